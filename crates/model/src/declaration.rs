@@ -1,0 +1,57 @@
+//! What a source tells the hubs. `Objects` is how an app's manifests travel at each stage.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AppId, AppSpec, ClusterName, Member, Zone, ZoneName};
+
+/// The most that an app's objects may weigh as JSON.
+pub const MAX_REVISION_BYTES: usize = 8 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Declaration<Objects> {
+    PutMember { name: ClusterName, member: Member },
+    /// Detaches the cluster. Its workloads stay.
+    DeleteMember { name: ClusterName },
+    PutZone { name: ZoneName, zone: Zone },
+    DeleteZone { name: ZoneName },
+    PutApp { id: AppId, origin: Origin, spec: AppSpec, objects: Objects },
+    /// Starts the removal. The app leaves the fleet when its last site is gone.
+    DeleteApp { id: AppId },
+    /// The app left the source without being deleted. It keeps running until it is put again.
+    UnclaimApp { id: AppId },
+    /// Records why the source's copy of something was not accepted, or with `None` forgets that.
+    /// Putting or deleting the same subject forgets it too.
+    Refuse { subject: Subject, message: Option<String> },
+}
+
+/// Which copy of a resource a spec was read from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub uid: String,
+    pub generation: i64,
+}
+
+/// Something that a source holds: `GlobalApp demo/web`, or `File apps/web.yaml`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Subject(pub String);
+
+impl Subject {
+    pub fn new(kind: &str, name: impl fmt::Display) -> Self {
+        Self(format!("{kind} {name}"))
+    }
+
+    pub fn app(id: &AppId) -> Self {
+        Self::new("GlobalApp", id)
+    }
+
+    pub fn member(name: &ClusterName) -> Self {
+        Self::new("ClusterMember", name)
+    }
+
+    pub fn zone(name: &ZoneName) -> Self {
+        Self::new("DNSZone", name)
+    }
+}

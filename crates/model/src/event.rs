@@ -1,0 +1,75 @@
+//! The audit trail.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AppId, ClusterName, WallTime};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// Rises by one with each event of the fleet.
+    pub sequence: u64,
+    pub time: WallTime,
+    /// `planner`, `source`, `user NAME` or `agent NAME`.
+    pub actor: String,
+    #[serde(flatten)]
+    pub note: Note,
+}
+
+/// An event before the log has given it a place and a time.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub kind: EventKind,
+    pub app: Option<AppId>,
+    pub cluster: Option<ClusterName>,
+    pub message: String,
+    /// For a Down verdict: how long before the decision its evidence was complete.
+    pub evidence_age_ms: Option<u64>,
+}
+
+impl Note {
+    pub fn new(kind: EventKind, message: impl Into<String>) -> Self {
+        Self { kind, app: None, cluster: None, message: message.into(), evidence_age_ms: None }
+    }
+
+    pub fn app(self, app: &AppId) -> Self {
+        Self { app: Some(app.clone()), ..self }
+    }
+
+    pub fn cluster(self, cluster: &ClusterName) -> Self {
+        Self { cluster: Some(cluster.clone()), ..self }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum EventKind {
+    Accepted,
+    Refused,
+    Deleted,
+    Unclaimed,
+    SourceClaimed,
+    TokenIssued,
+    Joined,
+    AgentReporting,
+    AgentLost,
+    SiteStarted,
+    SiteHealthy,
+    SiteImpaired,
+    SiteDown,
+    SiteRetiring,
+    SiteRemoved,
+    /// A site entered DNS, and none left.
+    Published,
+    /// A site left DNS. `cluster` is the one that took its place, if any did.
+    TrafficMoved,
+    Waiting,
+    Ordered,
+    OrderDone,
+    OrderAbandoned,
+}
+
+impl EventKind {
+    pub fn is_warning(self) -> bool {
+        use EventKind::*;
+        matches!(self, Refused | Unclaimed | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
+    }
+}

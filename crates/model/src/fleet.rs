@@ -1,0 +1,121 @@
+//! The replicated view. Large parts are shared, so that a copy for each commit stays cheap.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::*;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Fleet {
+    /// The incarnation, and the last log entry applied. Zero until the bootstrap.
+    pub epoch: Epoch,
+    pub hubs: BTreeMap<HubName, HubRecord>,
+    /// The one source whose declarations are accepted.
+    pub source: Option<SourceId>,
+    pub members: BTreeMap<ClusterName, Arc<Member>>,
+    pub agents: BTreeMap<ClusterName, Arc<Agent>>,
+    /// By the hash of the token's secret.
+    pub tokens: BTreeMap<String, Arc<Token>>,
+    pub zones: BTreeMap<ZoneName, Zone>,
+    pub apps: BTreeMap<AppId, Arc<App>>,
+    pub revisions: BTreeMap<RevisionId, Sealed>,
+    pub refusals: BTreeMap<Subject, String>,
+    /// The most recent, oldest first.
+    pub events: VecDeque<Arc<Event>>,
+    /// The ids of the latest operator writes, so that a retry changes nothing.
+    pub requests: VecDeque<Arc<str>>,
+}
+
+impl Fleet {
+    pub fn link(&self, cluster: &ClusterName) -> Link {
+        self.agents.get(cluster).map_or(Link::NotJoined, |agent| agent.link)
+    }
+
+    /// The most specific zone that covers a name.
+    pub fn zone_of(&self, hostname: &Hostname) -> Option<&Zone> {
+        let covering = self.zones.values().filter(|zone| hostname.is_within(&zone.domain));
+        covering.max_by_key(|zone| zone.domain.as_str().len())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HubRecord {
+    pub node_id: u64,
+    pub region: Region,
+    /// `host:port`.
+    pub address: String,
+}
+
+/// What a cluster's name is bound to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Agent {
+    pub key_fingerprint: String,
+    pub cluster_uid: String,
+    pub link: Link,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Token {
+    pub cluster: ClusterName,
+    pub expires: WallTime,
+    /// The key that spent it. Only that key may present it again, to finish an interrupted join.
+    pub spent_by: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct App {
+    pub origin: Origin,
+    pub spec: AppSpec,
+    pub revision: RevisionId,
+    pub claim: Claim,
+    pub order: Option<Order>,
+    pub plan: Plan,
+    /// The log index of the last change to any of the above. A decision names the one it was made from.
+    pub version: u64,
+    /// The log index at which the set of published sites last changed.
+    pub traffic_changed_at: u64,
+}
+
+/// What the source last said of an app.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Claim {
+    Declared,
+    Unclaimed,
+    Deleted,
+}
+
+/// A revision's objects, compressed and encrypted.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Sealed(pub Arc<[u8]>);
+
+mod sealed_text {
+    use std::fmt;
+
+    use base64::{Engine, engine::general_purpose::STANDARD};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    use super::Sealed;
+
+    impl fmt::Debug for Sealed {
+        fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            write!(formatter, "Sealed({} bytes)", self.0.len())
+        }
+    }
+
+    impl Serialize for Sealed {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.serialize_str(&STANDARD.encode(&self.0))
+        }
+    }
+
+    impl<'de> Deserialize<'de> for Sealed {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            let text = String::deserialize(deserializer)?;
+            STANDARD.decode(text).map(|bytes| Sealed(bytes.into())).map_err(D::Error::custom)
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The words that every part of Outrigger shares. No I/O, no clock and no randomness.
+//!
+//! Whatever derives `Serialize` here is part of a stored format: add fields with a default, and never
+//! rename or reuse one.
+
+mod declaration;
+mod event;
+mod fleet;
+mod id;
+mod plan;
+mod report;
+mod spec;
+mod status;
+mod time;
+mod work;
+
+pub use declaration::*;
+pub use event::*;
+pub use fleet::*;
+pub use id::*;
+pub use plan::*;
+pub use report::*;
+pub use spec::*;
+pub use status::*;
+pub use time::*;
+pub use work::*;

@@ -1,0 +1,137 @@
+//! Where one app runs, what was concluded of each site, and what DNS says.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    net::IpAddr,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ClusterName, FrontDoor, Hostname, Region, RevisionId};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub sites: BTreeMap<ClusterName, Site>,
+    /// No set is empty.
+    pub records: BTreeMap<Hostname, BTreeSet<IpAddr>>,
+    /// What the planner is waiting for, if the app is not yet where it should be.
+    pub waiting: Option<String>,
+    /// Why the app could not fail over right now.
+    pub failover_blocker: Option<String>,
+}
+
+impl Plan {
+    /// The sites that DNS points at.
+    pub fn published(&self) -> impl Iterator<Item = (&ClusterName, &Site)> {
+        self.sites.iter().filter(|(_, site)| site.traffic == Traffic::Published)
+    }
+}
+
+/// One app in one cluster.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Site {
+    pub region: Region,
+    pub role: Role,
+    pub traffic: Traffic,
+    pub health: Health,
+    /// The evidence for `health`, or an alert about a healthy site.
+    pub reason: String,
+    /// `tolerate` or `startTimeout` ran out.
+    pub overdue: bool,
+    pub revision: RevisionId,
+    /// The last revision that was seen fully rolled out.
+    pub converged: Option<RevisionId>,
+    pub apply_error: Option<String>,
+    pub front_doors: BTreeMap<Hostname, FrontDoor>,
+}
+
+impl Site {
+    /// Whether it is to be replaced.
+    pub fn has_failed(&self) -> bool {
+        self.health == Health::Down || self.overdue
+    }
+
+    pub fn is_converged(&self) -> bool {
+        self.converged.as_ref() == Some(&self.revision)
+    }
+
+    pub fn phase(&self) -> Phase {
+        match (self.role, self.traffic) {
+            (Role::Removing, _) => Phase::Removing,
+            (Role::Retiring, _) => Phase::Draining,
+            _ if self.health == Health::Starting => Phase::Starting,
+            _ if !self.is_converged() => Phase::Updating,
+            (_, Traffic::Published) => Phase::Serving,
+            _ => Phase::Running,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// Takes traffic, or will once it is verified.
+    Active,
+    Standby,
+    /// No longer wanted; runs until its removal is safe.
+    Retiring,
+    /// Its agent has been told to delete it.
+    Removing,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Traffic {
+    Never,
+    Published,
+    /// Out of DNS, but caches and open connections may still lead to it.
+    Withdrawn,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Health {
+    Starting,
+    Healthy,
+    Degraded,
+    Unobserved,
+    Unknown,
+    Down,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Starting,
+    Updating,
+    Serving,
+    Running,
+    Draining,
+    Removing,
+}
+
+/// Whether a cluster's agent is heard.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Link {
+    NotJoined,
+    Reporting,
+    ApiLost,
+    Silent,
+}
+
+macro_rules! display_as_variant {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                fmt::Debug::fmt(self, formatter)
+            }
+        }
+    )*};
+}
+
+display_as_variant!(Role, Health, Phase, Link, crate::EventKind);
+
+/// An operator's order to move traffic. It ends when it is carried out, or after `startTimeout`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub from: Option<ClusterName>,
+    pub to: Option<ClusterName>,
+    pub request_id: String,
+}

@@ -1,0 +1,117 @@
+//! The conditions of every kind, derived in one place for `kubectl` and the CLI alike.
+
+use crate::*;
+
+pub const READY: &str = "Ready";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+pub const FAILOVER_READY: &str = "FailoverReady";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Condition {
+    pub kind: &'static str,
+    pub status: bool,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// A reason, and the sentence that goes with it.
+pub type Cause = (&'static str, String);
+
+/// `Ready`, `Reconciling` and `Stalled`. `progress` is work under way; `stall` needs a person.
+pub fn conditions(ready: Result<Cause, Cause>, progress: Option<Cause>, stall: Option<Cause>) -> Vec<Condition> {
+    let condition = |kind, status, (reason, message): Cause| Condition { kind, status, reason, message };
+    let abnormal = |kind, cause: Option<Cause>| {
+        condition(kind, cause.is_some(), cause.unwrap_or(("AsExpected", String::new())))
+    };
+    let ready = stall.clone().map_or(ready, Err);
+    let progress = progress.or_else(|| ready.clone().err()).filter(|_| stall.is_none());
+    vec![
+        condition(READY, ready.is_ok(), ready.unwrap_or_else(|cause| cause)),
+        abnormal(RECONCILING, progress),
+        abnormal(STALLED, stall),
+    ]
+}
+
+impl Fleet {
+    fn refusal(&self, subject: &Subject) -> Option<Cause> {
+        self.refusals.get(subject).map(|message| ("Invalid", message.clone()))
+    }
+
+    pub fn app_conditions(&self, id: &AppId, app: &App) -> Vec<Condition> {
+        let updating = app.plan.sites.iter().find(|(_, site)| site.phase() == Phase::Updating && !site.has_failed());
+        let progress = (app.plan.waiting.clone().map(|message| ("Waiting", message)))
+            .or_else(|| updating.map(|(name, _)| ("RollingOut", format!("{name} is rolling out"))));
+        let mut all = conditions(self.readiness(app), progress, self.stall(id, app));
+        let blocker = match app.plan.sites.is_empty() {
+            true => Some("the app has no site yet".to_owned()),
+            false => app.plan.failover_blocker.clone(),
+        };
+        all.push(Condition {
+            kind: FAILOVER_READY,
+            status: blocker.is_none(),
+            reason: if blocker.is_none() { "TargetAvailable" } else { "Blocked" },
+            message: blocker.unwrap_or_default(),
+        });
+        all
+    }
+
+    fn readiness(&self, app: &App) -> Result<Cause, Cause> {
+        if app.claim == Claim::Deleted {
+            return Err(("Deleting", app.plan.waiting.clone().unwrap_or_else(|| "being deleted".to_owned())));
+        }
+        let serving: Vec<_> = (app.plan.published())
+            .filter(|(_, site)| matches!(site.health, Health::Healthy | Health::Unobserved | Health::Degraded))
+            .collect();
+        if serving.is_empty() {
+            return Err(("NotServing", app.plan.waiting.clone().unwrap_or_else(|| "no site is serving".to_owned())));
+        }
+        if let Some(route) = app.spec.routes.iter().find(|route| !app.plan.records.contains_key(&route.hostname)) {
+            return Err(("NotPublished", format!("no site has a front door for {} yet", route.hostname)));
+        }
+        if !serving.iter().any(|(_, site)| site.converged.as_ref() == Some(&app.revision)) {
+            return Err(("RollingOut", format!("revision {} is not rolled out yet", app.revision.short())));
+        }
+        let names: Vec<_> = serving.iter().map(|(name, _)| name.as_str()).collect();
+        Ok(("Serving", format!("serving from {}", names.join(", "))))
+    }
+
+    fn stall(&self, id: &AppId, app: &App) -> Option<Cause> {
+        if app.claim == Claim::Deleted {
+            return None;
+        }
+        let uncovered = || {
+            let (index, route) =
+                app.spec.routes.iter().enumerate().find(|(_, route)| self.zone_of(&route.hostname).is_none())?;
+            let message = format!("spec.routes[{index}].hostname: no DNSZone covers {}; create one", route.hostname);
+            Some(("NoZone", message))
+        };
+        // A standby that cannot apply shows in FailoverReady, and does not make a served app unready.
+        let unapplied = || {
+            let mut active = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Active);
+            active.find_map(|(name, site)| Some(("ApplyFailed", format!("{name}: {}", site.apply_error.as_ref()?))))
+        };
+        self.refusal(&Subject::app(id)).or_else(uncovered).or_else(unapplied)
+    }
+
+    pub fn member_conditions(&self, name: &ClusterName) -> Vec<Condition> {
+        let ready = match self.link(name) {
+            Link::Reporting => Ok(("Reporting", "its agent is reporting".to_owned())),
+            Link::NotJoined => Err((
+                "NotJoined",
+                format!("no agent has joined; install one with the token from `outrigger cluster token {name}`"),
+            )),
+            Link::ApiLost => Err(("ApiLost", "its agent cannot reach the cluster's API server".to_owned())),
+            Link::Silent => Err(("Silent", "no hub hears its agent".to_owned())),
+        };
+        conditions(ready, None, self.refusal(&Subject::member(name)))
+    }
+
+    pub fn zone_conditions(&self, name: &ZoneName) -> Vec<Condition> {
+        let ready = match self.zones.get(name) {
+            Some(zone) => Ok(("Serving", format!("the hubs answer for {}", zone.domain))),
+            None => Err(("Pending", "the hubs have not accepted it yet".to_owned())),
+        };
+        conditions(ready, None, self.refusal(&Subject::zone(name)))
+    }
+}

@@ -1,0 +1,52 @@
+//! Time as a value that is handed in, and the default of every timer.
+
+use std::{ops::Add, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+/// A reading of one process's monotonic clock. Never stored or sent.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(pub Duration);
+
+impl Moment {
+    pub fn since(self, earlier: Moment) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+impl Add<Duration> for Moment {
+    type Output = Moment;
+
+    fn add(self, duration: Duration) -> Moment {
+        Moment(self.0.saturating_add(duration))
+    }
+}
+
+/// Milliseconds since 1970. For people to read and for token expiry; no verdict depends on it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WallTime(pub u64);
+
+pub mod timers {
+    use std::time::Duration;
+
+    pub const HEARTBEAT: Duration = Duration::from_millis(500);
+    /// An agent unheard for this long is silent, and its votes are stale. Above the time that three
+    /// probes take, it would delay a failover that rests on one vote.
+    pub const SILENCE: Duration = Duration::from_secs(3);
+    pub const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+    pub const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+    pub const PROBE_FAILURES: u32 = 3;
+    /// How often a starting site is probed until it first passes. This is added to a cold start.
+    pub const EAGER_PROBE_INTERVAL: Duration = Duration::from_millis(100);
+    /// Long enough for every probe to be decided afresh. A restarted or thawed hub abstains this long.
+    pub const DETECTION_WINDOW: Duration = Duration::from_secs(4);
+    pub const NO_ENDPOINTS: Duration = Duration::from_secs(3);
+    /// The unbroken health that clears Down and resets `tolerate`.
+    pub const RECOVERY: Duration = Duration::from_secs(30);
+    /// How long a DNS server may know of a newer epoch, and lack it, before it answers SERVFAIL.
+    pub const DNS_LAG: Duration = Duration::from_secs(5);
+    pub const TTL: Duration = Duration::from_secs(5);
+    pub const DRAIN: Duration = Duration::from_secs(10);
+    pub const TOLERATE: Duration = Duration::from_secs(60);
+    pub const START_TIMEOUT: Duration = Duration::from_secs(300);
+}

@@ -1,0 +1,57 @@
+//! What the hubs ask of one agent.
+
+use crate::{AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, Region, RevisionId, Route};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Work {
+    pub epoch: Epoch,
+    pub hubs: Vec<HubContact>,
+    /// The ClusterMember's `addresses`.
+    pub addresses: Vec<String>,
+    /// An app that is missing here is left alone. Only [`Intent::Remove`] deletes.
+    pub assignments: Vec<Assignment>,
+    pub probes: Vec<ProbeTarget>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct HubContact {
+    pub name: HubName,
+    pub region: Region,
+    /// `host:port`.
+    pub address: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Assignment {
+    pub app: AppId,
+    pub intent: Intent,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Intent {
+    Run {
+        revision: RevisionId,
+        routes: Vec<Route>,
+        /// Whether the app may write cluster-scoped objects and other namespaces.
+        trusted: bool,
+    },
+    Remove,
+}
+
+/// A site in another region. It passes when every check does.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ProbeTarget {
+    pub app: AppId,
+    pub cluster: ClusterName,
+    pub checks: Vec<Check>,
+    /// The site is starting, and traffic may be waiting for its first pass.
+    pub eager: bool,
+}
+
+/// Passes when any of the front door's addresses does.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Check {
+    pub hostname: Hostname,
+    pub front_door: FrontDoor,
+    pub kind: HealthCheck,
+}
