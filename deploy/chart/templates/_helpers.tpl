@@ -1,0 +1,114 @@
+{{/* Object names are fixed, not taken from the release: a cluster has at most one hub and one agent. */}}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "outrigger.selector" -}}
+app.kubernetes.io/name: outrigger
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "outrigger.labels" -}}
+{{- $root := first . -}}
+{{ include "outrigger.selector" . }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* What both pods share. Takes (list $ COMPONENT). */}}
+{{- define "outrigger.pod" -}}
+{{- $root := first . -}}
+{{- $values := get $root.Values (last .) -}}
+serviceAccountName: outrigger-{{ last . }}
+# Service links would add OUTRIGGER_* variables, a prefix that the binary reads.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile:
+    type: RuntimeDefault
+{{- with $root.Values.imagePullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with $values.tolerations }}
+tolerations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* What both containers share. Takes (list $ COMPONENT). */}}
+{{- define "outrigger.container" -}}
+{{- $root := first . -}}
+{{- $image := $root.Values.image -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default $root.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- with (get $root.Values (last .)).resources }}
+resources: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* A Service in front of the hub. Takes (dict "root" $ "name" NAME "values" VALUES "ports" {PORT NAME: PROTOCOL}). */}}
+{{- define "outrigger.service" -}}
+{{- $values := .values -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .name }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" (list .root "hub") | nindent 4 }}
+  {{- with $values.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $values.type }}
+  {{- if and $values.loadBalancerIP (eq $values.type "LoadBalancer") }}
+  loadBalancerIP: {{ $values.loadBalancerIP | quote }}
+  {{- end }}
+  # There is one pod, so readiness could only delay its return or cut off a hub that works.
+  publishNotReadyAddresses: true
+  selector: {{- include "outrigger.selector" (list .root "hub") | nindent 4 }}
+  ports:
+    {{- range $name, $protocol := .ports }}
+    - name: {{ $name }}
+      protocol: {{ $protocol }}
+      port: {{ $values.port }}
+      targetPort: {{ $name }}
+      {{- if and $values.nodePort (ne $values.type "ClusterIP") }}
+      nodePort: {{ $values.nodePort }}
+      {{- end }}
+    {{- end }}
+{{- end }}
+
+{{/* Binds the role outrigger-COMPONENT to the account of that name. Takes (list $ ROLE-KIND COMPONENT). */}}
+{{- define "outrigger.binding" -}}
+{{- $root := first . -}}
+{{- $kind := index . 1 -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: outrigger-{{ last . }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  {{- end }}
+  labels: {{- include "outrigger.labels" (list $root (last .)) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: outrigger-{{ last . }}
+subjects:
+  - kind: ServiceAccount
+    name: outrigger-{{ last . }}
+    namespace: {{ $root.Release.Namespace | quote }}
+{{- end }}

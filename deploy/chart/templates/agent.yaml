@@ -1,0 +1,49 @@
+{{- if .Values.agent.enabled }}
+{{- $agent := list . "agent" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: outrigger-agent
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $agent | nindent 4 }}
+spec:
+  # Two agents at once would share one identity and one inventory.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels: {{- include "outrigger.selector" $agent | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "outrigger.labels" $agent | nindent 8 }}
+    spec:
+      {{- include "outrigger.pod" $agent | nindent 6 }}
+      automountServiceAccountToken: true
+      containers:
+        - name: agent
+          {{- include "outrigger.container" $agent | nindent 10 }}
+          args:
+            - agent
+            - run
+            - --token-file=/etc/outrigger/token
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            - name: RUST_LOG
+              value: {{ .Values.logLevel | quote }}
+          volumeMounts:
+            - name: token
+              mountPath: /etc/outrigger
+              readOnly: true
+      volumes:
+        - name: token
+          secret:
+            secretName: {{ .Values.agent.tokenSecret | quote }}
+            # The token is needed only to join.
+            optional: true
+            defaultMode: 288 # 0440
+            items:
+              - {key: token, path: token}
+{{- end }}

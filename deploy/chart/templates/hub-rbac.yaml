@@ -1,0 +1,42 @@
+{{- if .Values.hub.enabled }}
+{{- $hub := list . "hub" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: outrigger-hub
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $hub | nindent 4 }}
+automountServiceAccountToken: false
+{{- if .Values.hub.source }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: outrigger-hub
+  labels: {{- include "outrigger.labels" $hub | nindent 4 }}
+rules:
+  # Patch is for finalizers.
+  - apiGroups: [outrigger.dev]
+    resources: [clustermembers, dnszones, globalapps]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [outrigger.dev]
+    resources: [clustermembers/status, dnszones/status, globalapps/status]
+    verbs: [patch]
+  # For manifestsFrom.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [clustermembers.outrigger.dev, dnszones.outrigger.dev, globalapps.outrigger.dev]
+    verbs: [get]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+{{ include "outrigger.binding" (list . "ClusterRole" "hub") }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,81 @@
+# Enable a hub, an agent or both. Install one release a cluster.
+
+image:
+  repository: outrigger
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+
+# For example [{name: registry-login}].
+imagePullSecrets: []
+
+# A RUST_LOG filter, such as `debug` or `info,outrigger_hub=debug`.
+logLevel: info
+
+# A hub is one vote in the fleet's quorum, and one of its name servers.
+hub:
+  enabled: false
+  # A Secret whose key `identity.yaml` holds this hub's file from `outrigger init`.
+  identitySecret: outrigger-hub
+  # Watch this cluster for ClusterMembers, DNSZones and GlobalApps. That lets the hub read every
+  # ConfigMap and Secret, for `manifestsFrom`. When false, it has no Kubernetes credentials at all.
+  source: true
+  # The raft log. The claim outlives `helm uninstall`: a hub that loses it loses its vote.
+  persistence:
+    size: 1Gi
+    # Empty means the cluster's default class.
+    storageClass: ""
+  # gRPC, for the other hubs, the agents and the CLI: the address given to `outrigger init`.
+  service:
+    type: LoadBalancer
+    port: 7400
+    # Null lets Kubernetes choose.
+    nodePort: null
+    annotations: {}
+    loadBalancerIP: ""
+  dns:
+    # UDP and TCP, on the same port and the same node port.
+    service:
+      type: LoadBalancer
+      port: 53
+      nodePort: null
+      annotations: {}
+      loadBalancerIP: ""
+  # No CPU limit: a throttled hub misses heartbeats.
+  resources:
+    requests:
+      cpu: 100m
+      memory: 128Mi
+  nodeSelector: {}
+  tolerations: []
+
+# An agent runs the fleet's apps in this cluster, and probes the other regions.
+agent:
+  enabled: false
+  # A Secret whose key `token` holds the output of `outrigger cluster token`. It can go once the
+  # agent has joined.
+  tokenSecret: outrigger-token
+  # The kinds that apps may contain. The agent can get, create, patch and delete them in every
+  # namespace. Setting this replaces the list; to add to it, use extraRules.
+  rules:
+    - apiGroups: [""]
+      resources: [configmaps, persistentvolumeclaims, secrets, serviceaccounts, services]
+    - apiGroups: [apps]
+      resources: [daemonsets, deployments, statefulsets]
+    - apiGroups: [batch]
+      resources: [cronjobs, jobs]
+    - apiGroups: [networking.k8s.io]
+      resources: [ingresses, networkpolicies]
+    - apiGroups: [autoscaling]
+      resources: [horizontalpodautoscalers]
+    - apiGroups: [policy]
+      resources: [poddisruptionbudgets]
+  # For example [{apiGroups: [cert-manager.io], resources: [certificates]}]. A rule may name its own
+  # `verbs` in place of the four above.
+  extraRules: []
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+  nodeSelector: {}
+  tolerations: []
