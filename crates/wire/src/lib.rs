@@ -1,0 +1,62 @@
+//! How Outrigger's parts talk: the generated gRPC code, identities, mutual TLS, and the files and
+//! tokens that carry credentials.
+
+mod admin_client;
+mod authority;
+mod client;
+mod convert;
+mod files;
+mod identity;
+mod server;
+mod tls;
+mod token;
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use outrigger_model::WallTime;
+
+pub use admin_client::{AdminClient, HubClient};
+pub use authority::{CertificateAuthority, Signed, generate_key, signing_request};
+pub use client::{anonymous_channel, channel, check_address, describe};
+pub use convert::InvalidMessage;
+pub use files::{ClientConfig, HubIdentity, Recovery};
+pub use identity::{Caller, Credentials, Identity};
+pub use server::{Connection, accept};
+pub use token::{InvalidToken, JoinToken};
+
+/// Nested as the proto packages are, because generated code finds other packages by relative path.
+mod generated {
+    pub mod admin {
+        pub mod v1 {
+            tonic::include_proto!("outrigger.admin.v1");
+        }
+    }
+    pub mod agent {
+        pub mod v1 {
+            tonic::include_proto!("outrigger.agent.v1");
+        }
+    }
+    pub mod peer {
+        pub mod v1 {
+            tonic::include_proto!("outrigger.peer.v1");
+        }
+    }
+}
+
+pub use generated::{admin::v1 as admin, agent::v1 as agent, peer::v1 as peer};
+
+/// For gRPC reflection.
+pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The TLS name of every hub, so that a hub's address can change without a new certificate.
+pub const SERVER_NAME: &str = "hub.outrigger.internal";
+
+/// Names one write, so that the hubs can tell its retries from a new one.
+pub fn request_id() -> String {
+    hex::encode(rand::random::<[u8; 16]>())
+}
+
+pub fn wall_time() -> WallTime {
+    let elapsed = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    WallTime(u64::try_from(elapsed.as_millis()).unwrap_or(u64::MAX))
+}

@@ -1,0 +1,84 @@
+//! Channels to one hub. Each has its own TCP connection, made on first use and again after a loss.
+
+use std::{error::Error, io, net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use hyper_util::rt::TokioIo;
+use outrigger_model::Hostname;
+use rustls::pki_types::ServerName;
+use tokio::{net::TcpStream, time::timeout};
+use tokio_rustls::TlsConnector;
+use tonic::{
+    Status,
+    transport::{Channel, Endpoint},
+};
+
+use crate::{Credentials, SERVER_NAME, tls};
+
+/// Covers the handshake too: a frozen hub's kernel still accepts connections.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// With the timeout below, how long a connection whose packets vanish can look alive.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(2);
+const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Call it inside a tokio runtime.
+pub fn channel(address: &str, credentials: &Credentials) -> Result<Channel> {
+    lazy_channel(address, tls::client(&credentials.ca_pem, Some(credentials))?)
+}
+
+/// Verifies the hub, and shows no certificate. For joining.
+pub fn anonymous_channel(address: &str, ca_pem: &str) -> Result<Channel> {
+    lazy_channel(address, tls::client(ca_pem, None)?)
+}
+
+/// Whether `address` has the form `HOST:PORT`. Looks nothing up.
+pub fn check_address(address: &str) -> Result<()> {
+    let port = address.parse::<SocketAddr>().map(|address| address.port()).ok().or_else(|| {
+        let (host, port) = address.rsplit_once(':')?;
+        host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase().parse::<Hostname>().ok()?;
+        port.parse().ok()
+    });
+    ensure!(
+        port.is_some_and(|port| port != 0),
+        "{address:?} is not a valid address: use HOST:PORT, such as hub.example.com:7400 or [2001:db8::1]:7400"
+    );
+    Ok(())
+}
+
+fn lazy_channel(address: &str, config: rustls::ClientConfig) -> Result<Channel> {
+    check_address(address)?;
+    let address: Arc<str> = address.into();
+    let tls = TlsConnector::from(Arc::new(config));
+    let name = ServerName::try_from(SERVER_NAME)?;
+    let connector = tower::service_fn(move |_| {
+        let (address, tls, name) = (address.clone(), tls.clone(), name.clone());
+        async move {
+            let connect = async {
+                let socket = TcpStream::connect(&*address).await?;
+                socket.set_nodelay(true)?;
+                tls.connect(name, socket).await
+            };
+            let late =
+                |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {CONNECT_TIMEOUT:?}"));
+            timeout(CONNECT_TIMEOUT, connect).await.map_err(late)?.map(TokioIo::new)
+        }
+    });
+    // The scheme is `http` only to stop tonic from adding TLS on top of the connector's.
+    Ok(Endpoint::from_shared(format!("http://{SERVER_NAME}"))?
+        .origin(format!("https://{SERVER_NAME}").parse()?)
+        .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
+        .keep_alive_timeout(KEEPALIVE_TIMEOUT)
+        .keep_alive_while_idle(true)
+        .connect_with_connector_lazy(connector))
+}
+
+/// A failed call in words: the hub's message, or for a transport error its root cause.
+pub fn describe(status: &Status) -> String {
+    let root = std::iter::successors(status.source(), |&error| error.source()).last();
+    match (status.message(), root.map(ToString::to_string)) {
+        ("", None) => status.code().description().to_owned(),
+        ("", Some(root)) => root,
+        (message, Some(root)) if !message.contains(&root) => format!("{message}: {root}"),
+        (message, _) => message.to_owned(),
+    }
+}

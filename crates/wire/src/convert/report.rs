@@ -1,0 +1,99 @@
+//! An agent's report. Its text ends up in the raft log, so it is bounded in both directions.
+
+use outrigger_model::{AppId, Availability, ProbeResult, Report, ReportVersion, SiteReport};
+
+use super::{InvalidMessage, read_front_door, write_front_door};
+use crate::agent;
+
+const MAX_TEXT_BYTES: usize = 512;
+
+fn bounded(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
+}
+
+impl From<&Report> for agent::Report {
+    fn from(report: &Report) -> Self {
+        let probes = report.probes.iter().map(|((app, cluster), result)| agent::ProbeResult {
+            app: app.to_string(),
+            cluster: cluster.to_string(),
+            failure: match result {
+                ProbeResult::Pass => None,
+                ProbeResult::Fail { cause } => Some(bounded(cause)),
+            },
+        });
+        Self {
+            boot: report.version.boot,
+            sequence: report.version.sequence,
+            api_reachable: report.api_reachable,
+            reached_regions: report.reached_regions.iter().map(ToString::to_string).collect(),
+            sites: report.sites.iter().map(|(app, site)| write_site(app, site)).collect(),
+            probes: probes.collect(),
+        }
+    }
+}
+
+fn write_site(app: &AppId, site: &SiteReport) -> agent::SiteReport {
+    let availability = match site.availability {
+        Availability::Available => agent::Availability::Available,
+        Availability::NoEndpoints => agent::Availability::NoEndpoints,
+        Availability::Unavailable => agent::Availability::Unavailable,
+        Availability::Removed => agent::Availability::Removed,
+    };
+    agent::SiteReport {
+        app: app.to_string(),
+        availability: availability.into(),
+        detail: bounded(&site.detail),
+        converged: site.converged.as_ref().map(ToString::to_string),
+        apply_error: site.apply_error.as_deref().map(bounded),
+        front_doors: site
+            .front_doors
+            .iter()
+            .map(|(hostname, door)| write_front_door(hostname, door))
+            .collect(),
+    }
+}
+
+impl TryFrom<agent::Report> for Report {
+    type Error = InvalidMessage;
+
+    fn try_from(message: agent::Report) -> Result<Self, InvalidMessage> {
+        let mut report = Report {
+            version: ReportVersion { boot: message.boot, sequence: message.sequence },
+            api_reachable: message.api_reachable,
+            reached_regions: message
+                .reached_regions
+                .iter()
+                .map(|name| name.parse())
+                .collect::<Result<_, _>>()?,
+            ..Report::default()
+        };
+        for site in message.sites {
+            report.sites.extend(read_site(site)?);
+        }
+        for probe in message.probes {
+            let result =
+                probe.failure.map_or(ProbeResult::Pass, |cause| ProbeResult::Fail { cause: bounded(&cause) });
+            report.probes.insert((probe.app.parse()?, probe.cluster.parse()?), result);
+        }
+        Ok(report)
+    }
+}
+
+/// `None` for an availability from a later release, which is evidence of nothing.
+fn read_site(site: agent::SiteReport) -> Result<Option<(AppId, SiteReport)>, InvalidMessage> {
+    let availability = match site.availability() {
+        agent::Availability::Unspecified => return Ok(None),
+        agent::Availability::Available => Availability::Available,
+        agent::Availability::NoEndpoints => Availability::NoEndpoints,
+        agent::Availability::Unavailable => Availability::Unavailable,
+        agent::Availability::Removed => Availability::Removed,
+    };
+    let report = SiteReport {
+        availability,
+        detail: bounded(&site.detail),
+        converged: site.converged.map(|revision| revision.parse()).transpose()?,
+        apply_error: site.apply_error.as_deref().map(bounded),
+        front_doors: site.front_doors.into_iter().map(read_front_door).collect::<Result<_, _>>()?,
+    };
+    Ok(Some((site.app.parse()?, report)))
+}

@@ -1,0 +1,92 @@
+//! Who is on the other end of a connection. The URI name in a certificate is the only identity.
+
+use std::fmt;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use outrigger_model::{ClusterName, HubName};
+use x509_parser::{extensions::GeneralName, parse_x509_certificate};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Identity {
+    Hub(HubName),
+    Agent(ClusterName),
+    /// A person or a tool, in the admin role.
+    User(String),
+}
+
+impl Identity {
+    pub fn uri(&self) -> String {
+        match self {
+            Self::Hub(name) => format!("outrigger://hub/{name}"),
+            Self::Agent(name) => format!("outrigger://agent/{name}"),
+            Self::User(name) => format!("outrigger://user/admin/{name}"),
+        }
+    }
+
+    /// `None` also for a role that this release does not know, which so gets no rights.
+    pub fn from_uri(uri: &str) -> Option<Self> {
+        match uri.strip_prefix("outrigger://")?.split('/').collect::<Vec<_>>()[..] {
+            ["hub", name] => name.parse().ok().map(Self::Hub),
+            ["agent", name] => name.parse().ok().map(Self::Agent),
+            ["user", "admin", name] if is_user_name(name) => Some(Self::User(name.to_owned())),
+            _ => None,
+        }
+    }
+}
+
+fn is_user_name(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.@".contains(&byte))
+}
+
+/// As in the audit trail: `hub eu`, `agent eu-1`, `user admin`.
+impl fmt::Display for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hub(name) => write!(formatter, "hub {name}"),
+            Self::Agent(name) => write!(formatter, "agent {name}"),
+            Self::User(name) => write!(formatter, "user {name}"),
+        }
+    }
+}
+
+/// What the handshake proved. Every request has one in its extensions; without a certificate it is empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Caller {
+    pub identity: Option<Identity>,
+    /// The SHA-256 of the public key, in hexadecimal.
+    pub key_fingerprint: Option<String>,
+}
+
+impl Caller {
+    /// Reads a certificate that has already been verified.
+    pub(crate) fn from_certificate(der: &[u8]) -> Self {
+        let Ok((_, certificate)) = parse_x509_certificate(der) else { return Self::default() };
+        let names = certificate.subject_alternative_name().ok().flatten();
+        let identity =
+            names.iter().flat_map(|names| &names.value.general_names).find_map(|name| match name {
+                GeneralName::URI(uri) => Identity::from_uri(uri),
+                _ => None,
+            });
+        let key_fingerprint = Some(fingerprint(&certificate.public_key().subject_public_key.data));
+        Self { identity, key_fingerprint }
+    }
+}
+
+pub(crate) fn fingerprint(public_key: &[u8]) -> String {
+    hex::encode(digest(&SHA256, public_key))
+}
+
+/// One party's certificate and key, and the CA that it trusts.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Credentials {
+    pub ca_pem: String,
+    pub certificate_pem: String,
+    pub key_pem: String,
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Credentials").finish_non_exhaustive()
+    }
+}
