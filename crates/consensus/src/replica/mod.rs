@@ -1,0 +1,174 @@
+//! One member of a raft group, with no thread, clock or socket: what goes into it.
+//!
+//! The caller feeds it any number of inputs and then calls [`Replica::process`], which syncs once for
+//! all of them. Given the same seed, disk and inputs, it does the same. After an error, drop it.
+
+mod process;
+
+use raft::eraftpb::{Entry, Message, MessageType};
+use raft::{RawNode, SnapshotStatus, StateRole};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::disk::Writer;
+use crate::guard::{self, Ruling, Standing};
+use crate::log::Log;
+use crate::proposals::Proposals;
+use crate::record::Position;
+use crate::{Config, Disk, Effects, Incoming, NodeError, ProposeError, StateMachine, Status};
+
+/// A `Ticket` is whatever the caller needs to pass an answer on to the proposer.
+pub struct Replica<Machine, Ticket> {
+    raw: RawNode<Log>,
+    writer: Writer,
+    machine: Machine,
+    config: Config,
+    proposals: Proposals<Ticket>,
+    applied: Position,
+    bytes_since_snapshot: u64,
+    random: Xoshiro256PlusPlus,
+    election_timeout: usize,
+}
+
+impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
+    /// Restores `machine` from the snapshot. The first `process` applies the rest and publishes.
+    pub fn new(disk: Disk, config: Config, mut machine: Machine, seed: u64) -> Result<Self, NodeError> {
+        let id = disk.node_id();
+        let (writer, log) = disk.into_parts().ok_or(NodeError::NotBootstrapped)?;
+        let applied = log.snapshot.position();
+        let alone = log.snapshot.voters == [id];
+        machine
+            .restore(applied.index, &log.snapshot.state)
+            .map_err(|cause| NodeError::Restore { index: applied.index, cause })?;
+        // Publishing the snapshot on the way to a later commit would show a state that we had left.
+        if log.hard_state.commit == applied.index {
+            machine.publish(applied.index);
+        }
+        let invalid = |error: raft::Error| NodeError::Config(error.to_string());
+        let logger = slog::Logger::root(slog::Discard, slog::o!());
+        let mut raw = RawNode::new(&config.for_raft(id, applied.index), log, &logger).map_err(invalid)?;
+        if alone {
+            raw.campaign().map_err(invalid)?;
+        }
+        Ok(Self {
+            raw,
+            writer,
+            machine,
+            election_timeout: config.election_ticks,
+            config,
+            proposals: Proposals::new(),
+            applied,
+            bytes_since_snapshot: 0,
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+        })
+    }
+
+    pub fn tick(&mut self) {
+        // Raft draws its timeouts from the thread's generator. Ours replaces it, so that runs repeat.
+        if self.raw.raft.election_elapsed == 0 {
+            let shortest = self.config.election_ticks;
+            self.election_timeout = self.random.random_range(shortest..2 * shortest);
+        }
+        self.raw.raft.set_randomized_election_timeout(self.election_timeout);
+        self.raw.tick();
+    }
+
+    pub fn step(&mut self, Incoming { sender, message }: Incoming) -> Result<(), NodeError> {
+        let raft = &self.raw.raft;
+        let ours = Standing {
+            term: raft.term,
+            is_leader: self.is_leader(),
+            committed: raft.raft_log.committed,
+            last_index: raft.raft_log.last_index(),
+        };
+        let is_peer = sender != raft.id && raft.prs().get(sender).is_some();
+        let kind = message.msg_type;
+        match if is_peer { guard::rule(&ours, &message) } else { Ruling::Ignore } {
+            Ruling::RolledBack => return Err(NodeError::RolledBack { acknowledged: message.commit }),
+            Ruling::Ignore => tracing::debug!(sender, ?kind, "ignored a raft message"),
+            Ruling::Step => {
+                if let Err(error) = self.raw.step(message) {
+                    tracing::debug!(sender, ?kind, %error, "raft refused a message");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Appends commands as one batch. Those that are refused are answered at once. An empty command is
+    /// raft's own no-op, which the machine never sees, so its outcome is [`ProposeError::Unknown`].
+    pub fn propose(
+        &mut self,
+        commands: impl IntoIterator<Item = (Vec<u8>, Ticket)>,
+        effects: &mut impl Effects<Ticket, Machine::Output>,
+    ) {
+        // An earlier term's proposals may hold the indexes that these are about to get.
+        self.answer_orphans(effects);
+        let mut next = Position { index: self.raw.raft.raft_log.last_index() + 1, term: self.raw.raft.term };
+        let mut batch = Message { msg_type: MessageType::MsgPropose, ..Default::default() };
+        for (command, ticket) in commands {
+            if let Err(refusal) = self.admit(&command) {
+                effects.answer(ticket, Err(refusal));
+                continue;
+            }
+            self.proposals.insert(next, command.len(), ticket);
+            batch.entries.push(Entry { data: command.into(), ..Default::default() });
+            next.index += 1;
+        }
+        if !batch.entries.is_empty() {
+            let appended = self.raw.raft.step(batch);
+            assert!(appended.is_ok(), "raft dropped proposals that were admitted: {appended:?}");
+        }
+    }
+
+    pub fn report_unreachable(&mut self, peer: u64) {
+        self.raw.report_unreachable(peer);
+    }
+
+    pub fn report_snapshot(&mut self, peer: u64, delivered: bool) {
+        let status = if delivered { SnapshotStatus::Finish } else { SnapshotStatus::Failure };
+        self.raw.report_snapshot(peer, status);
+    }
+
+    /// Asks the leader, whoever that is, to hand over to `to`. Nothing says whether it did but the status.
+    pub fn transfer_leader(&mut self, to: u64) {
+        if self.raw.raft.prs().get(to).is_some() {
+            self.raw.transfer_leader(to);
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        let raft = &self.raw.raft;
+        let leader = Some(raft.leader_id).filter(|id| *id != raft::INVALID_ID);
+        let caught_up = leader.is_some() && self.applied.term == raft.term;
+        Status {
+            term: raft.term,
+            leader,
+            leading: caught_up && self.is_leader(),
+            caught_up,
+            applied: self.applied.index,
+            snapshot_index: self.raw.store().snapshot.index,
+        }
+    }
+
+    fn is_leader(&self) -> bool {
+        self.raw.raft.state == StateRole::Leader
+    }
+
+    fn admit(&self, command: &[u8]) -> Result<(), ProposeError> {
+        if !self.is_leader() {
+            Err(ProposeError::NotLeader)
+        } else if self.raw.raft.lead_transferee.is_some() {
+            Err(ProposeError::Busy)
+        } else {
+            self.proposals.room_for(command.len())
+        }
+    }
+
+    fn answer_orphans(&mut self, effects: &mut impl Effects<Ticket, Machine::Output>) {
+        let leading_in = self.is_leader().then_some(self.raw.raft.term);
+        for ticket in self.proposals.take_orphans(leading_in) {
+            effects.answer(ticket, Err(ProposeError::Unknown));
+        }
+    }
+}

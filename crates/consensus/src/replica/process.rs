@@ -1,0 +1,153 @@
+//! What comes out of a replica: messages, writes, applied commands and snapshots, in a safe order.
+
+use raft::eraftpb;
+
+use super::Replica;
+use crate::log::{Change, Cut};
+use crate::record::{Entry, Position, Snapshot};
+use crate::{Effects, Lane, NodeError, Outgoing, ProposeError, StateMachine};
+
+impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
+    /// Does all that the inputs so far call for.
+    pub fn process(&mut self, effects: &mut impl Effects<Ticket, Machine::Output>) -> Result<(), NodeError> {
+        while self.raw.has_ready() {
+            self.process_ready(effects)?;
+        }
+        effects.show(self.status());
+        self.answer_orphans(effects);
+        if self.snapshot_is_due() {
+            self.compact()?;
+            effects.show(self.status());
+        }
+        Ok(())
+    }
+
+    /// Whether a restart without a quorum would show an older state than the one shown now.
+    pub fn has_unsaved_commit(&self) -> bool {
+        self.applied.index > self.raw.store().hard_state.commit
+    }
+
+    /// Saves the commit index; call it after `process`, when nothing is waiting. Raft is safe without it,
+    /// so `process` never syncs for it alone.
+    pub fn save_commit(&mut self) -> Result<(), NodeError> {
+        if self.has_unsaved_commit() { self.save(None, Vec::new()) } else { Ok(()) }
+    }
+
+    fn process_ready(
+        &mut self,
+        effects: &mut impl Effects<Ticket, Machine::Output>,
+    ) -> Result<(), NodeError> {
+        let mut ready = self.raw.ready();
+        // Neither needs this sync: a leader's followers write while it does, and committed entries were
+        // saved in an earlier round.
+        let mut dropped = self.send(ready.take_messages(), effects);
+        self.apply(ready.take_committed_entries(), effects)?;
+
+        let snapshot = (!ready.snapshot().is_empty()).then(|| Snapshot::from(ready.snapshot()));
+        if let Some(snapshot) = &snapshot {
+            // Before the write, so that a snapshot that we cannot read does not replace one that we can.
+            self.restore(snapshot)?;
+        }
+        let restored = snapshot.is_some();
+        if ready.must_sync() {
+            self.save(snapshot.map(Cut::Replace), ready.entries().iter().map(Entry::from).collect())?;
+        }
+        if restored {
+            self.machine.publish(self.applied.index);
+        }
+        dropped.extend(self.send(ready.take_persisted_messages(), effects));
+
+        let mut rest = self.raw.advance_append(ready);
+        dropped.extend(self.send(rest.take_messages(), effects));
+        self.apply(rest.take_committed_entries(), effects)?;
+        self.raw.advance_apply();
+
+        // Raft may not be stepped between `ready` and `advance`.
+        for (peer, lane) in dropped {
+            match lane {
+                Lane::Snapshot => self.report_snapshot(peer, false),
+                Lane::Control | Lane::Log => self.report_unreachable(peer),
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns where the messages that were dropped were going.
+    fn send(
+        &self,
+        messages: Vec<eraftpb::Message>,
+        effects: &mut impl Effects<Ticket, Machine::Output>,
+    ) -> Vec<(u64, Lane)> {
+        let mut dropped = Vec::new();
+        for message in messages.iter().filter_map(|message| Outgoing::encode(self.raw.raft.id, message)) {
+            let destination = (message.to, message.lane);
+            if !effects.send(message) {
+                dropped.push(destination);
+            }
+        }
+        dropped
+    }
+
+    fn apply(
+        &mut self,
+        entries: Vec<eraftpb::Entry>,
+        effects: &mut impl Effects<Ticket, Machine::Output>,
+    ) -> Result<(), NodeError> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut answers = Vec::new();
+        for eraftpb::Entry { index, term, data, .. } in entries {
+            let answer = if data.is_empty() {
+                Err(ProposeError::Unknown)
+            } else {
+                let output = self.machine.apply(index, term, &data);
+                Ok((index, output.map_err(|cause| NodeError::Apply { index, cause })?))
+            };
+            self.applied = Position { index, term };
+            self.bytes_since_snapshot += data.len() as u64;
+            answers.extend(self.proposals.take(self.applied).map(|ticket| (ticket, answer)));
+        }
+        self.machine.publish(self.applied.index);
+        effects.show(self.status());
+        for (ticket, answer) in answers {
+            effects.answer(ticket, answer);
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<(), NodeError> {
+        let index = snapshot.index;
+        self.machine.restore(index, &snapshot.state).map_err(|cause| NodeError::Restore { index, cause })?;
+        self.applied = snapshot.position();
+        self.bytes_since_snapshot = 0;
+        tracing::info!(index, bytes = snapshot.state.len(), "caught up from the leader's snapshot");
+        Ok(())
+    }
+
+    fn snapshot_is_due(&self) -> bool {
+        let entries = self.applied.index - self.raw.store().snapshot.index;
+        entries > 0
+            && (entries >= self.config.snapshot_every
+                || self.bytes_since_snapshot >= self.config.snapshot_bytes)
+    }
+
+    fn compact(&mut self) -> Result<(), NodeError> {
+        let log = self.raw.store();
+        let Position { index, term } = self.applied;
+        let base = log.base_after_snapshot(index, &self.config);
+        let state = self.machine.snapshot().into();
+        let snapshot = Snapshot { index, term, voters: log.snapshot.voters.clone(), state };
+        self.bytes_since_snapshot = 0;
+        tracing::debug!(index, bytes = snapshot.state.len(), "compacting the raft log");
+        self.save(Some(Cut::Compact { snapshot, base }), Vec::new())
+    }
+
+    /// Every write carries the current term, vote and commit index.
+    fn save(&mut self, cut: Option<Cut>, entries: Vec<Entry>) -> Result<(), NodeError> {
+        let change = Change { hard_state: self.raw.raft.hard_state().into(), cut, entries };
+        self.writer.write(&change)?;
+        self.raw.mut_store().absorb(change);
+        Ok(())
+    }
+}
