@@ -1,1 +1,121 @@
-fn main() {}
+//! The `outrigger` binary: reads the command line, and hands over to one command.
+
+mod commands;
+mod fleet;
+mod output;
+mod process;
+mod text;
+mod views;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Context as _, Result};
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    commands::{agent, app, cluster, demo, events, hub, init, status},
+    output::{Format, note},
+};
+
+/// Keeps a Kubernetes application serving when a region is lost.
+#[derive(Parser)]
+#[command(
+    name = "outrigger",
+    version,
+    after_help = "Examples:\n  outrigger demo      # watch a failover on this machine\n  outrigger status    # your fleet on one screen"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// How to print results. JSON is always one object
+    #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    /// The hubs and your credentials [default: ~/.config/outrigger/config.yaml]
+    #[arg(long, global = true, env = "OUTRIGGER_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Init(init::Init),
+    /// Show the fleet on one screen
+    #[command(after_help = "Examples:\n  outrigger status\n  outrigger status -o json")]
+    Status,
+    Events(events::Events),
+    #[command(subcommand)]
+    App(app::Command),
+    #[command(subcommand)]
+    Cluster(cluster::Command),
+    #[command(subcommand)]
+    Hub(hub::Command),
+    #[command(subcommand)]
+    Agent(agent::Command),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    process::start_logging();
+    match run(cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Cli { command, globals }: Cli) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the async runtime")?;
+    let outcome = runtime.block_on(async {
+        match command {
+            Command::Demo(command) => command.run(&globals).await,
+            Command::Init(command) => command.run(&globals),
+            Command::Status => status::run(&globals).await,
+            Command::Events(command) => command.run(&globals).await,
+            Command::App(command) => command.run(&globals).await,
+            Command::Cluster(command) => command.run(&globals).await,
+            Command::Hub(command) => command.run(&globals).await,
+            Command::Agent(command) => command.run().await,
+        }
+    });
+    // Dropping the runtime would wait for any name lookup that is stuck on a lost region.
+    runtime.shutdown_background();
+    outcome
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn check_examples(command: &clap::Command) {
+        let name = command.get_name();
+        assert!(command.get_about().is_some(), "{name} has no description");
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let examples: Vec<_> =
+            help.lines().filter_map(|line| Some(&line[line.find("outrigger ")?..])).collect();
+        assert!(!examples.is_empty(), "{name} has no example");
+        for example in examples {
+            let words = example.split_whitespace().take_while(|word| !["#", "|", ">"].contains(word));
+            if let Err(error) = Cli::try_parse_from(words) {
+                panic!("{example}: {error}");
+            }
+        }
+        command.get_subcommands().for_each(check_examples);
+    }
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        Cli::command().debug_assert();
+        check_examples(&Cli::command());
+    }
+}

@@ -1,0 +1,22 @@
+//! One module for each group of commands, and one for each command that outgrew its group.
+
+pub mod agent;
+pub mod app;
+mod bootstrap;
+pub mod cluster;
+pub mod demo;
+pub mod events;
+mod failover;
+pub mod hub;
+pub mod init;
+pub mod status;
+mod wrap;
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
+    duration.map(SignedDuration::unsigned_abs).ok_or("use a positive duration such as 30s, 1m30s or 24h")
+}

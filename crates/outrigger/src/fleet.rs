@@ -1,0 +1,118 @@
+//! The CLI's way to the hubs: which configuration, and whose answer to believe.
+
+use std::{env, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use futures::{StreamExt, stream::FuturesUnordered};
+use outrigger_wire::{
+    AdminClient, ClientConfig, HubClient,
+    admin::{GetStatusRequest, GetStatusResponse},
+    describe,
+};
+use tokio::time::{Instant, timeout, timeout_at};
+use tonic::{Response, Status};
+
+use crate::{Globals, output::note};
+
+/// How long the other hubs get to offer something newer, once a current one has answered. A frozen hub
+/// adds this to every read.
+const GRACE: Duration = Duration::from_millis(250);
+/// How long to hope for a current hub's answer.
+const SEARCH: Duration = Duration::from_millis(1500);
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct Fleet {
+    pub config: ClientConfig,
+    pub client: AdminClient,
+}
+
+/// The best-informed hub, and what it said.
+pub struct Reading {
+    pub hub: HubClient,
+    pub status: GetStatusResponse,
+}
+
+impl Fleet {
+    pub fn open(globals: &Globals) -> Result<Self> {
+        let path =
+            globals.config.clone().or_else(|| Some(env::home_dir()?.join(".config/outrigger/config.yaml")));
+        let advice = "point --config or OUTRIGGER_CONFIG at the config.yaml that `outrigger init` wrote";
+        let path = path.with_context(|| format!("there is no home folder to look in; {advice}"))?;
+        ensure!(
+            path.try_exists().unwrap_or(true),
+            "there is no configuration at {}; {advice}",
+            path.display()
+        );
+        let config = ClientConfig::load(&path)?;
+        Ok(Self { client: AdminClient::new(&config)?, config })
+    }
+
+    pub async fn call<T, Reply>(&self, call: impl FnMut(HubClient) -> Reply) -> Result<T>
+    where
+        Reply: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.client.call(call).await.map_err(|status| anyhow!(describe(&status)))
+    }
+
+    /// Warns when the best answer may be out of date.
+    pub async fn read(&self) -> Result<Reading> {
+        let reading = self.read_quietly().await?;
+        if !reading.status.current {
+            note(format_args!(
+                "warning: hub {} is not current: it hears from no leader, and no hub gave a better answer. This \
+                 may be out of date, and nothing fails over until a majority of hubs are in touch.",
+                reading.status.hub
+            ));
+        }
+        Ok(reading)
+    }
+
+    pub async fn read_quietly(&self) -> Result<Reading> {
+        let mut answers: FuturesUnordered<_> = self.client.hubs().map(|(_, hub)| read_from(hub)).collect();
+        let mut deadline = Instant::now() + SEARCH;
+        let mut readings = Vec::new();
+        while let Ok(Some(answer)) = timeout_at(deadline, answers.next()).await {
+            let Ok(reading) = answer else { continue };
+            if reading.get_ref().status.current {
+                deadline = deadline.min(Instant::now() + GRACE);
+            }
+            readings.push(reading.into_inner());
+        }
+        match readings.into_iter().max_by_key(|reading| freshness(&reading.status)) {
+            Some(best) => Ok(best),
+            // This is more patient, and its error gives each hub's cause.
+            None => self.call(read_from).await,
+        }
+    }
+}
+
+async fn read_from(mut hub: HubClient) -> Result<Response<Reading>, Status> {
+    Ok(hub.get_status(GetStatusRequest {}).await?.map(|status| Reading { hub, status }))
+}
+
+fn freshness(status: &GetStatusResponse) -> impl Ord + use<> {
+    let epoch: Vec<u64> = status.epoch.split('.').filter_map(|part| part.parse().ok()).collect();
+    let leads = status.hubs.iter().any(|hub| hub.leader && hub.name == status.hub);
+    (status.current, epoch, leads)
+}
+
+/// The reply to a call on one particular hub.
+pub async fn answer<T>(reply: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
+    let reply =
+        timeout(CALL_TIMEOUT, reply).await.map_err(|_| anyhow!("no answer within {CALL_TIMEOUT:?}"))?;
+    reply.map(Response::into_inner).map_err(|status| anyhow!(describe(&status)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_current_answer_beats_any_other_and_then_the_later_epoch_wins() {
+        let rank = |current, epoch: &str| {
+            freshness(&GetStatusResponse { current, epoch: epoch.into(), ..Default::default() })
+        };
+        assert!(rank(true, "7.9") > rank(false, "7.10"));
+        assert!(rank(true, "7.10") > rank(true, "7.9"));
+    }
+}

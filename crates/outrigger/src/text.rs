@@ -1,0 +1,197 @@
+//! The views as people read them. Scripts use `-o json`; this layout may change.
+
+use comfy_table::{Table, presets::NOTHING};
+use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
+
+use crate::views::{App, Cluster, Condition, Event, Hub, Status};
+
+pub fn status(status: &Status) -> String {
+    let currency = if status.current { "" } else { " (NOT CURRENT)" };
+    let source = status.source.as_deref().unwrap_or("none yet");
+    let mut sections = vec![
+        format!("Answered by hub {}{currency} at epoch {}. Source: {source}", status.hub, status.epoch),
+        hubs(&status.hubs),
+        clusters(&status.clusters),
+        apps(&status.apps),
+    ];
+    if !status.refusals.is_empty() {
+        let rows = status.refusals.iter().map(|refusal| [refusal.subject.clone(), refusal.message.clone()]);
+        sections.push(table(["REFUSED", "CAUSE"], rows));
+    }
+    sections.join("\n\n")
+}
+
+pub fn hubs(hubs: &[Hub]) -> String {
+    let rows = hubs.iter().map(|hub| {
+        let state = match (hub.reachable, hub.leader) {
+            (false, _) => "Unreachable",
+            (true, true) => "Leader",
+            (true, false) => "Follower",
+        };
+        [
+            hub.name.clone(),
+            hub.region.clone(),
+            hub.address.clone(),
+            state.into(),
+            hub.applied_index.to_string(),
+        ]
+    });
+    table(["HUB", "REGION", "ADDRESS", "STATE", "APPLIED"], rows)
+}
+
+pub fn clusters(clusters: &[Cluster]) -> String {
+    if clusters.is_empty() {
+        return "No clusters yet: declare a ClusterMember in the source.".into();
+    }
+    let rows = clusters.iter().map(|cluster| {
+        [
+            cluster.name.clone(),
+            cluster.region.clone().unwrap_or_else(|| "(no ClusterMember)".into()),
+            cluster.agent.clone(),
+            age(cluster.last_report_age_seconds),
+            cluster.sites.to_string(),
+        ]
+    });
+    table(["CLUSTER", "REGION", "AGENT", "HEARD", "SITES"], rows)
+}
+
+pub fn apps(apps: &[App]) -> String {
+    if apps.is_empty() {
+        return "No apps yet: `outrigger app wrap` makes a GlobalApp from your manifests.".into();
+    }
+    let rows = apps.iter().map(|app| {
+        let holds = |kind| yes_or_no(condition(app, kind).is_some_and(|condition| condition.status));
+        let standbys = app.sites.iter().filter(|site| site.role == "Standby");
+        [
+            format!("{}/{}", app.namespace, app.name),
+            holds(READY),
+            holds(FAILOVER_READY),
+            app.active_clusters.join(","),
+            standbys.map(|site| site.cluster.as_str()).collect::<Vec<_>>().join(","),
+            app.routes.iter().map(|route| route.hostname.as_str()).collect::<Vec<_>>().join(","),
+            concern(app).unwrap_or_default(),
+        ]
+    });
+    table(["APP", "READY", "FAILOVER-READY", "ACTIVE", "STANDBY", "HOSTNAMES", "NOTE"], rows)
+}
+
+/// The one thing that whoever is on call should know first.
+fn concern(app: &App) -> Option<String> {
+    let when = |kind, status| {
+        condition(app, kind)
+            .filter(|condition| condition.status == status)
+            .map(|condition| condition.message.clone())
+    };
+    let unclaimed =
+        || (app.claim == "Unclaimed").then(|| "no longer in the source; still running".to_owned());
+    let unwell = || {
+        let site = app.sites.iter().find(|site| site.health != "Healthy")?;
+        Some(format!("{} is {}", site.cluster, site.health))
+    };
+    (when(STALLED, true).or_else(|| when(READY, false)).or_else(|| when(FAILOVER_READY, false)))
+        .or_else(|| when(RECONCILING, true))
+        .or_else(unclaimed)
+        .or_else(unwell)
+}
+
+fn condition<'a>(app: &'a App, kind: &str) -> Option<&'a Condition> {
+    app.conditions.iter().find(|condition| condition.r#type == kind)
+}
+
+pub fn app(app: &App) -> String {
+    let mut heading =
+        format!("{}/{}: {}, revision {}", app.namespace, app.name, app.claim, short(&app.revision));
+    if let Some(order) = &app.order {
+        heading += "\nOrder under way: fail over";
+        heading.extend(order.from.iter().map(|cluster| format!(" from {cluster}")));
+        heading.extend(order.to.iter().map(|cluster| format!(" to {cluster}")));
+    }
+    let sites = app.sites.iter().map(|site| {
+        [
+            site.cluster.clone(),
+            site.role.clone(),
+            site.health.clone(),
+            site.phase.clone(),
+            short(&site.revision),
+            age(site.last_report_age_seconds),
+            site.front_doors.join(","),
+            site.reason.clone(),
+        ]
+    });
+    let routes = app.routes.iter().map(|route| {
+        let ttl = route.ttl_seconds.map(|seconds| format!("{seconds}s"));
+        [route.hostname.clone(), route.addresses.join(","), ttl.unwrap_or_default()]
+    });
+    let conditions = app.conditions.iter().map(|condition| {
+        [
+            condition.r#type.clone(),
+            yes_or_no(condition.status),
+            condition.reason.clone(),
+            condition.message.clone(),
+        ]
+    });
+    let mut sections = vec![heading];
+    if !app.sites.is_empty() {
+        sections.push(table(
+            ["SITE", "ROLE", "HEALTH", "PHASE", "REVISION", "HEARD", "FRONT-DOORS", "REASON"],
+            sites,
+        ));
+    }
+    if !app.routes.is_empty() {
+        sections.push(table(["HOSTNAME", "ADDRESSES", "TTL"], routes));
+    }
+    sections.push(table(["CONDITION", "STATUS", "REASON", "MESSAGE"], conditions));
+    sections.join("\n\n")
+}
+
+pub fn events(events: &[Event]) -> String {
+    if events.is_empty() {
+        return "No events.".into();
+    }
+    let rows = events.iter().map(|event| {
+        [
+            event.time.clone().unwrap_or_default(),
+            format!("{}{}", event.kind, if event.warning { " (!)" } else { "" }),
+            event.app.clone().unwrap_or_default(),
+            event.cluster.clone().unwrap_or_default(),
+            event.actor.clone(),
+            event.message.clone(),
+        ]
+    });
+    table(["TIME", "EVENT", "APP", "CLUSTER", "BY", "MESSAGE"], rows)
+}
+
+/// Messages quote what members and files say, which must not move the cursor or break a row.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(NOTHING).set_header(header);
+    table.add_rows(
+        rows.map(|row| row.map(|cell| if cell.is_empty() { "-".into() } else { printable(&cell) })),
+    );
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+fn yes_or_no(status: bool) -> String {
+    if status { "yes" } else { "no" }.into()
+}
+
+fn short(revision: &str) -> String {
+    revision.chars().take(12).collect()
+}
+
+fn age(seconds: Option<f64>) -> String {
+    match seconds {
+        None => String::new(),
+        Some(seconds @ ..10.0) => format!("{seconds:.1}s ago"),
+        Some(seconds @ ..120.0) => format!("{seconds:.0}s ago"),
+        Some(seconds @ ..7200.0) => format!("{:.0}m ago", seconds / 60.0),
+        Some(seconds) => format!("{:.0}h ago", seconds / 3600.0),
+    }
+}

@@ -1,0 +1,236 @@
+//! What `-o json` prints. Scripts rely on it: add keys freely, and never rename or remove one.
+//!
+//! Every key is always present, with `null` for what is unknown. Times are RFC 3339, in UTC.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use outrigger_wire::admin;
+use serde::Serialize;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The hub that answered.
+    pub hub: String,
+    pub current: bool,
+    pub epoch: String,
+    pub source: Option<String>,
+    pub hubs: Vec<Hub>,
+    pub clusters: Vec<Cluster>,
+    pub zones: Vec<Zone>,
+    pub apps: Vec<App>,
+    pub refusals: Vec<Refusal>,
+}
+
+impl From<admin::GetStatusResponse> for Status {
+    fn from(status: admin::GetStatusResponse) -> Self {
+        let zone = |admin::Zone { name, domain }| Zone { name, domain };
+        let refusal = |admin::Refusal { subject, message }| Refusal { subject, message };
+        Self {
+            hub: status.hub,
+            current: status.current,
+            epoch: status.epoch,
+            source: present(status.source),
+            hubs: all(status.hubs),
+            clusters: all(status.clusters),
+            zones: status.zones.into_iter().map(zone).collect(),
+            apps: all(status.apps),
+            refusals: status.refusals.into_iter().map(refusal).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Hub {
+    pub name: String,
+    pub region: String,
+    pub address: String,
+    pub leader: bool,
+    pub reachable: bool,
+    pub node_id: u64,
+    pub applied_index: u64,
+}
+
+impl From<admin::Hub> for Hub {
+    fn from(
+        admin::Hub { name, region, address, leader, reachable, node_id, applied_index, .. }: admin::Hub,
+    ) -> Self {
+        Self { name, region, address, leader, reachable, node_id, applied_index }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    pub name: String,
+    pub region: Option<String>,
+    pub agent: String,
+    pub last_report_age_seconds: Option<f64>,
+    pub labels: BTreeMap<String, String>,
+    pub sites: u32,
+}
+
+impl From<admin::Cluster> for Cluster {
+    fn from(cluster: admin::Cluster) -> Self {
+        Self {
+            name: cluster.name,
+            region: present(cluster.region),
+            agent: cluster.agent,
+            last_report_age_seconds: cluster.last_report_age.map(seconds),
+            labels: cluster.labels,
+            sites: cluster.sites,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Zone {
+    pub name: String,
+    pub domain: String,
+}
+
+#[derive(Serialize)]
+pub struct Refusal {
+    pub subject: String,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct App {
+    pub namespace: String,
+    pub name: String,
+    pub revision: String,
+    pub claim: String,
+    pub active_clusters: Vec<String>,
+    pub sites: Vec<Site>,
+    pub routes: Vec<Route>,
+    pub conditions: Vec<Condition>,
+    pub order: Option<Order>,
+}
+
+impl From<admin::App> for App {
+    fn from(app: admin::App) -> Self {
+        let route = |admin::Route { hostname, addresses, ttl }| Route {
+            hostname,
+            addresses,
+            ttl_seconds: ttl.map(|ttl| ttl.seconds),
+        };
+        let condition = |admin::Condition { r#type, status, reason, message }| Condition {
+            r#type,
+            status,
+            reason,
+            message,
+        };
+        let order = |admin::Order { from, to, request_id }| Order {
+            from: present(from),
+            to: present(to),
+            request_id,
+        };
+        Self {
+            namespace: app.namespace,
+            name: app.name,
+            revision: app.revision,
+            claim: app.claim,
+            active_clusters: app.active_clusters,
+            sites: all(app.sites),
+            routes: app.routes.into_iter().map(route).collect(),
+            conditions: app.conditions.into_iter().map(condition).collect(),
+            order: app.order.map(order),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Site {
+    pub cluster: String,
+    pub region: String,
+    pub role: String,
+    pub health: String,
+    pub phase: String,
+    pub revision: String,
+    pub reason: String,
+    pub last_report_age_seconds: Option<f64>,
+    pub front_doors: Vec<String>,
+}
+
+impl From<admin::Site> for Site {
+    fn from(site: admin::Site) -> Self {
+        let admin::Site { cluster, region, role, health, phase, revision, reason, front_doors, .. } = site;
+        let last_report_age_seconds = site.last_report_age.map(seconds);
+        Self { cluster, region, role, health, phase, revision, reason, last_report_age_seconds, front_doors }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Route {
+    pub hostname: String,
+    pub addresses: Vec<String>,
+    pub ttl_seconds: Option<i64>,
+}
+
+#[derive(Serialize)]
+pub struct Condition {
+    pub r#type: String,
+    pub status: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub request_id: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Event {
+    pub sequence: u64,
+    pub time: Option<String>,
+    pub kind: String,
+    pub warning: bool,
+    pub actor: String,
+    pub app: Option<String>,
+    pub cluster: Option<String>,
+    pub message: String,
+    pub evidence_time: Option<String>,
+}
+
+impl From<admin::Event> for Event {
+    fn from(event: admin::Event) -> Self {
+        Self {
+            sequence: event.sequence,
+            time: event.time.and_then(rfc3339),
+            kind: event.kind,
+            warning: event.warning,
+            actor: event.actor,
+            app: present(event.app),
+            cluster: present(event.cluster),
+            message: event.message,
+            evidence_time: event.evidence_time.and_then(rfc3339),
+        }
+    }
+}
+
+pub fn all<Message, View: From<Message>>(messages: Vec<Message>) -> Vec<View> {
+    messages.into_iter().map(View::from).collect()
+}
+
+pub fn rfc3339(time: prost_types::Timestamp) -> Option<String> {
+    Timestamp::new(time.seconds, time.nanos).ok().map(|time| format!("{time:.3}"))
+}
+
+fn present(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn seconds(duration: prost_types::Duration) -> f64 {
+    (duration.seconds as f64 * 1e3 + f64::from(duration.nanos / 1_000_000)) / 1e3
+}
