@@ -1,0 +1,59 @@
+//! What a visitor does: ask a name server for an address, and fetch a page from it.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, ensure};
+use hickory_proto::{
+    op::{Message, Query, ResponseCode},
+    rr::{Name, RecordType},
+};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpStream, UdpSocket},
+    time::timeout,
+};
+
+const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_PAGE: u64 = 64 * 1024;
+
+/// The A records that `server` gives for `hostname`.
+pub async fn resolve(server: SocketAddr, hostname: &str) -> Result<Vec<IpAddr>> {
+    let exchange = async {
+        let mut query = Message::query();
+        query.add_query(Query::query(Name::from_ascii(format!("{hostname}."))?, RecordType::A));
+        let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).await?;
+        socket.connect(server).await?;
+        socket.send(&query.to_vec()?).await?;
+        let mut buffer = [0; 512];
+        let length = socket.recv(&mut buffer).await?;
+        let answer = Message::from_vec(&buffer[..length])?;
+        ensure!(answer.metadata.id == query.metadata.id, "it answered another query");
+        let code = answer.metadata.response_code;
+        ensure!(code == ResponseCode::NoError, "it answered {code:?}");
+        Ok(answer.answers.iter().filter_map(|record| record.data.ip_addr()).collect())
+    };
+    patiently(exchange).await.with_context(|| format!("could not resolve {hostname} at {server}"))
+}
+
+/// The body of the page at `address`.
+pub async fn fetch(address: SocketAddr, hostname: &str) -> Result<String> {
+    let exchange = async {
+        let mut stream = TcpStream::connect(address).await?;
+        let request = format!("GET / HTTP/1.1\r\nHost: {hostname}\r\nConnection: close\r\n\r\n");
+        stream.write_all(request.as_bytes()).await?;
+        let mut response = String::new();
+        stream.take(LONGEST_PAGE).read_to_string(&mut response).await?;
+        let (head, body) = response.split_once("\r\n\r\n").context("the response was cut short")?;
+        let status = head.lines().next().unwrap_or_default();
+        ensure!(status.split(' ').nth(1) == Some("200"), "it answered {status}");
+        Ok(body.trim().to_owned())
+    };
+    patiently(exchange).await.with_context(|| format!("could not fetch {hostname} from {address}"))
+}
+
+async fn patiently<T>(exchange: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(PATIENCE, exchange).await.ok().with_context(|| format!("no answer in {PATIENCE:?}"))?
+}
