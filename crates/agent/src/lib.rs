@@ -1,0 +1,82 @@
+//! The agent of one member cluster. It dials out to every hub, applies what they assign, reports the
+//! health of its own sites, and probes those of other regions.
+//!
+//! Each of those jobs is a task of its own, joined to the others only by the latest `Work` and the
+//! latest `Report`, so a slow API server never delays a heartbeat or a probe.
+
+mod apply;
+mod backoff;
+mod health;
+mod hubs;
+mod member;
+mod object;
+mod probe;
+mod reporter;
+mod site;
+mod stored;
+
+use std::{net::IpAddr, path::PathBuf, sync::Arc};
+
+use tokio::{sync::watch, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    hubs::{Hubs, Orders},
+    member::{Embedded, Kubernetes, Member},
+    probe::Prober,
+    reporter::Reporter,
+};
+
+pub struct Options {
+    /// Needed only until the agent has joined.
+    pub token: Option<String>,
+    pub cluster: Cluster,
+    pub allow_loopback_probes: bool,
+}
+
+pub enum Cluster {
+    /// The cluster that the agent runs in, or that `KUBECONFIG` names. `namespace` holds its records.
+    Kubernetes { namespace: String },
+    /// A simulated cluster inside this process, whose Services answer on `address`.
+    Embedded { data_dir: PathBuf, address: IpAddr },
+}
+
+/// Runs until `stop`. Outages are retried for ever; an error is something that a person must fix.
+pub async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+    stop.run_until_cancelled(serve(options)).await.unwrap_or(Ok(()))
+}
+
+async fn serve(options: Options) -> anyhow::Result<()> {
+    let member: Arc<dyn Member> = match options.cluster {
+        Cluster::Kubernetes { namespace } => Arc::new(Kubernetes::connect(namespace).await?),
+        Cluster::Embedded { data_dir, address } => Arc::new(Embedded::open(data_dir, address)?),
+    };
+    let enrolment = hubs::enrol(&*member, options.token.as_deref()).await?;
+    let cluster = enrolment.membership.cluster.clone();
+    tracing::info!(%cluster, epoch = %enrolment.epoch, "the agent is running");
+
+    let reporter = Arc::new(Reporter::new());
+    let orders = Arc::new(Orders::new(enrolment.epoch));
+    let prober = Arc::new(Prober::new(options.allow_loopback_probes, reporter.clone())?);
+    let hubs = Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone()));
+    let (view_sender, view) = watch::channel(member::View::default());
+    let sites = site::Context {
+        member: member.clone(),
+        revisions: hubs.clone(),
+        view,
+        prober: prober.clone(),
+        reporter: reporter.clone(),
+    };
+
+    let mut tasks = JoinSet::new();
+    tasks.spawn(reporter.clone().watch_for_stalls());
+    tasks.spawn(member::report_reachability(member.clone(), reporter.clone()));
+    tasks.spawn(hubs.clone().attend_all());
+    tasks.spawn(hubs.remember_addresses(member.clone()));
+    tasks.spawn(probe::probe_targets(prober, orders.subscribe(), reporter));
+    tasks.spawn(site::run_assignments(sites, orders.subscribe()));
+    tasks.spawn(async move { member.observe(&cluster, view_sender).await });
+    // An agent that went on with a part missing would vouch for what it no longer watches.
+    let ended = tasks.join_next().await;
+    anyhow::bail!("a part of the agent stopped, which is a bug: {ended:?}")
+}

@@ -1,0 +1,42 @@
+//! Where clients reach a Service. Pure.
+
+use std::net::IpAddr;
+
+use crate::member::{Node, Service, ServicePort, View};
+
+/// A front door whose hostnames are not resolved yet.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entrance {
+    pub hosts: Vec<String>,
+    pub port: u16,
+}
+
+/// `addresses` are the ClusterMember's. An error continues a sentence that starts with the Service.
+pub fn entrance(
+    service: &Service,
+    port: &ServicePort,
+    addresses: &[String],
+    view: &View,
+) -> Result<Entrance, &'static str> {
+    let at = |hosts: &[String], port| (!hosts.is_empty()).then(|| Entrance { hosts: hosts.to_vec(), port });
+    if let Some(own) = at(&service.ingress, port.port).or_else(|| at(&service.external_ips, port.port)) {
+        return Ok(own);
+    }
+    if service.is_load_balancer {
+        let meanwhile = port.node_port.and_then(|node_port| at(addresses, node_port));
+        return meanwhile.ok_or("is waiting for its load balancer's address");
+    }
+    let Some(node_port) = port.node_port else {
+        return at(addresses, port.port).ok_or(
+            "has no address outside the cluster; make it a LoadBalancer or NodePort, or set the ClusterMember's addresses",
+        );
+    };
+    let of_nodes = |pick: fn(&Node) -> &[IpAddr]| {
+        let ready = view.nodes.iter().flat_map(|nodes| nodes.values()).filter(|node| node.ready);
+        at(&ready.flat_map(pick).map(IpAddr::to_string).collect::<Vec<_>>(), node_port)
+    };
+    at(addresses, node_port)
+        .or_else(|| of_nodes(|node| &node.external))
+        .or_else(|| of_nodes(|node| &node.internal))
+        .ok_or("has a node port, but no ready node has an address; set the ClusterMember's addresses")
+}

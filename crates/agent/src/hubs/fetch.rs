@@ -1,0 +1,73 @@
+//! Fetching a revision's objects from whichever hub has them.
+
+use std::{io::Read, time::Duration};
+
+use anyhow::{Context, anyhow, bail, ensure};
+use async_trait::async_trait;
+use futures::{StreamExt, stream::FuturesUnordered};
+use outrigger_model::{MAX_REVISION_BYTES, RevisionId};
+use outrigger_wire::{
+    agent::{FetchRevisionRequest, FetchRevisionResponse, agent_service_client::AgentServiceClient},
+    describe,
+};
+use serde_json::Value;
+use tokio::time::timeout;
+use tonic::{Streaming, transport::Channel};
+
+use super::Hubs;
+use crate::site::Revisions;
+
+const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// Gzip adds a little to what it cannot compress.
+const MAX_PACKED_BYTES: usize = MAX_REVISION_BYTES + (64 << 10);
+
+#[async_trait]
+impl Revisions for Hubs {
+    async fn fetch(&self, revision: &RevisionId) -> anyhow::Result<Vec<Value>> {
+        // All are asked at once: a revision is most urgent just when one of the hubs has died.
+        let channels = self.bulk.borrow().clone();
+        let mut answers: FuturesUnordered<_> = channels
+            .into_iter()
+            .map(|(address, channel)| async move { (address, open(channel, revision).await) })
+            .collect();
+        let mut causes = Vec::new();
+        while let Some((address, answer)) = answers.next().await {
+            match async { download(answer?).await }.await {
+                Ok(objects) => return Ok(objects),
+                Err(error) => causes.push(format!("{address}: {error:#}")),
+            }
+        }
+        bail!("no hub sent revision {} ({})", revision.short(), causes.join("; "))
+    }
+}
+
+async fn open(channel: Channel, revision: &RevisionId) -> anyhow::Result<Streaming<FetchRevisionResponse>> {
+    let mut client = AgentServiceClient::new(channel);
+    let call = client.fetch_revision(FetchRevisionRequest { revision: revision.to_string() });
+    let answer = timeout(OPEN_TIMEOUT, call).await.context("no answer")?;
+    Ok(answer.map_err(|status| anyhow!(describe(&status)))?.into_inner())
+}
+
+async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Result<Vec<Value>> {
+    let mut packed = Vec::new();
+    let receive = async {
+        while let Some(response) = chunks.message().await.map_err(|status| anyhow!(describe(&status)))? {
+            ensure!(packed.len() + response.chunk.len() <= MAX_PACKED_BYTES, "the revision is too large");
+            packed.extend_from_slice(&response.chunk);
+        }
+        Ok(())
+    };
+    timeout(DOWNLOAD_TIMEOUT, receive).await.context("the download stalled")??;
+    // Off the threads that send heartbeats.
+    tokio::task::spawn_blocking(move || unpack(&packed)).await?
+}
+
+fn unpack(packed: &[u8]) -> anyhow::Result<Vec<Value>> {
+    let mut json = Vec::new();
+    let mut unpacked = flate2::read::GzDecoder::new(packed).take(MAX_REVISION_BYTES as u64 + 1);
+    unpacked.read_to_end(&mut json).context("the revision is damaged")?;
+    ensure!(json.len() <= MAX_REVISION_BYTES, "the revision is too large");
+    // Not serde's own message, which may quote a Secret.
+    serde_json::from_slice(&json).map_err(|_| anyhow!("the revision is not a JSON array"))
+}

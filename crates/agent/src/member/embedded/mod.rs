@@ -1,0 +1,180 @@
+//! A simulated cluster, for the demo and for tests. It keeps objects in a folder and runs no pod.
+
+mod folder;
+mod simulation;
+
+use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
+
+use anyhow::Context;
+use async_trait::async_trait;
+use outrigger_model::ClusterName;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::{Mutex, watch};
+
+use self::folder::Folder;
+use super::{ApiError, Existing, Member, Scope, View};
+use crate::{
+    object::{APP_ANNOTATION, ObjectKey, ObjectRef},
+    stored::Record,
+};
+
+const CLUSTER_FILE: &str = "cluster";
+const CLUSTER_SCOPED: &[&str] = &[
+    "APIService",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "ValidatingWebhookConfiguration",
+];
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Object {
+    uid: String,
+    generation: i64,
+    manifest: Value,
+}
+
+impl Object {
+    fn existing(&self) -> Existing {
+        let owner = self.manifest["metadata"]["annotations"][APP_ANNOTATION].as_str().map(str::to_owned);
+        Existing { uid: self.uid.clone(), owner, generation: self.generation, terminating: false }
+    }
+}
+
+type Objects = BTreeMap<ObjectKey, Object>;
+
+#[derive(Serialize, Deserialize)]
+struct ClusterFile {
+    uid: String,
+    objects: Vec<(ObjectKey, Object)>,
+}
+
+pub struct Embedded {
+    folder: Folder,
+    address: IpAddr,
+    uid: String,
+    objects: watch::Sender<Objects>,
+    one_writer: Mutex<()>,
+}
+
+fn new_uid() -> String {
+    format!("{:032x}", rand::random::<u128>())
+}
+
+impl Embedded {
+    pub fn open(data_dir: PathBuf, address: IpAddr) -> anyhow::Result<Self> {
+        let folder = Folder::open(data_dir)?;
+        let path = folder.path(CLUSTER_FILE);
+        let cluster = match folder::read(&path)
+            .with_context(|| format!("could not read {}", path.display()))?
+        {
+            Some(text) => serde_json::from_str(&text)
+                .with_context(|| format!("{} is damaged; restore it, or use a new folder", path.display()))?,
+            None => {
+                let cluster = ClusterFile { uid: new_uid(), objects: Vec::new() };
+                folder::replace(&path, &serde_json::to_string(&cluster)?)
+                    .with_context(|| format!("could not write {}", path.display()))?;
+                cluster
+            }
+        };
+        let objects = watch::Sender::new(cluster.objects.into_iter().collect());
+        Ok(Self { folder, address, uid: cluster.uid, objects, one_writer: Mutex::new(()) })
+    }
+
+    /// `change` says whether it changed anything. Nobody sees that before it is on disk.
+    async fn edit(&self, change: impl FnOnce(&mut Objects) -> bool) -> Result<(), ApiError> {
+        let _writing = self.one_writer.lock().await;
+        let mut objects = self.objects.borrow().clone();
+        if change(&mut objects) {
+            let cluster =
+                ClusterFile { uid: self.uid.clone(), objects: objects.clone().into_iter().collect() };
+            let text =
+                serde_json::to_string(&cluster).map_err(|error| ApiError::Rejected(error.to_string()))?;
+            self.folder.with_file(CLUSTER_FILE, move |path| folder::replace(path, &text)).await?;
+            self.objects.send_replace(objects);
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Member for Embedded {
+    fn own_namespace(&self) -> &str {
+        "outrigger-system"
+    }
+
+    async fn uid(&self) -> Result<String, ApiError> {
+        Ok(self.uid.clone())
+    }
+
+    fn describe_record(&self, record: &Record) -> String {
+        self.folder.path(&record.name()).display().to_string()
+    }
+
+    async fn read_record(&self, record: &Record) -> Result<Option<String>, ApiError> {
+        self.folder.with_file(&record.name(), folder::read).await
+    }
+
+    async fn write_record(&self, record: &Record, text: String) -> Result<(), ApiError> {
+        self.folder.with_file(&record.name(), move |path| folder::replace(path, &text)).await
+    }
+
+    async fn erase_record(&self, record: &Record) -> Result<(), ApiError> {
+        self.folder.with_file(&record.name(), folder::remove).await
+    }
+
+    async fn scope(&self, object: &ObjectRef) -> Result<Option<Scope>, ApiError> {
+        let ObjectKey { group, kind, .. } = &object.key;
+        let scope = |cluster_wide| if cluster_wide { Scope::Cluster } else { Scope::Namespaced };
+        if !group.contains('.') || group.ends_with(".k8s.io") {
+            return Ok(Some(scope(CLUSTER_SCOPED.contains(&kind.as_str()))));
+        }
+        let objects = self.objects.borrow();
+        let definitions = objects.iter().filter(|(key, _)| key.is_definition());
+        let mut specs = definitions.map(|(_, definition)| &definition.manifest["spec"]);
+        let spec = specs.find(|spec| spec["group"] == *group && spec["names"]["kind"] == *kind);
+        Ok(spec.map(|spec| scope(spec["scope"] == "Cluster")))
+    }
+
+    async fn get(&self, object: &ObjectRef) -> Result<Option<Existing>, ApiError> {
+        Ok(self.objects.borrow().get(&object.key).map(Object::existing))
+    }
+
+    async fn apply(&self, object: &ObjectRef, manifest: &Value) -> Result<Existing, ApiError> {
+        simulation::validate(&self.objects.borrow(), &object.key, manifest).map_err(ApiError::Rejected)?;
+        let mut applied = Object { uid: new_uid(), generation: 1, manifest: manifest.clone() };
+        self.edit(|objects| {
+            let mut changed = true;
+            if let Some(old) = objects.get(&object.key) {
+                changed = old.manifest != *manifest;
+                applied.uid.clone_from(&old.uid);
+                applied.generation = old.generation + i64::from(changed);
+            }
+            objects.insert(object.key.clone(), applied.clone());
+            changed
+        })
+        .await?;
+        Ok(applied.existing())
+    }
+
+    async fn delete(&self, object: &ObjectRef, uid: &str) -> Result<(), ApiError> {
+        let key = &object.key;
+        self.edit(|objects| {
+            objects.get(key).is_some_and(|found| found.uid == uid) && objects.remove(key).is_some()
+        })
+        .await
+    }
+
+    async fn observe(&self, cluster: &ClusterName, view: watch::Sender<View>) {
+        simulation::run(cluster, self.address, self.objects.subscribe(), view).await;
+    }
+}

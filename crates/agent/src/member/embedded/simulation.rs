@@ -1,0 +1,173 @@
+//! What stands in for Kubernetes: workloads are ready at once, and a Service that selects a Deployment's
+//! pods answers HTTP on the address of the one node.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::{Response, server::conn::http1, service::service_fn};
+use hyper_util::rt::TokioIo;
+use outrigger_model::ClusterName;
+use serde_json::Value;
+use tokio::{net::TcpListener, sync::watch, task::JoinSet, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Objects;
+use crate::{
+    member::{EndpointSlice, Node, Service, ServicePort, View, Workload},
+    object::ObjectKey,
+};
+
+const REBIND_INTERVAL: Duration = Duration::from_millis(500);
+const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
+const MAX_CONNECTIONS: usize = 256;
+
+/// The few refusals that the simulation shares with a real API server.
+pub fn validate(objects: &Objects, key: &ObjectKey, manifest: &Value) -> Result<(), String> {
+    if !key.namespace.is_empty()
+        && !objects.contains_key(&ObjectKey::new("", "Namespace", "", &key.namespace))
+    {
+        return Err(format!("namespace {} does not exist", key.namespace));
+    }
+    let replicas = &manifest["spec"]["replicas"];
+    if key.is_workload() && !replicas.is_null() && !replicas.is_u64() {
+        return Err("spec.replicas must be a whole number, 0 or more".into());
+    }
+    Ok(())
+}
+
+pub async fn run(
+    cluster: &ClusterName,
+    address: IpAddr,
+    mut objects: watch::Receiver<Objects>,
+    view: watch::Sender<View>,
+) {
+    let page = Bytes::from(format!("{cluster} (simulated)\n"));
+    let mut servers = BTreeMap::new();
+    let mut unbound = BTreeSet::new();
+    loop {
+        let current = objects.borrow_and_update().clone();
+        let wanted = wanted_ports(&current);
+        servers.retain(|port, _| wanted.contains(port));
+        unbound.retain(|port| wanted.contains(port));
+        for port in wanted {
+            if servers.contains_key(&port) {
+                continue;
+            }
+            let socket = SocketAddr::new(address, port);
+            match TcpListener::bind(socket).await {
+                Ok(listener) => {
+                    unbound.remove(&port);
+                    servers.insert(port, AbortOnDropHandle::new(tokio::spawn(serve(listener, page.clone()))));
+                }
+                Err(error) if unbound.insert(port) => {
+                    tracing::warn!(%socket, %error, "a simulated Service cannot listen; retrying");
+                }
+                Err(_) => {}
+            }
+        }
+        view.send_replace(describe(&current, address, &unbound));
+        tokio::select! {
+            _ = objects.changed() => {}
+            () = tokio::time::sleep(REBIND_INTERVAL), if !unbound.is_empty() => {}
+        }
+    }
+}
+
+fn has_pods(workload: &Value) -> bool {
+    workload["spec"]["replicas"].as_u64().unwrap_or(1) > 0
+}
+
+fn selects_pods(objects: &Objects, key: &ObjectKey, service: &Value) -> bool {
+    let Some(selector) = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty())
+    else {
+        return false;
+    };
+    objects.iter().any(|(other, workload)| {
+        let labels = &workload.manifest["spec"]["template"]["metadata"]["labels"];
+        other.is("apps", "Deployment")
+            && other.namespace == key.namespace
+            && has_pods(&workload.manifest)
+            && selector.iter().all(|(label, value)| labels[label] == *value)
+    })
+}
+
+/// Every port is a node port here, under its own number unless it names another.
+fn ports(service: &Value) -> Vec<ServicePort> {
+    let number = |value: &Value| u16::try_from(value.as_u64()?).ok().filter(|number| *number != 0);
+    let port = |declared: &Value| {
+        let port = number(&declared["port"])?;
+        let name = declared["name"].as_str().unwrap_or_default().to_owned();
+        Some(ServicePort { name, port, node_port: Some(number(&declared["nodePort"]).unwrap_or(port)) })
+    };
+    service["spec"]["ports"].as_array().into_iter().flatten().filter_map(port).collect()
+}
+
+fn wanted_ports(objects: &Objects) -> BTreeSet<u16> {
+    objects
+        .iter()
+        .filter(|(key, object)| key.is("", "Service") && selects_pods(objects, key, &object.manifest))
+        .flat_map(|(_, service)| ports(&service.manifest))
+        .filter_map(|port| port.node_port)
+        .collect()
+}
+
+fn describe(objects: &Objects, address: IpAddr, unbound: &BTreeSet<u16>) -> View {
+    let mut view = View::empty();
+    let node = Node { ready: true, external: vec![address], internal: Vec::new() };
+    view.nodes = Some([(ObjectKey::new("", "Node", "", "simulated"), node)].into());
+    for (key, object) in objects {
+        if key.is("", "Service") {
+            let ports = ports(&object.manifest);
+            if selects_pods(objects, key, &object.manifest) {
+                let bound =
+                    ports.iter().filter(|port| port.node_port.is_some_and(|port| !unbound.contains(&port)));
+                let ready_ports = bound.map(|port| port.name.clone()).collect();
+                view.endpoint_slices.get_or_insert_default().insert(
+                    EndpointSlice::key(&key.namespace, &key.name),
+                    EndpointSlice { service: key.name.clone(), ready_ports },
+                );
+            }
+            view.services
+                .get_or_insert_default()
+                .insert(key.clone(), Service { ports, ..Service::default() });
+        } else if key.is_workload() {
+            let cache = match key.kind.as_str() {
+                "Deployment" => &mut view.deployments,
+                "StatefulSet" => &mut view.stateful_sets,
+                _ => &mut view.daemon_sets,
+            };
+            let has_ready_pod = has_pods(&object.manifest);
+            let workload = Workload { generation: object.generation, has_ready_pod, rolled_out: true };
+            cache.get_or_insert_default().insert(key.clone(), workload);
+        }
+    }
+    view
+}
+
+async fn serve(listener: TcpListener, page: Bytes) {
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let page = page.clone();
+        let answer = service_fn(move |_| {
+            std::future::ready(Ok::<_, Infallible>(Response::new(Full::new(page.clone()))))
+        });
+        let connection =
+            http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), answer);
+        connections.spawn(timeout(CONNECTION_LIFETIME, connection));
+    }
+}

@@ -1,0 +1,62 @@
+//! Deadlines for requests, and which of the API server's answers need a person.
+
+use std::time::Duration;
+
+use kube::core::Status;
+
+use crate::member::ApiError;
+
+/// Above the 10 s that an admission webhook gets by default.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    send(call, |status| status.message.clone()).await
+}
+
+/// The API server and its webhooks quote the values that they refuse.
+pub async fn request_about_secret<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
+    send(call, without_values).await
+}
+
+pub async fn unless_absent<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<()> {
+    match call.await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        result => result.map(drop),
+    }
+}
+
+async fn send<T>(
+    call: impl Future<Output = kube::Result<T>>,
+    explain: fn(&Status) -> String,
+) -> Result<T, ApiError> {
+    match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(kube::Error::Api(status))) if needs_a_person(&status) => {
+            Err(ApiError::Rejected(explain(&status)))
+        }
+        Ok(Err(kube::Error::Api(status))) => Err(ApiError::Unavailable(explain(&status))),
+        Ok(Err(kube::Error::BuildRequest(error))) => Err(ApiError::Rejected(error.to_string())),
+        Ok(Err(error)) => Err(ApiError::Unavailable(format!("{:#}", anyhow::Error::new(error)))),
+        Err(_) => Err(ApiError::Unavailable("the API server did not answer".into())),
+    }
+}
+
+fn needs_a_person(status: &Status) -> bool {
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    match status.code {
+        403 => !causes.into_iter().any(|cause| cause.reason == "NamespaceTerminating"),
+        400 | 404 | 405 | 413 | 415 | 422 => true,
+        // How server-side apply reports an unknown field, or one of the wrong type.
+        500 => status.message.contains("failed to create typed patch object"),
+        _ => false,
+    }
+}
+
+fn without_values(status: &Status) -> String {
+    let causes = status.details.iter().flat_map(|details| &details.causes);
+    let fields: Vec<_> = causes.map(|cause| cause.field.as_str()).filter(|field| !field.is_empty()).collect();
+    let place = if fields.is_empty() { String::new() } else { format!(" at {}", fields.join(", ")) };
+    let reason =
+        http::StatusCode::from_u16(status.code).map_or(status.code.to_string(), |code| code.to_string());
+    format!("{reason}{place}; the message may quote its values, so see `kubectl apply --dry-run=server`")
+}

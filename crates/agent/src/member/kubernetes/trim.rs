@@ -1,0 +1,108 @@
+//! From Kubernetes objects to the view's. "Rolled out" follows `kubectl rollout status`.
+
+use k8s_openapi::api::{
+    apps::v1::{DaemonSet, Deployment, StatefulSet},
+    core::v1 as core,
+    discovery::v1 as discovery,
+};
+
+use crate::member::{EndpointSlice, Node, Service, ServicePort, Workload};
+
+pub fn service(service: core::Service) -> Service {
+    let spec = service.spec.unwrap_or_default();
+    let ingress = service.status.and_then(|status| status.load_balancer?.ingress).unwrap_or_default();
+    let ports =
+        spec.ports.into_iter().flatten().filter(|port| port.protocol.as_deref().is_none_or(|p| p == "TCP"));
+    Service {
+        is_load_balancer: spec.type_.as_deref() == Some("LoadBalancer"),
+        ports: ports
+            .filter_map(|port| {
+                Some(ServicePort {
+                    name: port.name.unwrap_or_default(),
+                    port: port.port.try_into().ok()?,
+                    node_port: port.node_port.and_then(|node_port| node_port.try_into().ok()),
+                })
+            })
+            .collect(),
+        ingress: ingress.into_iter().filter_map(|ingress| ingress.ip.or(ingress.hostname)).collect(),
+        external_ips: spec.external_ips.unwrap_or_default(),
+    }
+}
+
+pub fn endpoint_slice(slice: discovery::EndpointSlice) -> EndpointSlice {
+    let service = slice.metadata.labels.and_then(|mut labels| labels.remove("kubernetes.io/service-name"));
+    // An endpoint that does not say is ready.
+    let any_ready = slice
+        .endpoints
+        .iter()
+        .any(|endpoint| endpoint.conditions.as_ref().and_then(|conditions| conditions.ready).unwrap_or(true));
+    let ports = slice.ports.into_iter().flatten().filter(|_| any_ready);
+    EndpointSlice {
+        service: service.unwrap_or_default(),
+        ready_ports: ports.map(|port| port.name.unwrap_or_default()).collect(),
+    }
+}
+
+pub fn deployment(deployment: Deployment) -> Workload {
+    let generation = deployment.metadata.generation.unwrap_or_default();
+    let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
+    let status = deployment.status.unwrap_or_default();
+    let updated = status.updated_replicas.unwrap_or_default();
+    Workload {
+        generation,
+        has_ready_pod: status.ready_replicas > Some(0),
+        rolled_out: status.observed_generation >= Some(generation)
+            && updated >= wanted
+            && status.replicas.unwrap_or_default() <= updated
+            && status.available_replicas.unwrap_or_default() >= updated,
+    }
+}
+
+pub fn stateful_set(set: StatefulSet) -> Workload {
+    let generation = set.metadata.generation.unwrap_or_default();
+    let (spec, status) = (set.spec.unwrap_or_default(), set.status.unwrap_or_default());
+    let wanted = spec.replicas.unwrap_or(1);
+    let strategy = spec.update_strategy.unwrap_or_default();
+    let held_back = match strategy.type_.as_deref() {
+        Some("OnDelete") => wanted,
+        _ => strategy.rolling_update.and_then(|rolling| rolling.partition).unwrap_or_default(),
+    };
+    Workload {
+        generation,
+        has_ready_pod: status.ready_replicas > Some(0),
+        rolled_out: status.observed_generation >= Some(generation)
+            && status.ready_replicas.unwrap_or_default() >= wanted
+            && status.updated_replicas.unwrap_or_default() >= wanted.saturating_sub(held_back),
+    }
+}
+
+pub fn daemon_set(set: DaemonSet) -> Workload {
+    let generation = set.metadata.generation.unwrap_or_default();
+    let on_delete = set.spec.and_then(|spec| spec.update_strategy?.type_).as_deref() == Some("OnDelete");
+    let status = set.status.unwrap_or_default();
+    let wanted = status.desired_number_scheduled;
+    Workload {
+        generation,
+        has_ready_pod: status.number_ready > 0,
+        rolled_out: status.observed_generation >= Some(generation)
+            && (on_delete || status.updated_number_scheduled.unwrap_or_default() >= wanted)
+            && status.number_available.unwrap_or_default() >= wanted,
+    }
+}
+
+pub fn node(node: core::Node) -> Node {
+    let status = node.status.unwrap_or_default();
+    let addresses = |kind: &str| {
+        let of_kind = status.addresses.iter().flatten().filter(|address| address.type_ == kind);
+        of_kind.filter_map(|address| address.address.parse().ok()).collect()
+    };
+    Node {
+        ready: status
+            .conditions
+            .iter()
+            .flatten()
+            .any(|state| state.type_ == "Ready" && state.status == "True"),
+        external: addresses("ExternalIP"),
+        internal: addresses("InternalIP"),
+    }
+}

@@ -1,0 +1,127 @@
+//! One watch for each kind that health depends on, feeding the view.
+
+use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
+
+use futures::StreamExt;
+use kube::{
+    Api, Client, Resource,
+    runtime::watcher::{self, Event},
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+use super::trim;
+use crate::{
+    backoff::Backoff,
+    member::{Cache, View},
+    object::{MANAGED_LABEL, ObjectKey},
+};
+
+/// The server ends each watch after this long, which is how a silent one is told from a hung one.
+const WATCH_SECONDS: u32 = 25;
+pub const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+
+pub async fn keep_current(client: &Client, view: &watch::Sender<View>) {
+    let all = watcher::Config::default().timeout(WATCH_SECONDS);
+    // EndpointSlices inherit their Service's labels.
+    let ours = all.clone().labels(&format!("{MANAGED_LABEL}=true"));
+    tokio::join!(
+        follow(client, &ours, view, trim::service, |view| &mut view.services),
+        follow(client, &ours, view, trim::endpoint_slice, |view| &mut view.endpoint_slices),
+        follow(client, &ours, view, trim::deployment, |view| &mut view.deployments),
+        follow(client, &ours, view, trim::stateful_set, |view| &mut view.stateful_sets),
+        follow(client, &ours, view, trim::daemon_set, |view| &mut view.daemon_sets),
+        follow(client, &all, view, trim::node, |view| &mut view.nodes),
+    );
+}
+
+async fn follow<K, T>(
+    client: &Client,
+    config: &watcher::Config,
+    view: &watch::Sender<View>,
+    trim: fn(K) -> T,
+    cache: fn(&mut View) -> &mut Cache<T>,
+) where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    T: Clone + PartialEq,
+{
+    let mut backoff = Backoff::up_to(LONGEST_RETRY);
+    let mut last_cause = String::new();
+    loop {
+        // Every error leads to a new list, since a resumed watch gives no sign of having caught up.
+        let mut events = pin!(watcher::watcher(Api::<K>::all(client.clone()), config.clone()));
+        let mut listing = Listing::default();
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(event) => {
+                    if matches!(event, Event::Apply(_) | Event::Delete(_)) {
+                        backoff.reset();
+                    }
+                    view.send_if_modified(|view| listing.absorb(event, trim, cache(view)));
+                }
+                Err(error) => {
+                    let cause = error.to_string();
+                    if cause != last_cause {
+                        tracing::warn!(kind = %K::kind(&()), cause, "a watch failed; listing again");
+                        last_cause = cause;
+                    }
+                    break;
+                }
+            }
+        }
+        // What was known stands for the moment that one new list takes, and no longer.
+        if listing.pending.is_some() {
+            view.send_if_modified(|view| cache(view).take().is_some());
+        }
+        backoff.wait().await;
+    }
+}
+
+/// Holds a list back until it is whole, so that half of one is never mistaken for deletions.
+struct Listing<T> {
+    pending: Cache<T>,
+}
+
+impl<T> Default for Listing<T> {
+    fn default() -> Self {
+        Self { pending: Some(BTreeMap::new()) }
+    }
+}
+
+impl<T: Clone + PartialEq> Listing<T> {
+    /// Says whether `cache` changed.
+    fn absorb<K: Resource<DynamicType = ()>>(
+        &mut self,
+        event: Event<K>,
+        trim: fn(K) -> T,
+        cache: &mut Cache<T>,
+    ) -> bool {
+        match event {
+            Event::Init => {
+                *self = Self::default();
+                false
+            }
+            Event::InitApply(object) => {
+                self.pending.get_or_insert_default().insert(key(&object), trim(object));
+                false
+            }
+            Event::InitDone => {
+                *cache = self.pending.take();
+                true
+            }
+            Event::Apply(object) => cache.as_mut().is_some_and(|cache| {
+                let (key, trimmed) = (key(&object), trim(object));
+                cache.insert(key, trimmed.clone()) != Some(trimmed)
+            }),
+            Event::Delete(object) => {
+                cache.as_mut().is_some_and(|cache| cache.remove(&key(&object)).is_some())
+            }
+        }
+    }
+}
+
+fn key<K: Resource<DynamicType = ()>>(object: &K) -> ObjectKey {
+    let (namespace, name) = (object.meta().namespace.as_deref(), object.meta().name.as_deref());
+    ObjectKey::new(&K::group(&()), &K::kind(&()), namespace.unwrap_or_default(), name.unwrap_or_default())
+}

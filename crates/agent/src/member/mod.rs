@@ -1,0 +1,102 @@
+//! What the agent needs of the cluster that it runs for.
+
+mod embedded;
+mod kubernetes;
+mod view;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use outrigger_model::ClusterName;
+use serde_json::Value;
+use tokio::{sync::watch, time::MissedTickBehavior};
+
+pub use self::{embedded::Embedded, kubernetes::Kubernetes, view::*};
+use crate::{object::ObjectRef, reporter::Reporter, stored::Record};
+
+const PING_INTERVAL: Duration = Duration::from_secs(1);
+const PING_TIMEOUT: Duration = Duration::from_millis(1500);
+const PING_MISSES: u32 = 2;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ApiError {
+    /// It needs a person. The text is stable, and fit for a status.
+    #[error("{0}")]
+    Rejected(String),
+    /// It may pass by itself. The text is for the log.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl ApiError {
+    pub fn about(self, subject: impl fmt::Display) -> Self {
+        match self {
+            Self::Rejected(cause) => Self::Rejected(format!("{subject}: {cause}")),
+            Self::Unavailable(cause) => Self::Unavailable(format!("{subject}: {cause}")),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Namespaced,
+    Cluster,
+}
+
+/// An object as it is in the member.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Existing {
+    pub uid: String,
+    /// The app that its annotation names.
+    pub owner: Option<String>,
+    pub generation: i64,
+    pub terminating: bool,
+}
+
+/// Every request ends within a deadline, and none is retried.
+#[async_trait]
+pub trait Member: Send + Sync + 'static {
+    /// The namespace that holds the agent and its records.
+    fn own_namespace(&self) -> &str;
+    /// Tells this cluster from any other. Cheap, and answered only by a working API server.
+    async fn uid(&self) -> Result<String, ApiError>;
+
+    fn describe_record(&self, record: &Record) -> String;
+    async fn read_record(&self, record: &Record) -> Result<Option<String>, ApiError>;
+    async fn write_record(&self, record: &Record, text: String) -> Result<(), ApiError>;
+    async fn erase_record(&self, record: &Record) -> Result<(), ApiError>;
+
+    /// None if the member does not serve the object's kind in that version.
+    async fn scope(&self, object: &ObjectRef) -> Result<Option<Scope>, ApiError>;
+    async fn get(&self, object: &ObjectRef) -> Result<Option<Existing>, ApiError>;
+    async fn apply(&self, object: &ObjectRef, manifest: &Value) -> Result<Existing, ApiError>;
+    /// Deletes the object only if it still has that UID.
+    async fn delete(&self, object: &ObjectRef, uid: &str) -> Result<(), ApiError>;
+
+    /// Keeps `view` current. Never returns.
+    async fn observe(&self, cluster: &ClusterName, view: watch::Sender<View>);
+}
+
+pub async fn report_reachability(member: Arc<dyn Member>, reporter: Arc<Reporter>) {
+    let mut ticks = tokio::time::interval(PING_INTERVAL);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut misses = 0_u32;
+    loop {
+        ticks.tick().await;
+        let answer = tokio::time::timeout(PING_TIMEOUT, member.uid()).await;
+        match answer.unwrap_or_else(|_| Err(ApiError::Unavailable("no answer".into()))) {
+            Ok(_) => {
+                if std::mem::take(&mut misses) >= PING_MISSES {
+                    tracing::info!("the API server is back");
+                }
+            }
+            Err(error) => {
+                misses = misses.saturating_add(1);
+                if misses == PING_MISSES {
+                    tracing::warn!(%error, "lost the API server");
+                }
+            }
+        }
+        reporter.set_api_reachable(misses < PING_MISSES);
+    }
+}

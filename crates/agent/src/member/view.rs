@@ -1,0 +1,115 @@
+//! The little that the agent remembers of a member's objects: what health depends on.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use crate::object::ObjectKey;
+
+/// The objects of one kind. None while they are not known, which is not the same as there being none.
+pub type Cache<T> = Option<BTreeMap<ObjectKey, T>>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct View {
+    pub services: Cache<Service>,
+    pub endpoint_slices: Cache<EndpointSlice>,
+    pub deployments: Cache<Workload>,
+    pub stateful_sets: Cache<Workload>,
+    pub daemon_sets: Cache<Workload>,
+    pub nodes: Cache<Node>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Service {
+    pub is_load_balancer: bool,
+    pub ports: Vec<ServicePort>,
+    /// The load balancer's IPs or hostnames.
+    pub ingress: Vec<String>,
+    pub external_ips: Vec<String>,
+}
+
+/// A TCP port.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ServicePort {
+    pub name: String,
+    pub port: u16,
+    pub node_port: Option<u16>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct EndpointSlice {
+    pub service: String,
+    /// The names of the ports that have a ready endpoint.
+    pub ready_ports: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Workload {
+    pub generation: i64,
+    pub has_ready_pod: bool,
+    /// Every pod is of this generation, and available.
+    pub rolled_out: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Node {
+    pub ready: bool,
+    pub external: Vec<IpAddr>,
+    pub internal: Vec<IpAddr>,
+}
+
+impl View {
+    /// A view that knows the member to hold nothing.
+    pub fn empty() -> Self {
+        Self {
+            services: Some(BTreeMap::new()),
+            endpoint_slices: Some(BTreeMap::new()),
+            deployments: Some(BTreeMap::new()),
+            stateful_sets: Some(BTreeMap::new()),
+            daemon_sets: Some(BTreeMap::new()),
+            nodes: Some(BTreeMap::new()),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.services.is_some()
+            && self.endpoint_slices.is_some()
+            && self.deployments.is_some()
+            && self.stateful_sets.is_some()
+            && self.daemon_sets.is_some()
+            && self.nodes.is_some()
+    }
+
+    pub fn service(&self, key: &ObjectKey) -> Option<&Service> {
+        self.services.as_ref()?.get(key)
+    }
+
+    pub fn workload(&self, key: &ObjectKey) -> Option<&Workload> {
+        [&self.deployments, &self.stateful_sets, &self.daemon_sets]
+            .into_iter()
+            .find_map(|cache| cache.as_ref()?.get(key))
+    }
+
+    pub fn has_ready_endpoint(&self, service: &ObjectKey, port: &ServicePort) -> bool {
+        let first = EndpointSlice::key(&service.namespace, "");
+        self.endpoint_slices
+            .iter()
+            .flat_map(|slices| slices.range(&first..))
+            .take_while(|(key, _)| key.namespace == service.namespace)
+            .any(|(_, slice)| slice.service == service.name && slice.ready_ports.contains(&port.name))
+    }
+
+    /// Whether the object is of a watched kind, and known to be absent.
+    pub fn lacks(&self, key: &ObjectKey) -> bool {
+        self.is_complete()
+            && ((key.is("", "Service") && self.service(key).is_none())
+                || (key.is_workload() && self.workload(key).is_none()))
+    }
+}
+
+impl EndpointSlice {
+    pub fn key(namespace: &str, name: &str) -> ObjectKey {
+        ObjectKey::new("discovery.k8s.io", "EndpointSlice", namespace, name)
+    }
+}

@@ -1,0 +1,133 @@
+//! Carrying out assignments: one task for each app, so that one app's trouble delays no other.
+
+mod converge;
+mod observe;
+mod resolve;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use outrigger_model::{AppId, Intent, RevisionId, Work};
+use serde_json::Value;
+use tokio::{
+    sync::watch,
+    task::{AbortHandle, JoinSet},
+};
+
+use crate::{
+    apply::Applier,
+    backoff::Backoff,
+    hubs::LatestWork,
+    member::{ApiError, Member, View},
+    probe::Prober,
+    reporter::Reporter,
+    stored::{self, Obeyed, Record},
+};
+
+#[async_trait]
+pub trait Revisions: Send + Sync + 'static {
+    async fn fetch(&self, revision: &RevisionId) -> anyhow::Result<Vec<Value>>;
+}
+
+#[derive(Clone)]
+pub struct Context {
+    pub member: Arc<dyn Member>,
+    pub revisions: Arc<dyn Revisions>,
+    pub view: watch::Receiver<View>,
+    pub prober: Arc<Prober>,
+    pub reporter: Arc<Reporter>,
+}
+
+/// All that the hubs say about one site.
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Brief {
+    intent: Intent,
+    addresses: Vec<String>,
+}
+
+/// The part of a brief that decides what is in the member.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Goal {
+    Run { revision: RevisionId, trusted: bool },
+    Remove,
+}
+
+impl Brief {
+    fn goal(&self) -> Goal {
+        match &self.intent {
+            Intent::Run { revision, trusted, .. } => {
+                Goal::Run { revision: revision.clone(), trusted: *trusted }
+            }
+            Intent::Remove => Goal::Remove,
+        }
+    }
+}
+
+/// How the latest pass ended, and what it was for.
+type LastPass = Option<(Goal, Result<(), ApiError>)>;
+
+/// Returns only if a site's task fails, or the work's sender is gone.
+pub async fn run_assignments(context: Context, mut work: LatestWork) {
+    let mut tasks = JoinSet::new();
+    let mut sites = BTreeMap::<AppId, (watch::Sender<Brief>, AbortHandle)>::new();
+    let mut obeyed: Option<Arc<Work>> = None;
+    let mut backoff = Backoff::up_to(Duration::from_secs(1));
+    let mut last_error = None;
+    loop {
+        let latest = work.borrow_and_update().clone();
+        let is_news = |latest: &Arc<Work>| {
+            obeyed
+                .as_ref()
+                .is_none_or(|old| old.assignments != latest.assignments || old.addresses != latest.addresses)
+        };
+        if let Some(latest) = latest.filter(is_news) {
+            // First, so that after a restart no hub that is behind can undo what is done next.
+            let stored =
+                stored::store(&*context.member, &Record::Epoch, &Obeyed { epoch: latest.epoch }).await;
+            if let Err(error) = stored {
+                if last_error.replace(error.clone()).as_ref() != Some(&error) {
+                    tracing::warn!(%error, "new assignments wait until their epoch is stored");
+                }
+                backoff.wait().await;
+                continue;
+            }
+            backoff.reset();
+            last_error = None;
+            let mut unassigned = std::mem::take(&mut sites);
+            for assignment in &latest.assignments {
+                let app = &assignment.app;
+                let wanted = Brief { intent: assignment.intent.clone(), addresses: latest.addresses.clone() };
+                let (brief, task) =
+                    unassigned.remove(app).or_else(|| sites.remove(app)).unwrap_or_else(|| {
+                        let (brief, receiver) = watch::channel(wanted.clone());
+                        (brief, tasks.spawn(run_site(context.clone(), app.clone(), receiver)))
+                    });
+                brief.send_if_modified(|brief| std::mem::replace(brief, wanted) != *brief);
+                sites.insert(app.clone(), (brief, task));
+            }
+            // Their objects and inventories stay. They must have ended before they leave the report.
+            unassigned.values().for_each(|(_, task)| task.abort());
+            for _ in 0..unassigned.len() {
+                if !matches!(tasks.join_next().await, Some(Err(error)) if error.is_cancelled()) {
+                    return;
+                }
+            }
+            unassigned.keys().for_each(|app| context.reporter.set_site(app, None));
+            obeyed = Some(latest);
+        }
+        tokio::select! {
+            Ok(()) = work.changed() => {}
+            Some(_) = tasks.join_next() => return,
+            else => return,
+        }
+    }
+}
+
+async fn run_site(context: Context, app: AppId, brief: watch::Receiver<Brief>) {
+    let applier = Applier::new(context.member.clone(), app.clone());
+    let (last_pass, passes) = watch::channel(None);
+    tokio::select! {
+        () = observe::report(&context, &app, brief.clone(), applier.subscribe(), passes) => {}
+        () = converge::keep_converged(&context, &app, &applier, brief, last_pass) => {}
+    }
+}

@@ -1,0 +1,101 @@
+//! Reporting one site's health, afresh whenever anything that it depends on changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use outrigger_model::{AppId, Availability, Check, Intent, ProbeResult, SiteReport};
+use tokio::sync::watch;
+
+use super::{Brief, Context, LastPass, resolve};
+use crate::{
+    apply::Installed,
+    health::{self, Assessment, Facts, Resolved},
+    member::ApiError,
+    probe::Subject,
+};
+
+/// The agent's probe of its own front doors, and the number of stalls that it comes after.
+type OwnProbe = Option<(u64, (Vec<Check>, ProbeResult))>;
+
+pub(super) async fn report(
+    context: &Context,
+    app: &AppId,
+    mut brief: watch::Receiver<Brief>,
+    mut installed: watch::Receiver<Option<Installed>>,
+    mut last_pass: watch::Receiver<LastPass>,
+) {
+    let reporter = &context.reporter;
+    let (subject, subjects) = watch::channel(Subject::default());
+    let (probed, mut own_probe) = watch::channel::<OwnProbe>(None);
+    let (hostnames, wanted_hostnames) = watch::channel(BTreeSet::new());
+    let (resolver, mut resolved) = watch::channel(Resolved::new());
+    let probing = context.prober.follow(subjects, |checks, result| {
+        set(&probed, result.map(|result| (reporter.stalls(), (checks.to_vec(), result))));
+    });
+    let reporting = async {
+        let (mut view, mut stalled) = (context.view.clone(), reporter.subscribe_to_stalls());
+        let mut previous = None;
+        loop {
+            let stalls = reporter.stalls();
+            let assessment = {
+                let (brief, last_pass) = (brief.borrow_and_update(), last_pass.borrow_and_update());
+                let (installed, own_probe) = (installed.borrow_and_update(), own_probe.borrow_and_update());
+                let pass = last_pass.as_ref().filter(|(goal, _)| *goal == brief.goal()).map(|(_, pass)| pass);
+                match &brief.intent {
+                    Intent::Remove => Assessment { report: pass.map(removal), ..Assessment::default() },
+                    Intent::Run { revision, routes, .. } => health::assess(&Facts {
+                        app,
+                        wanted: revision,
+                        routes,
+                        addresses: &brief.addresses,
+                        view: &view.borrow_and_update(),
+                        resolved: &resolved.borrow_and_update(),
+                        installed: installed.as_ref(),
+                        pass,
+                        probe: own_probe
+                            .as_ref()
+                            .filter(|(after, _)| *after == stalls)
+                            .map(|(_, probe)| probe),
+                        previous,
+                    }),
+                }
+            };
+            previous = assessment.report.as_ref().map(|report| report.availability);
+            reporter.set_site(app, assessment.report);
+            // Eager only until it passes. Endpoints that go and come back make it so again.
+            set(&subject, Subject { checks: assessment.checks, eager: true });
+            set(&hostnames, assessment.hostnames);
+            tokio::select! {
+                Ok(()) = brief.changed() => {}
+                Ok(()) = installed.changed() => {}
+                Ok(()) = last_pass.changed() => {}
+                Ok(()) = view.changed() => {}
+                Ok(()) = resolved.changed() => {}
+                Ok(()) = own_probe.changed() => {}
+                Ok(()) = stalled.changed() => {}
+                else => return,
+            }
+        }
+    };
+    tokio::join!(reporting, probing, resolve::keep_resolved(wanted_hostnames, resolver));
+}
+
+fn set<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
+    sender.send_if_modified(|current| std::mem::replace(current, value) != *current);
+}
+
+fn removal(pass: &Result<(), ApiError>) -> SiteReport {
+    let (availability, detail, apply_error) = match pass {
+        Ok(()) => (Availability::Removed, "", None),
+        Err(ApiError::Rejected(cause)) => {
+            (Availability::Unavailable, "it cannot be removed", Some(cause.clone()))
+        }
+        Err(ApiError::Unavailable(_)) => (Availability::Unavailable, "retrying its removal", None),
+    };
+    SiteReport {
+        availability,
+        detail: detail.into(),
+        converged: None,
+        apply_error,
+        front_doors: BTreeMap::new(),
+    }
+}

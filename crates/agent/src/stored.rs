@@ -1,0 +1,138 @@
+//! What the agent keeps in its member, and the format of it. Add fields with a default, and never
+//! rename or reuse one.
+
+use std::collections::BTreeSet;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use outrigger_model::{AppId, ClusterName, Epoch, RevisionId};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    member::{ApiError, Member},
+    object::{ObjectKey, ObjectRef},
+};
+
+const FORMAT: u32 = 1;
+
+/// Where one value is kept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Record {
+    Identity,
+    Epoch,
+    Inventory(AppId),
+}
+
+impl Record {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Identity => "outrigger-agent".into(),
+            Self::Epoch => "outrigger-epoch".into(),
+            // An app's name may be too long to be part of another.
+            Self::Inventory(app) => {
+                let hash = digest(&SHA256, app.as_str().as_bytes());
+                format!("outrigger-inventory-{}-{}", app.namespace(), hex::encode(&hash.as_ref()[..10]))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Identity {
+    pub key_pem: String,
+    /// None between making the key and a hub's answer.
+    pub membership: Option<Membership>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Membership {
+    pub cluster: ClusterName,
+    pub ca_pem: String,
+    pub certificate_pem: String,
+    pub hubs: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Obeyed {
+    pub epoch: Epoch,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inventory {
+    pub app: AppId,
+    /// Every object that may exist because of this app.
+    pub objects: Vec<ObjectRef>,
+    /// The last revision that was applied in full.
+    pub applied: Option<AppliedRevision>,
+    /// Some objects may already be those of a later revision.
+    pub updating: bool,
+    pub jobs: Option<StartedJobs>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AppliedRevision {
+    pub revision: RevisionId,
+    /// Those that are meant to have pods.
+    pub workloads: Vec<ObjectKey>,
+}
+
+/// Jobs run once a revision, even if they are deleted when they finish.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StartedJobs {
+    pub revision: RevisionId,
+    pub keys: BTreeSet<ObjectKey>,
+}
+
+impl Inventory {
+    pub fn empty(app: AppId) -> Self {
+        Self { app, objects: Vec::new(), applied: None, updating: false, jobs: None }
+    }
+
+    pub fn has_applied(&self, revision: &RevisionId) -> bool {
+        !self.updating && self.applied.as_ref().is_some_and(|applied| applied.revision == *revision)
+    }
+}
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    value: &'a T,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: u32,
+}
+
+fn decode<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // Not serde's own message, which may quote a key.
+    let damaged = |error: serde_json::Error| {
+        format!("it is damaged at line {}, column {}; restore it or delete it", error.line(), error.column())
+    };
+    let Header { format } = serde_json::from_str(text).map_err(damaged)?;
+    if format > FORMAT {
+        return Err(format!(
+            "it has format {format}, and this agent reads up to {FORMAT}; run a newer agent"
+        ));
+    }
+    serde_json::from_str(text).map_err(damaged)
+}
+
+pub async fn load<T: DeserializeOwned>(member: &dyn Member, record: &Record) -> Result<Option<T>, ApiError> {
+    let text = member.read_record(record).await;
+    let value = text.and_then(|text| text.as_deref().map(decode).transpose().map_err(ApiError::Rejected));
+    value.map_err(|error| error.about(format_args!("could not read {}", member.describe_record(record))))
+}
+
+pub async fn store<T: Serialize>(member: &dyn Member, record: &Record, value: &T) -> Result<(), ApiError> {
+    let written = match serde_json::to_string(&Versioned { format: FORMAT, value }) {
+        Ok(text) => member.write_record(record, text).await,
+        Err(error) => Err(ApiError::Rejected(error.to_string())),
+    };
+    written.map_err(|error| error.about(format_args!("could not write {}", member.describe_record(record))))
+}
+
+pub async fn erase(member: &dyn Member, record: &Record) -> Result<(), ApiError> {
+    let erased = member.erase_record(record).await;
+    erased.map_err(|error| error.about(format_args!("could not delete {}", member.describe_record(record))))
+}
