@@ -1,0 +1,101 @@
+//! From a resource to the model. Nothing is taken on trust, since a folder has no API server before it.
+
+mod app;
+mod duration;
+mod shape;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::BTreeMap, fmt::Display, net::IpAddr, str::FromStr};
+
+pub use app::{AppDraft, to_app};
+use outrigger_model::{ClusterName, Hostname, Member, NameServer, Region, Zone, ZoneName};
+use serde_json::Value;
+
+use crate::{ClusterMemberSpec, DNSZoneSpec, Kind};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Invalid {
+    /// A path such as `spec.routes[0].ttl`.
+    pub field: String,
+    pub cause: String,
+}
+
+impl Invalid {
+    pub(crate) fn new(field: impl Display, cause: impl Display) -> Self {
+        Self { field: field.to_string(), cause: cause.to_string() }
+    }
+}
+
+pub fn to_member(resource: &Value) -> Result<(ClusterName, Member), Invalid> {
+    let spec: ClusterMemberSpec = shape::spec_of(Kind::ClusterMember, resource)?;
+    let member = Member {
+        region: parse("spec.region", &spec.region)?,
+        labels: labels(resource)?,
+        addresses: each("spec.addresses", &spec.addresses, |field, text| {
+            let address = text.to_ascii_lowercase();
+            // A mistyped IPv4 address would otherwise pass for a hostname.
+            let is_name = address.parse::<Hostname>().is_ok()
+                && address.rsplit('.').next().is_some_and(|last| last.parse::<u64>().is_err());
+            match is_name || address.parse::<IpAddr>().is_ok() {
+                true => Ok(address),
+                false => Err(Invalid::new(
+                    field,
+                    format!("{text:?} is not an IP address or a hostname (give no port)"),
+                )),
+            }
+        })?,
+        trusted_namespaces: each("spec.trustedNamespaces", &spec.trusted_namespaces, |field, text| {
+            dns_label(field, text)
+        })?,
+    };
+    Ok((name(resource)?, member))
+}
+
+pub fn to_zone(resource: &Value) -> Result<(ZoneName, Zone), Invalid> {
+    let spec: DNSZoneSpec = shape::spec_of(Kind::DNSZone, resource)?;
+    let domain = parse("spec.domain", &spec.domain)?;
+    let name_servers = each("spec.nameServers", &spec.name_servers, |field, server| {
+        Ok(NameServer {
+            hostname: parse(&format!("{field}.hostname"), &server.hostname)?,
+            addresses: each(&format!("{field}.addresses"), &server.addresses, |field, text| {
+                text.parse().map_err(|_| Invalid::new(field, format!("{text:?} is not an IP address")))
+            })?,
+        })
+    })?;
+    Ok((name(resource)?, Zone { domain, name_servers }))
+}
+
+fn parse<T: FromStr<Err: Display>>(field: &str, text: &str) -> Result<T, Invalid> {
+    text.parse().map_err(|error| Invalid::new(field, error))
+}
+
+fn name<T: FromStr<Err: Display>>(resource: &Value) -> Result<T, Invalid> {
+    parse("metadata.name", resource["metadata"]["name"].as_str().unwrap_or_default())
+}
+
+/// The name of a namespace or a Service, which follows the same rule as a region's.
+fn dns_label(field: &str, text: &str) -> Result<String, Invalid> {
+    match text.parse::<Region>() {
+        Ok(_) => Ok(text.to_owned()),
+        Err(error) => Err(Invalid::new(field, outrigger_model::InvalidName { what: "name", ..error })),
+    }
+}
+
+fn labels(resource: &Value) -> Result<BTreeMap<String, String>, Invalid> {
+    serde_json::from_value::<Option<_>>(resource["metadata"]["labels"].clone())
+        .map(Option::unwrap_or_default)
+        .map_err(|_| {
+            Invalid::new("metadata.labels", "must map names to strings; quote numbers and words like yes")
+        })
+}
+
+/// Converts a list, telling `convert` the path of each item.
+fn each<From, To>(
+    field: &str,
+    items: &[From],
+    convert: impl Fn(&str, &From) -> Result<To, Invalid>,
+) -> Result<Vec<To>, Invalid> {
+    items.iter().enumerate().map(|(index, item)| convert(&format!("{field}[{index}]"), item)).collect()
+}

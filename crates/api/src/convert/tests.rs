@@ -1,0 +1,111 @@
+use std::time::Duration;
+
+use outrigger_model::{ActiveCount, AppSpec, FailoverMode, HealthCheck, LabelTest};
+
+use super::*;
+use crate::read_objects;
+
+fn resource(kind: &str, rest: &str) -> Value {
+    let text = format!("apiVersion: outrigger.dev/v1alpha1\nkind: {kind}\n{rest}");
+    read_objects("test", text.as_bytes()).unwrap().remove(0)
+}
+
+fn app(spec: &str) -> Result<AppDraft, Invalid> {
+    to_app(&resource("GlobalApp", &format!("metadata: {{name: web, namespace: demo}}\nspec: {{{spec}}}")))
+}
+
+#[test]
+fn what_is_left_out_takes_its_default() {
+    assert_eq!(app("placement: null, routes: null").unwrap().spec, AppSpec::default());
+    let route =
+        app("routes: [{hostname: a.test, service: {name: web, port: 80}}]").unwrap().spec.routes.remove(0);
+    assert_eq!((route.check, route.ttl), (HealthCheck::Tcp, Duration::from_secs(5)));
+}
+
+#[test]
+fn what_is_given_reaches_the_model() {
+    let spec = app("placement: {active: All, standby: 0, prefer: [us-1, eu-1], clusterSelector:
+          {matchLabels: {tier: prod}, matchExpressions: [{key: gpu, operator: DoesNotExist}]}},
+        routes: [{hostname: a.test, service: {name: web, port: 443}, healthCheck: {https: {path: '/up?x=1'}}}],
+        failover: {mode: Manual, failback: Manual, tolerate: 1m30s, startTimeout: 1.5h, drain: 250ms}");
+    let AppSpec { placement, routes, failover } = spec.unwrap().spec;
+    assert_eq!(
+        (placement.active, placement.standby, placement.prefer[0].as_str()),
+        (ActiveCount::All, 0, "us-1")
+    );
+    let tests: Vec<_> = placement.selector.into_iter().map(|requirement| requirement.test).collect();
+    assert_eq!(tests, [LabelTest::In(vec!["prod".into()]), LabelTest::DoesNotExist]);
+    assert_eq!(routes[0].check, HealthCheck::Https { path: "/up?x=1".into() });
+    assert_eq!(failover.mode, FailoverMode::Manual);
+    let timers = [failover.tolerate, failover.start_timeout, failover.drain];
+    assert_eq!(timers.map(|timer| timer.as_millis()), [90_000, 5_400_000, 250]);
+}
+
+#[test]
+fn an_invalid_app_names_the_field() {
+    let route =
+        |rest: &str| format!("routes: [{{hostname: a.test, service: {{name: web, port: 80}}, {rest}}}]");
+    let cases = [
+        ("placment: {}".to_owned(), "spec.placment: unknown field"),
+        ("placement: {active: 0}".to_owned(), "spec.placement.active: must be a number from 1"),
+        ("placement: {active: all}".to_owned(), "spec.placement.active: must be a number from 1"),
+        ("placement: {standby: -1}".to_owned(), "spec.placement.standby: must be at least 0"),
+        ("placement: {prefer: eu-1}".to_owned(), "spec.placement.prefer: must be a list"),
+        ("placement: {prefer: [a, a]}".to_owned(), "spec.placement.prefer[0]: \"a\" is listed twice"),
+        (
+            "placement: {clusterSelector: {matchExpressions: [{key: a, operator: In}]}}".to_owned(),
+            "spec.placement.clusterSelector.matchExpressions[0]: In and NotIn need values",
+        ),
+        ("failover: {failback: Automatic}".to_owned(), "spec.failover.failback: must be Manual"),
+        ("failover: {drain: 25h}".to_owned(), "spec.failover.drain: \"25h\" is not a duration"),
+        ("failover: {drain: '10'}".to_owned(), "spec.failover.drain: \"10\" is not a duration"),
+        ("manifestsFrom: [{}]".to_owned(), "spec.manifestsFrom[0]: set exactly one"),
+        ("manifestsFrom: [{secretRef: {name: ../a}}]".to_owned(), "spec.manifestsFrom[0].secretRef.name: "),
+        (
+            "manifests: [{apiVersion: v1, kind: A, metadata: {}}]".to_owned(),
+            "spec.manifests[0].metadata.name: is required",
+        ),
+        ("routes: [{hostname: a.test}]".to_owned(), "spec.routes[0].service: is required"),
+        (route("hostname: A.test"), "spec.routes[0].hostname: \"A.test\" is not a valid hostname"),
+        (route("service: {name: web, port: 65536}"), "spec.routes[0].service.port: must be at most 65535"),
+        (route("ttl: 999ms"), "spec.routes[0].ttl: \"999ms\" is not a duration from 1s"),
+        (route("healthCheck: {tcp: {}, http: {}}"), "spec.routes[0].healthCheck: set exactly one"),
+        (route("healthCheck: {tcp: {port: 1}}"), "spec.routes[0].healthCheck.tcp.port: unknown field"),
+        (route(r#"healthCheck: {http: {path: "/a\r\nb"}}"#), "spec.routes[0].healthCheck.http.path: "),
+        (route("healthCheck: {http: {path: /a b}}"), "spec.routes[0].healthCheck.http.path: "),
+        (
+            route("}, {hostname: a.test, service: {name: b, port: 1}"),
+            "spec.routes[1].hostname: \"a.test\" is listed twice",
+        ),
+    ];
+    for (spec, expected) in cases {
+        let error = app(&spec).unwrap_err().to_string();
+        assert!(error.starts_with(expected), "{spec}: {error}");
+    }
+}
+
+#[test]
+fn members_and_zones_are_checked() {
+    let member = |metadata: &str, spec: &str| {
+        to_member(&resource(
+            "ClusterMember",
+            &format!("metadata: {{{metadata}}}\nspec: {{region: eu, {spec}}}"),
+        ))
+    };
+    let (_, good) =
+        member("name: eu-1, labels: {tier: prod}", "addresses: ['2001:db8::1', LB.test]").unwrap();
+    assert_eq!((good.labels["tier"].as_str(), good.addresses[1].as_str()), ("prod", "lb.test"));
+    for (metadata, spec, field) in [
+        ("name: eu.1", "", "metadata.name"),
+        ("name: a, lables: {}", "", "metadata.lables"),
+        ("name: a, labels: {gpu: yes}", "", "metadata.labels"),
+        ("name: a", "addresses: [192.0.2.256]", "spec.addresses[0]"),
+        ("name: a", "addresses: ['192.0.2.1:80']", "spec.addresses[0]"),
+        ("name: a", "trustedNamespaces: ['*']", "spec.trustedNamespaces[0]"),
+    ] {
+        assert_eq!(member(metadata, spec).unwrap_err().field, field);
+    }
+    let zone =
+        "metadata: {name: z}\nspec: {domain: a.test, nameServers: [{hostname: ns.a.test, addresses: [x]}]}";
+    assert_eq!(to_zone(&resource("DNSZone", zone)).unwrap_err().field, "spec.nameServers[0].addresses[0]");
+}

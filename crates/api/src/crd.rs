@@ -1,0 +1,122 @@
+//! The three kinds, and the CustomResourceDefinitions that are generated from their types.
+
+use std::sync::LazyLock;
+
+use kube::{CustomResourceExt, core::ApiResource};
+use serde_json::{Value, json};
+
+use crate::{ClusterMember, DNSZone, GlobalApp, yaml::document};
+
+pub const GROUP: &str = "outrigger.dev";
+pub const API_VERSION: &str = "outrigger.dev/v1alpha1";
+
+/// In the order in which they depend on each other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    ClusterMember,
+    DNSZone,
+    GlobalApp,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 3] = [Kind::ClusterMember, Kind::DNSZone, Kind::GlobalApp];
+
+    pub fn named(name: &str) -> Option<Kind> {
+        Self::ALL.into_iter().find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::ClusterMember => "ClusterMember",
+            Kind::DNSZone => "DNSZone",
+            Kind::GlobalApp => "GlobalApp",
+        }
+    }
+
+    pub fn api_resource(self) -> ApiResource {
+        match self {
+            Kind::ClusterMember => ClusterMember::api_resource(),
+            Kind::DNSZone => DNSZone::api_resource(),
+            Kind::GlobalApp => GlobalApp::api_resource(),
+        }
+    }
+
+    pub fn crd_name(self) -> String {
+        format!("{}.{GROUP}", self.api_resource().plural)
+    }
+
+    pub(crate) fn schema(self) -> &'static Value {
+        static CRDS: LazyLock<[Value; 3]> = LazyLock::new(|| Kind::ALL.map(Kind::crd));
+        &CRDS[self as usize]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    }
+
+    fn crd(self) -> Value {
+        let mut crd = json!(match self {
+            Kind::ClusterMember => ClusterMember::crd(),
+            Kind::DNSZone => DNSZone::crd(),
+            Kind::GlobalApp => GlobalApp::crd(),
+        });
+        let version = &mut crd["spec"]["versions"][0];
+        if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
+            let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
+            columns.insert(0, json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}));
+            columns.push(json!({"name": "Status", "type": "string", "jsonPath": ready("message")}));
+            columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+        }
+        let schema = &mut version["schema"]["openAPIV3Schema"];
+        // Without it, kstatus takes a resource that no hub has seen for a ready one.
+        schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+        if self == Kind::ClusterMember {
+            schema["x-kubernetes-validations"] = json!([{
+                "rule": "size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')",
+                "message": "metadata.name must have at most 63 characters and no dot",
+            }]);
+        }
+        crd
+    }
+}
+
+/// Each CustomResourceDefinition: its file name and its YAML.
+pub fn crds() -> Vec<(String, String)> {
+    let file = |kind: Kind| {
+        let header = "# Generated from crates/api by `cargo xtask generate`. Do not edit.\n";
+        (format!("{}.yaml", kind.api_resource().plural), format!("{header}{}", document(&kind.crd())))
+    };
+    Kind::ALL.map(file).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn visit(path: &str, schema: &Value, check: &impl Fn(&str, &Value)) {
+        for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+            let path = format!("{path}.{name}");
+            check(&path, field);
+            visit(&path, field, check);
+            visit(&path, &field["items"], check);
+        }
+    }
+
+    #[test]
+    fn every_field_is_described() {
+        for kind in Kind::ALL {
+            visit(kind.name(), kind.schema(), &|path, field| {
+                assert!(field["description"].is_string(), "{path}")
+            });
+        }
+    }
+
+    #[test]
+    fn specs_are_bounded_and_leave_defaults_to_the_code() {
+        for kind in Kind::ALL {
+            visit(kind.name(), &kind.schema()["properties"]["spec"], &|path, field| {
+                assert!(field.get("default").is_none(), "{path}");
+                assert!(field["type"] != "array" || field["maxItems"].is_u64(), "{path}");
+                for text in [field, &field["items"]].into_iter().filter(|schema| schema["type"] == "string") {
+                    assert!(text["maxLength"].is_u64() || text["enum"].is_array(), "{path}");
+                }
+            });
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! GlobalApp: its objects and its failover policy.
+
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    GlobalAppStatus, Placement, Route,
+    rules::{duration_from, exactly_one_of, rule},
+};
+
+pub(crate) const MAX_INLINE_OBJECTS: usize = 500;
+
+/// What to run, where, and under which names.
+#[derive(Debug, Clone, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "outrigger.dev",
+    version = "v1alpha1",
+    kind = "GlobalApp",
+    namespaced,
+    status = "GlobalAppStatus",
+    category = "outrigger",
+    shortname = "gapp",
+    doc = "An application that keeps serving when a region is lost. Its objects go to the namespace of the same name in each cluster that runs it.",
+    printcolumn = r#"{"name": "Active", "type": "string", "jsonPath": ".status.activeClusters"}"#,
+    printcolumn = r#"{"name": "Failover-Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type==\"FailoverReady\")].status"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct GlobalAppSpec {
+    /// Whole Kubernetes objects, inline. A Secret is refused here: use manifestsFrom with a secretRef.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "inline_objects")]
+    pub manifests: Vec<Value>,
+    /// ConfigMaps and Secrets in this namespace that hold more objects, as YAML or JSON, plain or
+    /// gzipped, under any key. While one is missing or unreadable, the last accepted revision stays.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub manifests_from: Vec<ManifestSource>,
+    /// Accept a revision with no objects, which removes the app's objects from every cluster.
+    /// Default: false.
+    pub allow_empty: Option<bool>,
+    /// Which clusters run the app. Default: one active site and one standby, in any clusters.
+    pub placement: Option<Placement>,
+    /// The DNS names that follow the app. The oldest claim to a name wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["hostname"]))]
+    pub routes: Vec<Route>,
+    /// When traffic moves, and how long each step may take.
+    pub failover: Option<Failover>,
+}
+
+fn inline_objects(_: &mut SchemaGenerator) -> Schema {
+    let text = |description: &str| json_schema!({"type": "string", "minLength": 1, "maxLength": 253, "description": description});
+    json_schema!({
+        "type": "array",
+        "maxItems": MAX_INLINE_OBJECTS,
+        "items": {
+            "type": "object",
+            "x-kubernetes-preserve-unknown-fields": true,
+            "x-kubernetes-validations": rule(
+                "!(self.apiVersion == 'v1' && self.kind == 'Secret')",
+                "a Secret may not be inline: put it in a Secret that spec.manifestsFrom names with secretRef",
+            ),
+            "required": ["apiVersion", "kind", "metadata"],
+            "properties": {
+                "apiVersion": text("The object's API group and version."),
+                "kind": text("The object's kind."),
+                "metadata": {
+                    "type": "object",
+                    "description": "The object's metadata. The namespace defaults to the GlobalApp's.",
+                    "x-kubernetes-preserve-unknown-fields": true,
+                    "required": ["name"],
+                    "properties": {"name": text("The object's name.")},
+                },
+            },
+        },
+    })
+}
+
+/// One ConfigMap or one Secret.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = exactly_one_of(&["configMapRef", "secretRef"])))]
+pub struct ManifestSource {
+    /// A ConfigMap whose data and binaryData hold objects.
+    pub config_map_ref: Option<LocalReference>,
+    /// A Secret whose data holds objects.
+    pub secret_ref: Option<LocalReference>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LocalReference {
+    /// Its name, in the GlobalApp's namespace.
+    #[schemars(length(max = 253), pattern("^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"))]
+    pub name: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Failover {
+    /// Automatic (the default) replaces a failed site unattended. With Manual, traffic leaves it only
+    /// on `outrigger app failover`.
+    #[schemars(extend("enum" = ["Automatic", "Manual"]))]
+    pub mode: Option<String>,
+    /// Manual: a site that recovers comes back as a standby, and traffic stays where it is.
+    #[schemars(extend("enum" = ["Manual"]))]
+    pub failback: Option<String>,
+    /// How long a site may be Degraded or Unknown before it is replaced. Default: 60s.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
+    pub tolerate: Option<String>,
+    /// How long a new site may take to become healthy before the next cluster is tried. Default: 5m.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
+    pub start_timeout: Option<String>,
+    /// How long a site keeps running after it has left DNS and the TTL has passed. Default: 10s.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("0s")))]
+    pub drain: Option<String>,
+}

@@ -1,0 +1,34 @@
+//! ClusterMember.
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Status, rules::LABEL};
+
+/// Where the cluster is, and what apps may do in it.
+#[derive(Debug, Clone, CustomResource, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "outrigger.dev",
+    version = "v1alpha1",
+    kind = "ClusterMember",
+    status = "Status",
+    category = "outrigger",
+    doc = "A cluster that can run GlobalApps. Deleting it detaches the cluster, and removes no workload.",
+    printcolumn = r#"{"name": "Region", "type": "string", "jsonPath": ".spec.region"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterMemberSpec {
+    /// The failure domain: clusters that could be lost together share a region.
+    #[schemars(length(max = 63), pattern(LABEL))]
+    pub region: String,
+    /// IP addresses or hostnames at which the cluster's node ports are reached. They are the front door
+    /// of routes whose Service reports no address of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 253), pattern("^[-.:a-zA-Z0-9]+$")))]
+    pub addresses: Vec<String>,
+    /// Apps in these namespaces may write cluster-scoped objects and other namespaces in this cluster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(length(max = 63), pattern(LABEL)))]
+    pub trusted_namespaces: Vec<String>,
+}

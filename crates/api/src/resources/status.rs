@@ -1,0 +1,78 @@
+//! What the hubs report. States are plain strings, so that an older client can read a newer value.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What the hubs last reported.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The metadata.generation that this status describes, or -1 before a hub has seen the resource.
+    #[serde(default = "unobserved")]
+    pub observed_generation: i64,
+    /// Ready; Reconciling while work is under way; Stalled when a person is needed. A GlobalApp also has
+    /// FailoverReady: whether it could fail over right now.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+fn unobserved() -> i64 {
+    -1
+}
+
+/// Where the app runs, as the hubs last reported.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GlobalAppStatus {
+    #[serde(flatten)]
+    pub common: Status,
+    /// The clusters that DNS points at.
+    #[serde(default)]
+    pub active_clusters: Vec<String>,
+    /// Every cluster that runs the app.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["cluster"]))]
+    pub sites: Vec<SiteStatus>,
+}
+
+/// The app in one cluster.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SiteStatus {
+    /// The ClusterMember's name.
+    pub cluster: String,
+    /// Active, Standby, Retiring or Removing. More values may be added.
+    pub role: String,
+    /// Starting, Healthy, Degraded, Unobserved, Unknown or Down. More values may be added.
+    pub health: String,
+    /// Starting, Updating, Serving, Running, Draining or Removing. More values may be added.
+    pub phase: String,
+    /// The start of the hash of the revision that the site is to run.
+    pub revision: String,
+    /// When the cluster's agent had last reported, as of the last change to this status. It is not
+    /// refreshed while nothing else changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub last_report_time: Option<String>,
+}
+
+/// One aspect of the resource's state.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Which aspect this is.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// True or False.
+    pub status: String,
+    /// The cause as one word, for programs.
+    pub reason: String,
+    /// The cause as a sentence, for people.
+    pub message: String,
+    /// The metadata.generation that this condition describes.
+    pub observed_generation: i64,
+    /// When the status last changed between True and False.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_transition_time: String,
+}

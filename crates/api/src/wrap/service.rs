@@ -1,0 +1,99 @@
+//! Chooses the Service and the port that `--hostname` leads to.
+
+use serde_json::{Value, json};
+
+use super::{WrapOptions, is_in, text};
+
+/// How a Service is reached from outside its cluster, worst first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exposure {
+    Headless,
+    Internal,
+    NodePort,
+    Address,
+}
+
+struct Service<'a> {
+    name: &'a str,
+    exposure: Exposure,
+    /// The TCP ones, by number and name.
+    ports: Vec<(u64, &'a str)>,
+}
+
+pub fn route(
+    objects: &[Value],
+    options: &WrapOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Value>, String> {
+    let Some(hostname) = &options.hostname else {
+        return options.service.as_ref().map_or(Ok(None), |_| Err("--service needs --hostname".to_owned()));
+    };
+    let services: Vec<_> =
+        objects.iter().filter(|object| is_in(object, &options.namespace)).filter_map(service).collect();
+    if services.is_empty() {
+        let namespace = &options.namespace;
+        return Err(format!(
+            "--hostname needs a Service with a TCP port in namespace {namespace}, and the input has none"
+        ));
+    }
+    let (name, port) = match options.service.as_deref() {
+        Some(given) => {
+            given.split_once(':').map_or((Some(given), None), |(name, port)| (Some(name), Some(port)))
+        }
+        None => (None, None),
+    };
+    let choices = |problem: String| {
+        let all = services
+            .iter()
+            .flat_map(|service| service.ports.iter().map(|(port, _)| format!("{}:{port}", service.name)));
+        format!("{problem}; pass --service with one of {}", all.collect::<Vec<_>>().join(", "))
+    };
+    let best = services.iter().map(|service| service.exposure).max();
+    let service = only(services.iter().filter(|service| match name {
+        Some(name) => service.name == name,
+        None => Some(service.exposure) == best,
+    }))
+    .ok_or_else(|| match name {
+        Some(name) => choices(format!("the input has no Service {name} with a TCP port")),
+        None => choices(format!("several Services could serve {hostname}")),
+    })?;
+    let name = service.name;
+    let ports = || service.ports.iter();
+    let (port, _) = match port {
+        Some(given) => ports()
+            .find(|(number, label)| number.to_string() == given || *label == given)
+            .ok_or_else(|| choices(format!("Service {name} has no TCP port {given}")))?,
+        None => only(ports())
+            .or_else(|| only(ports().filter(|(number, label)| *number == 80 || *label == "http")))
+            .ok_or_else(|| choices(format!("Service {name} has several ports")))?,
+    };
+    if service.exposure < Exposure::NodePort {
+        warnings.push(format!(
+            "Service {name} cannot be reached from outside its cluster; make its type LoadBalancer or NodePort"
+        ));
+    }
+    Ok(Some(json!({"hostname": hostname, "service": {"name": name, "port": port}})))
+}
+
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    items.next().filter(|_| items.next().is_none())
+}
+
+fn service(object: &Value) -> Option<Service<'_>> {
+    let spec = &object["spec"];
+    if object["apiVersion"] != "v1" || object["kind"] != "Service" || spec["type"] == "ExternalName" {
+        return None;
+    }
+    let exposure = match text(&spec["type"]) {
+        "LoadBalancer" => Exposure::Address,
+        _ if spec["externalIPs"][0].is_string() => Exposure::Address,
+        "NodePort" => Exposure::NodePort,
+        _ if spec["clusterIP"] == "None" => Exposure::Headless,
+        _ => Exposure::Internal,
+    };
+    let ports: Vec<_> = (spec["ports"].as_array()?.iter())
+        .filter(|port| matches!(text(&port["protocol"]), "" | "TCP"))
+        .filter_map(|port| Some((port["port"].as_u64()?, text(&port["name"]))))
+        .collect();
+    (!ports.is_empty()).then(|| Service { name: text(&object["metadata"]["name"]), exposure, ports })
+}

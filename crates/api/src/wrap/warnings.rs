@@ -1,0 +1,87 @@
+//! What a member may refuse. Only the member knows for certain, so these are warnings.
+
+use serde_json::Value;
+
+use super::{is_in, text, title};
+
+const BUILT_IN_VERSIONS: [&str; 19] = [
+    "v1",
+    "admissionregistration.k8s.io/v1",
+    "apiextensions.k8s.io/v1",
+    "apiregistration.k8s.io/v1",
+    "apps/v1",
+    "autoscaling/v1",
+    "autoscaling/v2",
+    "batch/v1",
+    "certificates.k8s.io/v1",
+    "coordination.k8s.io/v1",
+    "discovery.k8s.io/v1",
+    "flowcontrol.apiserver.k8s.io/v1",
+    "networking.k8s.io/v1",
+    "node.k8s.io/v1",
+    "policy/v1",
+    "rbac.authorization.k8s.io/v1",
+    "resource.k8s.io/v1",
+    "scheduling.k8s.io/v1",
+    "storage.k8s.io/v1",
+];
+
+const CLUSTER_SCOPED_KINDS: [&str; 17] = [
+    "APIService",
+    "CSIDriver",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "FlowSchema",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+];
+
+pub fn about(objects: &[Value], namespace: &str) -> Vec<String> {
+    let definitions: Vec<_> =
+        objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition").collect();
+    let (mut cluster_scoped, mut elsewhere, mut unknown) = (Vec::new(), Vec::new(), Vec::new());
+    for object in objects {
+        let (version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+        let definition = definitions.iter().map(|definition| &definition["spec"]).find(|spec| {
+            spec["names"]["kind"] == kind
+                && version.split_once('/').is_some_and(|(group, _)| spec["group"] == group)
+        });
+        if definition.is_none() && !BUILT_IN_VERSIONS.contains(&version) {
+            unknown.push(format!("{} ({version})", title(object)));
+        }
+        if kind == "Namespace" && object["metadata"]["name"] == namespace {
+            continue;
+        }
+        if definition.map_or(CLUSTER_SCOPED_KINDS.contains(&kind), |spec| spec["scope"] == "Cluster") {
+            cluster_scoped.push(title(object));
+        } else if !is_in(object, namespace) {
+            elsewhere.push(format!("{} (in {})", title(object), text(&object["metadata"]["namespace"])));
+        }
+    }
+    let trust = format!("need {namespace} in each ClusterMember's spec.trustedNamespaces");
+    [
+        (cluster_scoped, format!("cluster-scoped objects {trust}")),
+        (elsewhere, format!("objects in other namespaces {trust}")),
+        (
+            unknown,
+            "these API versions are not built into Kubernetes, and each member must serve them".to_owned(),
+        ),
+    ]
+    .into_iter()
+    .filter(|(objects, _)| !objects.is_empty())
+    .map(|(objects, problem)| match objects.split_at_checked(5) {
+        Some((first, rest @ [_, ..])) => format!("{problem}: {} and {} more", first.join(", "), rest.len()),
+        _ => format!("{problem}: {}", objects.join(", ")),
+    })
+    .collect()
+}

@@ -1,0 +1,14 @@
+//! YAML as kubectl reads it, which is YAML 1.1: `on` is true and `0644` is 420.
+//!
+//! The text may hold Secrets, so no error quotes any of it.
+
+mod read;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod write;
+
+pub use read::{MAX_INPUT_BYTES, ReadError, read_objects};
+pub(crate) use write::document;
+pub use write::to_yaml;
