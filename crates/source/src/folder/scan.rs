@@ -1,0 +1,106 @@
+//! Reads a folder's files, and parses those that changed.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File},
+    io::{self, Read},
+    path::{Path, PathBuf},
+};
+
+use outrigger_api::{MAX_INPUT_BYTES, read_objects};
+use serde_json::Value;
+
+/// Also what ends a loop of symbolic links.
+const MAX_DEPTH: usize = 8;
+const MAX_ENTRIES: usize = 10_000;
+
+#[derive(Default)]
+pub struct SourceFile {
+    /// Compared in full, because a quick edit can leave the size and the time as they were.
+    bytes: Option<Vec<u8>>,
+    /// From the last version that could be read, so that a bad edit takes nothing away.
+    pub objects: Vec<Value>,
+    pub error: Option<String>,
+}
+
+/// By path within the folder.
+pub type Files = BTreeMap<String, SourceFile>;
+
+/// Returns whether anything changed. When the folder cannot be listed in full, `files` is left alone.
+pub fn scan(root: &Path, files: &mut Files) -> Result<bool, String> {
+    let mut paths = Vec::new();
+    list(root, 0, &mut paths, &mut 0)?;
+    let mut old = std::mem::take(files);
+    let mut changed = false;
+    for path in paths {
+        let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();
+        let mut file = old.remove(&name).unwrap_or_default();
+        changed |= file.refresh(&name, read(&path));
+        files.insert(name, file);
+    }
+    Ok(changed || !old.is_empty())
+}
+
+fn list(folder: &Path, depth: usize, paths: &mut Vec<PathBuf>, entries: &mut usize) -> Result<(), String> {
+    let failed = |error: io::Error| format!("could not list {}: {error}", folder.display());
+    for entry in fs::read_dir(folder).map_err(failed)? {
+        let entry = entry.map_err(failed)?;
+        *entries += 1;
+        if *entries > MAX_ENTRIES || depth > MAX_DEPTH {
+            return Err(format!(
+                "more than {MAX_ENTRIES} files or {MAX_DEPTH} levels; use a folder of its own"
+            ));
+        }
+        let path = entry.path();
+        // Editors, git and mounted ConfigMaps keep their own copies under such names.
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            continue;
+        }
+        if path.is_dir() {
+            list(&path, depth + 1, paths, entries)?;
+        } else if path
+            .extension()
+            .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending == *known))
+        {
+            paths.push(path);
+        }
+    }
+    Ok(())
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe would wait for ever.
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+impl SourceFile {
+    fn refresh(&mut self, name: &str, read: io::Result<Vec<u8>>) -> bool {
+        let bytes = match read {
+            Ok(bytes) if self.bytes.as_ref() == Some(&bytes) => return false,
+            Ok(bytes) => bytes,
+            Err(error) => {
+                let error = Some(format!("could not read it: {error}"));
+                self.bytes = None;
+                return std::mem::replace(&mut self.error, error) != self.error;
+            }
+        };
+        self.error = match read_objects(name, &bytes) {
+            // A shell empties a file before the command that is to fill it has run, or failed.
+            Ok(_) if bytes.is_empty() && !self.objects.is_empty() => {
+                Some("it has become empty; to delete its resources, remove the file".to_owned())
+            }
+            Ok(objects) => {
+                self.objects = objects;
+                None
+            }
+            Err(error) => Some(format!("line {}: {}", error.line, error.cause)),
+        };
+        self.bytes = Some(bytes);
+        true
+    }
+}

@@ -1,0 +1,156 @@
+//! Every request to the Kubernetes API. The chart's role for the hub allows these and no others.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream::BoxStream};
+use k8s_openapi::{
+    api::{
+        core::v1::{ConfigMap, Namespace, Secret},
+        events::v1::Event,
+    },
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{
+    Api, Client, Config, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, PartialObjectMeta, Patch, PatchParams, PostParams},
+    runtime::{WatchStreamExt, watcher},
+};
+use outrigger_api::{Holder, Reference};
+use outrigger_model::SourceId;
+use serde_json::{Value, json};
+
+use crate::key::Key;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// A watch is renewed this often, which bounds how long one that hangs can hide an edit.
+const WATCH_SECONDS: u32 = 25;
+
+pub type Metadata = PartialObjectMeta<DynamicObject>;
+
+pub struct Cluster {
+    requests: Client,
+    watches: Client,
+}
+
+pub fn holder_resource(holder: Holder) -> ApiResource {
+    match holder {
+        Holder::ConfigMap => ApiResource::erase::<ConfigMap>(&()),
+        Holder::Secret => ApiResource::erase::<Secret>(&()),
+    }
+}
+
+impl Cluster {
+    pub async fn connect() -> Result<Self> {
+        let config =
+            Config::infer().await.context("found no Kubernetes API: run in a pod, or set KUBECONFIG")?;
+        let client = |read_timeout| {
+            let mut config = config.clone();
+            config.connect_timeout = Some(REQUEST_TIMEOUT);
+            config.write_timeout = Some(REQUEST_TIMEOUT);
+            config.read_timeout = Some(read_timeout);
+            config.reset_reader_on_write = true;
+            // Each resource has its own backoff, and kube's would hide an outage for minutes.
+            config.default_retry = false;
+            Client::try_from(config).context("the Kubernetes configuration cannot be used")
+        };
+        let watches = client(Duration::from_secs(WATCH_SECONDS.into()) + REQUEST_TIMEOUT)?;
+        Ok(Self { requests: client(REQUEST_TIMEOUT)?, watches })
+    }
+
+    pub async fn source_id(&self) -> Result<SourceId> {
+        let namespace = Api::<Namespace>::all(self.requests.clone()).get_metadata("kube-system").await;
+        let uid = namespace.context("could not read the namespace kube-system")?.uid();
+        Ok(SourceId(format!("kubernetes:{}", uid.context("the namespace kube-system has no UID")?)))
+    }
+
+    /// Never ends. Errors are logged and retried.
+    pub fn watch(&self, resource: ApiResource) -> BoxStream<'static, watcher::Event<Metadata>> {
+        let api = Api::<Metadata>::all_with(self.watches.clone(), &resource);
+        let events = watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)).modify(|object| {
+            // These can be as large as the object, and may hold a copy of a Secret.
+            object.metadata.annotations = None;
+            object.metadata.managed_fields = None;
+        });
+        let log = move |error: &watcher::Error| {
+            tracing::warn!("could not watch {}; trying again: {error}", resource.plural)
+        };
+        events
+            .default_backoff()
+            .filter_map(move |event| std::future::ready(event.inspect_err(&log).ok()))
+            .boxed()
+    }
+
+    fn api(&self, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.requests.clone(), namespace, resource),
+            None => Api::all_with(self.requests.clone(), resource),
+        }
+    }
+
+    fn api_of(&self, key: &Key) -> Api<DynamicObject> {
+        self.api(key.namespace.as_deref(), &key.kind.api_resource())
+    }
+
+    pub async fn get(&self, key: &Key) -> Result<Option<DynamicObject>> {
+        self.api_of(key).get_opt(&key.name).await.context("could not read it")
+    }
+
+    pub async fn get_holder(&self, key: &Key, reference: &Reference) -> Result<Option<DynamicObject>> {
+        let api = self.api(key.namespace.as_deref(), &holder_resource(reference.holder));
+        api.get_opt(&reference.name).await.with_context(|| format!("could not read {reference}"))
+    }
+
+    /// Whether the resource's CRD and namespace are there, and neither is being deleted.
+    pub async fn has_lasting_home(&self, key: &Key) -> Result<bool> {
+        fn lasts(found: Option<impl Resource>) -> bool {
+            found.is_some_and(|found| found.meta().deletion_timestamp.is_none())
+        }
+        let crds = Api::<CustomResourceDefinition>::all(self.requests.clone());
+        if !lasts(crds.get_metadata_opt(&key.kind.crd_name()).await.context("could not read its CRD")?) {
+            return Ok(false);
+        }
+        let Some(namespace) = &key.namespace else { return Ok(true) };
+        let namespaces = Api::<Namespace>::all(self.requests.clone());
+        Ok(lasts(namespaces.get_metadata_opt(namespace).await.context("could not read its namespace")?))
+    }
+
+    /// Fails if the resource has changed since `object` was read.
+    pub async fn set_finalizers(
+        &self,
+        key: &Key,
+        object: &DynamicObject,
+        finalizers: Vec<String>,
+    ) -> Result<DynamicObject> {
+        let patch =
+            json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}});
+        self.api_of(key)
+            .patch(&key.name, &manager(), &Patch::Merge(patch))
+            .await
+            .context("could not set its finalizers")
+    }
+
+    /// Fails if the resource has changed since `object` was read.
+    pub async fn set_status(&self, key: &Key, object: &DynamicObject, status: Value) -> Result<()> {
+        let patch = json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
+        let written = self.api_of(key).patch_status(&key.name, &manager(), &Patch::Merge(patch)).await;
+        written.map(drop).context("could not write its status")
+    }
+
+    pub async fn create_event(&self, event: &Event) -> Result<()> {
+        let events = Api::namespaced(self.requests.clone(), &event.namespace().unwrap_or_default());
+        match events.create(&PostParams::default(), event).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
+            created => created.map(drop).context("could not create an Event"),
+        }
+    }
+}
+
+fn manager() -> PatchParams {
+    PatchParams { field_manager: Some("outrigger-hub".to_owned()), ..PatchParams::default() }
+}
+
+/// Whether a write lost to another, or to a deletion. Both are routine.
+pub fn is_overtaken(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.is_conflict() || status.is_not_found())
+}

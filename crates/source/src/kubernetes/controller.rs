@@ -1,0 +1,216 @@
+//! The controller of one kind: what wakes it, and how it retries.
+//!
+//! It is built on `applier`, the core of kube's `Controller`, which alone takes triggers that do not come
+//! from Kubernetes without an unstable feature.
+
+use std::{
+    collections::HashSet,
+    convert::Infallible,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::{FutureExt, StreamExt, stream};
+use kube::{
+    ResourceExt,
+    runtime::{
+        Config, applier,
+        controller::Action,
+        reflector::{ObjectRef, Store, store::Writer},
+        watcher::Event,
+    },
+};
+use outrigger_api::{Holder, Kind};
+use outrigger_model::Fleet;
+use tokio::{
+    sync::mpsc,
+    time::{sleep, timeout},
+};
+
+use super::{
+    Context,
+    api::{Metadata, holder_resource, is_overtaken},
+    reconcile::reconcile,
+    triggers,
+};
+use crate::{
+    backoff::Backoff,
+    key::Key,
+    rules::{self, Departure},
+};
+
+const CONCURRENCY: u16 = 8;
+const RECONCILE_TIMEOUT: Duration = Duration::from_secs(60);
+/// Nothing signals a change of `is_current`, so it is polled.
+const CURRENCY_INTERVAL: Duration = Duration::from_millis(250);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+struct Controller {
+    kind: Kind,
+    context: Arc<Context>,
+    store: Store<Metadata>,
+    is_listed: AtomicBool,
+    /// Senders wait when it is full. The applier drains it into a queue with one place for each resource.
+    wakes: mpsc::Sender<ObjectRef<Metadata>>,
+}
+
+pub async fn run(kind: Kind, context: Arc<Context>) {
+    let writer = Writer::new(kind.api_resource());
+    let (wakes, mut woken) = mpsc::channel(256);
+    let controller = Controller {
+        kind,
+        context: context.clone(),
+        store: writer.as_reader(),
+        is_listed: false.into(),
+        wakes,
+    };
+    let reconciles = applier(
+        move |object, context| attempt(context, key_of(kind, &object)).boxed(),
+        move |object, failure, context| retry(&context, &key_of(kind, &object), failure),
+        context,
+        writer.as_reader(),
+        stream::poll_fn(move |task| woken.poll_recv(task)).map(Ok::<_, Infallible>).boxed(),
+        Config::default().concurrency(CONCURRENCY),
+    );
+    tokio::join!(
+        reconciles.for_each(|_| std::future::ready(())).boxed(),
+        controller.follow_resources(writer),
+        controller.follow_holders(Holder::ConfigMap),
+        controller.follow_holders(Holder::Secret),
+        controller.follow_fleet(),
+        controller.sweep(),
+    );
+}
+
+fn key_of(kind: Kind, object: &Metadata) -> Key {
+    Key { kind, namespace: object.namespace(), name: object.name_any() }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct Failure(anyhow::Error);
+
+async fn attempt(context: Arc<Context>, key: Key) -> Result<Action, Failure> {
+    let finished = timeout(RECONCILE_TIMEOUT, reconcile(&context, &key)).await;
+    let is_unfinished = finished.map_err(|elapsed| Failure(elapsed.into()))?.map_err(Failure)?;
+    Ok(context.memories.with(&key, |memory| {
+        if is_unfinished {
+            return Action::requeue(memory.backoff.after_failure());
+        }
+        memory.backoff = Backoff::default();
+        Action::await_change()
+    }))
+}
+
+fn retry(context: &Context, key: &Key, Failure(error): &Failure) -> Action {
+    let wait = context.memories.with(key, |memory| memory.backoff.after_failure());
+    if !is_overtaken(error) {
+        tracing::warn!("{key}: {error}: {}; trying again in {wait:?}", error.root_cause());
+    }
+    Action::requeue(wait)
+}
+
+impl Controller {
+    fn keys(&self) -> Vec<Key> {
+        self.store.state().iter().map(|object| key_of(self.kind, object)).collect()
+    }
+
+    async fn wake(&self, keys: Vec<Key>) {
+        for key in keys {
+            let mut reference = ObjectRef::new_with(&key.name, self.kind.api_resource());
+            reference.namespace = key.namespace;
+            // The applier outlives every sender.
+            self.wakes.send(reference).await.ok();
+        }
+    }
+
+    async fn follow_resources(&self, mut writer: Writer<Metadata>) {
+        let mut events = self.context.cluster.watch(self.kind.api_resource());
+        while let Some(event) = events.next().await {
+            writer.apply_watcher_event(&event);
+            match event {
+                Event::Apply(object) => self.wake(vec![key_of(self.kind, &object)]).await,
+                Event::InitDone => {
+                    self.is_listed.store(true, Ordering::Relaxed);
+                    self.wake(self.keys()).await;
+                }
+                Event::Init | Event::InitApply(_) | Event::Delete(_) => {}
+            }
+        }
+    }
+
+    async fn follow_holders(&self, holder: Holder) {
+        if self.kind != Kind::GlobalApp {
+            return;
+        }
+        let memories = &self.context.memories;
+        let mut events = self.context.cluster.watch(holder_resource(holder));
+        while let Some(event) = events.next().await {
+            let apps = match event {
+                Event::Apply(changed) | Event::Delete(changed) => memories.referring(|key, reference| {
+                    reference.holder == holder
+                        && key.namespace == changed.metadata.namespace
+                        && changed.metadata.name.as_ref() == Some(&reference.name)
+                }),
+                Event::InitDone => memories.referring(|_, reference| reference.holder == holder),
+                Event::Init | Event::InitApply(_) => continue,
+            };
+            self.wake(apps).await;
+        }
+    }
+
+    async fn follow_fleet(&self) {
+        let mut changes = self.context.declarer.intake.fleet();
+        let mut last: Option<Arc<Fleet>> = None;
+        loop {
+            let fleet = self.context.declarer.current_fleet();
+            match (&last, &fleet) {
+                (Some(old), Some(new)) if Arc::ptr_eq(old, new) => {}
+                (Some(old), Some(new)) => self.wake(triggers::concerned(old, new, self.keys())).await,
+                (None, Some(_)) => self.wake(self.keys()).await,
+                // Too brief a lapse would go unnoticed here, so a reconcile that meets one retries by itself.
+                (_, None) => {}
+            }
+            last = fleet;
+            if let Ok(Err(_closed)) = timeout(CURRENCY_INTERVAL, changes.changed()).await {
+                return;
+            }
+        }
+    }
+
+    /// Tells the fleet of resources that left without passing our finalizer.
+    async fn sweep(&self) {
+        let mut backoff = Backoff::default();
+        loop {
+            sleep(SWEEP_INTERVAL).await;
+            match self.sweep_once().await {
+                Ok(()) => backoff = Backoff::default(),
+                Err(error) => {
+                    tracing::warn!("could not account for a missing {}: {error:#}", self.kind.name());
+                    sleep(backoff.after_failure()).await;
+                }
+            }
+        }
+    }
+
+    async fn sweep_once(&self) -> anyhow::Result<()> {
+        let Context { cluster, declarer, memories } = &*self.context;
+        let present: HashSet<_> = self.keys().into_iter().collect();
+        let is_absent = |key: &Key| key.kind == self.kind && !present.contains(key);
+        memories.retain(|key| !is_absent(key));
+        let Some(fleet) = declarer.current_fleet() else { return Ok(()) };
+        if !self.is_listed.load(Ordering::Relaxed) || declarer.why_ignored(&fleet).is_some() {
+            return Ok(());
+        }
+        for key in rules::expected(&fleet) {
+            // Another hub's watch may be ahead of ours.
+            if is_absent(&key) && cluster.get(&key).await?.is_none() {
+                declarer.depart(&key, Departure::Vanished).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,44 @@
+//! The Kubernetes API beside this hub as the source: one controller a kind.
+//!
+//! Watches carry metadata only, and each reconcile reads its resource live. So a resource that cannot be
+//! read stops no watch, no Secret is cached, and a hub whose watch lags cannot undo a newer edit.
+
+mod api;
+mod controller;
+mod events;
+mod memory;
+mod reconcile;
+mod status;
+mod step;
+mod triggers;
+
+use std::sync::Arc;
+
+use futures::future::join_all;
+use outrigger_api::Kind;
+
+use self::{api::Cluster, memory::Memories};
+use crate::{Intake, backoff::Backoff, declarer::Declarer};
+
+struct Context {
+    cluster: Cluster,
+    declarer: Declarer,
+    memories: Memories,
+}
+
+pub async fn run(intake: Arc<dyn Intake>) -> anyhow::Result<()> {
+    let cluster = Cluster::connect().await?;
+    let mut backoff = Backoff::default();
+    let source = loop {
+        match cluster.source_id().await {
+            Ok(source) => break source,
+            Err(error) => tracing::warn!("waiting for the Kubernetes API: {error:#}"),
+        }
+        tokio::time::sleep(backoff.after_failure()).await;
+    };
+    tracing::info!("watching {}", source.0);
+    let context =
+        Arc::new(Context { cluster, declarer: Declarer { intake, source }, memories: Memories::default() });
+    join_all(Kind::ALL.map(|kind| controller::run(kind, context.clone()))).await;
+    Ok(())
+}

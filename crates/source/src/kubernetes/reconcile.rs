@@ -1,0 +1,189 @@
+//! One reconcile of one resource, of any kind.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kube::{ResourceExt, api::DynamicObject};
+use outrigger_api::GlobalAppStatus;
+use outrigger_model::{Fleet, Origin};
+use serde_json::{Value, json};
+
+use super::{
+    Context, events,
+    memory::Inputs,
+    status::{self, Observation},
+    step::{FINALIZER, Standing, Step, step},
+};
+use crate::{
+    declarer::Outcome,
+    key::Key,
+    rules::{self, Departure, Draft},
+};
+
+const NO_QUORUM: &str = "the hub here is not in touch with a leader; see `outrigger hub list`";
+
+/// Returns whether to try again although nothing changes.
+pub async fn reconcile(context: &Context, key: &Key) -> Result<bool> {
+    let Some(object) = context.cluster.get(key).await? else { return Ok(false) };
+    let mut resource = Reconcile { context, key, object };
+    let fleet = context.declarer.current_fleet();
+    let ignored = fleet.as_ref().and_then(|fleet| context.declarer.why_ignored(fleet));
+    let standing = match (&fleet, &ignored) {
+        (None, _) => Standing::Unsure,
+        (Some(_), None) => Standing::Primary,
+        (Some(fleet), Some(_)) if fleet.source.is_none() => Standing::Unchosen,
+        (Some(_), Some(_)) => Standing::Secondary,
+    };
+    if let Some(fleet) = &fleet {
+        // What happened before this process met the resource is not told again.
+        context
+            .memories
+            .with(key, |memory| memory.last_event = memory.last_event.or(Some(events::latest(fleet))));
+    }
+    let is_deleting = resource.object.metadata.deletion_timestamp.is_some();
+    let outcome = match step(standing, is_deleting, resource.has_finalizer()) {
+        Step::Nothing => None,
+        Step::Wait => Some(Outcome::Unavailable(NO_QUORUM.to_owned())),
+        Step::Declare => Some(resource.declare().await?),
+        Step::Depart => resource.depart().await?,
+        Step::Release => resource.set_finalizer(false).await.map(|()| None)?,
+        Step::Ignore => ignored.map(Outcome::Ignored),
+    };
+    let Some(outcome) = outcome else { return Ok(fleet.is_none()) };
+    let fleet = fleet.and_then(|_| context.declarer.current_fleet());
+    resource.report(&outcome, fleet.as_deref()).await?;
+    Ok(outcome.is_worth_retrying() || fleet.is_none())
+}
+
+struct Reconcile<'a> {
+    context: &'a Context,
+    key: &'a Key,
+    object: DynamicObject,
+}
+
+impl Reconcile<'_> {
+    fn origin(&self) -> Origin {
+        Origin {
+            uid: self.object.uid().unwrap_or_default(),
+            generation: self.object.metadata.generation.unwrap_or_default(),
+        }
+    }
+
+    fn has_finalizer(&self) -> bool {
+        self.object.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
+    }
+
+    async fn set_finalizer(&mut self, is_wanted: bool) -> Result<()> {
+        if self.has_finalizer() != is_wanted {
+            let mut finalizers = self.object.finalizers().to_vec();
+            finalizers.retain(|finalizer| finalizer != FINALIZER);
+            finalizers.extend(is_wanted.then(|| FINALIZER.to_owned()));
+            self.object = self.context.cluster.set_finalizers(self.key, &self.object, finalizers).await?;
+        }
+        Ok(())
+    }
+
+    async fn declare(&mut self) -> Result<Outcome> {
+        // Before the fleet knows of it, or its deletion could go unseen.
+        self.set_finalizer(true).await?;
+        let (Context { cluster, declarer, memories }, key) = (self.context, self.key);
+        let draft = match Draft::new(key.kind, &json!(self.object)) {
+            Ok(draft) => draft,
+            Err(invalid) => return Ok(declarer.submit(key, Err(invalid.to_string())).await),
+        };
+        // Before they are read, so that no change to them falls in between.
+        memories.with(key, |memory| memory.references = draft.references().to_vec());
+        let mut inputs = Inputs { origin: self.origin(), holder_versions: Vec::new() };
+        let mut holders = BTreeMap::new();
+        for reference in draft.references() {
+            let holder = match cluster.get_holder(key, reference).await {
+                Ok(holder) => holder,
+                Err(error) => {
+                    return Ok(Outcome::Unavailable(rules::bounded(format!(
+                        "{error}: {}",
+                        error.root_cause()
+                    ))));
+                }
+            };
+            inputs.holder_versions.push(holder.as_ref().and_then(ResourceExt::resource_version));
+            holders.extend(holder.map(|holder| (reference.clone(), holder.data)));
+        }
+        if self.is_accepted(&inputs) {
+            return Ok(Outcome::Accepted);
+        }
+        let wanted =
+            tokio::task::spawn_blocking(move || draft.finish(|reference| holders.get(reference))).await?;
+        let outcome = declarer.submit(key, wanted.map_err(|invalid| invalid.to_string())).await;
+        let revision = key
+            .app(&declarer.fleet())
+            .filter(|_| outcome == Outcome::Accepted)
+            .map(|app| app.revision.clone());
+        memories.with(key, |memory| memory.accepted = revision.map(|revision| (inputs, revision)));
+        Ok(outcome)
+    }
+
+    fn is_accepted(&self, inputs: &Inputs) -> bool {
+        let fleet = self.context.declarer.fleet();
+        let Some(app) = self.key.app(&fleet).filter(|app| app.origin == inputs.origin) else { return false };
+        let accepted = Some((inputs.clone(), app.revision.clone()));
+        rules::is_declared(&fleet, self.key)
+            && !fleet.refusals.contains_key(&self.key.subject())
+            && self.context.memories.with(self.key, |memory| memory.accepted == accepted)
+    }
+
+    /// Returns what to report while the resource has to stay.
+    async fn depart(&mut self) -> Result<Option<Outcome>> {
+        // Removing a CRD or a namespace deletes all that is in it, and means none of it.
+        let is_meant = self.context.cluster.has_lasting_home(self.key).await?;
+        let departure = if is_meant { Departure::Deleted } else { Departure::Vanished };
+        if let Err(error) = self.context.declarer.depart(self.key, departure).await {
+            return Ok(Some(error.into()));
+        }
+        let Some(fleet) = self.context.declarer.current_fleet() else {
+            return Ok(Some(Outcome::Unavailable(NO_QUORUM.to_owned())));
+        };
+        if is_meant && self.key.app(&fleet).is_some() {
+            return Ok(Some(Outcome::Deleting));
+        }
+        if is_meant {
+            self.publish_news(&fleet).await;
+        }
+        self.set_finalizer(false).await.map(|()| None)
+    }
+
+    async fn report(&self, outcome: &Outcome, fleet: Option<&Fleet>) -> Result<()> {
+        let stored = self.object.data.get("status").cloned().unwrap_or(Value::Null);
+        let previous: GlobalAppStatus = serde_json::from_value(stored).unwrap_or_default();
+        let observation =
+            Observation { key: self.key, origin: self.origin(), outcome, fleet, now: Timestamp::now() };
+        let report_age = |cluster: &_| self.context.declarer.intake.last_report_age(cluster);
+        if let Some(status) = status::next(&previous, &observation, report_age) {
+            self.context
+                .cluster
+                .set_status(self.key, &self.object, status::to_json(self.key.kind, &status))
+                .await?;
+            self.publish(events::refusal(&self.object, outcome, &previous)).await;
+        }
+        if let Some(fleet) = fleet.filter(|_| !matches!(outcome, Outcome::Ignored(_))) {
+            self.publish_news(fleet).await;
+        }
+        Ok(())
+    }
+
+    async fn publish_news(&self, fleet: &Fleet) {
+        let latest = events::latest(fleet);
+        let last = self.context.memories.with(self.key, |memory| memory.last_event.replace(latest));
+        for news in events::since(fleet, self.key, last.unwrap_or(latest)) {
+            self.publish(Some(events::Notice::from(news))).await;
+        }
+    }
+
+    /// Events are a courtesy: `outrigger events` has the full trail.
+    async fn publish(&self, notice: Option<events::Notice>) {
+        let Some(event) = notice.map(|notice| notice.regarding(self.key, &self.object)) else { return };
+        if let Err(error) = self.context.cluster.create_event(&event).await {
+            tracing::warn!("{}: {error}: {}", self.key, error.root_cause());
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! Decides what a resource's status should say. A member's or a zone's is an app's without sites.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use outrigger_api::{Condition, GlobalAppStatus, Kind, SiteStatus, Status};
+use outrigger_model::{self as model, ClusterName, FAILOVER_READY, Fleet, Origin, conditions};
+use serde_json::{Value, json};
+
+use crate::{declarer::Outcome, key::Key, rules};
+
+pub struct Observation<'a> {
+    pub key: &'a Key,
+    pub origin: Origin,
+    pub outcome: &'a Outcome,
+    /// `None` while the hub's view may be old.
+    pub fleet: Option<&'a Fleet>,
+    pub now: Timestamp,
+}
+
+/// The status to write, or `None` if the stored one will do.
+pub fn next(
+    previous: &GlobalAppStatus,
+    seen: &Observation,
+    report_age: impl Fn(&ClusterName) -> Option<Duration>,
+) -> Option<GlobalAppStatus> {
+    let generation = seen.origin.generation;
+    // Another hub that watches this API may know better.
+    if seen.fleet.is_none() && previous.common.observed_generation == generation {
+        return None;
+    }
+    let stamp = |condition: model::Condition| {
+        let status = if condition.status { "True" } else { "False" };
+        let unchanged =
+            previous.common.conditions.iter().find(|old| old.kind == condition.kind && old.status == status);
+        Condition {
+            kind: condition.kind.to_owned(),
+            status: status.to_owned(),
+            reason: condition.reason.to_owned(),
+            message: condition.message,
+            observed_generation: generation,
+            last_transition_time: unchanged
+                .map_or_else(|| to_seconds(seen.now), |old| old.last_transition_time.clone()),
+        }
+    };
+    let common =
+        Status { observed_generation: generation, conditions: derive(seen).into_iter().map(stamp).collect() };
+    let Some(fleet) = seen.fleet else { return Some(GlobalAppStatus { common, ..previous.clone() }) };
+
+    let mut status = GlobalAppStatus { common, ..GlobalAppStatus::default() };
+    if let Some(app) = seen.key.app(fleet).filter(|_| !matches!(seen.outcome, Outcome::Ignored(_))) {
+        status.active_clusters = app.plan.published().map(|(name, _)| name.to_string()).collect();
+        status.sites.extend(app.plan.sites.iter().map(|(name, site)| {
+            let reported = report_age(name).and_then(|age| seen.now.checked_sub(age).ok());
+            let stored = previous.sites.iter().find(|old| old.cluster == name.as_str());
+            SiteStatus {
+                cluster: name.to_string(),
+                role: site.role.to_string(),
+                health: site.health.to_string(),
+                phase: site.phase().to_string(),
+                revision: site.revision.short().to_owned(),
+                last_report_time: reported.map(to_seconds).or_else(|| stored?.last_report_time.clone()),
+            }
+        }));
+    }
+    (without_report_times(&status) != without_report_times(previous)).then_some(status)
+}
+
+pub fn to_json(kind: Kind, status: &GlobalAppStatus) -> Value {
+    if kind == Kind::GlobalApp { json!(status) } else { json!(status.common) }
+}
+
+fn without_report_times(status: &GlobalAppStatus) -> GlobalAppStatus {
+    let mut status = status.clone();
+    status.sites.iter_mut().for_each(|site| site.last_report_time = None);
+    status
+}
+
+fn to_seconds(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+fn derive(seen: &Observation) -> Vec<model::Condition> {
+    let waiting = |reason, message: &str| conditions(Err((reason, message.to_owned())), None, None);
+    let stalled = |reason, message: &str| {
+        conditions(Err((reason, String::new())), None, Some((reason, message.to_owned())))
+    };
+    let of_fleet = seen.fleet.and_then(|fleet| of_fleet(fleet, seen.key)).unwrap_or_default();
+    let is_this_version = seen.fleet.is_some_and(|fleet| {
+        rules::is_declared(fleet, seen.key) && seen.key.app(fleet).is_none_or(|app| app.origin == seen.origin)
+    });
+    let mut own = match seen.outcome {
+        Outcome::Accepted if is_this_version => return of_fleet,
+        Outcome::Deleting if !of_fleet.is_empty() => return of_fleet,
+        Outcome::Ignored(message) => return stalled("Ignored", message),
+        Outcome::Accepted => waiting("Pending", "the hubs have not accepted this generation yet"),
+        Outcome::Deleting => waiting("Deleting", "being deleted"),
+        Outcome::Unavailable(message) => waiting("Unavailable", message),
+        Outcome::Invalid(message) | Outcome::Refused(message) => stalled("Invalid", message),
+    };
+    // The last good revision still runs, and may still fail over.
+    own.extend(of_fleet.into_iter().filter(|condition| condition.kind == FAILOVER_READY));
+    own
+}
+
+fn of_fleet(fleet: &Fleet, key: &Key) -> Option<Vec<model::Condition>> {
+    Some(match key.kind {
+        Kind::ClusterMember => fleet.member_conditions(&key.name.parse().ok()?),
+        Kind::DNSZone => fleet.zone_conditions(&key.name.parse().ok()?),
+        Kind::GlobalApp => fleet.app_conditions(&key.app_id()?, key.app(fleet)?),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use outrigger_model::{Claim, Health, Role, Site, Traffic};
+
+    use super::*;
+    use crate::testing::{app, key};
+
+    fn serving(health: Health) -> Fleet {
+        let mut app = Arc::unwrap_or_clone(app(Claim::Declared));
+        let site = Site {
+            region: "eu".parse().unwrap(),
+            role: Role::Active,
+            traffic: Traffic::Published,
+            health,
+            reason: String::new(),
+            overdue: false,
+            revision: app.revision.clone(),
+            converged: Some(app.revision.clone()),
+            apply_error: None,
+            front_doors: Default::default(),
+        };
+        app.plan.sites.insert("eu-1".parse().unwrap(), site);
+        Fleet { apps: [("demo/web".parse().unwrap(), Arc::new(app))].into(), ..Fleet::default() }
+    }
+
+    fn at(
+        second: i64,
+        previous: &GlobalAppStatus,
+        generation: i64,
+        outcome: Outcome,
+        fleet: Option<&Fleet>,
+    ) -> Option<GlobalAppStatus> {
+        let (key, origin) = (key("GlobalApp demo/web"), Origin { uid: "uid".into(), generation });
+        let now = Timestamp::from_second(second).unwrap();
+        next(previous, &Observation { key: &key, origin, outcome: &outcome, fleet, now }, |_| {
+            Some(Duration::from_secs(1))
+        })
+    }
+
+    fn first() -> GlobalAppStatus {
+        at(10, &GlobalAppStatus::default(), 1, Outcome::Accepted, Some(&serving(Health::Healthy))).unwrap()
+    }
+
+    fn true_conditions(status: &GlobalAppStatus) -> Vec<&str> {
+        status
+            .common
+            .conditions
+            .iter()
+            .filter(|found| found.status == "True")
+            .map(|found| found.kind.as_str())
+            .collect()
+    }
+
+    #[test]
+    fn time_alone_causes_no_write() {
+        assert_eq!(first().active_clusters, ["eu-1"]);
+        assert_eq!(at(20, &first(), 1, Outcome::Accepted, Some(&serving(Health::Healthy))), None);
+        let changed = at(20, &first(), 1, Outcome::Accepted, Some(&serving(Health::Unobserved))).unwrap();
+        assert_eq!(changed.sites[0].last_report_time.as_deref(), Some("1970-01-01T00:00:19Z"));
+        assert_eq!(changed.common.conditions[0].last_transition_time, "1970-01-01T00:00:10Z");
+    }
+
+    #[test]
+    fn ready_is_never_said_of_a_generation_that_the_fleet_lacks() {
+        assert_eq!(true_conditions(&first()), ["Ready", "FailoverReady"]);
+        let fleet = serving(Health::Healthy);
+        let cases = [
+            (Outcome::Accepted, Some(&fleet), vec!["Reconciling", "FailoverReady"], 1),
+            (Outcome::Accepted, None, vec!["Reconciling"], 1),
+            (Outcome::Unavailable("no quorum".into()), Some(&fleet), vec!["Reconciling", "FailoverReady"], 1),
+            (Outcome::Invalid("spec: bad".into()), Some(&fleet), vec!["Stalled", "FailoverReady"], 1),
+            (Outcome::Ignored("elsewhere".into()), Some(&fleet), vec!["Stalled"], 0),
+        ];
+        for (outcome, fleet, expected, sites) in cases {
+            let status = at(20, &first(), 2, outcome.clone(), fleet).unwrap();
+            assert_eq!((true_conditions(&status), status.sites.len()), (expected, sites), "{outcome:?}");
+            assert_eq!(status.common.observed_generation, 2);
+        }
+    }
+
+    #[test]
+    fn a_hub_that_is_behind_leaves_a_status_alone() {
+        assert_eq!(at(20, &first(), 1, Outcome::Unavailable("no quorum".into()), None), None);
+    }
+}

@@ -1,0 +1,162 @@
+//! The decisions that both sources share.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use outrigger_api::{AppDraft, Invalid, Kind, Reference, to_app, to_member, to_zone};
+use outrigger_model::{Claim, Fleet, SourceId};
+use serde_json::Value;
+
+use crate::key::Key;
+
+pub type Declaration = outrigger_model::Declaration<Vec<u8>>;
+
+/// Why the fleet takes no declarations from `source`, if it takes none.
+pub fn why_ignored(fleet: &Fleet, source: &SourceId, claims_source: bool) -> Option<String> {
+    match &fleet.source {
+        Some(primary) if primary == source => None,
+        Some(primary) => Some(format!("ignored: the primary source is {}; make changes there", primary.0)),
+        None if claims_source => None,
+        None => Some("ignored: this is not the primary source, and the fleet has none yet".to_owned()),
+    }
+}
+
+/// A checked resource. An app still lacks the objects that it refers to.
+pub enum Draft {
+    Whole(Declaration),
+    App(AppDraft),
+}
+
+impl Draft {
+    pub fn new(kind: Kind, resource: &Value) -> Result<Self, Invalid> {
+        Ok(match kind {
+            Kind::ClusterMember => {
+                let (name, member) = to_member(resource)?;
+                Self::Whole(Declaration::PutMember { name, member })
+            }
+            Kind::DNSZone => {
+                let (name, zone) = to_zone(resource)?;
+                Self::Whole(Declaration::PutZone { name, zone })
+            }
+            Kind::GlobalApp => Self::App(to_app(resource)?),
+        })
+    }
+
+    pub fn references(&self) -> &[Reference] {
+        match self {
+            Self::Whole(_) => &[],
+            Self::App(app) => &app.references,
+        }
+    }
+
+    pub fn finish<'a>(self, find: impl Fn(&Reference) -> Option<&'a Value>) -> Result<Declaration, Invalid> {
+        match self {
+            Self::Whole(declaration) => Ok(declaration),
+            Self::App(app) => {
+                let objects = app.revision(find)?;
+                Ok(Declaration::PutApp { id: app.id, origin: app.origin, spec: app.spec, objects })
+            }
+        }
+    }
+}
+
+/// Whether the fleet holds the resource, and takes it to be in the source.
+pub fn is_declared(fleet: &Fleet, key: &Key) -> bool {
+    match key.kind {
+        Kind::ClusterMember => key.name.parse().is_ok_and(|name| fleet.members.contains_key(&name)),
+        Kind::DNSZone => key.name.parse().is_ok_and(|name| fleet.zones.contains_key(&name)),
+        Kind::GlobalApp => key.app(fleet).is_some_and(|app| app.claim == Claim::Declared),
+    }
+}
+
+/// The resources whose absence from the source the fleet must be told of.
+pub fn expected(fleet: &Fleet) -> BTreeSet<Key> {
+    let apps =
+        fleet.apps.iter().filter(|(_, app)| app.claim == Claim::Declared).map(|(id, _)| Key::of_app(id));
+    apps.chain(fleet.refusals.keys().filter_map(Key::of_subject)).collect()
+}
+
+/// How a resource left the source.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Departure {
+    /// Someone deleted this very resource.
+    Deleted,
+    /// It went with something else, or nobody saw it go.
+    Vanished,
+}
+
+pub fn farewell(fleet: &Fleet, key: &Key, departure: Departure) -> Vec<Declaration> {
+    let change = match (key.kind, departure) {
+        (Kind::ClusterMember, Departure::Deleted) => {
+            key.name.parse().ok().map(|name| Declaration::DeleteMember { name })
+        }
+        (Kind::DNSZone, Departure::Deleted) => {
+            key.name.parse().ok().map(|name| Declaration::DeleteZone { name })
+        }
+        (Kind::GlobalApp, Departure::Deleted) => key.app_id().map(|id| Declaration::DeleteApp { id }),
+        (_, Departure::Vanished) => {
+            key.app_id().filter(|_| is_declared(fleet, key)).map(|id| Declaration::UnclaimApp { id })
+        }
+    };
+    let subject = key.subject();
+    let pardon =
+        fleet.refusals.contains_key(&subject).then_some(Declaration::Refuse { subject, message: None });
+    change.into_iter().chain(pardon).collect()
+}
+
+/// Whether a hostname, a domain or an app's name may have come free, so that a refusal is worth retrying.
+pub fn claims_changed(old: &Fleet, new: &Fleet) -> bool {
+    old.zones != new.zones
+        || old.apps.iter().any(|(id, old)| {
+            new.apps.get(id).is_none_or(|new| !Arc::ptr_eq(old, new) && old.spec.routes != new.spec.routes)
+        })
+}
+
+/// Cuts a message to what a Kubernetes Event may hold.
+pub fn bounded(mut message: String) -> String {
+    message.truncate(message.floor_char_boundary(1024));
+    message
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{app, key};
+
+    #[test]
+    fn only_the_primary_source_or_the_first_claimant_is_heard() {
+        let (here, there) = (SourceId("here".into()), SourceId("there".into()));
+        let cases = [
+            (Some(&here), false, true),
+            (Some(&there), true, false),
+            (None, true, true),
+            (None, false, false),
+        ];
+        for (primary, claims, is_heard) in cases {
+            let fleet = Fleet { source: primary.cloned(), ..Fleet::default() };
+            assert_eq!(why_ignored(&fleet, &here, claims).is_none(), is_heard, "{primary:?} {claims}");
+        }
+    }
+
+    #[test]
+    fn what_vanishes_is_never_deleted() {
+        let (web, member) = (key("GlobalApp demo/web"), key("ClusterMember eu-1"));
+        let id = web.app_id().unwrap();
+        let mut fleet = Fleet::default();
+        fleet.apps.insert(id.clone(), app(Claim::Declared));
+        assert_eq!(farewell(&fleet, &web, Departure::Vanished), [Declaration::UnclaimApp { id: id.clone() }]);
+        assert_eq!(farewell(&fleet, &web, Departure::Deleted), [Declaration::DeleteApp { id: id.clone() }]);
+        assert_eq!(farewell(&fleet, &member, Departure::Vanished), []);
+        fleet.apps.insert(id, app(Claim::Deleted));
+        assert_eq!(farewell(&fleet, &web, Departure::Vanished), [], "a deletion under way goes on");
+    }
+
+    #[test]
+    fn a_refusal_goes_with_its_resource_even_under_an_invalid_name() {
+        let member = key("ClusterMember eu.1");
+        let mut fleet = Fleet::default();
+        fleet.refusals.insert(member.subject(), "invalid".into());
+        assert_eq!(expected(&fleet), [member.clone()].into());
+        let pardon = Declaration::Refuse { subject: member.subject(), message: None };
+        assert_eq!(farewell(&fleet, &member, Departure::Deleted), [pardon]);
+    }
+}
