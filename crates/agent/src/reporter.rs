@@ -103,3 +103,29 @@ fn set<K: Ord + Clone, V: PartialEq>(map: &mut BTreeMap<K, V>, key: &K, value: O
     };
     true
 }
+
+#[cfg(test)]
+impl Reporter {
+    pub fn pretend_to_stall(&self) {
+        *self.last_pulse.lock().unwrap() = Instant::now() - STALL * 2;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_change_makes_a_new_version_and_a_stall_drops_what_was_seen() {
+        let reporter = Reporter::new();
+        let report = reporter.subscribe();
+        let target = ("demo/web".parse().unwrap(), "us-1".parse().unwrap());
+        reporter.set_probe(&target, Some(ProbeResult::Pass));
+        reporter.set_probe(&target, Some(ProbeResult::Pass));
+        assert_eq!(report.borrow().version.sequence, 2);
+        reporter.pretend_to_stall();
+        assert_eq!(reporter.stalls(), 1);
+        assert!(report.borrow().probes.is_empty());
+        assert_eq!(report.borrow().version.sequence, 3);
+    }
+}

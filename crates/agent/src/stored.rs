@@ -136,3 +136,35 @@ pub async fn erase(member: &dyn Member, record: &Record) -> Result<(), ApiError>
     let erased = member.erase_record(record).await;
     erased.map_err(|error| error.about(format_args!("could not delete {}", member.describe_record(record))))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn survives_a_round_trip<T: Serialize + DeserializeOwned>(fixture: &str) {
+        let value: T = decode(fixture).unwrap();
+        let written = serde_json::to_value(Versioned { format: 1, value: &value }).unwrap();
+        assert_eq!(written, serde_json::from_str::<Value>(fixture).unwrap());
+    }
+
+    #[test]
+    fn format_1_is_read_in_full_and_found_under_its_name() {
+        survives_a_round_trip::<Identity>(include_str!("../fixtures/format-1/identity.json"));
+        survives_a_round_trip::<Obeyed>(include_str!("../fixtures/format-1/epoch.json"));
+        survives_a_round_trip::<Inventory>(include_str!("../fixtures/format-1/inventory.json"));
+        assert_eq!(
+            Record::Inventory("demo/web".parse().unwrap()).name(),
+            "outrigger-inventory-demo-e31527df83837deda875"
+        );
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_and_damage_is_not_quoted() {
+        let newer = decode::<Obeyed>(r#"{"format":2,"epoch":{"incarnation":1,"index":1}}"#).err().unwrap();
+        assert!(newer.contains("run a newer agent"), "{newer}");
+        let damaged = decode::<Identity>(r#"{"format":1,"membership":"PRIVATE"}"#).err().unwrap();
+        assert!(damaged.contains("damaged") && !damaged.contains("PRIVATE"), "{damaged}");
+    }
+}

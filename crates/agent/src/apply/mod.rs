@@ -218,3 +218,6 @@ fn gravest(errors: Vec<ApiError>) -> Result<(), ApiError> {
 async fn concurrently<F: Future>(requests: Vec<F>) -> Vec<F::Output> {
     stream::iter(requests).buffered(CONCURRENT_REQUESTS).collect().await
 }
+
+#[cfg(test)]
+mod tests;

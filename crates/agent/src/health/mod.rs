@@ -226,3 +226,6 @@ impl Facts<'_> {
         Ok(applied.revision.clone())
     }
 }
+
+#[cfg(test)]
+mod tests;

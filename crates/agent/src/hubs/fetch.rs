@@ -71,3 +71,26 @@ fn unpack(packed: &[u8]) -> anyhow::Result<Vec<Value>> {
     // Not serde's own message, which may quote a Secret.
     serde_json::from_slice(&json).map_err(|_| anyhow!("the revision is not a JSON array"))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use flate2::{Compression, write::GzEncoder};
+
+    use super::*;
+
+    fn packed_array(bytes: usize) -> Vec<u8> {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(format!("[1{}]", " ".repeat(bytes - 3)).as_bytes()).unwrap();
+        encoder.finish().unwrap()
+    }
+
+    #[test]
+    fn a_revision_must_be_whole_and_within_the_limit() {
+        assert_eq!(unpack(&packed_array(MAX_REVISION_BYTES)).unwrap(), [1]);
+        assert!(unpack(&packed_array(MAX_REVISION_BYTES + 1)).unwrap_err().to_string().contains("too large"));
+        let whole = packed_array(100);
+        assert!(unpack(&whole[..whole.len() - 4]).is_err());
+    }
+}

@@ -43,3 +43,25 @@ impl Orders {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_below_the_highest_epoch_is_refused() {
+        let epoch = |incarnation, index| Epoch { incarnation, index };
+        let orders = Orders::new(epoch(1, 10));
+        let cases = [
+            ("below what was stored", epoch(1, 9), None),
+            ("what was stored", epoch(1, 10), Some(epoch(1, 10))),
+            ("newer", epoch(1, 12), Some(epoch(1, 12))),
+            ("from a hub that is behind", epoch(1, 11), Some(epoch(1, 12))),
+            ("after a restore", epoch(2, 1), Some(epoch(2, 1))),
+        ];
+        for (name, offered, obeyed) in cases {
+            orders.offer(Work { epoch: offered, ..Work::default() });
+            assert_eq!(orders.subscribe().borrow().as_ref().map(|work| work.epoch), obeyed, "{name}");
+        }
+    }
+}

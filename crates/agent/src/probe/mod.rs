@@ -154,3 +154,6 @@ pub async fn probe_targets(prober: Arc<Prober>, mut work: LatestWork, reporter: 
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

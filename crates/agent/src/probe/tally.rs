@@ -57,3 +57,57 @@ impl Tally {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    /// Each sample is its start and its length in milliseconds, and its cause of failure or "".
+    fn decide(eager: bool, samples: &[(u64, u64, &str)]) -> String {
+        let mut tally = Tally::default();
+        let at = |milliseconds| Moment(Duration::from_millis(milliseconds));
+        for &(start, length, cause) in samples {
+            let outcome = if cause.is_empty() { Ok(()) } else { Err(cause.to_owned()) };
+            tally.record(Sample { started: at(start), finished: at(start + length), eager, outcome });
+        }
+        match tally.result() {
+            None => "undecided".into(),
+            Some(ProbeResult::Pass) => "pass".into(),
+            Some(ProbeResult::Fail { cause }) => cause.clone(),
+        }
+    }
+
+    #[test]
+    fn three_failures_in_a_row_fail_and_one_success_passes() {
+        let cases: [(&[&str], &str); 8] = [
+            (&["a", "a"], "undecided"),
+            (&[""], "pass"),
+            (&["", "a", "a"], "pass"),
+            (&["", "a", "a", "a"], "a"),
+            (&["a", "a", "", "a", "a"], "pass"),
+            (&["a", "a", "a", ""], "pass"),
+            (&["a", "a", "a", "b"], "a"),
+            (&["a", "a", "a", "b", "b"], "b"),
+        ];
+        for (causes, expected) in cases {
+            let samples: Vec<_> =
+                (0..).zip(causes).map(|(second, cause)| (second * 1000, 1, *cause)).collect();
+            assert_eq!(decide(false, &samples), expected, "{causes:?}");
+        }
+    }
+
+    #[test]
+    fn eager_probes_take_three_seconds_to_fail() {
+        let refusals: Vec<_> = (0..=30).map(|tick| (tick * 100, 1, "refused")).collect();
+        assert_eq!(decide(true, &refusals[..30]), "undecided");
+        assert_eq!(decide(true, &refusals), "refused");
+    }
+
+    #[test]
+    fn a_failure_that_began_before_a_success_does_not_count() {
+        let late = [(500, 1, ""), (0, 1000, "slow"), (1500, 1, "a"), (2500, 1, "a")];
+        assert_eq!(decide(false, &late), "pass");
+    }
+}

@@ -60,3 +60,41 @@ fn without_values(status: &Status) -> String {
         http::StatusCode::from_u16(status.code).map_or(status.code.to_string(), |code| code.to_string());
     format!("{reason}{place}; the message may quote its values, so see `kubectl apply --dry-run=server`")
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    async fn refusal(code: u16, message: &str, cause: &str) -> kube::Result<()> {
+        let causes = json!([{"reason": cause, "field": "data[password]", "message": message}]);
+        let status = json!({"code": code, "message": message, "details": {"causes": causes}});
+        Err(kube::Error::Api(Box::new(serde_json::from_value(status).unwrap())))
+    }
+
+    #[tokio::test]
+    async fn only_a_refusal_needs_a_person() {
+        let cases = [
+            (422, "is invalid", "", true),
+            (403, "forbidden", "", true),
+            (403, "forbidden", "NamespaceTerminating", false),
+            (500, "failed to create typed patch object: .spec.replica: field not declared", "", true),
+            (500, "failed calling webhook", "", false),
+            (429, "slow down", "", false),
+        ];
+        for (code, message, cause, rejected) in cases {
+            let expected = if rejected { ApiError::Rejected } else { ApiError::Unavailable };
+            assert_eq!(request(refusal(code, message, cause)).await, Err(expected(message.into())));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_secret_is_never_quoted() {
+        for code in [422, 500] {
+            let error =
+                request_about_secret(refusal(code, "bad value hunter2", "")).await.unwrap_err().to_string();
+            assert!(error.contains("data[password]") && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

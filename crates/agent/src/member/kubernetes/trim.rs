@@ -106,3 +106,43 @@ pub fn node(node: core::Node) -> Node {
         internal: addresses("InternalIP"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_deployment_is_rolled_out_when_only_new_available_pods_are_left() {
+        let cases = [
+            ("done", [2, 2, 2, 2], true),
+            ("the status is of the old generation", [1, 2, 2, 2], false),
+            ("a pod is not replaced yet", [2, 1, 1, 1], false),
+            ("an old pod is left", [2, 3, 2, 3], false),
+            ("a new pod is not available", [2, 2, 2, 1], false),
+        ];
+        for (name, [observed, all, updated, available], expected) in cases {
+            let status = json!({
+                "observedGeneration": observed, "replicas": all,
+                "updatedReplicas": updated, "availableReplicas": available,
+            });
+            let spec = json!({"replicas": 2, "selector": {}, "template": {}});
+            let object = json!({"metadata": {"generation": 2}, "spec": spec, "status": status});
+            assert_eq!(deployment(from_value(object).unwrap()).rolled_out, expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_port_is_ready_when_any_endpoint_is() {
+        let (ready, unready) = (json!({"ready": true}), json!({"ready": false}));
+        for (states, ports) in
+            [(vec![], 0), (vec![&unready], 0), (vec![&unready, &ready], 1), (vec![&json!({})], 1)]
+        {
+            let endpoints: Vec<_> =
+                states.iter().map(|state| json!({"addresses": [], "conditions": state})).collect();
+            let slice = json!({"addressType": "IPv4", "endpoints": endpoints, "ports": [{"name": "http"}]});
+            assert_eq!(endpoint_slice(from_value(slice).unwrap()).ready_ports.len(), ports, "{states:?}");
+        }
+    }
+}

@@ -125,3 +125,35 @@ fn key<K: Resource<DynamicType = ()>>(object: &K) -> ObjectKey {
     let (namespace, name) = (object.meta().namespace.as_deref(), object.meta().name.as_deref());
     ObjectKey::new(&K::group(&()), &K::kind(&()), namespace.unwrap_or_default(), name.unwrap_or_default())
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Service;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_counts_only_once_it_is_whole() {
+        let service = |name| -> Service {
+            serde_json::from_value(json!({"metadata": {"namespace": "demo", "name": name}})).unwrap()
+        };
+        let steps = [
+            (Event::Init, None),
+            (Event::InitApply(service("a")), None),
+            (Event::InitDone, Some("a")),
+            (Event::Apply(service("b")), Some("ab")),
+            (Event::Init, Some("ab")),
+            (Event::InitApply(service("b")), Some("ab")),
+            (Event::InitDone, Some("b")),
+            (Event::Delete(service("b")), Some("")),
+        ];
+        let (mut listing, mut cache) = (Listing::default(), None);
+        for (step, (event, expected)) in steps.into_iter().enumerate() {
+            listing.absorb(event, trim::service, &mut cache);
+            let names =
+                cache.as_ref().map(|cache| cache.keys().map(|key| key.name.as_str()).collect::<String>());
+            assert_eq!(names.as_deref(), expected, "step {step}");
+        }
+    }
+}

@@ -1,0 +1,197 @@
+use std::net::Ipv4Addr;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::*;
+use crate::member::{Embedded, Existing, Scope};
+
+struct Cluster {
+    member: Arc<dyn Member>,
+    dir: TempDir,
+}
+
+fn object(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
+}
+
+fn config(name: &str) -> Value {
+    object("v1", "ConfigMap", name)
+}
+
+fn invalid() -> Value {
+    let mut deployment = object("apps/v1", "Deployment", "broken");
+    deployment["spec"] = json!({"replicas": "many"});
+    deployment
+}
+
+fn reference(body: &Value) -> ObjectRef {
+    let manifest = Manifest::read(&"demo/web".parse().unwrap(), 0, body).unwrap();
+    if manifest.key().is_namespace() { manifest.place(Scope::Cluster).object } else { manifest.object }
+}
+
+fn rejection(outcome: Result<(), ApiError>) -> String {
+    match outcome {
+        Err(ApiError::Rejected(cause)) => cause,
+        other => panic!("not rejected: {other:?}"),
+    }
+}
+
+impl Cluster {
+    fn new() -> Self {
+        let dir = TempDir::new().unwrap();
+        Self { member: Arc::new(Embedded::open(dir.path().into(), Ipv4Addr::LOCALHOST.into()).unwrap()), dir }
+    }
+
+    /// A new one each time, as after a restart.
+    fn applier(&self, app: &str) -> Applier {
+        Applier::new(self.member.clone(), app.parse().unwrap())
+    }
+
+    async fn apply(&self, revision: u8, bodies: &[Value]) -> Result<(), ApiError> {
+        self.applier("demo/web").apply(&RevisionId::from_digest(&[revision; 32]), bodies, false).await
+    }
+
+    async fn get(&self, body: &Value) -> Option<Existing> {
+        self.member.get(&reference(body)).await.unwrap()
+    }
+
+    async fn put_by_hand(&self, body: &Value) {
+        self.member.apply(&reference(body), body).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn what_left_the_revision_is_pruned_only_once_the_new_one_is_applied() {
+    let cluster = Cluster::new();
+    cluster
+        .apply(1, &[config("old"), object("autoscaling/v1", "HorizontalPodAutoscaler", "web")])
+        .await
+        .unwrap();
+    let scaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web");
+    let uid = cluster.get(&scaler).await.unwrap().uid;
+
+    let cause = rejection(cluster.apply(2, &[config("abandoned"), invalid()]).await);
+    assert!(cause.starts_with("Deployment demo/broken: spec.replicas"), "{cause}");
+    assert!(cluster.get(&config("old")).await.is_some() && cluster.get(&config("abandoned")).await.is_some());
+
+    cluster.apply(3, std::slice::from_ref(&scaler)).await.unwrap();
+    assert!(cluster.get(&config("old")).await.is_none() && cluster.get(&config("abandoned")).await.is_none());
+    assert_eq!(cluster.get(&scaler).await.unwrap().uid, uid, "a new API version is the same object");
+}
+
+#[tokio::test]
+async fn removal_spares_data_and_what_changed_hands() {
+    let cluster = Cluster::new();
+    let (namespace, claim) =
+        (object("v1", "Namespace", "demo"), object("v1", "PersistentVolumeClaim", "data"));
+    cluster.apply(1, &[namespace.clone(), claim.clone(), config("ours"), config("taken")]).await.unwrap();
+    cluster.put_by_hand(&config("taken")).await;
+    cluster.applier("demo/web").remove().await.unwrap();
+    for (body, stays) in [(namespace, true), (claim, true), (config("taken"), true), (config("ours"), false)]
+    {
+        assert_eq!(cluster.get(&body).await.is_some(), stays, "{body}");
+    }
+    assert_eq!(cluster.member.read_record(&cluster.applier("demo/web").record()).await, Ok(None));
+}
+
+#[tokio::test]
+async fn nothing_is_created_until_the_inventory_is_stored() {
+    let cluster = Cluster::new();
+    let draft = format!("{}.new", cluster.applier("demo/web").record().name());
+    std::fs::create_dir(cluster.dir.path().join(draft)).unwrap();
+    assert!(rejection(cluster.apply(1, &[config("a")]).await).contains("could not write"));
+    assert!(cluster.get(&config("a")).await.is_none());
+}
+
+#[tokio::test]
+async fn what_others_made_is_not_taken_over() {
+    let cluster = Cluster::new();
+    let namespace = object("v1", "Namespace", "demo");
+    cluster.put_by_hand(&namespace).await;
+    cluster.put_by_hand(&config("theirs")).await;
+    let cause = rejection(cluster.apply(1, &[config("ours"), config("theirs")]).await);
+    assert!(cause.starts_with("ConfigMap demo/theirs already exists"), "{cause}");
+    assert!(cluster.get(&config("ours")).await.is_none());
+
+    cluster.apply(2, &[namespace.clone(), config("ours")]).await.unwrap();
+    assert_eq!(cluster.get(&namespace).await.unwrap().owner, None);
+    let rival = cluster
+        .applier("demo/rival")
+        .apply(&RevisionId::from_digest(&[3; 32]), &[config("ours")], true)
+        .await;
+    assert!(rejection(rival).contains("belongs to the app demo/web"));
+}
+
+#[tokio::test]
+async fn only_a_trusted_app_may_leave_its_namespace() {
+    let cluster = Cluster::new();
+    cluster.put_by_hand(&object("v1", "Namespace", "other")).await;
+    let mut elsewhere = config("elsewhere");
+    elsewhere["metadata"]["namespace"] = "other".into();
+    let mut role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "reader");
+    role["metadata"]["namespace"] = "b".into();
+    let cases = [
+        ("a/web", elsewhere),
+        ("b/web", role),
+        ("c/web", object("v1", "Namespace", "third")),
+        ("kube-system/web", config("b")),
+        ("outrigger-system/web", config("b")),
+    ];
+    for (app, body) in cases {
+        let (applier, revision) = (cluster.applier(app), RevisionId::from_digest(&[1; 32]));
+        let bodies = [config("a"), body];
+        assert!(
+            rejection(applier.apply(&revision, &bodies, false).await).contains("trustedNamespaces"),
+            "{app}"
+        );
+        assert!(cluster.get(&object("v1", "Namespace", applier.app.namespace())).await.is_none(), "{app}");
+        applier.apply(&revision, &bodies, true).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_malformed_revision_is_refused_with_the_cause() {
+    let cluster = Cluster::new();
+    let cases = [
+        (json!(7), "object 2 has no apiVersion"),
+        (config("a"), "declared twice"),
+        (config("../secrets/b"), "invalid name"),
+        (
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b", "labels": []}}),
+            "labels must be a map",
+        ),
+        (object("example.com/v1", "Widget", "b"), "no kind Widget in example.com/v1"),
+    ];
+    for (body, expected) in cases {
+        let cause = rejection(cluster.apply(1, &[config("a"), body]).await);
+        assert!(cause.contains(expected), "{cause}");
+        assert!(cluster.get(&config("a")).await.is_none());
+    }
+}
+
+#[tokio::test]
+async fn a_resource_waits_for_the_definition_that_comes_with_it() {
+    let cluster = Cluster::new();
+    let mut definition = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com");
+    definition["spec"] = json!({"group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget"}});
+    let bodies = [object("example.com/v1", "Widget", "a"), definition];
+    let (applier, revision) = (cluster.applier("demo/web"), RevisionId::from_digest(&[1; 32]));
+    assert!(matches!(applier.apply(&revision, &bodies, true).await, Err(ApiError::Unavailable(_))));
+    applier.apply(&revision, &bodies, true).await.unwrap();
+    assert!(cluster.get(&bodies[0]).await.is_some());
+}
+
+#[tokio::test]
+async fn a_job_runs_once_a_revision() {
+    let cluster = Cluster::new();
+    let bodies = [object("batch/v1", "Job", "migrate"), config("a")];
+    cluster.apply(1, &bodies).await.unwrap();
+    for body in &bodies {
+        cluster.member.delete(&reference(body), &cluster.get(body).await.unwrap().uid).await.unwrap();
+    }
+    cluster.apply(1, &bodies).await.unwrap();
+    assert!(cluster.get(&bodies[0]).await.is_none() && cluster.get(&bodies[1]).await.is_some());
+    cluster.apply(2, &bodies).await.unwrap();
+    assert!(cluster.get(&bodies[0]).await.is_some());
+}

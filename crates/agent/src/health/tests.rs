@@ -1,0 +1,174 @@
+use std::time::Duration;
+
+use Availability::*;
+use outrigger_model::HealthCheck;
+
+use super::*;
+use crate::{
+    member::{EndpointSlice, Node, Service, ServicePort, Workload},
+    stored::{AppliedRevision, Inventory},
+};
+
+/// A site that is serving, until a case changes something.
+struct World {
+    wanted: RevisionId,
+    routes: Vec<Route>,
+    addresses: Vec<String>,
+    service: Option<Service>,
+    endpoint_ready: bool,
+    workload: Workload,
+    node: Node,
+    listed: bool,
+    resolved: Resolved,
+    installed: Installed,
+    pass: Option<Result<(), ApiError>>,
+    probe: Option<ProbeResult>,
+    previous: Option<Availability>,
+}
+
+type Change = fn(&mut World);
+
+fn deployment() -> ObjectKey {
+    ObjectKey::new("apps", "Deployment", "demo", "web")
+}
+
+fn service(world: &mut World) -> &mut Service {
+    world.service.as_mut().unwrap()
+}
+
+fn update(world: &mut World) -> &mut World {
+    world.wanted = RevisionId::from_digest(&[2; 32]);
+    world
+}
+
+fn rejected() -> Option<Result<(), ApiError>> {
+    Some(Err(ApiError::Rejected("no".into())))
+}
+
+fn report(change: Change) -> Option<SiteReport> {
+    let (app, revision): (AppId, _) = ("demo/web".parse().unwrap(), RevisionId::from_digest(&[1; 32]));
+    let applied = Some(AppliedRevision { revision: revision.clone(), workloads: vec![deployment()] });
+    let ports = vec![ServicePort { name: "http".into(), port: 80, node_port: Some(30080) }];
+    let mut world = World {
+        wanted: revision,
+        routes: vec![Route {
+            hostname: "web.global.test".parse().unwrap(),
+            backend: Backend::Service { name: "web".into(), port: 80 },
+            check: HealthCheck::Tcp,
+            ttl: Duration::from_secs(5),
+        }],
+        addresses: Vec::new(),
+        service: Some(Service { ports, ..Service::default() }),
+        endpoint_ready: true,
+        workload: Workload { generation: 1, has_ready_pod: true, rolled_out: true },
+        node: Node {
+            ready: true,
+            external: vec![[192, 0, 2, 1].into()],
+            internal: vec![[10, 0, 0, 1].into()],
+        },
+        listed: true,
+        resolved: [("lb.example".into(), [[192, 0, 2, 9].into()].into()), ("gone.example".into(), [].into())]
+            .into(),
+        installed: Installed {
+            inventory: Inventory { applied, ..Inventory::empty(app.clone()) },
+            generations: BTreeMap::new(),
+        },
+        pass: None,
+        probe: Some(ProbeResult::Pass),
+        previous: None,
+    };
+    change(&mut world);
+    let ready_ports = if world.endpoint_ready { ["http".into()].into() } else { ["metrics".into()].into() };
+    let slice = (EndpointSlice::key("demo", "web-x"), EndpointSlice { service: "web".into(), ready_ports });
+    let view = View {
+        services: Some(
+            world.service.map(|found| (ObjectKey::service("demo", "web"), found)).into_iter().collect(),
+        ),
+        endpoint_slices: world.listed.then(|| [slice].into()),
+        deployments: Some([(deployment(), world.workload)].into()),
+        nodes: Some([(ObjectKey::new("", "Node", "", "a"), world.node)].into()),
+        ..View::empty()
+    };
+    let facts = Facts {
+        app: &app,
+        wanted: &world.wanted,
+        routes: &world.routes,
+        addresses: &world.addresses,
+        view: &view,
+        resolved: &world.resolved,
+        installed: Some(&world.installed),
+        pass: world.pass.as_ref(),
+        probe: None,
+        previous: world.previous,
+    };
+    let probe = world.probe.map(|result| (assess(&facts).checks, result));
+    assess(&Facts { probe: probe.as_ref(), ..facts }).report
+}
+
+#[test]
+#[rustfmt::skip]
+fn availability_is_what_is_known() {
+    let cases: &[(&str, Change, Option<Availability>)] = &[
+        ("serving", |_| {}, Some(Available)),
+        ("no ready endpoint", |w| w.endpoint_ready = false, Some(NoEndpoints)),
+        ("endpoints not listed yet", |w| w.listed = false, None),
+        ("the Service is gone", |w| w.service = None, Some(NoEndpoints)),
+        ("the Service may be in the revision being fetched", |w| update(w).service = None, None),
+        ("the Service is in a refused revision", |w| (update(w).service, w.pass) = (None, rejected()), Some(Unavailable)),
+        ("a refused update", |w| update(w).pass = rejected(), Some(Available)),
+        ("the wrong port", |w| service(w).ports[0].port = 81, Some(Unavailable)),
+        ("the front door fails", |w| w.probe = Some(ProbeResult::Fail { cause: "x".into() }), Some(Unavailable)),
+        ("not probed since a restart", |w| w.probe = None, None),
+        ("not probed since endpoints came", |w| (w.probe, w.previous) = (None, Some(NoEndpoints)), Some(Unavailable)),
+        ("a name not looked up yet", |w| w.addresses = vec!["new.example".into()], None),
+        ("a name with no address", |w| w.addresses = vec!["gone.example".into()], Some(Unavailable)),
+        ("no route", |w| w.routes.clear(), Some(Available)),
+        ("no route, no pod", |w| (w.routes, w.workload.has_ready_pod) = (vec![], false), Some(NoEndpoints)),
+        ("no route, nothing applied", |w| (w.routes, w.installed.inventory.applied) = (vec![], None), None),
+        ("no route, a refused update", |w| (update(w).routes, w.pass) = (vec![], rejected()), Some(Available)),
+    ];
+    for (name, change, expected) in cases {
+        assert_eq!(report(*change).map(|report| report.availability), *expected, "{name}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_revision_converges_when_its_own_generation_has_rolled_out() {
+    let cases: &[(&str, Change, bool)] = &[
+        ("rolled out", |_| {}, true),
+        ("the next is not applied yet", |w| update(w).pass = None, true),
+        ("the next is half applied", |w| update(w).installed.inventory.updating = true, false),
+        ("rolling", |w| w.workload.rolled_out = false, false),
+        ("the watch is behind", |w| w.installed.generations = [(deployment(), 2)].into(), false),
+    ];
+    for (name, change, converged) in cases {
+        assert_eq!(report(*change).unwrap().converged, converged.then(|| RevisionId::from_digest(&[1; 32])), "{name}");
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn the_front_door_is_the_most_specific_address() {
+    fn member(world: &mut World) -> &mut Service {
+        world.addresses = vec!["192.0.2.5".into()];
+        service(world)
+    }
+    let cases: &[(&str, Change, &str)] = &[
+        ("a load balancer", |w| member(w).ingress = vec!["192.0.2.8".into()], "{192.0.2.8}:80"),
+        ("one with a name", |w| member(w).ingress = vec!["lb.example".into()], "{192.0.2.9}:80"),
+        ("one that is pending", |w| service(w).is_load_balancer = true, ""),
+        ("pending, with member addresses", |w| member(w).is_load_balancer = true, "{192.0.2.5}:30080"),
+        ("external IPs", |w| member(w).external_ips = vec!["192.0.2.7".into()], "{192.0.2.7}:80"),
+        ("a node port, with member addresses", |w| member(w).ingress.clear(), "{192.0.2.5}:30080"),
+        ("a node port, before pods are ready", |w| w.endpoint_ready = false, "{192.0.2.1}:30080"),
+        ("a private node", |w| w.node.external.clear(), "{10.0.0.1}:30080"),
+        ("no ready node", |w| w.node.ready = false, ""),
+        ("a cluster IP, with member addresses", |w| member(w).ports[0].node_port = None, "{192.0.2.5}:80"),
+        ("a cluster IP", |w| service(w).ports[0].node_port = None, ""),
+    ];
+    for (name, change, expected) in cases {
+        let doors = report(*change).unwrap().front_doors.into_values();
+        assert_eq!(doors.map(|door| format!("{:?}:{}", door.addresses, door.port)).collect::<String>(), *expected, "{name}");
+    }
+}
