@@ -156,8 +156,7 @@ impl AgentService for Hub {
         let packed =
             script.revisions.get(&request.get_ref().revision).ok_or(Status::not_found("not here"))?;
         let chunks: Vec<_> = packed.chunks(64).map(|chunk| chunk.to_vec()).collect();
-        let responses =
-            stream::iter(chunks).map(|chunk| Ok(agent::FetchRevisionResponse { chunk: chunk.into() }));
+        let responses = stream::iter(chunks).map(|chunk| Ok(agent::FetchRevisionResponse { chunk }));
         Ok(Response::new(responses.boxed()))
     }
 }

@@ -8,6 +8,8 @@ use crate::member::ApiError;
 
 /// Above the 10 s that an admission webhook gets by default.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// Server-side apply reports an unknown field or an unreadable value as an internal error.
+const MALFORMED: [&str; 2] = ["failed to create typed patch object", "failed to convert new object"];
 
 pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     send(call, |status| status.message.clone()).await
@@ -46,8 +48,7 @@ fn needs_a_person(status: &Status) -> bool {
     match status.code {
         403 => !causes.into_iter().any(|cause| cause.reason == "NamespaceTerminating"),
         400 | 404 | 405 | 413 | 415 | 422 => true,
-        // How server-side apply reports an unknown field, or one of the wrong type.
-        500 => status.message.contains("failed to create typed patch object"),
+        500 => MALFORMED.iter().any(|words| status.message.contains(words)),
         _ => false,
     }
 }
@@ -80,6 +81,7 @@ mod tests {
             (403, "forbidden", "", true),
             (403, "forbidden", "NamespaceTerminating", false),
             (500, "failed to create typed patch object: .spec.replica: field not declared", "", true),
+            (500, "failed to convert new object (demo/s; /v1, Kind=Secret): illegal base64 data", "", true),
             (500, "failed calling webhook", "", false),
             (429, "slow down", "", false),
         ];
