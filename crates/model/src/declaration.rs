@@ -11,19 +11,57 @@ pub const MAX_REVISION_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Declaration<Objects> {
-    PutMember { name: ClusterName, member: Member },
+    PutMember {
+        name: ClusterName,
+        member: Member,
+    },
     /// Detaches the cluster. Its workloads stay.
-    DeleteMember { name: ClusterName },
-    PutZone { name: ZoneName, zone: Zone },
-    DeleteZone { name: ZoneName },
-    PutApp { id: AppId, origin: Origin, spec: AppSpec, objects: Objects },
+    DeleteMember {
+        name: ClusterName,
+    },
+    PutZone {
+        name: ZoneName,
+        zone: Zone,
+    },
+    DeleteZone {
+        name: ZoneName,
+    },
+    PutApp {
+        id: AppId,
+        origin: Origin,
+        spec: AppSpec,
+        objects: Objects,
+    },
     /// Starts the removal. The app leaves the fleet when its last site is gone.
-    DeleteApp { id: AppId },
+    DeleteApp {
+        id: AppId,
+    },
     /// The app left the source without being deleted. It keeps running until it is put again.
-    UnclaimApp { id: AppId },
+    UnclaimApp {
+        id: AppId,
+    },
     /// Records why the source's copy of something was not accepted, or with `None` forgets that.
     /// Putting or deleting the same subject forgets it too.
-    Refuse { subject: Subject, message: Option<String> },
+    Refuse {
+        subject: Subject,
+        message: Option<String>,
+    },
+}
+
+impl<Objects> Declaration<Objects> {
+    pub fn map_objects<Other>(self, convert: impl FnOnce(Objects) -> Other) -> Declaration<Other> {
+        use Declaration::*;
+        match self {
+            PutApp { id, origin, spec, objects } => PutApp { id, origin, spec, objects: convert(objects) },
+            PutMember { name, member } => PutMember { name, member },
+            DeleteMember { name } => DeleteMember { name },
+            PutZone { name, zone } => PutZone { name, zone },
+            DeleteZone { name } => DeleteZone { name },
+            DeleteApp { id } => DeleteApp { id },
+            UnclaimApp { id } => UnclaimApp { id },
+            Refuse { subject, message } => Refuse { subject, message },
+        }
+    }
 }
 
 /// Which copy of a resource a spec was read from.

@@ -13,7 +13,8 @@ pub struct InvalidName {
 }
 
 const LABEL: &str = "1 to 63 lower-case letters, digits and inner hyphens";
-const DOTTED: &str = "lower-case letters, digits and inner hyphens, in dot-separated parts of up to 63 and 253 in all";
+const DOTTED: &str =
+    "lower-case letters, digits and inner hyphens, in dot-separated parts of up to 63 and 253 in all";
 
 fn is_label(text: &str) -> bool {
     (1..=63).contains(&text.len())

@@ -135,3 +135,14 @@ pub struct Order {
     pub to: Option<ClusterName>,
     pub request_id: String,
 }
+
+/// The planner's next plan for one app.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decision {
+    pub app: crate::AppId,
+    /// The [`crate::App::version`] that it was made from.
+    pub based_on: u64,
+    pub plan: Plan,
+    pub ends_order: bool,
+    pub notes: Vec<crate::Note>,
+}

@@ -112,9 +112,13 @@ pub enum Backend {
 pub enum HealthCheck {
     Tcp,
     /// Passes on a status from 200 to 399. The route's hostname is the Host.
-    Http { path: String },
+    Http {
+        path: String,
+    },
     /// The same over TLS, with the hostname as SNI. Like the kubelet, it accepts any certificate.
-    Https { path: String },
+    Https {
+        path: String,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,7 +19,11 @@ pub struct Condition {
 pub type Cause = (&'static str, String);
 
 /// `Ready`, `Reconciling` and `Stalled`. `progress` is work under way; `stall` needs a person.
-pub fn conditions(ready: Result<Cause, Cause>, progress: Option<Cause>, stall: Option<Cause>) -> Vec<Condition> {
+pub fn conditions(
+    ready: Result<Cause, Cause>,
+    progress: Option<Cause>,
+    stall: Option<Cause>,
+) -> Vec<Condition> {
     let condition = |kind, status, (reason, message): Cause| Condition { kind, status, reason, message };
     let abnormal = |kind, cause: Option<Cause>| {
         condition(kind, cause.is_some(), cause.unwrap_or(("AsExpected", String::new())))
@@ -39,7 +43,8 @@ impl Fleet {
     }
 
     pub fn app_conditions(&self, id: &AppId, app: &App) -> Vec<Condition> {
-        let updating = app.plan.sites.iter().find(|(_, site)| site.phase() == Phase::Updating && !site.has_failed());
+        let updating =
+            app.plan.sites.iter().find(|(_, site)| site.phase() == Phase::Updating && !site.has_failed());
         let progress = (app.plan.waiting.clone().map(|message| ("Waiting", message)))
             .or_else(|| updating.map(|(name, _)| ("RollingOut", format!("{name} is rolling out"))));
         let mut all = conditions(self.readiness(app), progress, self.stall(id, app));
@@ -61,12 +66,19 @@ impl Fleet {
             return Err(("Deleting", app.plan.waiting.clone().unwrap_or_else(|| "being deleted".to_owned())));
         }
         let serving: Vec<_> = (app.plan.published())
-            .filter(|(_, site)| matches!(site.health, Health::Healthy | Health::Unobserved | Health::Degraded))
+            .filter(|(_, site)| {
+                matches!(site.health, Health::Healthy | Health::Unobserved | Health::Degraded)
+            })
             .collect();
         if serving.is_empty() {
-            return Err(("NotServing", app.plan.waiting.clone().unwrap_or_else(|| "no site is serving".to_owned())));
+            return Err((
+                "NotServing",
+                app.plan.waiting.clone().unwrap_or_else(|| "no site is serving".to_owned()),
+            ));
         }
-        if let Some(route) = app.spec.routes.iter().find(|route| !app.plan.records.contains_key(&route.hostname)) {
+        if let Some(route) =
+            app.spec.routes.iter().find(|route| !app.plan.records.contains_key(&route.hostname))
+        {
             return Err(("NotPublished", format!("no site has a front door for {} yet", route.hostname)));
         }
         if !serving.iter().any(|(_, site)| site.converged.as_ref() == Some(&app.revision)) {
@@ -81,15 +93,22 @@ impl Fleet {
             return None;
         }
         let uncovered = || {
-            let (index, route) =
-                app.spec.routes.iter().enumerate().find(|(_, route)| self.zone_of(&route.hostname).is_none())?;
-            let message = format!("spec.routes[{index}].hostname: no DNSZone covers {}; create one", route.hostname);
+            let (index, route) = app
+                .spec
+                .routes
+                .iter()
+                .enumerate()
+                .find(|(_, route)| self.zone_of(&route.hostname).is_none())?;
+            let message =
+                format!("spec.routes[{index}].hostname: no DNSZone covers {}; create one", route.hostname);
             Some(("NoZone", message))
         };
         // A standby that cannot apply shows in FailoverReady, and does not make a served app unready.
         let unapplied = || {
             let mut active = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Active);
-            active.find_map(|(name, site)| Some(("ApplyFailed", format!("{name}: {}", site.apply_error.as_ref()?))))
+            active.find_map(|(name, site)| {
+                Some(("ApplyFailed", format!("{name}: {}", site.apply_error.as_ref()?)))
+            })
         };
         self.refusal(&Subject::app(id)).or_else(uncovered).or_else(unapplied)
     }
@@ -99,7 +118,9 @@ impl Fleet {
             Link::Reporting => Ok(("Reporting", "its agent is reporting".to_owned())),
             Link::NotJoined => Err((
                 "NotJoined",
-                format!("no agent has joined; install one with the token from `outrigger cluster token {name}`"),
+                format!(
+                    "no agent has joined; install one with the token from `outrigger cluster token {name}`"
+                ),
             )),
             Link::ApiLost => Err(("ApiLost", "its agent cannot reach the cluster's API server".to_owned())),
             Link::Silent => Err(("Silent", "no hub hears its agent".to_owned())),

@@ -1,6 +1,8 @@
 //! What the hubs ask of one agent.
 
-use crate::{AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, Region, RevisionId, Route};
+use crate::{
+    AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, Region, RevisionId, Route,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Work {

@@ -1,0 +1,86 @@
+//! The replicated state machine: the same commands in the same order give every hub the same [`Fleet`].
+//! Nothing here does I/O or reads a clock.
+
+mod command;
+mod decide;
+mod declare;
+mod format;
+mod join;
+mod trail;
+
+use outrigger_model::{EventKind, Fleet, Note, Order, WallTime};
+
+pub use command::{Change, Command, Rejection, Revision};
+pub use declare::{check_declaration, would_change};
+pub use format::{FormatError, decode_command, decode_fleet, encode_command, encode_fleet};
+use trail::Trail;
+
+/// How many request ids are remembered. A retry that comes later than that many writes acts again.
+const MAX_REQUESTS: usize = 1024;
+
+/// Applies the command at a log position. A rejected one changes nothing.
+pub fn apply(fleet: &mut Fleet, index: u64, term: u64, command: Command) -> Result<(), Rejection> {
+    let Command { time, actor, request_id, change } = command;
+    if request_id.as_deref().is_some_and(|id| has_applied(fleet, id)) {
+        return Ok(());
+    }
+    let notes = apply_change(fleet, index, term, time, change)?;
+    Trail { time, actor }.append(fleet, notes);
+    if let Some(id) = request_id {
+        fleet.requests.push_back(id.into());
+        if fleet.requests.len() > MAX_REQUESTS {
+            fleet.requests.pop_front();
+        }
+    }
+    Ok(())
+}
+
+/// Turns a join away without a write to the log, which strangers must not be able to fill.
+pub fn screen(fleet: &Fleet, command: &Command) -> Result<(), Rejection> {
+    match &command.change {
+        Change::Join { token_hash, cluster, key_fingerprint, cluster_uid } => {
+            join::check_join(fleet, command.time, token_hash, cluster, key_fingerprint, cluster_uid)
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn has_applied(fleet: &Fleet, request_id: &str) -> bool {
+    fleet.requests.iter().any(|known| **known == *request_id)
+}
+
+fn apply_change(
+    fleet: &mut Fleet,
+    index: u64,
+    term: u64,
+    time: WallTime,
+    change: Change,
+) -> Result<Vec<Note>, Rejection> {
+    match change {
+        Change::ClaimSource { source } => Ok(declare::claim_source(fleet, source)),
+        Change::Declare { source, declaration } => declare::declare(fleet, index, &source, declaration),
+        Change::IssueToken { hash, cluster, expires } => {
+            join::issue_token(fleet, time, hash, cluster, expires)
+        }
+        Change::Join { token_hash, cluster, key_fingerprint, cluster_uid } => {
+            join::join(fleet, time, &token_hash, cluster, key_fingerprint, cluster_uid)
+        }
+        // A thawed leader's decision can be proposed in a later term. It was made on stale evidence.
+        Change::Decide { term: decided_in, .. } if decided_in != term => Err(Rejection::Stale),
+        Change::Decide { links, decisions, .. } => Ok(decide::decide(fleet, index, links, decisions)),
+        Change::Order { app: id, order } => {
+            let app = fleet.apps.get_mut(&id).ok_or_else(|| Rejection::NoSuchApp(id.clone()))?;
+            let app = std::sync::Arc::make_mut(app);
+            let note = Note { cluster: order.to.clone(), ..Note::new(EventKind::Ordered, describe(&order)) };
+            app.order = Some(order);
+            app.version = index;
+            Ok(vec![note.app(&id)])
+        }
+    }
+}
+
+fn describe(order: &Order) -> String {
+    let from = order.from.iter().map(|cluster| format!(" from {cluster}"));
+    let to = order.to.iter().map(|cluster| format!(" to {cluster}"));
+    format!("ordered a move{}", from.chain(to).collect::<String>())
+}

@@ -1,0 +1,69 @@
+//! Gathers what is known of one site: its own agent's word, and one vote from each other region.
+
+use outrigger_model::{Availability, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
+
+use crate::{app::Context, observations::Heard};
+
+#[derive(Debug, Default)]
+pub struct Evidence<'a> {
+    /// `None` when its agent is silent, has lost its API, or has not looked at the site yet.
+    pub own: Option<&'a SiteReport>,
+    pub silent_since: Option<Moment>,
+    pub passes: usize,
+    pub fails: Vec<FailingVote<'a>>,
+    /// Regions that are heard and have nothing to go by yet. They abstain, but hold up a verification.
+    pub undecided: usize,
+}
+
+#[derive(Debug)]
+pub struct FailingVote<'a> {
+    pub region: &'a Region,
+    pub cause: &'a str,
+    pub since: Moment,
+}
+
+impl Evidence<'_> {
+    pub fn availability(&self) -> Option<Availability> {
+        self.own.map(|report| report.availability)
+    }
+
+    /// Its agent says that it serves, and another region agrees, if there is any to ask.
+    pub fn shows_serving(&self) -> bool {
+        let nobody_to_ask = self.fails.is_empty() && self.undecided == 0;
+        self.availability() == Some(Availability::Available) && (self.passes > 0 || nobody_to_ask)
+    }
+}
+
+pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> Evidence<'a> {
+    let (observations, now) = (context.inputs.observations, context.inputs.now);
+    let own = observations.fresh(cluster, now).filter(|heard| heard.report.api_reachable);
+    let mut evidence = Evidence {
+        own: own.and_then(|heard| heard.report.sites.get(context.id)),
+        silent_since: observations.silent_since(cluster, now),
+        ..Evidence::default()
+    };
+    let target = (context.id.clone(), cluster.clone());
+    for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
+        let heard: Vec<_> = probers.filter_map(|prober| observations.fresh(prober, now)).collect();
+        let failure = |heard: &&'a Heard| match heard.report.probes.get(&target)? {
+            ProbeResult::Fail { cause } if reaches_something_else(heard, region) => {
+                Some(FailingVote { region, cause, since: *heard.failing_since.get(&target)? })
+            }
+            _ => None,
+        };
+        if heard.iter().any(|heard| heard.report.probes.get(&target) == Some(&ProbeResult::Pass)) {
+            evidence.passes += 1;
+        } else if let Some(vote) = heard.iter().find_map(failure) {
+            evidence.fails.push(vote);
+        } else if !heard.is_empty() {
+            evidence.undecided += 1;
+        }
+    }
+    evidence
+}
+
+/// A prober that reaches nothing outside its region is probably the one that is cut off.
+fn reaches_something_else(prober: &Heard, home: &Region) -> bool {
+    prober.report.reached_regions.iter().any(|region| region != home)
+        || prober.report.probes.len() > prober.failing_since.len()
+}

@@ -1,0 +1,113 @@
+//! Carries a site's health from one plan to the next: the verdict of the moment, and what takes time
+//! (`startTimeout`, `tolerate`, recovery).
+
+use std::time::Duration;
+
+use outrigger_model::{Availability, ClusterName, Health, Moment, Site, SiteReport, timers::RECOVERY};
+
+use crate::{
+    app::Context,
+    evidence::{Evidence, gather},
+    timers::SiteTimers,
+    verdict::{agents_word, failing_votes, verdict},
+};
+
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Judgement {
+    /// Shown to be serving just now. Traffic moves to no other site.
+    pub verified: bool,
+    pub evidence_complete_at: Option<Moment>,
+    pub removed: bool,
+}
+
+pub fn judge(
+    context: &Context<'_>,
+    cluster: &ClusterName,
+    site: &mut Site,
+    timers: &mut SiteTimers,
+) -> Judgement {
+    let now = context.inputs.now;
+    let evidence = gather(context, cluster, site);
+    if site.role == outrigger_model::Role::Removing {
+        return Judgement {
+            removed: evidence.availability() == Some(Availability::Removed),
+            ..Judgement::default()
+        };
+    }
+    // Votes are about the doors that were committed, so a changed door is not verified by them.
+    let doors_before = site.front_doors.clone();
+    take_report(context, site, evidence.own);
+    let has_doors =
+        site.front_doors.len() == context.app.spec.routes.len() && site.front_doors == doors_before;
+
+    let no_endpoints =
+        timers.no_endpoints.track(evidence.availability() == Some(Availability::NoEndpoints), now);
+    let found = verdict(&evidence, no_endpoints, now);
+    let is_serving = found.health == Health::Healthy && evidence.shows_serving() && has_doors;
+
+    let is_starting = site.health == Health::Starting;
+    if is_starting && !is_serving {
+        site.overdue |= timers.starting.has_held(true, context.app.spec.failover.start_timeout, now);
+        site.reason = why_not_started(&evidence);
+        return Judgement::default();
+    }
+
+    let has_recovered = timers.healthy.has_held(found.health == Health::Healthy, RECOVERY, now);
+    let is_troubled = match found.health {
+        Health::Degraded => true,
+        // While no target is heard either, the silence is more likely ours.
+        Health::Unknown => context.eligible().any(|(name, _)| name != cluster && context.is_reporting(name)),
+        _ => false,
+    };
+    if let Some(last) = timers.last_troubled_at.filter(|_| is_troubled) {
+        timers.troubled += now.since(last);
+    }
+    timers.last_troubled_at = is_troubled.then_some(now);
+    if has_recovered {
+        timers.troubled = Duration::ZERO;
+    }
+    // Silence is no reason to leave a site once a probe shows it serving.
+    let is_cleared = is_starting || has_recovered || found.health == Health::Unobserved;
+    site.overdue = (site.overdue && !is_cleared)
+        || (is_troubled && timers.troubled >= context.app.spec.failover.tolerate);
+
+    if site.health != Health::Down || has_recovered || found.health == Health::Down {
+        site.health = found.health;
+        site.reason = found.reason;
+    } else if found.health == Health::Healthy {
+        site.reason = format!("recovering: it must stay healthy for {} s", RECOVERY.as_secs());
+    } else {
+        site.reason = found.reason;
+    }
+    Judgement {
+        verified: is_serving && !site.has_failed(),
+        evidence_complete_at: found.complete_at,
+        removed: false,
+    }
+}
+
+/// A door that is no longer reported is kept, so that probes go on and DNS keeps its last answer.
+fn take_report(context: &Context<'_>, site: &mut Site, report: Option<&SiteReport>) {
+    if let Some(report) = report {
+        let usable = report.front_doors.iter().filter(|(_, door)| !door.addresses.is_empty());
+        site.front_doors.extend(usable.map(|(hostname, door)| (hostname.clone(), door.clone())));
+        site.apply_error.clone_from(&report.apply_error);
+        if report.converged.is_some() {
+            site.converged.clone_from(&report.converged);
+        }
+    }
+    site.front_doors
+        .retain(|hostname, _| context.app.spec.routes.iter().any(|route| route.hostname == *hostname));
+}
+
+fn why_not_started(evidence: &Evidence<'_>) -> String {
+    if let Some(error) = evidence.own.and_then(|report| report.apply_error.clone()) {
+        error
+    } else if evidence.availability() != Some(Availability::Available) {
+        agents_word(evidence)
+    } else if evidence.fails.is_empty() {
+        "waiting for a probe from another region".to_owned()
+    } else {
+        failing_votes(evidence)
+    }
+}

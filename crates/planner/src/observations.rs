@@ -1,0 +1,169 @@
+//! The latest report of each agent, as one hub has heard it: from the agent, or relayed by another hub.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use outrigger_model::{
+    AppId, ClusterName, Link, Moment, ProbeResult, Report, ReportVersion, timers::SILENCE,
+};
+
+#[derive(Debug, Clone, Default)]
+pub struct Observations {
+    clusters: BTreeMap<ClusterName, Heard>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Heard {
+    pub report: Arc<Report>,
+    at: Moment,
+    /// Only what was heard first hand is relayed, or hubs would keep a dead agent alive between them.
+    first_hand_at: Option<Moment>,
+    pub failing_since: Arc<BTreeMap<(AppId, ClusterName), Moment>>,
+}
+
+/// What one hub passes on to another.
+pub struct Relayed {
+    pub cluster: ClusterName,
+    pub age: Duration,
+    pub report: Arc<Report>,
+}
+
+impl Observations {
+    /// Takes a report that was current `age` ago, unless a later one is known.
+    pub fn record(&mut self, cluster: &ClusterName, report: Report, age: Duration, now: Moment) {
+        let at = earlier(now, age);
+        if !self.lacks(cluster, report.version, at) {
+            return self.refresh(cluster, report.version, at);
+        }
+        let before = self.clusters.get(cluster);
+        let failing = report.probes.iter().filter(|(_, result)| **result != ProbeResult::Pass);
+        let failing_since = failing
+            .map(|(target, _)| {
+                let since = before.and_then(|heard| heard.failing_since.get(target));
+                (target.clone(), since.copied().unwrap_or(now))
+            })
+            .collect();
+        let heard = Heard {
+            report: Arc::new(report),
+            at: before.map_or(at, |heard| heard.at.max(at)),
+            first_hand_at: before.and_then(|heard| heard.first_hand_at),
+            failing_since: Arc::new(failing_since),
+        };
+        self.clusters.insert(cluster.clone(), heard);
+    }
+
+    /// The agent itself says that its report still holds.
+    pub fn heartbeat(&mut self, cluster: &ClusterName, version: ReportVersion, now: Moment) {
+        if let Some(heard) = self.clusters.get_mut(cluster).filter(|heard| heard.report.version == version) {
+            heard.at = now;
+            heard.first_hand_at = Some(now);
+        }
+    }
+
+    /// Another hub heard `version` some time ago. Returns whether that report is wanted.
+    pub fn hearsay(
+        &mut self,
+        cluster: &ClusterName,
+        version: ReportVersion,
+        age: Duration,
+        now: Moment,
+    ) -> bool {
+        let at = earlier(now, age);
+        self.refresh(cluster, version, at);
+        self.lacks(cluster, version, at)
+    }
+
+    fn refresh(&mut self, cluster: &ClusterName, version: ReportVersion, at: Moment) {
+        if let Some(heard) = self.clusters.get_mut(cluster).filter(|heard| heard.report.version == version) {
+            heard.at = heard.at.max(at);
+        }
+    }
+
+    fn lacks(&self, cluster: &ClusterName, version: ReportVersion, at: Moment) -> bool {
+        self.clusters.get(cluster).is_none_or(|heard| match heard.report.version {
+            known if known.boot == version.boot => known.sequence < version.sequence,
+            _ => heard.at <= at,
+        })
+    }
+
+    pub fn to_relay(&self, now: Moment) -> Vec<Relayed> {
+        let relayed = self.clusters.iter().filter_map(|(cluster, heard)| {
+            let age = now.since(heard.first_hand_at?);
+            (age < SILENCE).then(|| Relayed { cluster: cluster.clone(), age, report: heard.report.clone() })
+        });
+        relayed.collect()
+    }
+
+    pub fn age(&self, cluster: &ClusterName, now: Moment) -> Option<Duration> {
+        self.clusters.get(cluster).map(|heard| now.since(heard.at))
+    }
+
+    pub(crate) fn fresh(&self, cluster: &ClusterName, now: Moment) -> Option<&Heard> {
+        self.clusters.get(cluster).filter(|heard| now.since(heard.at) < SILENCE)
+    }
+
+    pub(crate) fn silent_since(&self, cluster: &ClusterName, now: Moment) -> Option<Moment> {
+        self.clusters.get(cluster).map(|heard| heard.at + SILENCE).filter(|since| *since <= now)
+    }
+
+    pub(crate) fn next_silence(&self, now: Moment) -> Option<Moment> {
+        self.clusters.values().map(|heard| heard.at + SILENCE).filter(|at| *at > now).min()
+    }
+
+    pub(crate) fn link(&self, cluster: &ClusterName, now: Moment) -> Link {
+        match self.fresh(cluster, now) {
+            Some(heard) if heard.report.api_reachable => Link::Reporting,
+            Some(_) => Link::ApiLost,
+            None => Link::Silent,
+        }
+    }
+}
+
+fn earlier(now: Moment, age: Duration) -> Moment {
+    Moment(now.0.saturating_sub(age))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(seconds: u64) -> Moment {
+        Moment(Duration::from_secs(seconds))
+    }
+
+    fn report(boot: u64, sequence: u64) -> Report {
+        Report { version: ReportVersion { boot, sequence }, api_reachable: true, ..Report::default() }
+    }
+
+    #[test]
+    fn hearsay_keeps_an_agent_heard_and_is_not_passed_on() {
+        let cluster = "eu-1".parse().unwrap();
+        let mut heard = Observations::default();
+        let version = report(1, 1).version;
+        assert!(heard.hearsay(&cluster, version, Duration::ZERO, at(10)));
+        heard.record(&cluster, report(1, 1), Duration::ZERO, at(10));
+        assert!(!heard.hearsay(&cluster, version, Duration::from_secs(1), at(20)));
+        assert_eq!(heard.link(&cluster, at(21)), Link::Reporting);
+        assert_eq!(heard.link(&cluster, at(22)), Link::Silent);
+        assert!(heard.to_relay(at(21)).is_empty());
+        heard.heartbeat(&cluster, version, at(21));
+        assert_eq!(heard.to_relay(at(21)).len(), 1);
+    }
+
+    #[test]
+    fn a_late_report_never_replaces_a_newer_one() {
+        let cluster = "eu-1".parse().unwrap();
+        let cases = [
+            ("an earlier sequence", report(1, 4), 0, (1, 5)),
+            ("a later sequence", report(1, 6), 2, (1, 6)),
+            ("an earlier run", report(9, 99), 2, (1, 5)),
+            ("a later run", report(9, 1), 0, (9, 1)),
+        ];
+        for (name, offered, age, expected) in cases {
+            let mut heard = Observations::default();
+            heard.record(&cluster, report(1, 5), Duration::ZERO, at(10));
+            heard.record(&cluster, offered, Duration::from_secs(age), at(11));
+            let kept = heard.fresh(&cluster, at(11)).unwrap().report.version;
+            assert_eq!((kept.boot, kept.sequence), expected, "{name}");
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Chooses the clusters that should be active and standing by. What already runs outranks what is
+//! preferred, so nothing moves without a reason.
+
+use std::collections::BTreeSet;
+
+use outrigger_model::{ActiveCount, ClusterName, FailoverMode, Health, Order, Region, Role, Site, Traffic};
+
+use crate::{
+    app::{Context, Sites},
+    spread::spread,
+};
+
+/// A revision that starts nowhere must not be tried on a whole fleet.
+pub const MAX_FAILED_STARTS: usize = 3;
+
+#[derive(Debug, Default)]
+pub struct Wanted {
+    pub active: BTreeSet<ClusterName>,
+    pub standby: BTreeSet<ClusterName>,
+    /// How many sites should take traffic. More than `active` holds when clusters are lacking.
+    pub active_count: usize,
+}
+
+/// A cluster's claim to be active, strongest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum ActiveClaim {
+    Ordered,
+    Serving,
+    ServingUnverified,
+    /// Chosen earlier and still starting. It keeps its turn unless traffic has nowhere to go.
+    Chosen,
+    Verified,
+    ChosenInNeed,
+    Running,
+    Empty,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum StandbyClaim {
+    Healthy,
+    Impaired,
+    Starting,
+    Empty,
+    StartingUnheard,
+}
+
+pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wanted {
+    let placement = &context.app.spec.placement;
+    let may_start_more = failed_starts(sites) < MAX_FAILED_STARTS;
+    let is_open = |cluster| may_start_more && context.is_reporting(cluster);
+
+    let candidates = context.eligible().filter_map(|(cluster, member)| {
+        let claim = match sites.all.get(cluster) {
+            _ if order.is_some_and(|order| order.from.as_ref() == Some(cluster)) => None,
+            Some(site) if site.role == Role::Removing => None,
+            site if order.is_some_and(|order| order.to.as_ref() == Some(cluster)) => {
+                Some(ordered_claim(context, sites, cluster, site))
+            }
+            Some(site) => active_claim(context, sites, cluster, site),
+            None => is_open(cluster).then_some(ActiveClaim::Empty),
+        };
+        Some((claim?, cluster, &member.region))
+    });
+    let candidates: Vec<_> = candidates.collect();
+    let mut regions = BTreeSet::new();
+    let (active, active_count) = match placement.active {
+        ActiveCount::Exactly(count) => {
+            (pick(context, candidates, count as usize, &mut regions), count as usize)
+        }
+        ActiveCount::All => {
+            (candidates.iter().map(|(_, name, _)| (*name).clone()).collect(), candidates.len().max(1))
+        }
+    };
+
+    let others = context.eligible().filter(|(cluster, _)| !active.contains(*cluster));
+    let candidates = others.filter_map(|(cluster, member)| {
+        let claim = match sites.all.get(cluster) {
+            Some(site) => standby_claim(site, context.is_reporting(cluster)),
+            None => is_open(cluster).then_some(StandbyClaim::Empty),
+        };
+        Some((claim?, cluster, &member.region))
+    });
+    let standby = pick(context, candidates.collect(), placement.standby as usize, &mut regions);
+    Wanted { active, standby, active_count }
+}
+
+pub fn failed_starts(sites: &Sites) -> usize {
+    sites.all.values().filter(|site| site.health == Health::Starting && site.overdue).count()
+}
+
+/// Whether clients are being sent to a failed site that automation may leave.
+fn is_in_need(context: &Context<'_>, sites: &Sites) -> bool {
+    context.app.spec.failover.mode == FailoverMode::Automatic
+        && sites.all.values().any(|site| site.traffic == Traffic::Published && site.has_failed())
+}
+
+/// An order whose target is still starting must not hold up a failover to a site that is ready.
+fn ordered_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    site: Option<&Site>,
+) -> ActiveClaim {
+    let is_ready = sites.is_verified(cluster) || site.is_some_and(|site| site.traffic == Traffic::Published);
+    if is_ready || !is_in_need(context, sites) { ActiveClaim::Ordered } else { ActiveClaim::ChosenInNeed }
+}
+
+fn active_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    site: &Site,
+) -> Option<ActiveClaim> {
+    let is_verified = sites.is_verified(cluster);
+    if site.traffic == Traffic::Published {
+        let stays = !site.has_failed() || context.app.spec.failover.mode == FailoverMode::Manual;
+        return stays.then_some(if is_verified {
+            ActiveClaim::Serving
+        } else {
+            ActiveClaim::ServingUnverified
+        });
+    }
+    if site.has_failed() || !context.is_reporting(cluster) {
+        return None;
+    }
+    Some(match site.role {
+        Role::Active if site.health == Health::Starting && !is_in_need(context, sites) => ActiveClaim::Chosen,
+        Role::Active if is_verified => ActiveClaim::Chosen,
+        _ if is_verified => ActiveClaim::Verified,
+        Role::Active => ActiveClaim::ChosenInNeed,
+        _ => ActiveClaim::Running,
+    })
+}
+
+fn standby_claim(site: &Site, is_reporting: bool) -> Option<StandbyClaim> {
+    match site.health {
+        _ if site.has_failed() || site.role == Role::Removing => None,
+        Health::Healthy => Some(StandbyClaim::Healthy),
+        Health::Starting if is_reporting => Some(StandbyClaim::Starting),
+        Health::Starting => Some(StandbyClaim::StartingUnheard),
+        _ => Some(StandbyClaim::Impaired),
+    }
+}
+
+/// Takes the strongest claims; among equals, a new region, then `prefer`, then a hash that spreads apps.
+fn pick<'a, Claim: Ord + Copy>(
+    context: &Context<'_>,
+    mut candidates: Vec<(Claim, &ClusterName, &'a Region)>,
+    count: usize,
+    regions: &mut BTreeSet<&'a Region>,
+) -> BTreeSet<ClusterName> {
+    let prefer = &context.app.spec.placement.prefer;
+    let mut picked = BTreeSet::new();
+    while picked.len() < count {
+        let best = candidates.iter().enumerate().min_by_key(|(_, (claim, cluster, region))| {
+            let preference = prefer.iter().position(|name| name == *cluster).unwrap_or(usize::MAX);
+            (*claim, regions.contains(region), preference, spread(&[context.id.as_str(), cluster.as_str()]))
+        });
+        let Some((index, _)) = best else { break };
+        let (_, cluster, region) = candidates.swap_remove(index);
+        regions.insert(region);
+        picked.insert(cluster.clone());
+    }
+    picked
+}

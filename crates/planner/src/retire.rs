@@ -1,0 +1,71 @@
+//! Decides when a site that is no longer wanted may be deleted.
+
+use std::time::Duration;
+
+use outrigger_model::{Claim, ClusterName, Health, Role, Traffic};
+
+use crate::{
+    app::{Context, Sites},
+    placement::Wanted,
+    timers::AppTimers,
+};
+
+/// Moves each retiring site on to `Removing` when that is safe, and says what the rest wait for.
+pub fn retire(
+    context: &Context<'_>,
+    sites: &mut Sites,
+    wanted: &Wanted,
+    timers: &mut AppTimers,
+) -> Option<String> {
+    let app = context.app;
+    let is_deleted = app.claim == Claim::Deleted;
+    let is_replaced = is_deleted || is_settled(sites, wanted);
+    // A hub that is cut off may still be sending clients to the old site. For a deleted app that is no loss.
+    let is_confirmed =
+        is_deleted || app.spec.routes.is_empty() || context.inputs.dns_confirmed >= app.traffic_changed_at;
+    let ttl = app.spec.routes.iter().map(|route| route.ttl).max();
+    let drain = ttl.map_or(Duration::ZERO, |ttl| ttl.saturating_add(app.spec.failover.drain));
+
+    let mut waiting = None;
+    for (cluster, site) in &mut sites.all {
+        let was_withdrawn =
+            app.plan.sites.get(cluster).is_some_and(|before| before.traffic == Traffic::Withdrawn);
+        let is_draining = was_withdrawn && site.traffic == Traffic::Withdrawn && is_confirmed;
+        let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now);
+        let wait = match site.role {
+            Role::Active | Role::Standby => None,
+            Role::Removing => Some(awaiting_agent(context, cluster)),
+            Role::Retiring if !is_replaced => {
+                Some(format!("{cluster} stays until the sites that replace it are healthy"))
+            }
+            Role::Retiring if has_drained || site.traffic == Traffic::Never => {
+                site.role = Role::Removing;
+                Some(awaiting_agent(context, cluster))
+            }
+            Role::Retiring if is_confirmed => Some(format!("{cluster} is draining")),
+            Role::Retiring => {
+                Some(format!("{cluster} stays until every hub has the DNS change; see `outrigger hub list`"))
+            }
+        };
+        waiting = waiting.or(wait);
+    }
+    waiting
+}
+
+fn is_settled(sites: &Sites, wanted: &Wanted) -> bool {
+    let is_well = |cluster| {
+        (sites.all.get(cluster)).is_some_and(|site| {
+            !site.has_failed() && matches!(site.health, Health::Healthy | Health::Unobserved)
+        })
+    };
+    wanted.active.len() >= wanted.active_count && wanted.active.iter().chain(&wanted.standby).all(is_well)
+}
+
+fn awaiting_agent(context: &Context<'_>, cluster: &ClusterName) -> String {
+    if context.is_reporting(cluster) {
+        return format!("{cluster} is removing its copy");
+    }
+    format!(
+        "{cluster} must remove its copy and is not reporting; if it is gone for good, delete its ClusterMember"
+    )
+}

@@ -1,0 +1,69 @@
+//! The waits in progress. They live in the leader's memory, on its monotonic clock, so a new leader
+//! starts each again: an election can lengthen a wait and never shorten it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use outrigger_model::{AppId, ClusterName, Fleet, Moment, timers::NO_ENDPOINTS};
+
+#[derive(Debug, Default)]
+pub struct Timers {
+    apps: BTreeMap<AppId, AppTimers>,
+}
+
+#[derive(Debug, Default)]
+pub struct AppTimers {
+    pub sites: BTreeMap<ClusterName, SiteTimers>,
+    /// The order's request id, and when it was first seen.
+    pub order: Option<(String, Moment)>,
+}
+
+#[derive(Debug, Default)]
+pub struct SiteTimers {
+    pub starting: Since,
+    pub healthy: Since,
+    pub no_endpoints: Since,
+    pub draining: Since,
+    /// Time spent Unknown or Degraded since the last full recovery.
+    pub troubled: Duration,
+    pub last_troubled_at: Option<Moment>,
+}
+
+/// When a condition began to hold without a break.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Since(Option<Moment>);
+
+impl Since {
+    pub fn track(&mut self, holds: bool, now: Moment) -> Option<Moment> {
+        self.0 = holds.then(|| self.0.unwrap_or(now));
+        self.0
+    }
+
+    pub fn has_held(&mut self, holds: bool, duration: Duration, now: Moment) -> bool {
+        self.track(holds, now).is_some_and(|since| now.since(since) >= duration)
+    }
+}
+
+impl Timers {
+    pub(crate) fn app(&mut self, id: &AppId) -> &mut AppTimers {
+        self.apps.entry(id.clone()).or_default()
+    }
+
+    pub(crate) fn keep_only(&mut self, fleet: &Fleet) {
+        self.apps.retain(|id, timers| {
+            let Some(app) = fleet.apps.get(id) else { return false };
+            timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
+            true
+        });
+    }
+
+    pub(crate) fn next_verdict(&self, now: Moment) -> Option<Moment> {
+        let sites = self.apps.values().flat_map(|app| app.sites.values());
+        sites.filter_map(|site| Some(site.no_endpoints.0? + NO_ENDPOINTS)).filter(|at| *at > now).min()
+    }
+}
+
+impl AppTimers {
+    pub fn site(&mut self, cluster: &ClusterName) -> &mut SiteTimers {
+        self.sites.entry(cluster.clone()).or_default()
+    }
+}

@@ -1,0 +1,41 @@
+//! Decides which sites DNS points at. A site enters only when verified, and the last one never leaves.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use outrigger_model::{App, Claim, ClusterName, Health, Hostname, Traffic};
+
+use crate::{app::Sites, placement::Wanted};
+
+pub fn published(sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
+    let before = || sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
+    let mut after: BTreeSet<_> = (wanted.active.iter())
+        .filter(|cluster| sites.is_verified(cluster) || before().any(|(name, _)| name == *cluster))
+        .cloned()
+        .collect();
+    // Make before break: an unwanted site that still serves stays until another has taken its place.
+    for (cluster, _) in before().filter(|(_, site)| site.health != Health::Down) {
+        if after.len() < wanted.active_count {
+            after.insert(cluster.clone());
+        }
+    }
+    if after.is_empty() {
+        after.extend(before().map(|(cluster, _)| cluster.clone()));
+    }
+    after
+}
+
+pub fn records(app: &App, sites: &Sites) -> BTreeMap<Hostname, BTreeSet<IpAddr>> {
+    let routes = app.spec.routes.iter().filter(|_| app.claim != Claim::Deleted);
+    let records = routes.filter_map(|route| {
+        let published = sites.all.values().filter(|site| site.traffic == Traffic::Published);
+        let doors = published.filter_map(|site| site.front_doors.get(&route.hostname));
+        let addresses: BTreeSet<_> = doors.flat_map(|door| door.addresses.iter().copied()).collect();
+        let addresses =
+            if addresses.is_empty() { app.plan.records.get(&route.hostname)?.clone() } else { addresses };
+        Some((route.hostname.clone(), addresses))
+    });
+    records.collect()
+}

@@ -1,0 +1,147 @@
+use outrigger_model::*;
+
+use crate::world::*;
+
+#[test]
+fn an_app_starts_where_it_prefers_even_if_the_standby_is_quicker() {
+    let mut world = World::empty();
+    world.faults("eu-1").no_endpoints = true;
+    world.put(1, |_| {});
+    world.run(20);
+    assert_eq!(world.sites(), "eu-1 Active Starting, us-1 Standby Healthy");
+    assert!(world.dns().is_empty() && !world.condition(READY).status);
+    world.heal("eu-1");
+    world.run(1);
+    assert_eq!(world.dns(), ["eu-1"]);
+    assert!(world.condition(READY).status && world.condition(FAILOVER_READY).status);
+    assert!(!world.condition(RECONCILING).status);
+}
+
+#[test]
+fn a_lost_region_is_left_in_one_commit_and_returns_as_a_standby() {
+    let mut world = World::serving(|_| {});
+    let before = world.commits;
+    world.kill("eu-1");
+    world.step();
+    assert_eq!((world.dns(), world.commits - before), (vec!["us-1"], 1));
+    assert!(world.condition(READY).status);
+    world.run(5);
+    assert_eq!(world.sites(), "eu-1 Standby Down, us-1 Active Healthy, ap-1 Standby Healthy");
+
+    world.heal("eu-1");
+    world.run(29);
+    assert_eq!(world.sites(), "eu-1 Standby Down, us-1 Active Healthy, ap-1 Standby Healthy");
+    world.run(3);
+    assert_eq!(world.sites(), "eu-1 Standby Healthy, us-1 Active Healthy");
+    assert_eq!((world.dns(), world.count(EventKind::TrafficMoved)), (vec!["us-1"], 1));
+    assert!(!world.running.contains_key(&name("ap-1")));
+}
+
+#[test]
+fn with_no_standby_the_old_answer_stays_until_the_new_site_is_verified() {
+    let mut world = World::serving(|spec| spec.placement.standby = 0);
+    assert_eq!(world.sites(), "eu-1 Active Healthy");
+    assert!(world.condition(FAILOVER_READY).status);
+    world.kill("eu-1");
+    world.faults("us-1").door_closed = true;
+    world.run(20);
+    assert_eq!(
+        (world.sites().as_str(), world.dns()),
+        ("eu-1 Active Down, us-1 Active Starting", vec!["eu-1"])
+    );
+    assert!(!world.condition(READY).status);
+    world.heal("us-1");
+    world.step();
+    assert_eq!(world.dns(), ["us-1"]);
+}
+
+#[test]
+fn the_next_candidate_is_tried_after_start_timeout() {
+    let mut world = World::serving(|spec| spec.placement.standby = 0);
+    world.kill("eu-1");
+    world.faults("us-1").no_endpoints = true;
+    world.run(299);
+    assert_eq!(world.dns(), ["eu-1"]);
+    world.run(4);
+    assert_eq!(world.dns(), ["ap-1"]);
+}
+
+#[test]
+fn a_replacement_that_dies_while_starting_is_not_waited_for() {
+    let mut world = World::serving(|spec| spec.placement.standby = 0);
+    world.faults("eu-1").no_endpoints = true;
+    world.faults("us-1").no_endpoints = true;
+    world.run(5);
+    world.kill("us-1");
+    world.run(5);
+    assert_eq!(world.dns(), ["ap-1"]);
+}
+
+#[test]
+fn a_standby_that_died_too_gets_no_traffic() {
+    let mut world = World::serving(|_| {});
+    world.faults("eu-1").no_endpoints = true;
+    world.kill("us-1");
+    for _ in 0..40 {
+        world.step();
+        assert_ne!(world.dns(), ["us-1"]);
+    }
+    assert_eq!(world.dns(), ["ap-1"]);
+}
+
+#[test]
+fn a_silent_site_that_nothing_probes_is_replaced_after_tolerate() {
+    let mut world = World::serving(|spec| spec.routes.clear());
+    world.faults("eu-1").agent_silent = true;
+    world.run(62);
+    assert_eq!(world.sites(), "eu-1 Active Unknown, us-1 Standby Healthy");
+    world.run(2);
+    assert_eq!(world.sites(), "eu-1 Standby Unknown, us-1 Active Healthy, ap-1 Standby Healthy");
+}
+
+#[test]
+fn brief_recoveries_and_an_election_do_not_put_off_a_failover_for_ever() {
+    let mut world = World::serving(|_| {});
+    for round in 0..20 {
+        world.faults("eu-1").unavailable = true;
+        world.run(5);
+        world.heal("eu-1");
+        world.run(5);
+        if round == 5 {
+            world.elect();
+        }
+    }
+    assert_eq!((world.dns(), world.count(EventKind::TrafficMoved)), (vec!["us-1"], 1));
+}
+
+#[test]
+fn one_of_several_active_sites_leaves_dns_at_once() {
+    for active in [ActiveCount::Exactly(3), ActiveCount::All] {
+        let mut world = World::serving(|spec| spec.placement.active = active);
+        assert_eq!(world.dns(), CLUSTERS);
+        world.kill("us-1");
+        world.step();
+        assert_eq!(world.dns(), ["eu-1", "ap-1"]);
+    }
+}
+
+#[test]
+fn failover_ready_names_what_is_missing() {
+    let mut world = World::serving(|_| {});
+    world.faults("us-1").agent_silent = true;
+    world.run(4);
+    assert_eq!(
+        world.condition(FAILOVER_READY).message,
+        "us-1 is not verified: no word from its agent; probes pass"
+    );
+
+    let mut world = World::serving(|_| {});
+    world.fleet.hubs.retain(|name, _| name.as_str() == "eu");
+    world.step();
+    assert!(
+        world
+            .condition(FAILOVER_READY)
+            .message
+            .starts_with("losing eu would leave the hubs without a quorum")
+    );
+}

@@ -1,0 +1,94 @@
+use outrigger_model::*;
+
+use crate::world::*;
+
+#[test]
+fn an_idle_fleet_commits_nothing() {
+    let mut world = World::serving(|_| {});
+    let before = world.commits;
+    world.run(400);
+    world.elect();
+    world.run(5);
+    assert_eq!(world.commits, before);
+}
+
+#[test]
+fn silence_moves_nothing() {
+    type Fault = fn(&mut World);
+    let cases: [(&str, Fault, &str); 4] = [
+        (
+            "its agent",
+            |world| world.faults("eu-1").agent_silent = true,
+            "eu-1 Active Unobserved, us-1 Standby Healthy",
+        ),
+        (
+            "its API server",
+            |world| world.faults("eu-1").api_lost = true,
+            "eu-1 Active Unobserved, us-1 Standby Healthy",
+        ),
+        (
+            "every agent",
+            |world| CLUSTERS.iter().for_each(|cluster| world.faults(cluster).agent_silent = true),
+            "eu-1 Active Unknown, us-1 Standby Unknown",
+        ),
+        (
+            "both probers are cut off",
+            |world| ["us-1", "ap-1"].iter().for_each(|cluster| world.faults(cluster).cut_off = true),
+            "eu-1 Active Healthy, us-1 Standby Healthy",
+        ),
+    ];
+    for (name, fault, sites) in cases {
+        let mut world = World::serving(|_| {});
+        fault(&mut world);
+        world.run(600);
+        assert_eq!((world.sites().as_str(), world.dns()), (sites, vec!["eu-1"]), "{name}");
+        CLUSTERS.iter().for_each(|cluster| world.heal(cluster));
+        world.run(2);
+        assert_eq!(world.sites(), "eu-1 Active Healthy, us-1 Standby Healthy", "{name}");
+    }
+}
+
+#[test]
+fn when_every_probe_fails_dns_keeps_its_answer_and_nothing_is_removed() {
+    let mut world = World::serving(|_| {});
+    CLUSTERS.iter().for_each(|cluster| world.faults(cluster).door_closed = true);
+    world.run(900);
+    assert_eq!((world.dns(), world.count(EventKind::SiteRemoved)), (vec!["eu-1"], 0));
+    assert!(world.condition(READY).message.contains("us-1 has failed"), "{:?}", world.condition(READY));
+}
+
+#[test]
+fn flapping_moves_an_app_once() {
+    let mut world = World::serving(|_| {});
+    for _ in 0..60 {
+        world.faults("eu-1").door_closed ^= true;
+        world.run(10);
+    }
+    assert_eq!(world.count(EventKind::TrafficMoved), 1);
+}
+
+#[test]
+fn a_site_that_must_be_left_stays_while_nothing_can_replace_it() {
+    let mut world = World::serving(|_| {});
+    let nowhere = Requirement { key: "tier".into(), test: LabelTest::Exists };
+    world.put(1, |spec| spec.placement.selector = vec![nowhere]);
+    world.run(600);
+    assert_eq!((world.dns(), world.running.len()), (vec!["eu-1"], 2));
+    let message = world.condition(RECONCILING).message;
+    assert!(
+        CLUSTERS.iter().all(|cluster| message.contains(&format!("{cluster} does not match"))),
+        "{message}"
+    );
+}
+
+#[test]
+fn manual_mode_waits_for_an_order() {
+    let mut world = World::serving(|spec| spec.failover.mode = FailoverMode::Manual);
+    world.kill("eu-1");
+    world.run(120);
+    assert_eq!(world.dns(), ["eu-1"]);
+    assert!(world.condition(READY).message.contains("outrigger app failover demo/web --from eu-1"));
+    world.order(Some("eu-1"), None).unwrap();
+    world.step();
+    assert_eq!(world.dns(), ["us-1"]);
+}

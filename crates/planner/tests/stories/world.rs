@@ -1,0 +1,248 @@
+//! Three regions with one cluster each, and the app `demo/web`, which prefers `eu-1` and then `us-1`.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+    sync::Arc,
+    time::Duration,
+};
+
+use outrigger_model::*;
+use outrigger_planner::{Inputs, Observations, Timers, check_order, plan, work_by_cluster};
+use outrigger_state::{Change, Command, Revision};
+
+const STEP: Duration = Duration::from_millis(250);
+pub const CLUSTERS: [&str; 3] = ["eu-1", "us-1", "ap-1"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Faults {
+    pub agent_silent: bool,
+    pub api_lost: bool,
+    pub door_closed: bool,
+    pub no_endpoints: bool,
+    /// Its probes all fail, and it reaches no hub abroad.
+    pub cut_off: bool,
+    /// Its own front-door check fails.
+    pub unavailable: bool,
+}
+
+pub struct World {
+    pub fleet: Fleet,
+    pub hub_lags: bool,
+    pub commits: usize,
+    /// What each cluster really runs.
+    pub running: BTreeMap<ClusterName, RevisionId>,
+    faults: BTreeMap<ClusterName, Faults>,
+    observations: Observations,
+    timers: Timers,
+    now: Moment,
+}
+
+pub fn name(text: &str) -> ClusterName {
+    text.parse().unwrap()
+}
+
+pub fn id() -> AppId {
+    "demo/web".parse().unwrap()
+}
+
+fn address(cluster: &ClusterName) -> IpAddr {
+    [192, 0, 2, CLUSTERS.iter().position(|name| *name == cluster.as_str()).unwrap() as u8 + 1].into()
+}
+
+pub fn spec() -> AppSpec {
+    let route = Route {
+        hostname: "web.global.test".parse().unwrap(),
+        backend: Backend::Service { name: "web".into(), port: 80 },
+        check: HealthCheck::Tcp,
+        ttl: timers::TTL,
+    };
+    let placement = Placement { prefer: vec![name("eu-1"), name("us-1")], ..Placement::default() };
+    AppSpec { placement, routes: vec![route], failover: Failover::default() }
+}
+
+impl World {
+    pub fn empty() -> Self {
+        let mut fleet = Fleet { source: Some(SourceId("test".into())), ..Fleet::default() };
+        fleet.zones.insert(
+            "global".parse().unwrap(),
+            Zone { domain: "global.test".parse().unwrap(), name_servers: vec![] },
+        );
+        for (node_id, cluster) in (1..).zip(CLUSTERS) {
+            let region: Region = cluster[..2].parse().unwrap();
+            fleet.hubs.insert(
+                cluster[..2].parse().unwrap(),
+                HubRecord { node_id, region: region.clone(), address: "hub:1".into() },
+            );
+            let member =
+                Member { region, labels: BTreeMap::new(), addresses: vec![], trusted_namespaces: vec![] };
+            fleet.members.insert(name(cluster), Arc::new(member));
+            let agent =
+                Agent { key_fingerprint: cluster.into(), cluster_uid: cluster.into(), link: Link::Reporting };
+            fleet.agents.insert(name(cluster), Arc::new(agent));
+        }
+        Self {
+            fleet,
+            hub_lags: false,
+            commits: 0,
+            running: BTreeMap::new(),
+            faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
+            observations: Observations::default(),
+            timers: Timers::default(),
+            now: Moment::default(),
+        }
+    }
+
+    pub fn serving(edit: impl FnOnce(&mut AppSpec)) -> Self {
+        let mut world = Self::empty();
+        world.put(1, edit);
+        world.run(5);
+        world
+    }
+
+    pub fn put(&mut self, revision: u8, edit: impl FnOnce(&mut AppSpec)) {
+        let mut spec = spec();
+        edit(&mut spec);
+        let objects =
+            Revision { id: RevisionId::from_digest(&[revision; 32]), objects: Sealed([revision].into()) };
+        self.declare(Declaration::PutApp { id: id(), origin: Origin::default(), spec, objects });
+    }
+
+    pub fn declare(&mut self, declaration: Declaration<Revision>) {
+        self.commit(Change::Declare { source: SourceId("test".into()), declaration });
+    }
+
+    pub fn order(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), String> {
+        let order = Order { from: from.map(name), to: to.map(name), request_id: self.commits.to_string() };
+        check_order(&self.fleet, self.app(), &order)?;
+        self.commit(Change::Order { app: id(), order });
+        Ok(())
+    }
+
+    fn commit(&mut self, change: Change) {
+        self.commits += 1;
+        self.fleet.epoch.index += 1;
+        let (index, time) = (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64));
+        let command = Command { time, actor: "test".into(), request_id: None, change };
+        outrigger_state::apply(&mut self.fleet, index, 1, command).unwrap();
+    }
+
+    pub fn faults(&mut self, cluster: &str) -> &mut Faults {
+        self.faults.get_mut(&name(cluster)).unwrap()
+    }
+
+    pub fn kill(&mut self, cluster: &str) {
+        *self.faults(cluster) = Faults { agent_silent: true, door_closed: true, ..Faults::default() };
+    }
+
+    pub fn heal(&mut self, cluster: &str) {
+        *self.faults(cluster) = Faults::default();
+    }
+
+    pub fn elect(&mut self) {
+        self.timers = Timers::default();
+    }
+
+    pub fn run(&mut self, seconds: u64) {
+        (0..seconds * 4).for_each(|_| self.step());
+    }
+
+    pub fn step(&mut self) {
+        self.now = self.now + STEP;
+        for (cluster, work) in work_by_cluster(&self.fleet) {
+            if !self.faults[&cluster].agent_silent {
+                let report = self.act_as_agent(&cluster, &work);
+                self.observations.record(&cluster, report, Duration::ZERO, self.now);
+            }
+        }
+        let dns_confirmed = if self.hub_lags { 0 } else { self.fleet.epoch.index };
+        let inputs =
+            Inputs { fleet: &self.fleet, observations: &self.observations, dns_confirmed, now: self.now };
+        let changes = plan(inputs, &mut self.timers);
+        if !changes.is_empty() {
+            self.commit(Change::Decide { term: 1, links: changes.links, decisions: changes.decisions });
+        }
+    }
+
+    pub fn answers(&self, cluster: &ClusterName) -> bool {
+        let faults = &self.faults[cluster];
+        self.running.contains_key(cluster) && !faults.door_closed && !faults.no_endpoints
+    }
+
+    fn act_as_agent(&mut self, cluster: &ClusterName, work: &Work) -> Report {
+        let faults = self.faults[cluster].clone();
+        let mut report = Report {
+            version: ReportVersion { boot: 1, sequence: self.now.0.as_millis() as u64 },
+            api_reachable: !faults.api_lost,
+            reached_regions: work
+                .hubs
+                .iter()
+                .filter(|_| !faults.cut_off)
+                .map(|hub| hub.region.clone())
+                .collect(),
+            ..Report::default()
+        };
+        for assignment in work.assignments.iter().filter(|_| !faults.api_lost) {
+            let mut site = SiteReport {
+                availability: Availability::Removed,
+                detail: String::new(),
+                converged: None,
+                apply_error: None,
+                front_doors: BTreeMap::new(),
+            };
+            match &assignment.intent {
+                Intent::Remove => drop(self.running.remove(cluster)),
+                Intent::Run { revision, routes, .. } => {
+                    self.running.insert(cluster.clone(), revision.clone());
+                    let door = FrontDoor { addresses: [address(cluster)].into(), port: 80 };
+                    site.front_doors =
+                        routes.iter().map(|route| (route.hostname.clone(), door.clone())).collect();
+                    site.converged = (!faults.no_endpoints).then(|| revision.clone());
+                    site.availability = match faults {
+                        Faults { no_endpoints: true, .. } => Availability::NoEndpoints,
+                        Faults { unavailable: true, .. } => Availability::Unavailable,
+                        _ => Availability::Available,
+                    };
+                }
+            }
+            report.sites.insert(assignment.app.clone(), site);
+        }
+        for target in &work.probes {
+            let passes = self.answers(&target.cluster) && !faults.cut_off;
+            let result =
+                if passes { ProbeResult::Pass } else { ProbeResult::Fail { cause: "timed out".into() } };
+            report.probes.insert((target.app.clone(), target.cluster.clone()), result);
+        }
+        report
+    }
+
+    pub fn app(&self) -> &App {
+        &self.fleet.apps[&id()]
+    }
+
+    /// The clusters whose addresses DNS gives.
+    pub fn dns(&self) -> Vec<&'static str> {
+        let addresses: BTreeSet<_> = self.app().plan.records.values().flatten().collect();
+        CLUSTERS.into_iter().filter(|cluster| addresses.contains(&address(&name(cluster)))).collect()
+    }
+
+    pub fn sites(&self) -> String {
+        let sites = CLUSTERS.iter().filter_map(|cluster| {
+            let site = self.app().plan.sites.get(&name(cluster))?;
+            Some(format!("{cluster} {} {}", site.role, site.health))
+        });
+        sites.collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn condition(&self, kind: &str) -> Condition {
+        self.fleet
+            .app_conditions(&id(), self.app())
+            .into_iter()
+            .find(|condition| condition.kind == kind)
+            .unwrap()
+    }
+
+    pub fn count(&self, kind: EventKind) -> usize {
+        self.fleet.events.iter().filter(|event| event.note.kind == kind).count()
+    }
+}

@@ -1,0 +1,79 @@
+//! What goes into the log, and why a command can be turned down.
+
+use outrigger_model::{
+    AppId, ClusterName, Decision, Declaration, Hostname, Link, Order, RevisionId, Sealed, SourceId, WallTime,
+    ZoneName,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    /// The proposer's clock.
+    pub time: WallTime,
+    pub actor: String,
+    pub request_id: Option<String>,
+    pub change: Change,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    /// Does nothing once the fleet has a source.
+    ClaimSource {
+        source: SourceId,
+    },
+    Declare {
+        source: SourceId,
+        declaration: Declaration<Revision>,
+    },
+    IssueToken {
+        hash: String,
+        cluster: ClusterName,
+        expires: WallTime,
+    },
+    Join {
+        token_hash: String,
+        cluster: ClusterName,
+        key_fingerprint: String,
+        cluster_uid: String,
+    },
+    /// Replaces any order that the app has.
+    Order {
+        app: AppId,
+        order: Order,
+    },
+    Decide {
+        term: u64,
+        links: Vec<(ClusterName, Link)>,
+        decisions: Vec<Decision>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revision {
+    pub id: RevisionId,
+    pub objects: Sealed,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+pub enum Rejection {
+    #[error("it was made from a view that has since changed")]
+    Stale,
+    #[error("this is not the fleet's source")]
+    NotTheSource,
+    #[error("spec.routes[{route}].hostname: {hostname} belongs to GlobalApp {holder}; choose another name")]
+    HostnameTaken { route: usize, hostname: Hostname, holder: AppId },
+    #[error("spec.domain: {domain} belongs to DNSZone {holder}; edit that one instead")]
+    DomainTaken { domain: Hostname, holder: ZoneName },
+    #[error("an earlier GlobalApp {0} is still being deleted")]
+    StillDeleting(AppId),
+    #[error("there is no app {0}; see `outrigger app list`")]
+    NoSuchApp(AppId),
+    #[error("there are too many unexpired tokens; wait for some to expire")]
+    TooManyTokens,
+    #[error("the token for {cluster} {problem}; make a new one with `outrigger cluster token {cluster}`")]
+    BadToken { cluster: ClusterName, problem: String },
+    #[error("the name {0} is bound to another cluster; join under a name of this cluster's own")]
+    NameTaken(ClusterName),
+    #[error("this cluster has already joined as {0}; use a token for that name")]
+    AlreadyJoined(ClusterName),
+}

@@ -1,0 +1,75 @@
+//! Commits the planner's output, and drops what no plan needs any more.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use outrigger_model::{
+    App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, Link, Note, Plan, RevisionId,
+};
+
+pub fn decide(
+    fleet: &mut Fleet,
+    index: u64,
+    links: Vec<(ClusterName, Link)>,
+    decisions: Vec<Decision>,
+) -> Vec<Note> {
+    let mut notes: Vec<_> =
+        links.into_iter().filter_map(|(cluster, link)| set_link(fleet, &cluster, link)).collect();
+    let mut released_a_revision = false;
+    for decision in decisions {
+        // One app that was edited meanwhile must not hold up the others. It is planned again.
+        let Some(app) = fleet.apps.get_mut(&decision.app).filter(|app| app.version == decision.based_on)
+        else {
+            continue;
+        };
+        let app = Arc::make_mut(app);
+        if !published(&app.plan).eq(published(&decision.plan)) {
+            app.traffic_changed_at = index;
+        }
+        released_a_revision |=
+            app.claim == Claim::Deleted || app.plan.sites.values().any(|site| site.revision != app.revision);
+        app.plan = decision.plan;
+        app.version = index;
+        if decision.ends_order {
+            app.order = None;
+        }
+        notes.extend(decision.notes);
+        notes.extend(finish_deletion(fleet, &decision.app));
+    }
+    if released_a_revision {
+        drop_unused_revisions(fleet);
+    }
+    notes
+}
+
+fn published(plan: &Plan) -> impl Iterator<Item = &ClusterName> {
+    plan.published().map(|(cluster, _)| cluster)
+}
+
+fn set_link(fleet: &mut Fleet, cluster: &ClusterName, link: Link) -> Option<Note> {
+    Arc::make_mut(fleet.agents.get_mut(cluster)?).link = link;
+    let note = match link {
+        Link::Reporting => Note::new(EventKind::AgentReporting, format!("{cluster}'s agent is reporting")),
+        Link::ApiLost => {
+            Note::new(EventKind::AgentLost, format!("{cluster}'s agent has lost its API server"))
+        }
+        Link::Silent | Link::NotJoined => {
+            Note::new(EventKind::AgentLost, format!("{cluster}'s agent is silent"))
+        }
+    };
+    Some(note.cluster(cluster))
+}
+
+pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
+    fleet.apps.get(id).filter(|app| app.claim == Claim::Deleted && app.plan.sites.is_empty())?;
+    fleet.apps.remove(id);
+    Some(Note::new(EventKind::Deleted, "its last site is gone").app(id))
+}
+
+pub fn drop_unused_revisions(fleet: &mut Fleet) {
+    let used: BTreeSet<_> = fleet.apps.values().flat_map(|app| revisions_of(app)).collect();
+    fleet.revisions.retain(|id, _| used.contains(id));
+}
+
+fn revisions_of(app: &App) -> impl Iterator<Item = &RevisionId> {
+    app.plan.sites.values().map(|site| &site.revision).chain([&app.revision])
+}

@@ -1,0 +1,210 @@
+//! Accepts what the source declares.
+
+use std::sync::Arc;
+
+use outrigger_model::{
+    App, AppId, AppSpec, Claim, Declaration, EventKind, Fleet, Hostname, Note, Origin, Plan, SourceId,
+    Subject,
+};
+
+use crate::{
+    Rejection, Revision,
+    decide::{drop_unused_revisions, finish_deletion},
+};
+
+/// Beyond these, a refusal still shows in the resource's own status.
+const MAX_REFUSALS: usize = 10_000;
+
+pub fn claim_source(fleet: &mut Fleet, source: SourceId) -> Vec<Note> {
+    if fleet.source.is_some() {
+        return Vec::new();
+    }
+    let note = Note::new(EventKind::SourceClaimed, format!("resources are read from {}", source.0));
+    fleet.source = Some(source);
+    vec![note]
+}
+
+/// What [`crate::apply`] would reject, so that a hub need not write it to the log to find out.
+pub fn check_declaration(
+    fleet: &Fleet,
+    source: &SourceId,
+    declaration: &Declaration<Revision>,
+) -> Result<(), Rejection> {
+    if fleet.source.as_ref() != Some(source) {
+        return Err(Rejection::NotTheSource);
+    }
+    match declaration {
+        Declaration::PutZone { name, zone } => {
+            match fleet.zones.iter().find(|(other, held)| *other != name && held.domain == zone.domain) {
+                Some((holder, _)) => {
+                    Err(Rejection::DomainTaken { domain: zone.domain.clone(), holder: holder.clone() })
+                }
+                None => Ok(()),
+            }
+        }
+        Declaration::PutApp { id, origin, spec, .. } => check_app(fleet, id, origin, spec),
+        _ => Ok(()),
+    }
+}
+
+fn check_app(fleet: &Fleet, id: &AppId, origin: &Origin, spec: &AppSpec) -> Result<(), Rejection> {
+    let current = fleet.apps.get(id);
+    if current.is_some_and(|app| app.claim == Claim::Deleted) {
+        return Err(Rejection::StillDeleting(id.clone()));
+    }
+    // Several hubs may watch one source, and one of them may be behind.
+    let is_older = |app: &Arc<App>| app.origin.uid == origin.uid && app.origin.generation > origin.generation;
+    if current.is_some_and(|app| is_older(app) && app.claim == Claim::Declared) {
+        return Err(Rejection::Stale);
+    }
+    let claims =
+        |app: &App, hostname: &Hostname| app.spec.routes.iter().any(|route| route.hostname == *hostname);
+    for (route, hostname) in spec.routes.iter().map(|route| &route.hostname).enumerate() {
+        if current.is_some_and(|app| claims(app, hostname)) {
+            continue;
+        }
+        if let Some((holder, _)) = fleet.apps.iter().find(|(_, app)| claims(app, hostname)) {
+            return Err(Rejection::HostnameTaken {
+                route,
+                hostname: hostname.clone(),
+                holder: holder.clone(),
+            });
+        }
+    }
+    Ok(())
+}
+
+pub fn would_change(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool {
+    let (subject, refusal) = refusal_after(declaration);
+    changes_resource(fleet, declaration)
+        || subject.is_some_and(|subject| fleet.refusals.get(&subject) != refusal)
+}
+
+fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool {
+    let claim = |id| fleet.apps.get(id).map(|app| app.claim);
+    match declaration {
+        Declaration::PutMember { name, member } => {
+            fleet.members.get(name).is_none_or(|held| **held != *member)
+        }
+        Declaration::DeleteMember { name } => fleet.members.contains_key(name),
+        Declaration::PutZone { name, zone } => fleet.zones.get(name) != Some(zone),
+        Declaration::DeleteZone { name } => fleet.zones.contains_key(name),
+        Declaration::PutApp { id, origin, spec, objects } => fleet.apps.get(id).is_none_or(|app| {
+            (&app.origin, &app.spec, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
+        }),
+        Declaration::DeleteApp { id } => claim(id).is_some_and(|claim| claim != Claim::Deleted),
+        Declaration::UnclaimApp { id } => claim(id) == Some(Claim::Declared),
+        Declaration::Refuse { .. } => false,
+    }
+}
+
+/// Whose refusal a declaration replaces, and with what.
+fn refusal_after(declaration: &Declaration<Revision>) -> (Option<Subject>, Option<&String>) {
+    match declaration {
+        Declaration::PutMember { name, .. } | Declaration::DeleteMember { name } => {
+            (Some(Subject::member(name)), None)
+        }
+        Declaration::PutZone { name, .. } | Declaration::DeleteZone { name } => {
+            (Some(Subject::zone(name)), None)
+        }
+        Declaration::PutApp { id, .. } | Declaration::DeleteApp { id } => (Some(Subject::app(id)), None),
+        Declaration::UnclaimApp { .. } => (None, None),
+        Declaration::Refuse { subject, message } => (Some(subject.clone()), message.as_ref()),
+    }
+}
+
+pub fn declare(
+    fleet: &mut Fleet,
+    index: u64,
+    source: &SourceId,
+    declaration: Declaration<Revision>,
+) -> Result<Vec<Note>, Rejection> {
+    check_declaration(fleet, source, &declaration)?;
+    let mut notes = Vec::new();
+    match refusal_after(&declaration) {
+        (Some(subject), Some(message)) if fleet.refusals.get(&subject) != Some(message) => {
+            notes.push(Note::new(EventKind::Refused, format!("{}: {message}", subject.0)));
+            if fleet.refusals.len() < MAX_REFUSALS || fleet.refusals.contains_key(&subject) {
+                fleet.refusals.insert(subject, message.clone());
+            }
+        }
+        (Some(subject), None) => drop(fleet.refusals.remove(&subject)),
+        _ => {}
+    }
+    if changes_resource(fleet, &declaration) {
+        notes.extend(change_resource(fleet, index, declaration));
+    }
+    Ok(notes)
+}
+
+fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revision>) -> Vec<Note> {
+    let accepted = |subject: Subject| Note::new(EventKind::Accepted, format!("accepted {}", subject.0));
+    let deleted = |subject: Subject| Note::new(EventKind::Deleted, format!("deleted {}", subject.0));
+    match declaration {
+        Declaration::PutMember { name, member } => {
+            fleet.members.insert(name.clone(), Arc::new(member));
+            vec![accepted(Subject::member(&name)).cluster(&name)]
+        }
+        Declaration::DeleteMember { name } => {
+            fleet.members.remove(&name);
+            vec![deleted(Subject::member(&name)).cluster(&name)]
+        }
+        Declaration::PutZone { name, zone } => {
+            fleet.zones.insert(name.clone(), zone);
+            vec![accepted(Subject::zone(&name))]
+        }
+        Declaration::DeleteZone { name } => {
+            fleet.zones.remove(&name);
+            vec![deleted(Subject::zone(&name))]
+        }
+        Declaration::PutApp { id, origin, spec, objects } => {
+            let message = format!("accepted revision {}", objects.id.short());
+            put_app(fleet, index, &id, origin, spec, objects);
+            vec![Note::new(EventKind::Accepted, message).app(&id)]
+        }
+        Declaration::DeleteApp { id } => {
+            set_claim(fleet, index, &id, Claim::Deleted);
+            let started =
+                Note::new(EventKind::Deleted, "deleted in the source; its sites will be removed").app(&id);
+            let finished = finish_deletion(fleet, &id);
+            drop_unused_revisions(fleet);
+            [started].into_iter().chain(finished).collect()
+        }
+        Declaration::UnclaimApp { id } => {
+            set_claim(fleet, index, &id, Claim::Unclaimed);
+            let message = "gone from the source without a deletion, so it keeps running; declare it again to edit or delete it";
+            vec![Note::new(EventKind::Unclaimed, message).app(&id)]
+        }
+        Declaration::Refuse { .. } => Vec::new(),
+    }
+}
+
+fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, spec: AppSpec, revision: Revision) {
+    let before = fleet.apps.remove(id).map(Arc::unwrap_or_clone);
+    let replaces_a_revision = before.as_ref().is_some_and(|app| app.revision != revision.id);
+    let (order, plan, traffic_changed_at) =
+        before.map_or((None, Plan::default(), 0), |app| (app.order, app.plan, app.traffic_changed_at));
+    let claim = Claim::Declared;
+    let app = App {
+        origin,
+        spec,
+        revision: revision.id.clone(),
+        claim,
+        order,
+        plan,
+        version: index,
+        traffic_changed_at,
+    };
+    fleet.apps.insert(id.clone(), Arc::new(app));
+    fleet.revisions.entry(revision.id).or_insert(revision.objects);
+    if replaces_a_revision {
+        drop_unused_revisions(fleet);
+    }
+}
+
+fn set_claim(fleet: &mut Fleet, index: u64, id: &AppId, claim: Claim) {
+    if let Some(app) = fleet.apps.get_mut(id).map(Arc::make_mut) {
+        app.claim = claim;
+        app.version = index;
+    }
+}

@@ -1,0 +1,29 @@
+//! Appends to the bounded audit trail.
+
+use std::sync::Arc;
+
+use outrigger_model::{Event, Fleet, Note, WallTime};
+
+const MAX_EVENTS: usize = 4096;
+
+pub struct Trail {
+    pub time: WallTime,
+    pub actor: String,
+}
+
+impl Trail {
+    pub fn append(&self, fleet: &mut Fleet, notes: Vec<Note>) {
+        for note in notes {
+            let sequence = fleet.events.back().map_or(1, |last| last.sequence + 1);
+            fleet.events.push_back(Arc::new(Event {
+                sequence,
+                time: self.time,
+                actor: self.actor.clone(),
+                note,
+            }));
+            if fleet.events.len() > MAX_EVENTS {
+                fleet.events.pop_front();
+            }
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! What the state machine accepts and turns down, and that format 1 still opens.
+
+use outrigger_model::*;
+use outrigger_state::*;
+
+/// One command of each kind, a line each, and the snapshot that they lead to.
+const LOG: &str = include_str!("fixtures/format-1-log.jsonl");
+const SNAPSHOT: &str = include_str!("fixtures/format-1-snapshot.json");
+
+fn format_1(json: &str) -> Vec<u8> {
+    [&[1], json.as_bytes()].concat()
+}
+
+fn fleet() -> Fleet {
+    decode_fleet(&format_1(SNAPSHOT)).unwrap()
+}
+
+fn web() -> AppId {
+    "demo/web".parse().unwrap()
+}
+
+fn commit(fleet: &mut Fleet, time: u64, request_id: Option<&str>, change: Change) -> Result<(), Rejection> {
+    let command = Command {
+        time: WallTime(time),
+        actor: "test".into(),
+        request_id: request_id.map(Into::into),
+        change,
+    };
+    let before = fleet.clone();
+    apply(fleet, 100, 7, command).inspect_err(|_| assert_eq!(*fleet, before, "a rejection changed the fleet"))
+}
+
+fn put(fleet: &Fleet, id: &str, generation: i64) -> Declaration<Revision> {
+    let app = &fleet.apps[&web()];
+    let objects = Revision { id: app.revision.clone(), objects: fleet.revisions[&app.revision].clone() };
+    let origin = Origin { generation, ..app.origin.clone() };
+    Declaration::PutApp { id: id.parse().unwrap(), origin, spec: app.spec.clone(), objects }
+}
+
+fn declare(fleet: &mut Fleet, declaration: Declaration<Revision>) -> Result<(), Rejection> {
+    commit(fleet, 0, None, Change::Declare { source: fleet.source.clone().unwrap(), declaration })
+}
+
+fn join(token: &str, cluster: &str, key: &str, uid: &str) -> Change {
+    let (token_hash, key_fingerprint, cluster_uid) = (token.into(), key.into(), uid.into());
+    Change::Join { token_hash, cluster: cluster.parse().unwrap(), key_fingerprint, cluster_uid }
+}
+
+#[test]
+fn a_format_1_log_replays_to_its_snapshot() {
+    let expected = fleet();
+    let mut replayed = Fleet { epoch: expected.epoch, hubs: expected.hubs.clone(), ..Fleet::default() };
+    for (index, line) in (2..).zip(LOG.lines()) {
+        apply(&mut replayed, index, 2, decode_command(&format_1(line)).unwrap()).unwrap();
+    }
+    assert_eq!(replayed, expected);
+    assert_eq!(replayed.apps[&web()].plan.published().count(), 1);
+    assert_eq!(decode_fleet(&encode_fleet(&replayed)).unwrap(), expected);
+}
+
+#[test]
+fn a_newer_or_damaged_format_is_refused() {
+    assert!(matches!(decode_fleet(b"\x02{}"), Err(FormatError::Newer(2))));
+    assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
+    assert!(matches!(decode_command(b""), Err(FormatError::Unversioned)));
+}
+
+#[test]
+fn a_decision_from_another_term_or_an_older_plan_changes_nothing() {
+    let mut fleet = fleet();
+    let app = fleet.apps[&web()].clone();
+    let decide = |term, based_on| {
+        let decision =
+            Decision { app: web(), based_on, plan: Plan::default(), ends_order: false, notes: vec![] };
+        Change::Decide { term, links: vec![], decisions: vec![decision] }
+    };
+    assert_eq!(commit(&mut fleet, 0, None, decide(6, app.version)), Err(Rejection::Stale));
+    commit(&mut fleet, 0, None, decide(7, app.version - 1)).unwrap();
+    assert_eq!(fleet.apps[&web()], app);
+    commit(&mut fleet, 0, None, decide(7, app.version)).unwrap();
+    assert_eq!((&fleet.apps[&web()].plan, fleet.apps[&web()].traffic_changed_at), (&Plan::default(), 100));
+}
+
+#[test]
+fn a_repeated_request_acts_once() {
+    let mut fleet = fleet();
+    let order = Change::Order {
+        app: web(),
+        order: Order { from: None, to: "us-1".parse().ok(), request_id: "r".into() },
+    };
+    commit(&mut fleet, 0, Some("r"), order.clone()).unwrap();
+    let once = fleet.clone();
+    commit(&mut fleet, 1, Some("r"), order).unwrap();
+    assert_eq!(fleet, once);
+}
+
+#[test]
+fn declarations_that_conflict_are_rejected() {
+    let mut fleet = fleet();
+    let (rival, older, same) =
+        (put(&fleet, "other/web", 1), put(&fleet, "demo/web", 1), put(&fleet, "demo/web", 2));
+    assert!(!would_change(&fleet, &same) && would_change(&fleet, &put(&fleet, "demo/web", 3)));
+    assert!(
+        matches!(declare(&mut fleet, rival), Err(Rejection::HostnameTaken { holder, .. }) if holder == web())
+    );
+    assert_eq!(declare(&mut fleet, older), Err(Rejection::Stale));
+    let zone = fleet.zones.values().next().unwrap().clone();
+    let second_zone = Declaration::PutZone { name: "second".parse().unwrap(), zone };
+    assert!(matches!(declare(&mut fleet, second_zone), Err(Rejection::DomainTaken { .. })));
+    let foreign = Change::Declare {
+        source: SourceId("other".into()),
+        declaration: Declaration::DeleteApp { id: web() },
+    };
+    assert_eq!(commit(&mut fleet, 0, None, foreign), Err(Rejection::NotTheSource));
+    declare(&mut fleet, Declaration::DeleteApp { id: web() }).unwrap();
+    assert_eq!(declare(&mut fleet, same), Err(Rejection::StillDeleting(web())));
+}
+
+#[test]
+fn a_token_binds_one_key_of_one_cluster() {
+    let cases = [
+        ("a new cluster", 0, join("for-us", "us-1", "key", "uid-us"), None),
+        ("an interrupted join", 0, join("spent", "eu-1", "key-eu", "uid-eu"), None),
+        ("the same cluster with a new key", 0, join("for-eu", "eu-1", "key", "uid-eu"), None),
+        ("a wrong token", 0, join("guess", "us-1", "key", "uid-us"), Some("is wrong")),
+        ("another cluster's token", 0, join("for-eu", "us-1", "key", "uid-us"), Some("is wrong")),
+        ("an expired token", 9000, join("for-us", "us-1", "key", "uid-us"), Some("has expired")),
+        ("a spent token", 0, join("spent", "eu-1", "key", "uid-eu"), Some("already been used")),
+        ("a name in use", 0, join("for-eu", "eu-1", "key", "uid-us"), Some("bound to another cluster")),
+        ("a second name", 0, join("for-us", "us-1", "key", "uid-eu"), Some("already joined as eu-1")),
+    ];
+    for (name, time, change, refusal) in cases {
+        let outcome = commit(&mut fleet(), time, None, change).map_err(|rejection| rejection.to_string());
+        match refusal {
+            None => assert_eq!(outcome, Ok(()), "{name}"),
+            Some(text) => {
+                assert!(outcome.as_ref().is_err_and(|error| error.contains(text)), "{name}: {outcome:?}")
+            }
+        }
+    }
+}
+
+#[test]
+fn the_trail_and_the_request_ids_are_bounded() {
+    let mut fleet = fleet();
+    let first = fleet.events.back().unwrap().sequence;
+    for n in 0..5000 {
+        let order = Order { from: None, to: "us-1".parse().ok(), request_id: String::new() };
+        let change = Change::Order { app: web(), order };
+        let command =
+            Command { time: WallTime(0), actor: String::new(), request_id: Some(n.to_string()), change };
+        apply(&mut fleet, 100, 7, command).unwrap();
+    }
+    assert_eq!((fleet.events.len(), fleet.requests.len()), (4096, 1024));
+    assert_eq!(fleet.events.back().unwrap().sequence, first + 5000);
+}
