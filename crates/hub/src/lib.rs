@@ -1,0 +1,73 @@
+//! One replica of the control plane: raft, the planner, the source, DNS and the gRPC services.
+//!
+//! `hub` holds what they share, `tasks` run in the background, and `grpc` answers calls.
+
+mod commit;
+mod founding;
+mod grpc;
+mod hearing;
+mod hub;
+mod intake;
+mod machine;
+mod seal;
+mod tasks;
+mod transport;
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use outrigger_consensus::{Config, Disk};
+use outrigger_source::Source;
+use outrigger_wire::HubIdentity;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::hub::Hub;
+
+pub struct Options {
+    pub identity: PathBuf,
+    pub data_dir: PathBuf,
+    pub listen: SocketAddr,
+    pub dns_listen: SocketAddr,
+    pub source: Option<Source>,
+    pub snapshot_every: u64,
+}
+
+/// Runs until `stop`, or until any part fails: a hub that is half alive would mislead its peers.
+pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
+    let identity = HubIdentity::load(&options.identity)?;
+    let listener = TcpListener::bind(options.listen).await.with_context(|| {
+        format!("cannot listen on {}; stop what is using it, or choose another with --listen", options.listen)
+    })?;
+    let dns_server = outrigger_dns::Server::bind(options.dns_listen)?;
+    let disk = Disk::open(&options.data_dir, identity.name.as_str())?;
+    let config = Config { snapshot_every: options.snapshot_every, ..Config::default() };
+    let hub = Hub::open(identity, disk, config)?;
+    tracing::info!(hub = %hub.identity.name, grpc = %options.listen, dns = %dns_server.address(), "listening");
+
+    let parts = stop.child_token();
+    let authority = outrigger_dns::Authority::default();
+    let source = async {
+        match options.source {
+            Some(source) => outrigger_source::run(source, hub.clone(), parts.clone()).await,
+            None => std::future::pending().await,
+        }
+    };
+    // Each has a task of its own, so that one that is busy delays no other.
+    let mut running = tokio::task::JoinSet::new();
+    running.spawn(grpc::serve(hub.clone(), listener));
+    running.spawn(tasks::run(hub.clone(), authority.clone()));
+    let result = tokio::select! {
+        biased;
+        () = stop.cancelled() => Ok(()),
+        Some(ended) = running.join_next() => ended.map_err(anyhow::Error::from).flatten(),
+        () = dns_server.run(authority, parts.clone()) => Err(anyhow!("the DNS server stopped; see the log above")),
+        ended = source => ended.context("cannot read the source"),
+    };
+    parts.cancel();
+    running.shutdown().await;
+    if let Ok(group) = hub.group() {
+        group.node.shutdown().await;
+    }
+    result
+}

@@ -1,0 +1,110 @@
+//! Answers the other hubs.
+
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
+
+use outrigger_model::{Epoch, HubName, Report, ReportVersion};
+use outrigger_wire::{
+    Identity,
+    peer::{
+        ProposeRequest, ProposeResponse, RaftRequest, RaftResponse, RelayRequest, RelayResponse,
+        peer_service_server::PeerService,
+    },
+};
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{Reply, identity, invalid, parse};
+use crate::{
+    commit::COMMIT_DEADLINE,
+    hub::{Group, Hub},
+};
+
+/// The largest snapshot that a hub will take in.
+const MAX_MESSAGE_BYTES: usize = 1 << 30;
+
+pub struct Peer {
+    hub: Arc<Hub>,
+    warned_of_empty_disk: Once,
+}
+
+impl Peer {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self { hub, warned_of_empty_disk: Once::new() }
+    }
+
+    /// This hub's group, and the name and node id in it of the hub that is calling.
+    fn caller<T>(&self, request: &Request<T>) -> Result<(&Group, HubName, u64), Status> {
+        let group = self.hub.group().inspect_err(|_| {
+            self.warned_of_empty_disk.call_once(|| {
+                tracing::warn!(
+                    "the other hubs have a raft group, and this hub's data folder is empty. Unless a bootstrap is \
+                     under way, the folder was lost: put it back, or see \"A hub lost its disk\" in docs/install.md"
+                );
+            });
+        })?;
+        let fleet = self.hub.view();
+        match identity(request)? {
+            Identity::Hub(name) if let Some(hub) = fleet.hubs.get(&name) => Ok((group, name, hub.node_id)),
+            other => Err(Status::permission_denied(format!("{other} is not in this raft group"))),
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl PeerService for Peer {
+    async fn raft(&self, request: Request<Streaming<RaftRequest>>) -> Reply<RaftResponse> {
+        let (group, _, from) = self.caller(&request)?;
+        let mut frames = request.into_inner();
+        let mut message = Vec::new();
+        while let Some(RaftRequest { frame, last }) = frames.message().await? {
+            if message.len() + frame.len() > MAX_MESSAGE_BYTES {
+                return Err(Status::resource_exhausted("the raft message is over 1 GiB"));
+            }
+            message.extend(frame);
+            if last {
+                group.node.receive(from, &std::mem::take(&mut message)).map_err(invalid)?;
+            }
+        }
+        Ok(Response::new(RaftResponse {}))
+    }
+
+    async fn propose(&self, request: Request<ProposeRequest>) -> Reply<ProposeResponse> {
+        let (group, ..) = self.caller(&request)?;
+        let bytes = request.into_inner().command;
+        // An entry that cannot be read would stop every hub.
+        let command = outrigger_state::decode_command(&bytes).map_err(invalid)?;
+        let outcome =
+            tokio::time::timeout(COMMIT_DEADLINE, self.hub.propose_here(group, &command, bytes)).await;
+        let (index, outcome) = outcome
+            .map_err(|_| Status::unavailable("no quorum confirmed the change"))?
+            .map_err(|error| Status::unavailable(error.to_string()))?;
+        let rejection = outcome.err().map(|rejection| serde_json::to_vec(&rejection)).transpose();
+        let rejection = rejection.map_err(|error| Status::internal(error.to_string()))?.unwrap_or_default();
+        Ok(Response::new(ProposeResponse { index, rejection }))
+    }
+
+    async fn relay(&self, request: Request<RelayRequest>) -> Reply<RelayResponse> {
+        let (group, name, _) = self.caller(&request)?;
+        let RelayRequest { applied, heard } = request.into_inner();
+        let applied = applied.map(Epoch::from).unwrap_or_default();
+        if applied.incarnation != group.founding.epoch.incarnation {
+            return Err(Status::failed_precondition(format!("hub {name} is from another bootstrap")));
+        }
+        let (mut hearing, now) = (self.hub.hearing(), self.hub.now());
+        hearing.hear_peer(name, applied.index, now);
+        let mut wanted = Vec::new();
+        for heard in heard {
+            let (cluster, age) = (parse(&heard.cluster)?, Duration::from_millis(heard.age_ms));
+            let version = ReportVersion { boot: heard.boot, sequence: heard.sequence };
+            if let Some(report) = heard.report {
+                hearing.agents.record(&cluster, Report::try_from(report).map_err(invalid)?, age, now);
+                self.hub.new_evidence.notify_one();
+            } else if hearing.agents.hearsay(&cluster, version, age, now) {
+                wanted.push(heard.cluster);
+            }
+        }
+        Ok(Response::new(RelayResponse { wanted }))
+    }
+}

@@ -1,0 +1,106 @@
+//! What this hub has heard lately from agents and other hubs, and whether it was awake to hear it.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use outrigger_model::{
+    Fleet, HubName, Moment,
+    timers::{DETECTION_WINDOW, SILENCE},
+};
+use outrigger_planner::Observations;
+
+/// A gap this long in the hub's own ticks means that it was frozen. With a heartbeat's interval added
+/// it must stay below `SILENCE`, or a shorter freeze would make every agent look silent.
+const STALL: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct Hearing {
+    pub agents: Observations,
+    peers: BTreeMap<HubName, Peer>,
+    last_tick: Moment,
+    thawed_at: Option<Moment>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Peer {
+    applied: u64,
+    heard_at: Moment,
+}
+
+impl Hearing {
+    pub fn tick(&mut self, now: Moment) {
+        if now.since(self.last_tick) >= STALL {
+            self.thawed_at = Some(now);
+        }
+        self.last_tick = now;
+    }
+
+    pub fn has_just_thawed(&self, now: Moment) -> bool {
+        now.since(self.last_tick) >= STALL
+            || self.thawed_at.is_some_and(|at| now.since(at) < DETECTION_WINDOW)
+    }
+
+    /// A hub that has just started has heard nobody, and one that has just thawed is reading old
+    /// messages as new. Until that has passed it judges nothing and relays nothing.
+    pub fn abstains(&self, now: Moment) -> bool {
+        now.0 < DETECTION_WINDOW || self.has_just_thawed(now)
+    }
+
+    pub fn hear_peer(&mut self, name: HubName, applied: u64, now: Moment) {
+        self.peers.insert(name, Peer { applied, heard_at: now });
+    }
+
+    pub fn is_reachable(&self, name: &HubName, now: Moment) -> bool {
+        self.peers.get(name).is_some_and(|peer| now.since(peer.heard_at) < SILENCE)
+    }
+
+    /// The last that a hub said of itself, however long ago.
+    pub fn applied_by(&self, name: &HubName) -> u64 {
+        self.peers.get(name).map_or(0, |peer| peer.applied)
+    }
+
+    /// The highest index that every hub answers DNS from.
+    pub fn applied_by_all(&self, fleet: &Fleet, own_name: &HubName) -> u64 {
+        let others = fleet.hubs.keys().filter(|name| *name != own_name);
+        others.map(|name| self.applied_by(name)).fold(fleet.epoch.index, u64::min)
+    }
+
+    /// The highest index held by a hub that is still there.
+    pub fn newest_within_reach(&self, now: Moment) -> u64 {
+        let reachable = self.peers.keys().filter(|name| self.is_reachable(name, now));
+        reachable.map(|name| self.applied_by(name)).max().unwrap_or(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(millis: u64) -> Moment {
+        Moment(Duration::from_millis(millis))
+    }
+
+    fn run(hearing: &mut Hearing, from: u64, to: u64) {
+        (from..=to).step_by(100).for_each(|millis| hearing.tick(at(millis)));
+    }
+
+    #[test]
+    fn a_hub_abstains_after_starting_and_after_thawing() {
+        let mut hearing = Hearing::default();
+        run(&mut hearing, 0, 3900);
+        assert!(hearing.abstains(at(3999)));
+        assert!(!hearing.abstains(at(4000)));
+        assert!(!hearing.abstains(at(5899)), "a short stall");
+        assert!(hearing.abstains(at(60_000)), "thawed, before its own clock has ticked");
+        run(&mut hearing, 60_000, 63_900);
+        assert!(hearing.abstains(at(63_999)));
+        assert!(!hearing.abstains(at(64_000)));
+    }
+
+    #[test]
+    fn a_lost_hub_is_no_sign_of_a_newer_epoch() {
+        let mut hearing = Hearing::default();
+        hearing.hear_peer("us".parse().unwrap(), 9, at(0));
+        assert_eq!(hearing.newest_within_reach(at(2999)), 9);
+        assert_eq!(hearing.newest_within_reach(at(3000)), 0);
+    }
+}

@@ -1,0 +1,96 @@
+//! What every part of a running hub shares.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use anyhow::{Context, Result};
+use outrigger_consensus::{Config, Disk, Node, Status};
+use outrigger_model::{Fleet, HubName, Moment};
+use outrigger_state::Rejection;
+use outrigger_wire::{CertificateAuthority, HubIdentity};
+use tokio::sync::{Notify, SetOnce, watch};
+use tonic::transport::Channel;
+
+use crate::{hearing::Hearing, seal::Seal, tasks::Dispatch};
+
+pub struct Hub {
+    pub identity: HubIdentity,
+    pub node_id: u64,
+    pub authority: CertificateAuthority,
+    pub seal: Arc<Seal>,
+    /// The applied state. Empty until the bootstrap.
+    pub fleet: watch::Sender<Arc<Fleet>>,
+    pub dispatch: watch::Sender<Arc<Dispatch>>,
+    /// Wakes the planner.
+    pub new_evidence: Notify,
+    pub(crate) config: Config,
+    /// The disk, until raft takes it.
+    pub(crate) idle_disk: Mutex<Option<Disk>>,
+    pub(crate) group: SetOnce<Group>,
+    hearing: Mutex<Hearing>,
+    started: Instant,
+}
+
+/// The raft group that this hub belongs to.
+pub struct Group {
+    pub node: Node<Result<(), Rejection>>,
+    /// The state that the group began with.
+    pub founding: Fleet,
+    /// For relays and forwarded writes. Raft has connections of its own.
+    pub peers: BTreeMap<HubName, Channel>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("hub {0} belongs to no raft group yet; run `outrigger hub bootstrap`")]
+pub struct NotBootstrapped(HubName);
+
+impl Hub {
+    pub fn open(identity: HubIdentity, disk: Disk, config: Config) -> Result<Arc<Self>> {
+        let authority = CertificateAuthority::load(&identity.credentials.ca_pem, &identity.ca_key_pem)
+            .context("the identity file's CA is unusable; use the file that `outrigger init` wrote")?;
+        let hub = Arc::new(Self {
+            node_id: disk.node_id(),
+            authority,
+            seal: Arc::new(Seal::new(&identity.seal_key)?),
+            identity,
+            fleet: watch::Sender::default(),
+            dispatch: watch::Sender::default(),
+            new_evidence: Notify::new(),
+            config,
+            idle_disk: Mutex::default(),
+            group: SetOnce::new(),
+            hearing: Mutex::default(),
+            started: Instant::now(),
+        });
+        hub.resume(disk)?;
+        Ok(hub)
+    }
+
+    pub fn now(&self) -> Moment {
+        Moment(self.started.elapsed())
+    }
+
+    pub fn view(&self) -> Arc<Fleet> {
+        self.fleet.borrow().clone()
+    }
+
+    pub fn hearing(&self) -> MutexGuard<'_, Hearing> {
+        self.hearing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn group(&self) -> Result<&Group, NotBootstrapped> {
+        self.group.get().ok_or_else(|| NotBootstrapped(self.identity.name.clone()))
+    }
+
+    pub fn raft_status(&self) -> Status {
+        self.group.get().map(|group| group.node.status().borrow().clone()).unwrap_or_default()
+    }
+
+    /// Whether the applied state can be taken for the fleet's present one.
+    pub fn is_current(&self) -> bool {
+        self.raft_status().caught_up && !self.hearing().has_just_thawed(self.now())
+    }
+}

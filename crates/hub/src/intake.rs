@@ -1,0 +1,83 @@
+//! The hub as its source sees it.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use outrigger_model::{ClusterName, Declaration, Fleet, Sealed, SourceId};
+use outrigger_source::{DeclareError, Intake};
+use outrigger_state::{Change, Rejection, Revision};
+use tokio::sync::watch;
+
+use crate::{
+    commit::{CommitError, command},
+    hub::Hub,
+};
+
+const ACTOR: &str = "source";
+
+#[async_trait]
+impl Intake for Hub {
+    fn fleet(&self) -> watch::Receiver<Arc<Fleet>> {
+        self.fleet.subscribe()
+    }
+
+    fn is_current(&self) -> bool {
+        Hub::is_current(self)
+    }
+
+    fn claims_source(&self) -> bool {
+        self.identity.claims_source
+    }
+
+    fn last_report_age(&self, cluster: &ClusterName) -> Option<Duration> {
+        self.hearing().agents.age(cluster, self.now())
+    }
+
+    async fn declare(
+        &self,
+        source: &SourceId,
+        declaration: Declaration<Vec<u8>>,
+    ) -> Result<(), DeclareError> {
+        self.group().map_err(CommitError::from)?;
+        if !Hub::is_current(self) {
+            return Err(DeclareError::Unavailable(
+                "this hub is not in touch with a leader; see `outrigger hub list`".to_owned(),
+            ));
+        }
+        if self.view().source.is_none() && self.identity.claims_source {
+            self.commit(&command(ACTOR, None, Change::ClaimSource { source: source.clone() })).await?;
+        }
+
+        // Most declarations repeat what the fleet has, so the objects are only sealed once they are needed.
+        let mut plain = Vec::new();
+        let mut declaration = declaration.map_objects(|objects| {
+            plain = objects;
+            Revision { id: self.seal.revision_id(&plain), objects: Sealed(Arc::default()) }
+        });
+        let fleet = self.view();
+        outrigger_state::check_declaration(&fleet, source, &declaration).map_err(CommitError::Rejected)?;
+        if !outrigger_state::would_change(&fleet, &declaration) {
+            return Ok(());
+        }
+        if let Declaration::PutApp { objects: revision, .. } = &mut declaration {
+            let (seal, id) = (self.seal.clone(), revision.id.clone());
+            let sealed = tokio::task::spawn_blocking(move || seal.seal(&id, &plain)).await;
+            revision.objects = (sealed.map_err(anyhow::Error::from).flatten())
+                .map_err(|error| DeclareError::Unavailable(format!("cannot seal its objects: {error:#}")))?;
+        }
+        Ok(self
+            .commit(&command(ACTOR, None, Change::Declare { source: source.clone(), declaration }))
+            .await?)
+    }
+}
+
+impl From<CommitError> for DeclareError {
+    fn from(error: CommitError) -> Self {
+        match error {
+            CommitError::Rejected(Rejection::NotTheSource) => Self::NotTheSource,
+            CommitError::Rejected(Rejection::HostnameTaken { .. } | Rejection::DomainTaken { .. })
+            | CommitError::TooLarge => Self::Refused(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}

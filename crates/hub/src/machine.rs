@@ -1,0 +1,42 @@
+//! Connects raft to the state machine, and shows each applied state to the rest of the hub.
+
+use std::sync::Arc;
+
+use outrigger_consensus::StateMachine;
+use outrigger_model::Fleet;
+use outrigger_state::Rejection;
+use tokio::sync::watch;
+
+pub struct Machine {
+    fleet: Fleet,
+    published: watch::Sender<Arc<Fleet>>,
+}
+
+impl Machine {
+    pub fn new(published: watch::Sender<Arc<Fleet>>) -> Self {
+        Self { fleet: Fleet::default(), published }
+    }
+}
+
+impl StateMachine for Machine {
+    type Output = Result<(), Rejection>;
+
+    fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Self::Output, String> {
+        let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
+        Ok(outrigger_state::apply(&mut self.fleet, index, term, command))
+    }
+
+    fn restore(&mut self, _index: u64, snapshot: &[u8]) -> Result<(), String> {
+        self.fleet = outrigger_state::decode_fleet(snapshot).map_err(|error| error.to_string())?;
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Vec<u8> {
+        outrigger_state::encode_fleet(&self.fleet)
+    }
+
+    fn publish(&mut self, applied: u64) {
+        self.fleet.epoch.index = applied;
+        self.published.send_replace(Arc::new(self.fleet.clone()));
+    }
+}
