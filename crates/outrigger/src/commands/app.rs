@@ -22,6 +22,7 @@ pub enum Command {
     /// Show one app's sites, DNS records and conditions
     #[command(after_help = "Example:\n  outrigger app get shop/frontend")]
     Get {
+        /// The GlobalApp
         #[arg(value_name = "NAMESPACE/NAME")]
         app: AppId,
     },

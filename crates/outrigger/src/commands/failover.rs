@@ -27,6 +27,7 @@ const POLL: Duration = Duration::from_millis(200);
     after_help = "Examples:\n  outrigger app failover shop/frontend --to us-1\n  outrigger app failover shop/frontend --from eu-1 --no-wait"
 )]
 pub struct Failover {
+    /// The GlobalApp
     #[arg(value_name = "NAMESPACE/NAME")]
     app: AppId,
     /// The cluster to serve from; the app is started there if need be

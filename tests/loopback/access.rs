@@ -1,0 +1,114 @@
+//! Who may call what, and which tokens let an agent in.
+
+use std::{fs, slice, time::Duration};
+
+use futures::{StreamExt, stream};
+use outrigger_wire::{
+    CertificateAuthority, ClientConfig, Credentials, HubClient, Identity, JoinToken,
+    admin::{CreateTokenRequest, DescribeHubRequest, GetStatusRequest},
+    agent::{
+        AttendRequest, Hello, JoinRequest, agent_service_client::AgentServiceClient, attend_request,
+        join_service_client::JoinServiceClient,
+    },
+    anonymous_channel, channel, generate_key,
+    peer::{ProposeRequest, peer_service_client::PeerServiceClient},
+    request_id, signing_request,
+};
+use tonic::{Code, Status, transport::Channel};
+
+use crate::harness::{App, EU, Fleet, US, run};
+
+/// Joins as an agent does, with the cluster's name for its UID.
+async fn join(fleet: &Fleet, cluster: &str) -> Channel {
+    let token: JoinToken = fleet.cli(&format!("cluster token {cluster}")).await.ok().parse().unwrap();
+    let key_pem = generate_key().unwrap();
+    let csr_pem = signing_request(&key_pem).unwrap();
+    let request =
+        JoinRequest { cluster: cluster.into(), secret: token.secret, csr_pem, cluster_uid: cluster.into() };
+    let mut client = JoinServiceClient::new(anonymous_channel(&token.hubs[0], &token.ca_pem).unwrap());
+    let certificate_pem = client.join(request).await.unwrap().into_inner().certificate_pem;
+    channel(&token.hubs[0], &Credentials { ca_pem: token.ca_pem, certificate_pem, key_pem }).unwrap()
+}
+
+async fn attend(channel: &Channel, cluster: &str) -> Result<(), Status> {
+    let hello =
+        Hello { cluster: cluster.into(), cluster_uid: cluster.into(), epoch: Some(Default::default()) };
+    let requests = stream::iter([AttendRequest { message: Some(attend_request::Message::Hello(hello)) }]);
+    let responses =
+        AgentServiceClient::new(channel.clone()).attend(requests.chain(stream::pending())).await?;
+    responses.into_inner().message().await.map(|first| assert!(first.is_some()))
+}
+
+#[tokio::test]
+async fn each_certificate_opens_only_its_own_door() {
+    let fleet = Fleet::with_hubs(&[EU]).await;
+    let (address, config) = (fleet.grpc(EU).to_string(), fleet.config());
+    let admin = channel(&address, &config.credentials).unwrap();
+    let anonymous = anonymous_channel(&address, &config.credentials.ca_pem).unwrap();
+    let (agent, other_agent) = (join(&fleet, "eu-1").await, join(&fleet, "us-1").await);
+
+    for (caller, code) in [(&anonymous, Code::Unauthenticated), (&agent, Code::PermissionDenied)] {
+        let mut client = HubClient::new(caller.clone());
+        assert_eq!(client.get_status(GetStatusRequest {}).await.unwrap_err().code(), code);
+        assert_eq!(client.describe_hub(DescribeHubRequest {}).await.unwrap_err().code(), code);
+        let request = CreateTokenRequest { request_id: request_id(), cluster: "ap-1".into(), ttl: None };
+        assert_eq!(client.create_token(request).await.unwrap_err().code(), code);
+    }
+    for (caller, code) in [
+        (&anonymous, Code::Unauthenticated),
+        (&agent, Code::PermissionDenied),
+        (&admin, Code::PermissionDenied),
+    ] {
+        assert_eq!(attend(caller, "us-1").await.unwrap_err().code(), code);
+        let proposed = PeerServiceClient::new(caller.clone()).propose(ProposeRequest::default()).await;
+        assert_eq!(proposed.unwrap_err().code(), code);
+    }
+    attend(&agent, "eu-1").await.unwrap();
+    attend(&other_agent, "us-1").await.unwrap();
+
+    // Another fleet's admin, who trusts our hub.
+    let foreign = CertificateAuthority::generate().unwrap().issue(&Identity::User("admin".into())).unwrap();
+    let credentials = Credentials { ca_pem: config.credentials.ca_pem, ..foreign };
+    fs::write(fleet.path("foreign.yaml"), ClientConfig { hubs: config.hubs, credentials }.to_yaml().unwrap())
+        .unwrap();
+    fleet.cli("cluster token ap-1 --config foreign.yaml").await.fails_with(&["no hub could answer"]);
+    assert_eq!(fleet.events(EU, "TokenIssued").await.unwrap(), ["eu-1", "us-1"]);
+}
+
+#[tokio::test]
+async fn a_bad_token_gets_a_clear_error_and_costs_nothing() {
+    let mut fleet = Fleet::with_hubs(&[EU]).await;
+    fleet.join(&[EU]).await;
+    let spent = fs::read_to_string(fleet.path("eu-1.token")).unwrap();
+    let expired = fleet.cli("cluster token us-1 --ttl 1s").await.ok();
+    let expiry = tokio::time::sleep(Duration::from_secs(1));
+    let good: JoinToken = fleet.cli("cluster token us-1").await.ok().parse().unwrap();
+    let for_a_taken_name = fleet.cli("cluster token eu-1").await.ok();
+    fleet.cli("cluster token us-1 --ttl 169h").await.fails_with(&["ttl"]);
+    expiry.await;
+
+    for (token, words) in [
+        (String::new(), "has no token"),
+        ("hunter2".into(), "not a join token"),
+        (spent[..200].into(), "cut short"),
+        (JoinToken { secret: "0".repeat(good.secret.len()), ..good.clone() }.to_string(), "is wrong"),
+        (JoinToken { cluster: "ap-1".parse().unwrap(), ..good }.to_string(), "is wrong"),
+        (spent, "already been used"),
+        (expired, "expired"),
+        (for_a_taken_name, "bound to another cluster"),
+    ] {
+        let mut command = fleet.command(&format!("agent run --embedded {} --data-dir agent-us", US.ip));
+        command.env("OUTRIGGER_TOKEN", token);
+        run(command).await.fails_with(&[words]);
+    }
+    assert_eq!(fleet.events(EU, "Joined").await.unwrap(), ["eu-1"]);
+
+    // The same folder can still join, and an agent that has joined needs its token no more.
+    fleet.join(&[US]).await;
+    fleet.stop("agent-eu").await;
+    fs::remove_file(fleet.path("eu-1.token")).unwrap();
+    fleet.start_agent(EU);
+    let app = App::new("web", 0);
+    fleet.declare("web", slice::from_ref(&app.resource));
+    fleet.await_served(&[EU], &app, EU).await;
+}

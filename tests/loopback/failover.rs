@@ -1,0 +1,97 @@
+//! Traffic moves when it must or is told to, and at no other time.
+
+use anyhow::ensure;
+use nix::sys::signal::Signal;
+use outrigger_demo::{fetch, resolve};
+use serde_json::json;
+
+use crate::harness::{AP, EU, Fleet, REGIONS, US, eventually};
+
+const ALL_OF_EU: &[&str] = &["hub-eu", "agent-eu"];
+
+#[tokio::test]
+async fn a_frozen_region_with_the_leader_is_left_and_moves_nothing_back_when_it_thaws() {
+    let mut fleet = Fleet::whole().await;
+    let app = fleet.deploy("web", 1).await;
+    fleet.cli("hub lead eu").await.ok();
+
+    fleet.signal(ALL_OF_EU, Signal::SIGSTOP);
+    fleet.cli("status").await.ok();
+    fleet.await_served(&[US, AP], &app, US).await;
+    let status = fleet.cli("status -o json").await.json();
+    assert_eq!((&status["current"], &status["apps"][0]["activeClusters"]), (&json!(true), &json!(["us-1"])));
+    let replaced = fleet.await_conditions(US, &app, &["Ready", "FailoverReady"]).await;
+    assert!(
+        replaced.sites.iter().any(|site| site.cluster == "ap-1" && site.role == "Standby"),
+        "{replaced:#?}"
+    );
+    fleet.cli("app failover test/web --to eu-1").await.fails_with(&["eu-1"]);
+
+    fleet.signal(ALL_OF_EU, Signal::SIGCONT);
+    eventually("eu-1 to come back as a standby", async || {
+        for hub in [US, AP] {
+            assert_eq!(resolve(fleet.dns(hub), &app.hostname).await?, [US.ip]);
+        }
+        let sites = fleet.app(EU, &app).await?.sites;
+        let is_back =
+            sites.iter().any(|it| it.cluster == "eu-1" && it.role == "Standby" && it.health == "Healthy");
+        ensure!(is_back, "{sites:#?}");
+        Ok(())
+    })
+    .await;
+    fleet.await_served(&REGIONS, &app, US).await;
+    assert_eq!(fleet.events(EU, "TrafficMoved").await.unwrap(), ["us-1"]);
+    assert_eq!(fleet.events(EU, "SiteDown").await.unwrap(), ["eu-1"]);
+}
+
+#[tokio::test]
+async fn with_no_standby_a_site_is_started_and_the_name_never_goes_empty() {
+    let mut fleet = Fleet::whole().await;
+    let app = fleet.deploy("web", 0).await;
+    fleet.await_served(&REGIONS, &app, EU).await;
+    assert_eq!(fleet.events(EU, "SiteStarted").await.unwrap(), ["eu-1"]);
+
+    fleet.kill(ALL_OF_EU);
+    eventually("DNS to change", async || {
+        let addresses = resolve(fleet.dns(AP), &app.hostname).await.unwrap();
+        assert!(addresses == [EU.ip] || addresses == [US.ip], "{addresses:?}");
+        ensure!(addresses == [US.ip], "it still says eu-1");
+        Ok(())
+    })
+    .await;
+    fleet.serves(AP, &app, US).await.expect("a site is published only once it serves");
+}
+
+#[tokio::test]
+async fn an_operator_moves_traffic_and_is_refused_what_cannot_work() {
+    let fleet = Fleet::whole().await;
+    let app = fleet.deploy("web", 1).await;
+    for (arguments, words) in [
+        ("test/web", ["--to", "--from"]),
+        ("web --to us-1", ["web", "NAMESPACE/NAME"]),
+        ("test/other --to us-1", ["test/other", "no app"]),
+        ("test/web --to mars-1", ["mars-1", "not a ClusterMember"]),
+        ("test/web --from mars-1", ["mars-1", "not a ClusterMember"]),
+        ("test/web --from us-1 --to us-1", ["test/web", "different"]),
+    ] {
+        fleet.cli(&format!("app failover {arguments}")).await.fails_with(&words);
+    }
+    assert!(fleet.events(EU, "Ordered").await.unwrap().is_empty());
+
+    // ap-1 runs no copy yet.
+    let moved = fleet.cli("app failover test/web --to ap-1 -o json").await.json();
+    assert_eq!((&moved["activeClusters"], &moved["order"]), (&json!(["ap-1"]), &json!(null)));
+    fetch((EU.ip, app.port).into(), &app.hostname)
+        .await
+        .expect("the old site serves while caches lead to it");
+    fleet.await_served(&REGIONS, &app, AP).await;
+
+    let moved = fleet.cli("app failover test/web --from ap-1 -o json").await.json();
+    assert_eq!(moved["activeClusters"], json!(["eu-1"]));
+    fleet.cli("app failover test/web --from eu-1 --to us-1 --no-wait").await.ok();
+    fleet.await_served(&REGIONS, &app, US).await;
+
+    let trail = fleet.cli("events --app test/web -o json").await.json();
+    let orders = trail["events"].as_array().unwrap().iter().filter(|event| event["kind"] == "Ordered");
+    assert_eq!(Vec::from_iter(orders.map(|event| &event["actor"])), ["user admin"; 3]);
+}
