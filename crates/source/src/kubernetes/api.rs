@@ -72,13 +72,10 @@ impl Cluster {
             object.metadata.annotations = None;
             object.metadata.managed_fields = None;
         });
-        let log = move |error: &watcher::Error| {
-            tracing::warn!("could not watch {}; trying again: {error}", resource.plural)
+        let log = move |error: watcher::Error| {
+            tracing::warn!("could not watch {}; trying again: {}", resource.plural, describe(&error.into()));
         };
-        events
-            .default_backoff()
-            .filter_map(move |event| std::future::ready(event.inspect_err(&log).ok()))
-            .boxed()
+        events.default_backoff().filter_map(move |event| std::future::ready(event.map_err(&log).ok())).boxed()
     }
 
     fn api(&self, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {
@@ -93,7 +90,11 @@ impl Cluster {
     }
 
     pub async fn get(&self, key: &Key) -> Result<Option<DynamicObject>> {
-        self.api_of(key).get_opt(&key.name).await.context("could not read it")
+        match self.api_of(key).get(&key.name).await {
+            // Without its CRD the answer is a bare 404, which `get_opt` takes for a failure.
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            found => found.map(Some).context("could not read it"),
+        }
     }
 
     pub async fn get_holder(&self, key: &Key, reference: &Reference) -> Result<Option<DynamicObject>> {
@@ -148,6 +149,15 @@ impl Cluster {
 
 fn manager() -> PatchParams {
     PatchParams { field_manager: Some("outrigger-hub".to_owned()), ..PatchParams::default() }
+}
+
+/// What failed and its root cause. The errors in between repeat that, with the whole response.
+pub fn describe(error: &anyhow::Error) -> String {
+    let summary = error.to_string();
+    match summary.split_once(": ").map_or(summary.as_str(), |(action, _)| action) {
+        action if error.chain().len() > 1 => format!("{action}: {}", error.root_cause()),
+        _ => summary,
+    }
 }
 
 /// Whether a write lost to another, or to a deletion. Both are routine.

@@ -32,7 +32,7 @@ use tokio::{
 
 use super::{
     Context,
-    api::{Metadata, holder_resource, is_overtaken},
+    api::{Metadata, describe, holder_resource, is_overtaken},
     reconcile::reconcile,
     triggers,
 };
@@ -108,7 +108,7 @@ async fn attempt(context: Arc<Context>, key: Key) -> Result<Action, Failure> {
 fn retry(context: &Context, key: &Key, Failure(error): &Failure) -> Action {
     let wait = context.memories.with(key, |memory| memory.backoff.after_failure());
     if !is_overtaken(error) {
-        tracing::warn!("{key}: {error}: {}; trying again in {wait:?}", error.root_cause());
+        tracing::warn!("{key}: {}; trying again in {wait:?}", describe(error));
     }
     Action::requeue(wait)
 }
@@ -189,7 +189,11 @@ impl Controller {
             match self.sweep_once().await {
                 Ok(()) => backoff = Backoff::default(),
                 Err(error) => {
-                    tracing::warn!("could not account for a missing {}: {error:#}", self.kind.name());
+                    tracing::warn!(
+                        "could not account for a missing {}: {}",
+                        self.kind.name(),
+                        describe(&error)
+                    );
                     sleep(backoff.after_failure()).await;
                 }
             }

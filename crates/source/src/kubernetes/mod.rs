@@ -14,8 +14,8 @@ mod triggers;
 
 use std::sync::Arc;
 
-use futures::future::join_all;
 use outrigger_api::Kind;
+use tokio::task::JoinSet;
 
 use self::{api::Cluster, memory::Memories};
 use crate::{Intake, backoff::Backoff, declarer::Declarer};
@@ -32,13 +32,16 @@ pub async fn run(intake: Arc<dyn Intake>) -> anyhow::Result<()> {
     let source = loop {
         match cluster.source_id().await {
             Ok(source) => break source,
-            Err(error) => tracing::warn!("waiting for the Kubernetes API: {error:#}"),
+            Err(error) => tracing::warn!("waiting for the Kubernetes API: {}", api::describe(&error)),
         }
         tokio::time::sleep(backoff.after_failure()).await;
     };
     tracing::info!("watching {}", source.0);
     let context =
         Arc::new(Context { cluster, declarer: Declarer { intake, source }, memories: Memories::default() });
-    join_all(Kind::ALL.map(|kind| controller::run(kind, context.clone()))).await;
+    // Tasks of their own, so that reading a large resource delays neither the others nor our caller.
+    let mut controllers: JoinSet<()> =
+        Kind::ALL.into_iter().map(|kind| controller::run(kind, context.clone())).collect();
+    controllers.join_next().await.transpose()?;
     Ok(())
 }

@@ -10,7 +10,9 @@ use outrigger_model::{Fleet, Origin};
 use serde_json::{Value, json};
 
 use super::{
-    Context, events,
+    Context,
+    api::describe,
+    events,
     memory::Inputs,
     status::{self, Observation},
     step::{FINALIZER, Standing, Step, step},
@@ -100,10 +102,7 @@ impl Reconcile<'_> {
             let holder = match cluster.get_holder(key, reference).await {
                 Ok(holder) => holder,
                 Err(error) => {
-                    return Ok(Outcome::Unavailable(rules::bounded(format!(
-                        "{error}: {}",
-                        error.root_cause()
-                    ))));
+                    return Ok(Outcome::Unavailable(rules::bounded(describe(&error))));
                 }
             };
             inputs.holder_versions.push(holder.as_ref().and_then(ResourceExt::resource_version));
@@ -183,7 +182,7 @@ impl Reconcile<'_> {
     async fn publish(&self, notice: Option<events::Notice>) {
         let Some(event) = notice.map(|notice| notice.regarding(self.key, &self.object)) else { return };
         if let Err(error) = self.context.cluster.create_event(&event).await {
-            tracing::warn!("{}: {error}: {}", self.key, error.root_cause());
+            tracing::warn!("{}: {}", self.key, describe(&error));
         }
     }
 }
