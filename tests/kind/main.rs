@@ -1,1 +1,89 @@
-//! Outrigger on real kind clusters.
+//! Outrigger on three kind clusters, used as a person would use it: `cargo xtask e2e`.
+//!
+//! Clusters take minutes to make, so the steps share one fleet and run in order. To work on a step, start
+//! a fleet with `demo up --kind`, and set `OUTRIGGER_E2E_DIR` to its folder and `OUTRIGGER_E2E_STEP` to
+//! part of the step's name.
+
+mod apps;
+mod bad_input;
+mod members;
+mod region_loss;
+mod security;
+mod silence;
+mod support;
+mod tools;
+mod zones;
+
+use std::{env, path::Path, pin::Pin};
+
+use anyhow::{Context, Result, ensure};
+use outrigger_demo::{Fleet, progress, tool::Tool, unless_interrupted};
+
+type Step<'a> = (&'static str, Pin<Box<dyn Future<Output = Result<()>> + 'a>>);
+
+fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
+    macro_rules! steps {
+        ($($step:path),* $(,)?) => { vec![$((stringify!($step), Box::pin($step(fleet)))),*] };
+    }
+    steps![
+        tools::kubectl_explains_lists_and_shows_events,
+        tools::helm_manages_the_releases,
+        tools::grpcurl_works_by_reflection_and_needs_a_certificate,
+        tools::kdig_gets_answers_over_udp_and_tcp,
+        security::pods_are_non_root_and_read_only,
+        security::roles_are_no_wider_than_needed,
+        apps::a_wrapped_app_is_created_updated_pruned_and_deleted,
+        apps::an_app_that_does_not_answer_is_not_ready,
+        zones::a_zone_is_created_updated_and_deleted,
+        members::detaching_a_member_removes_no_workload,
+        bad_input::the_api_server_refuses_invalid_resources,
+        bad_input::a_missing_config_map_stalls_until_it_exists,
+        bad_input::a_second_claim_to_a_hostname_stalls,
+        bad_input::an_object_outside_the_namespace_is_refused,
+        bad_input::a_resource_in_another_source_says_it_is_ignored,
+        silence::a_stopped_agent_moves_nothing,
+        region_loss::the_app_outlives_the_region_with_the_leader_and_the_source,
+        silence::deleting_the_sources_namespace_deletes_no_workload,
+    ]
+}
+
+async fn run_steps(fleet: &Fleet) -> Result<()> {
+    let wanted = env::var("OUTRIGGER_E2E_STEP").unwrap_or_default();
+    let mut steps = steps(fleet);
+    steps.retain(|(name, _)| name.contains(&wanted));
+    ensure!(!steps.is_empty(), "no step has {wanted:?} in its name");
+    for (name, step) in steps {
+        progress(name);
+        step.await.with_context(|| format!("{name} failed"))?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn on_three_kind_clusters() -> Result<()> {
+    if let Some(dir) = env::var_os("OUTRIGGER_E2E_DIR") {
+        return run_steps(&Fleet::open(Path::new(&dir))?).await;
+    }
+    let dir = tempfile::tempdir()?;
+    let demo = |verb| Tool::new(env!("CARGO_BIN_EXE_outrigger")).words(verb).arg("--dir").arg(dir.path());
+    let is_empty = || dir.path().read_dir().map(|mut entries| entries.next().is_none());
+    let outcome = unless_interrupted(async {
+        progress("demo up --kind");
+        demo("demo up --kind").run().await?;
+        let fleet = Fleet::open(dir.path())?;
+        let outcome = run_steps(&fleet).await;
+        if outcome.is_err() {
+            progress(fleet.logs().await);
+        }
+        outcome
+    })
+    .await;
+    // A `demo up` that failed has cleaned up by itself.
+    let removal = if is_empty()? { Ok(()) } else { demo("demo down").run().await.map(drop) };
+    outcome.and(removal)?;
+
+    ensure!(is_empty()?, "demo down left files behind");
+    let clusters = Tool::new("kind").words("get clusters").run().await?;
+    ensure!(!clusters.contains("outrigger-eu-1"), "demo down left clusters behind: {clusters}");
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! Silence and absence are not instructions: `no-false-move` and `explicit-deletes`.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, site};
+
+use crate::support::*;
+
+/// Twice as long as a failover takes.
+const WATCH: Duration = Duration::from_secs(10);
+
+pub async fn a_stopped_agent_moves_nothing(fleet: &Fleet) -> Result<()> {
+    let web = fleet.web();
+    let active = fleet.wait_ready(&web, 1).await?;
+    let before = uids(fleet, active, &web).await?;
+    let scale = async |replicas| {
+        kubectl(
+            fleet,
+            active,
+            &format!("-n {SYSTEM_NAMESPACE} scale deployment/outrigger-agent --replicas {replicas}"),
+        )
+        .await
+    };
+    let is_unobserved = async || {
+        let app = fleet.app(&web.id()).await?;
+        let site = site(&app, active)?;
+        ensure!((&*site.role, &*site.health) == ("Active", "Unobserved"), "the site is {site:?}");
+        expect_served(fleet, &web, active).await
+    };
+
+    scale(0).await?;
+    eventually("the site to be Unobserved", is_unobserved).await?;
+    throughout(WATCH, is_unobserved).await?;
+    let member = get(fleet, source(fleet)?, &format!("clustermember/{}", active.cluster)).await?;
+    ensure!(!condition(&member, "Ready")?.0, "the silent member still says Ready");
+
+    scale(1).await?;
+    fleet.wait_whole().await?;
+    ensure!(fleet.wait_ready(&web, 1).await? == active, "traffic moved when the agent returned");
+    ensure!(uids(fleet, active, &web).await? == before, "the returning agent recreated objects");
+    Ok(())
+}
+
+pub async fn deleting_the_sources_namespace_deletes_no_workload(fleet: &Fleet) -> Result<()> {
+    let [eu, us, ap] = regions(fleet)?;
+    // Its sites are not in the source's cluster, where Kubernetes itself would delete them.
+    let app = new_app(fleet, "orphan", 30088).await?;
+    fleet.apply(eu, &[app.global_app(&[us, ap], 1)]).await?;
+    fleet.wait_ready(&app, 1).await?;
+    let all_uids = async || tokio::try_join!(uids(fleet, us, &app), uids(fleet, ap, &app));
+    let before = all_uids().await?;
+
+    delete(fleet, "namespace/orphan").await?;
+    throughout(WATCH, async || {
+        let claim = fleet.app(&app.id()).await?.claim;
+        ensure!(claim == "Unclaimed", "the app is {claim}");
+        ensure!(all_uids().await? == before, "the app's objects changed");
+        expect_served(fleet, &app, us).await
+    })
+    .await
+}
