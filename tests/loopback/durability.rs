@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use outrigger_demo::{resolve, to_yaml};
+use outrigger_demo::resolve;
 use outrigger_wire::{
     admin::{BootstrapRequest, CreateTokenRequest},
     request_id,
@@ -105,15 +105,14 @@ async fn a_revision_and_a_snapshot_over_4_mib_arrive() {
     // Six million letters of almost six bits each: no compression gets them under 4 MiB.
     let mut letters = StdRng::seed_from_u64(1).sample_iter(Alphanumeric).map(char::from);
     let payloads: Vec<String> = (0..10).map(|_| letters.by_ref().take(600_000).collect()).collect();
-    let app = App::new("big", 0);
-    let mut objects = app.manifests.clone();
-    objects.extend(payloads.iter().enumerate().map(|(index, payload)| {
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("part-{index}")}, "data": {"payload": payload}})
-    }));
-    fs::write(fleet.path("big.yaml"), to_yaml(&objects).unwrap()).unwrap();
-    let wrap =
-        format!("app wrap big.yaml --name big --namespace test --standby 0 --hostname {}", app.hostname);
-    fleet.declare_text("big", &fleet.cli(&wrap).await.ok());
+    let mut app = App::new("big", 0);
+    let parts = payloads.iter().enumerate().map(|(index, payload)| {
+        let metadata = json!({"name": format!("part-{index}")});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"payload": payload}})
+    });
+    app.resource["spec"]["manifests"].as_array_mut().unwrap().extend(parts);
+    // As JSON, which a debug build reads much faster.
+    fleet.declare_text("big", &app.resource.to_string());
     let revision = fleet.await_conditions(US, &app, &["Ready"]).await.revision;
     assert!(holds(&fleet.path("agent-eu"), &payloads[9][599_000..]));
 

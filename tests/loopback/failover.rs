@@ -85,6 +85,12 @@ async fn an_operator_moves_traffic_and_is_refused_what_cannot_work() {
         .await
         .expect("the old site serves while caches lead to it");
     fleet.await_served(&REGIONS, &app, AP).await;
+    eventually("the surplus standby to be removed", async || {
+        let sites = fleet.app(EU, &app).await?.sites;
+        ensure!(sites.iter().all(|site| site.cluster != "us-1"), "{sites:#?}");
+        Ok(())
+    })
+    .await;
 
     let moved = fleet.cli("app failover test/web --from ap-1 -o json").await.json();
     assert_eq!(moved["activeClusters"], json!(["eu-1"]));

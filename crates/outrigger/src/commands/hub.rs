@@ -23,6 +23,7 @@ pub enum Command {
     /// Hand the raft leadership to a hub
     #[command(after_help = "Example:\n  outrigger hub lead us")]
     Lead {
+        /// The hub that is to lead
         name: HubName,
     },
 }
