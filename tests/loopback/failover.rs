@@ -20,11 +20,14 @@ async fn a_frozen_region_with_the_leader_is_left_and_moves_nothing_back_when_it_
     fleet.await_served(&[US, AP], &app, US).await;
     let status = fleet.cli("status -o json").await.json();
     assert_eq!((&status["current"], &status["apps"][0]["activeClusters"]), (&json!(true), &json!(["us-1"])));
-    let replaced = fleet.await_conditions(US, &app, &["Ready", "FailoverReady"]).await;
-    assert!(
-        replaced.sites.iter().any(|site| site.cluster == "ap-1" && site.role == "Standby"),
-        "{replaced:#?}"
-    );
+    eventually("a standby in ap-1, and word that the quorum could not lose another hub", async || {
+        let found = fleet.app(US, &app).await?;
+        let stands_by = found.sites.iter().any(|site| (&*site.cluster, &*site.role) == ("ap-1", "Standby"));
+        let warns = found.conditions.iter().any(|it| !it.status && it.message.ends_with("bring hub eu back"));
+        anyhow::ensure!(stands_by && warns, "{found:#?}");
+        Ok(())
+    })
+    .await;
     fleet.cli("app failover test/web --to eu-1").await.fails_with(&["eu-1"]);
 
     fleet.signal(ALL_OF_EU, Signal::SIGCONT);

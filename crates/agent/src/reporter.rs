@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_model::{AppId, ClusterName, ProbeResult, Region, Report, ReportVersion, SiteReport, timers};
+use outrigger_model::{AppId, ProbeKey, ProbeResult, Region, Report, ReportVersion, SiteReport, timers};
 use tokio::sync::watch;
 
 const PULSE: Duration = Duration::from_millis(100);
@@ -59,7 +59,7 @@ impl Reporter {
         self.edit(|report| set(&mut report.sites, app, site));
     }
 
-    pub fn set_probe(&self, target: &(AppId, ClusterName), result: Option<ProbeResult>) {
+    pub fn set_probe(&self, target: &ProbeKey, result: Option<ProbeResult>) {
         self.edit(|report| set(&mut report.probes, target, result));
     }
 
@@ -119,7 +119,7 @@ mod tests {
     fn only_a_change_makes_a_new_version_and_a_stall_drops_what_was_seen() {
         let reporter = Reporter::new();
         let report = reporter.subscribe();
-        let target = ("demo/web".parse().unwrap(), "us-1".parse().unwrap());
+        let target = ("demo/web".parse().unwrap(), "us-1".parse().unwrap(), 1);
         reporter.set_probe(&target, Some(ProbeResult::Pass));
         reporter.set_probe(&target, Some(ProbeResult::Pass));
         assert_eq!(report.borrow().version.sequence, 2);

@@ -18,6 +18,7 @@ pub struct Hearing {
     peers: BTreeMap<HubName, Peer>,
     last_tick: Moment,
     thawed_at: Option<Moment>,
+    has_caught_up: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -64,6 +65,12 @@ impl Hearing {
         others.map(|name| self.applied_by(name)).fold(fleet.epoch.index, u64::min)
     }
 
+    /// Raft does not tell a restarted follower how far behind it is, so the other hubs' word is needed.
+    pub fn has_caught_up(&mut self, applied: u64, is_leading: bool, now: Moment) -> bool {
+        self.has_caught_up |= is_leading || (1..=applied).contains(&self.newest_within_reach(now));
+        self.has_caught_up
+    }
+
     /// The highest index held by a hub that is still there.
     pub fn newest_within_reach(&self, now: Moment) -> u64 {
         let reachable = self.peers.keys().filter(|name| self.is_reachable(name, now));
@@ -94,6 +101,15 @@ mod tests {
         run(&mut hearing, 60_000, 63_900);
         assert!(hearing.abstains(at(63_999)));
         assert!(!hearing.abstains(at(64_000)));
+    }
+
+    #[test]
+    fn a_restarted_follower_has_caught_up_only_on_another_hubs_word() {
+        let mut hearing = Hearing::default();
+        assert!(!hearing.has_caught_up(5, false, at(0)));
+        hearing.hear_peer("us".parse().unwrap(), 9, at(0));
+        assert!(!hearing.has_caught_up(8, false, at(1)));
+        assert!(hearing.has_caught_up(9, false, at(2)));
     }
 
     #[test]

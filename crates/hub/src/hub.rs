@@ -91,6 +91,10 @@ impl Hub {
 
     /// Whether the applied state can be taken for the fleet's present one.
     pub fn is_current(&self) -> bool {
-        self.raft_status().caught_up && !self.hearing().has_just_thawed(self.now())
+        let status = self.raft_status();
+        let (mut hearing, now) = (self.hearing(), self.now());
+        status.caught_up
+            && hearing.has_caught_up(status.applied, status.leading, now)
+            && !hearing.has_just_thawed(now)
     }
 }

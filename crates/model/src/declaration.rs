@@ -32,9 +32,11 @@ pub enum Declaration<Objects> {
         spec: AppSpec,
         objects: Objects,
     },
-    /// Starts the removal. The app leaves the fleet when its last site is gone.
+    /// Starts the removal. The app leaves the fleet when its last site is gone. `uid` is the
+    /// origin's, so that a late deletion spares a new app of the same name.
     DeleteApp {
         id: AppId,
+        uid: String,
     },
     /// The app left the source without being deleted. It keeps running until it is put again.
     UnclaimApp {
@@ -57,7 +59,7 @@ impl<Objects> Declaration<Objects> {
             DeleteMember { name } => DeleteMember { name },
             PutZone { name, zone } => PutZone { name, zone },
             DeleteZone { name } => DeleteZone { name },
-            DeleteApp { id } => DeleteApp { id },
+            DeleteApp { id, uid } => DeleteApp { id, uid },
             UnclaimApp { id } => UnclaimApp { id },
             Refuse { subject, message } => Refuse { subject, message },
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, WallTime};
+use crate::{AppId, ClusterName, WallTime, ZoneName};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
@@ -21,6 +21,7 @@ pub struct Note {
     pub kind: EventKind,
     pub app: Option<AppId>,
     pub cluster: Option<ClusterName>,
+    pub zone: Option<ZoneName>,
     pub message: String,
     /// For a Down verdict: how long before the decision its evidence was complete.
     pub evidence_age_ms: Option<u64>,
@@ -28,11 +29,15 @@ pub struct Note {
 
 impl Note {
     pub fn new(kind: EventKind, message: impl Into<String>) -> Self {
-        Self { kind, app: None, cluster: None, message: message.into(), evidence_age_ms: None }
+        Self { kind, app: None, cluster: None, zone: None, message: message.into(), evidence_age_ms: None }
     }
 
     pub fn app(self, app: &AppId) -> Self {
         Self { app: Some(app.clone()), ..self }
+    }
+
+    pub fn zone(self, zone: &ZoneName) -> Self {
+        Self { zone: Some(zone.clone()), ..self }
     }
 
     pub fn cluster(self, cluster: &ClusterName) -> Self {
@@ -47,6 +52,8 @@ pub enum EventKind {
     Deleted,
     Unclaimed,
     SourceClaimed,
+    HubLost,
+    HubBack,
     TokenIssued,
     Joined,
     AgentReporting,
@@ -70,6 +77,6 @@ pub enum EventKind {
 impl EventKind {
     pub fn is_warning(self) -> bool {
         use EventKind::*;
-        matches!(self, Refused | Unclaimed | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
+        matches!(self, Refused | Unclaimed | HubLost | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
     }
 }

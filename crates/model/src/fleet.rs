@@ -1,7 +1,7 @@
 //! The replicated view. Large parts are shared, so that a copy for each commit stays cheap.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
 };
 
@@ -14,6 +14,9 @@ pub struct Fleet {
     /// The incarnation, and the last log entry applied. Zero until the bootstrap.
     pub epoch: Epoch,
     pub hubs: BTreeMap<HubName, HubRecord>,
+    /// The hubs that the leader does not hear.
+    #[serde(default)]
+    pub absent_hubs: BTreeSet<HubName>,
     /// The one source whose declarations are accepted.
     pub source: Option<SourceId>,
     pub members: BTreeMap<ClusterName, Arc<Member>>,
@@ -33,6 +36,13 @@ pub struct Fleet {
 impl Fleet {
     pub fn link(&self, cluster: &ClusterName) -> Link {
         self.agents.get(cluster).map_or(Link::NotJoined, |agent| agent.link)
+    }
+
+    /// Whether a majority of the hubs would be left in touch without those of a region.
+    pub fn quorum_survives(&self, lost: &Region) -> bool {
+        let left =
+            self.hubs.iter().filter(|(name, hub)| hub.region != *lost && !self.absent_hubs.contains(name));
+        left.count() > self.hubs.len() / 2
     }
 
     /// The most specific zone that covers a name.

@@ -17,7 +17,7 @@ pub struct Plan {
     pub records: BTreeMap<Hostname, BTreeSet<IpAddr>>,
     /// What the planner is waiting for, if the app is not yet where it should be.
     pub waiting: Option<String>,
-    /// Why the app could not fail over right now.
+    /// Why the app would have nowhere to go if a region that serves it were lost.
     pub failover_blocker: Option<String>,
 }
 

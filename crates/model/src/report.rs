@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, Hostname, Region, RevisionId};
+use crate::{AppId, Hostname, ProbeKey, Region, RevisionId};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report {
@@ -19,7 +19,7 @@ pub struct Report {
     /// Only the sites that the agent has looked at since it started.
     pub sites: BTreeMap<AppId, SiteReport>,
     /// Only the targets whose probes are decided.
-    pub probes: BTreeMap<(AppId, ClusterName), ProbeResult>,
+    pub probes: BTreeMap<ProbeKey, ProbeResult>,
 }
 
 /// Tells a changed report from a repeated one. `boot` is random for each run of an agent.

@@ -50,7 +50,7 @@ impl Fleet {
         let mut all = conditions(self.readiness(app), progress, self.stall(id, app));
         let blocker = match app.plan.sites.is_empty() {
             true => Some("the app has no site yet".to_owned()),
-            false => app.plan.failover_blocker.clone(),
+            false => app.plan.failover_blocker.clone().or_else(|| self.quorum_blocker(app)),
         };
         all.push(Condition {
             kind: FAILOVER_READY,
@@ -61,13 +61,28 @@ impl Fleet {
         all
     }
 
+    fn quorum_blocker(&self, app: &App) -> Option<String> {
+        let lost = app
+            .plan
+            .published()
+            .map(|(_, site)| &site.region)
+            .find(|region| !self.quorum_survives(region))?;
+        let remedy = match self.absent_hubs.first() {
+            Some(hub) => format!("bring hub {hub} back"),
+            None => "run hubs in three regions".to_owned(),
+        };
+        Some(format!("losing {lost} would leave the hubs without a quorum; {remedy}"))
+    }
+
     fn readiness(&self, app: &App) -> Result<Cause, Cause> {
         if app.claim == Claim::Deleted {
             return Err(("Deleting", app.plan.waiting.clone().unwrap_or_else(|| "being deleted".to_owned())));
         }
         let serving: Vec<_> = (app.plan.published())
-            .filter(|(_, site)| {
-                matches!(site.health, Health::Healthy | Health::Unobserved | Health::Degraded)
+            .filter(|(_, site)| match site.health {
+                Health::Healthy | Health::Unobserved => true,
+                Health::Degraded => !site.overdue,
+                Health::Starting | Health::Unknown | Health::Down => false,
             })
             .collect();
         if serving.is_empty() {
@@ -79,7 +94,13 @@ impl Fleet {
         if let Some(route) =
             app.spec.routes.iter().find(|route| !app.plan.records.contains_key(&route.hostname))
         {
-            return Err(("NotPublished", format!("no site has a front door for {} yet", route.hostname)));
+            return Err((
+                "NotPublished",
+                format!(
+                    "{} has no verified front door yet; does its Service have a ready endpoint?",
+                    route.hostname
+                ),
+            ));
         }
         if !serving.iter().any(|(_, site)| site.converged.as_ref() == Some(&app.revision)) {
             return Err(("RollingOut", format!("revision {} is not rolled out yet", app.revision.short())));

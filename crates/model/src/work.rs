@@ -1,5 +1,7 @@
 //! What the hubs ask of one agent.
 
+use std::collections::BTreeSet;
+
 use crate::{
     AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, Region, RevisionId, Route,
 };
@@ -34,6 +36,9 @@ pub enum Intent {
     Run {
         revision: RevisionId,
         routes: Vec<Route>,
+        /// Routes added since the site started. They do not count towards its availability, and their
+        /// front doors are reported once they have an endpoint: a new route must not fail a working one.
+        new_routes: BTreeSet<Hostname>,
         /// Whether the app may write cluster-scoped objects and other namespaces.
         trusted: bool,
     },
@@ -46,8 +51,19 @@ pub struct ProbeTarget {
     pub app: AppId,
     pub cluster: ClusterName,
     pub checks: Vec<Check>,
+    /// Changes with `checks`, and comes back with the result.
+    pub digest: u64,
     /// The site is starting, and traffic may be waiting for its first pass.
     pub eager: bool,
+}
+
+/// What a probe's result is about: an app, a cluster, and the [`ProbeTarget::digest`].
+pub type ProbeKey = (AppId, ClusterName, u64);
+
+impl ProbeTarget {
+    pub fn key(&self) -> ProbeKey {
+        (self.app.clone(), self.cluster.clone(), self.digest)
+    }
 }
 
 /// Passes when any of the front door's addresses does.

@@ -65,6 +65,9 @@ pub fn decide(context: &Context<'_>, timers: &mut AppTimers) -> Option<Decision>
     sites.all.retain(|cluster, site| {
         let judgement = judge(context, cluster, site, timers.site(cluster));
         sites.judgements.insert(cluster.clone(), judgement);
+        if judgement.removed {
+            timers.sites.remove(cluster);
+        }
         !judgement.removed
     });
 

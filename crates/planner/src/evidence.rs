@@ -2,7 +2,7 @@
 
 use outrigger_model::{Availability, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
 
-use crate::{app::Context, observations::Heard};
+use crate::{app::Context, observations::Heard, work};
 
 #[derive(Debug, Default)]
 pub struct Evidence<'a> {
@@ -34,15 +34,20 @@ impl Evidence<'_> {
     }
 }
 
+pub fn own_report<'a>(context: &Context<'a>, cluster: &ClusterName) -> Option<&'a SiteReport> {
+    let heard = context.inputs.observations.fresh(cluster, context.inputs.now)?;
+    heard.report.sites.get(context.id).filter(|_| heard.report.api_reachable)
+}
+
 pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> Evidence<'a> {
     let (observations, now) = (context.inputs.observations, context.inputs.now);
-    let own = observations.fresh(cluster, now).filter(|heard| heard.report.api_reachable);
+
     let mut evidence = Evidence {
-        own: own.and_then(|heard| heard.report.sites.get(context.id)),
+        own: own_report(context, cluster),
         silent_since: observations.silent_since(cluster, now),
         ..Evidence::default()
     };
-    let target = (context.id.clone(), cluster.clone());
+    let target = (context.id.clone(), cluster.clone(), work::digest(&work::checks(context.app, site)));
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
         let heard: Vec<_> = probers.filter_map(|prober| observations.fresh(prober, now)).collect();
         let failure = |heard: &&'a Heard| match heard.report.probes.get(&target)? {

@@ -5,7 +5,7 @@ use outrigger_model::{ClusterName, FailoverMode, Health, Region, Role, Traffic};
 use crate::{
     app::{Context, Sites},
     order::{obstacle, unheard},
-    placement::{MAX_FAILED_STARTS, Wanted, failed_starts},
+    placement::{MAX_FAILED_STARTS, Wanted, may_start_more},
 };
 
 /// Keeps a status small in a large fleet.
@@ -30,48 +30,48 @@ pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> Option<
     })
 }
 
+/// Why the app would not survive the loss of a region that serves it, leaving the hubs aside.
 pub fn failover_blocker(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> Option<String> {
-    let published: Vec<_> = sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published).collect();
-    if published.is_empty() {
+    let serving = sites.all.values().filter(|site| site.traffic == Traffic::Published);
+    let mut regions = serving.map(|site| &site.region).peekable();
+    if regions.peek().is_none() {
         return Some("no site is serving yet".to_owned());
     }
-    if let Some((_, site)) = published.iter().find(|(_, site)| !quorum_survives(context, &site.region)) {
-        return Some(format!(
-            "losing {} would leave the hubs without a quorum; run hubs in three regions",
-            site.region
-        ));
-    }
-    let is_alone = published.len() == 1;
+    let starts_on_failure = context.app.spec.placement.standby == 0 && may_start_more(sites);
     let could_take_over = |cluster: &ClusterName| match sites.all.get(cluster) {
-        Some(site) => sites.is_verified(cluster) && !(is_alone && site.traffic == Traffic::Published),
-        None => context.app.spec.placement.standby == 0 && context.is_reporting(cluster),
+        Some(site) => sites.is_verified(cluster) && site.apply_error.is_none(),
+        None => starts_on_failure && context.is_reporting(cluster),
     };
-    if context.eligible().any(|(cluster, _)| could_take_over(cluster)) {
-        return None;
-    }
-    let mut unverified = wanted
-        .standby
-        .iter()
-        .chain(&wanted.active)
-        .filter(|cluster| !published.iter().any(|(name, _)| name == cluster));
-    Some(match unverified.next() {
-        Some(cluster) => not_verified(sites, cluster),
-        None => format!("no cluster could take over: {}", passed_over(context, sites, wanted)),
-    })
-}
-
-fn quorum_survives(context: &Context<'_>, lost: &Region) -> bool {
-    let hubs = &context.inputs.fleet.hubs;
-    hubs.values().filter(|hub| hub.region != *lost).count() > hubs.len() / 2
+    let outside = |lost: &Region| {
+        let lost = lost.clone();
+        context.eligible().filter(move |(_, member)| member.region != lost).map(|(cluster, _)| cluster)
+    };
+    let lost = regions.find(|lost| !outside(lost).any(could_take_over))?;
+    Some(
+        match outside(lost)
+            .find(|cluster| wanted.standby.contains(*cluster) || wanted.active.contains(*cluster))
+        {
+            Some(cluster) => not_verified(sites, cluster),
+            None if !wanted.standby.is_empty() => {
+                format!("its standby is in {lost} too; it needs one in another region")
+            }
+            None => {
+                format!("no cluster outside {lost} could take over: {}", passed_over(context, sites, wanted))
+            }
+        },
+    )
 }
 
 fn not_verified(sites: &Sites, cluster: &ClusterName) -> String {
+    if let Some(error) = sites.all.get(cluster).and_then(|site| site.apply_error.as_ref()) {
+        return format!("{cluster} cannot apply the app: {error}");
+    }
     let reason = sites.all.get(cluster).map(|site| site.reason.as_str()).filter(|reason| !reason.is_empty());
     format!("{cluster} is not verified: {}", reason.unwrap_or("waiting for a probe from another region"))
 }
 
 fn passed_over(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> String {
-    if failed_starts(sites) >= MAX_FAILED_STARTS {
+    if !may_start_more(sites) {
         return format!(
             "it did not start in {MAX_FAILED_STARTS} clusters; see their reasons, and fix the app"
         );

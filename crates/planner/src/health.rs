@@ -3,11 +3,11 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Availability, ClusterName, Health, Moment, Site, SiteReport, timers::RECOVERY};
+use outrigger_model::{Availability, ClusterName, Health, Moment, Role, Site, SiteReport, timers::RECOVERY};
 
 use crate::{
     app::Context,
-    evidence::{Evidence, gather},
+    evidence::{Evidence, gather, own_report},
     timers::SiteTimers,
     verdict::{agents_word, failing_votes, verdict},
 };
@@ -27,26 +27,22 @@ pub fn judge(
     timers: &mut SiteTimers,
 ) -> Judgement {
     let now = context.inputs.now;
-    let evidence = gather(context, cluster, site);
-    if site.role == outrigger_model::Role::Removing {
-        return Judgement {
-            removed: evidence.availability() == Some(Availability::Removed),
-            ..Judgement::default()
-        };
+    let own = own_report(context, cluster);
+    if site.role == Role::Removing {
+        let removed = own.is_some_and(|report| report.availability == Availability::Removed);
+        return Judgement { removed, ..Judgement::default() };
     }
-    // Votes are about the doors that were committed, so a changed door is not verified by them.
-    let doors_before = site.front_doors.clone();
-    take_report(context, site, evidence.own);
-    let has_doors =
-        site.front_doors.len() == context.app.spec.routes.len() && site.front_doors == doors_before;
+    take_report(context, site, own);
+    let evidence = gather(context, cluster, site);
 
     let no_endpoints =
         timers.no_endpoints.track(evidence.availability() == Some(Availability::NoEndpoints), now);
     let found = verdict(&evidence, no_endpoints, now);
-    let is_serving = found.health == Health::Healthy && evidence.shows_serving() && has_doors;
+    let is_serving = found.health == Health::Healthy && evidence.shows_serving();
 
     let is_starting = site.health == Health::Starting;
-    if is_starting && !is_serving {
+    let has_all_doors = site.front_doors.len() == context.app.spec.routes.len();
+    if is_starting && !(is_serving && has_all_doors) {
         site.overdue |= timers.starting.has_held(true, context.app.spec.failover.start_timeout, now);
         site.reason = why_not_started(&evidence);
         return Judgement::default();

@@ -19,7 +19,9 @@ mod traffic;
 mod verdict;
 mod work;
 
-use outrigger_model::{ClusterName, Decision, Fleet, Link, Moment};
+use std::collections::BTreeSet;
+
+use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment};
 
 pub use observations::{Observations, Relayed};
 pub use order::check_order;
@@ -31,6 +33,8 @@ pub use work::work_by_cluster;
 pub struct Inputs<'a> {
     pub fleet: &'a Fleet,
     pub observations: &'a Observations,
+    /// The hubs that the leader hears, itself included.
+    pub hubs_heard: &'a BTreeSet<HubName>,
     /// The highest log index that every DNS server is known to answer from.
     pub dns_confirmed: u64,
     pub now: Moment,
@@ -39,6 +43,7 @@ pub struct Inputs<'a> {
 /// What should change. An idle fleet gives nothing.
 #[derive(Debug, Default)]
 pub struct Changes {
+    pub hubs_heard: Vec<(HubName, bool)>,
     pub links: Vec<(ClusterName, Link)>,
     pub decisions: Vec<Decision>,
     /// When a site may turn Down with no further report.
@@ -47,7 +52,7 @@ pub struct Changes {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.links.is_empty() && self.decisions.is_empty()
+        self.hubs_heard.is_empty() && self.links.is_empty() && self.decisions.is_empty()
     }
 }
 
@@ -66,5 +71,7 @@ pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
         })
         .collect();
     let wake_at = observations.next_silence(now).into_iter().chain(timers.next_verdict(now)).min();
-    Changes { links, decisions, wake_at }
+    let hubs = fleet.hubs.keys().map(|hub| (hub.clone(), inputs.hubs_heard.contains(hub)));
+    let hubs_heard = hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
+    Changes { hubs_heard, links, decisions, wake_at }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use outrigger_model::{
-    AppId, ClusterName, Link, Moment, ProbeResult, Report, ReportVersion, timers::SILENCE,
+    ClusterName, Link, Moment, ProbeKey, ProbeResult, Report, ReportVersion, timers::SILENCE,
 };
 
 #[derive(Debug, Clone, Default)]
@@ -17,7 +17,7 @@ pub(crate) struct Heard {
     at: Moment,
     /// Only what was heard first hand is relayed, or hubs would keep a dead agent alive between them.
     first_hand_at: Option<Moment>,
-    pub failing_since: Arc<BTreeMap<(AppId, ClusterName), Moment>>,
+    pub failing_since: Arc<BTreeMap<ProbeKey, Moment>>,
 }
 
 /// What one hub passes on to another.

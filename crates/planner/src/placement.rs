@@ -46,7 +46,7 @@ enum StandbyClaim {
 
 pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wanted {
     let placement = &context.app.spec.placement;
-    let may_start_more = failed_starts(sites) < MAX_FAILED_STARTS;
+    let may_start_more = may_start_more(sites);
     let is_open = |cluster| may_start_more && context.is_reporting(cluster);
 
     let candidates = context.eligible().filter_map(|(cluster, member)| {
@@ -64,9 +64,12 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
     let candidates: Vec<_> = candidates.collect();
     let mut regions = BTreeSet::new();
     let (active, active_count) = match placement.active {
-        ActiveCount::Exactly(count) => {
-            (pick(context, candidates, count as usize, &mut regions), count as usize)
-        }
+        ActiveCount::Exactly(count) => (
+            pick(context, candidates, count as usize, &mut regions, |claim, shares_region| {
+                (claim, shares_region)
+            }),
+            count as usize,
+        ),
         ActiveCount::All => {
             (candidates.iter().map(|(_, name, _)| (*name).clone()).collect(), candidates.len().max(1))
         }
@@ -80,12 +83,15 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
         };
         Some((claim?, cluster, &member.region))
     });
-    let standby = pick(context, candidates.collect(), placement.standby as usize, &mut regions);
+    // A standby that would be lost with the active site is worth replacing, however healthy.
+    let region_first = |claim, shares_region| (shares_region, claim);
+    let standby = pick(context, candidates.collect(), placement.standby as usize, &mut regions, region_first);
     Wanted { active, standby, active_count }
 }
 
-pub fn failed_starts(sites: &Sites) -> usize {
-    sites.all.values().filter(|site| site.health == Health::Starting && site.overdue).count()
+pub fn may_start_more(sites: &Sites) -> bool {
+    let kept = sites.all.values().filter(|site| matches!(site.role, Role::Active | Role::Standby));
+    kept.filter(|site| site.health == Health::Starting && site.overdue).count() < MAX_FAILED_STARTS
 }
 
 /// Whether clients are being sent to a failed site that automation may leave.
@@ -142,19 +148,24 @@ fn standby_claim(site: &Site, is_reporting: bool) -> Option<StandbyClaim> {
     }
 }
 
-/// Takes the strongest claims; among equals, a new region, then `prefer`, then a hash that spreads apps.
-fn pick<'a, Claim: Ord + Copy>(
+/// `rank` weighs a claim against sharing a region. Among equals, `prefer` decides, then a hash that spreads apps.
+fn pick<'a, Claim: Copy, Rank: Ord>(
     context: &Context<'_>,
     mut candidates: Vec<(Claim, &ClusterName, &'a Region)>,
     count: usize,
     regions: &mut BTreeSet<&'a Region>,
+    rank: impl Fn(Claim, bool) -> Rank,
 ) -> BTreeSet<ClusterName> {
     let prefer = &context.app.spec.placement.prefer;
     let mut picked = BTreeSet::new();
     while picked.len() < count {
         let best = candidates.iter().enumerate().min_by_key(|(_, (claim, cluster, region))| {
             let preference = prefer.iter().position(|name| name == *cluster).unwrap_or(usize::MAX);
-            (*claim, regions.contains(region), preference, spread(&[context.id.as_str(), cluster.as_str()]))
+            (
+                rank(*claim, regions.contains(region)),
+                preference,
+                spread(&[context.id.as_str(), cluster.as_str()]),
+            )
         });
         let Some((index, _)) = best else { break };
         let (_, cluster, region) = candidates.swap_remove(index);

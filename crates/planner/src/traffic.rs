@@ -27,15 +27,19 @@ pub fn published(sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
     after
 }
 
+/// An address enters a record only from a verified site, also when a published one gains or changes a door.
 pub fn records(app: &App, sites: &Sites) -> BTreeMap<Hostname, BTreeSet<IpAddr>> {
     let routes = app.spec.routes.iter().filter(|_| app.claim != Claim::Deleted);
     let records = routes.filter_map(|route| {
-        let published = sites.all.values().filter(|site| site.traffic == Traffic::Published);
-        let doors = published.filter_map(|site| site.front_doors.get(&route.hostname));
-        let addresses: BTreeSet<_> = doors.flat_map(|door| door.addresses.iter().copied()).collect();
-        let addresses =
-            if addresses.is_empty() { app.plan.records.get(&route.hostname)?.clone() } else { addresses };
-        Some((route.hostname.clone(), addresses))
+        let before = app.plan.records.get(&route.hostname);
+        let mut addresses = BTreeSet::new();
+        for (cluster, site) in sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published) {
+            let offered = site.front_doors.get(&route.hostname).into_iter().flat_map(|door| &door.addresses);
+            addresses.extend(offered.filter(|address| {
+                sites.is_verified(cluster) || before.is_some_and(|set| set.contains(address))
+            }));
+        }
+        Some((route.hostname.clone(), if addresses.is_empty() { before?.clone() } else { addresses }))
     });
     records.collect()
 }

@@ -1,12 +1,13 @@
 //! Turns the plans into each agent's work.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use outrigger_model::{
-    App, Assignment, Check, ClusterName, Fleet, Health, HubContact, Intent, ProbeTarget, Role, Site, Work,
+    App, Assignment, Check, ClusterName, Fleet, Health, HealthCheck, Hostname, HubContact, Intent,
+    ProbeTarget, Role, Site, Work,
 };
 
-use crate::probers::Probers;
+use crate::{probers::Probers, spread::spread};
 
 /// The work of every joined agent. Epochs are left at zero, so that unchanged work compares equal.
 pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
@@ -35,6 +36,7 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                     _ => Intent::Run {
                         revision: site.revision.clone(),
                         routes: app.spec.routes.clone(),
+                        new_routes: new_routes(app, site),
                         trusted,
                     },
                 };
@@ -45,7 +47,13 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                 continue;
             }
             let eager = site.health == Health::Starting && !site.overdue;
-            let target = ProbeTarget { app: id.clone(), cluster: cluster.clone(), checks, eager };
+            let target = ProbeTarget {
+                app: id.clone(),
+                cluster: cluster.clone(),
+                digest: digest(&checks),
+                checks,
+                eager,
+            };
             for prober in probers.for_site((id, app), (cluster, site)).flat_map(|(_, clusters)| clusters) {
                 if let Some(work) = all.get_mut(prober) {
                     work.probes.push(target.clone());
@@ -56,7 +64,29 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
     all
 }
 
-fn checks(app: &App, site: &Site) -> Vec<Check> {
+fn new_routes(app: &App, site: &Site) -> BTreeSet<Hostname> {
+    let hostnames = app.spec.routes.iter().map(|route| &route.hostname);
+    hostnames
+        .filter(|name| site.health != Health::Starting && !site.front_doors.contains_key(name))
+        .cloned()
+        .collect()
+}
+
+/// Ties a vote to what was probed, so that it does not vouch for a front door that came later.
+pub fn digest(checks: &[Check]) -> u64 {
+    let parts = checks.iter().flat_map(|Check { hostname, front_door, kind }| {
+        let (scheme, path) = match kind {
+            HealthCheck::Tcp => ("tcp", ""),
+            HealthCheck::Http { path } => ("http", path.as_str()),
+            HealthCheck::Https { path } => ("https", path.as_str()),
+        };
+        let addresses = front_door.addresses.iter().map(ToString::to_string);
+        addresses.chain([format!("{scheme}://{hostname}:{}{path}", front_door.port)])
+    });
+    spread(&parts.collect::<Vec<_>>())
+}
+
+pub fn checks(app: &App, site: &Site) -> Vec<Check> {
     let checks = app.spec.routes.iter().filter_map(|route| {
         let front_door = site.front_doors.get(&route.hostname)?.clone();
         Some(Check { hostname: route.hostname.clone(), front_door, kind: route.check.clone() })

@@ -92,7 +92,10 @@ pub fn farewell(fleet: &Fleet, key: &Key, departure: Departure) -> Vec<Declarati
         (Kind::DNSZone, Departure::Deleted) => {
             key.name.parse().ok().map(|name| Declaration::DeleteZone { name })
         }
-        (Kind::GlobalApp, Departure::Deleted) => key.app_id().map(|id| Declaration::DeleteApp { id }),
+        (Kind::GlobalApp, Departure::Deleted) => key
+            .app_id()
+            .zip(key.app(fleet))
+            .map(|(id, app)| Declaration::DeleteApp { id, uid: app.origin.uid.clone() }),
         (_, Departure::Vanished) => {
             key.app_id().filter(|_| is_declared(fleet, key)).map(|id| Declaration::UnclaimApp { id })
         }
@@ -144,7 +147,10 @@ mod tests {
         let mut fleet = Fleet::default();
         fleet.apps.insert(id.clone(), app(Claim::Declared));
         assert_eq!(farewell(&fleet, &web, Departure::Vanished), [Declaration::UnclaimApp { id: id.clone() }]);
-        assert_eq!(farewell(&fleet, &web, Departure::Deleted), [Declaration::DeleteApp { id: id.clone() }]);
+        assert_eq!(
+            farewell(&fleet, &web, Departure::Deleted),
+            [Declaration::DeleteApp { id: id.clone(), uid: "uid".into() }]
+        );
         assert_eq!(farewell(&fleet, &member, Departure::Vanished), []);
         fleet.apps.insert(id, app(Claim::Deleted));
         assert_eq!(farewell(&fleet, &web, Departure::Vanished), [], "a deletion under way goes on");

@@ -97,7 +97,7 @@ impl Intake for FakeHub {
                     fleet.zones.remove(&name);
                     ("delete", Subject::zone(&name))
                 }
-                DeleteApp { id } => {
+                DeleteApp { id, .. } => {
                     fleet.apps.remove(&id);
                     ("delete", Subject::app(&id))
                 }

@@ -1,8 +1,8 @@
 //! What goes into the log, and why a command can be turned down.
 
 use outrigger_model::{
-    AppId, ClusterName, Decision, Declaration, Hostname, Link, Order, RevisionId, Sealed, SourceId, WallTime,
-    ZoneName,
+    AppId, ClusterName, Decision, Declaration, Hostname, HubName, Link, Order, RevisionId, Sealed, SourceId,
+    WallTime, ZoneName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +43,8 @@ pub enum Change {
     },
     Decide {
         term: u64,
+        #[serde(default)]
+        hubs_heard: Vec<(HubName, bool)>,
         links: Vec<(ClusterName, Link)>,
         decisions: Vec<Decision>,
     },

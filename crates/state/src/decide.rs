@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use outrigger_model::{
-    App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, Link, Note, Plan, RevisionId,
+    App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, HubName, Link, Note, Plan, RevisionId,
 };
 
 pub fn decide(
@@ -43,6 +43,20 @@ pub fn decide(
 
 fn published(plan: &Plan) -> impl Iterator<Item = &ClusterName> {
     plan.published().map(|(cluster, _)| cluster)
+}
+
+pub fn set_hubs_heard(fleet: &mut Fleet, hubs: Vec<(HubName, bool)>) -> Vec<Note> {
+    let notes = hubs.into_iter().filter_map(|(hub, is_heard)| match is_heard {
+        true => fleet
+            .absent_hubs
+            .remove(&hub)
+            .then(|| Note::new(EventKind::HubBack, format!("hub {hub} is back"))),
+        false => fleet
+            .absent_hubs
+            .insert(hub.clone())
+            .then(|| Note::new(EventKind::HubLost, format!("the leader does not hear hub {hub}"))),
+    });
+    notes.collect()
 }
 
 fn set_link(fleet: &mut Fleet, cluster: &ClusterName, link: Link) -> Option<Note> {

@@ -92,7 +92,9 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
         Declaration::PutApp { id, origin, spec, objects } => fleet.apps.get(id).is_none_or(|app| {
             (&app.origin, &app.spec, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
         }),
-        Declaration::DeleteApp { id } => claim(id).is_some_and(|claim| claim != Claim::Deleted),
+        Declaration::DeleteApp { id, uid } => {
+            fleet.apps.get(id).is_some_and(|app| app.claim != Claim::Deleted && app.origin.uid == *uid)
+        }
         Declaration::UnclaimApp { id } => claim(id) == Some(Claim::Declared),
         Declaration::Refuse { .. } => false,
     }
@@ -107,7 +109,7 @@ fn refusal_after(declaration: &Declaration<Revision>) -> (Option<Subject>, Optio
         Declaration::PutZone { name, .. } | Declaration::DeleteZone { name } => {
             (Some(Subject::zone(name)), None)
         }
-        Declaration::PutApp { id, .. } | Declaration::DeleteApp { id } => (Some(Subject::app(id)), None),
+        Declaration::PutApp { id, .. } | Declaration::DeleteApp { id, .. } => (Some(Subject::app(id)), None),
         Declaration::UnclaimApp { .. } => (None, None),
         Declaration::Refuse { subject, message } => (Some(subject.clone()), message.as_ref()),
     }
@@ -151,18 +153,18 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
         }
         Declaration::PutZone { name, zone } => {
             fleet.zones.insert(name.clone(), zone);
-            vec![accepted(Subject::zone(&name))]
+            vec![accepted(Subject::zone(&name)).zone(&name)]
         }
         Declaration::DeleteZone { name } => {
             fleet.zones.remove(&name);
-            vec![deleted(Subject::zone(&name))]
+            vec![deleted(Subject::zone(&name)).zone(&name)]
         }
         Declaration::PutApp { id, origin, spec, objects } => {
             let message = format!("accepted revision {}", objects.id.short());
             put_app(fleet, index, &id, origin, spec, objects);
             vec![Note::new(EventKind::Accepted, message).app(&id)]
         }
-        Declaration::DeleteApp { id } => {
+        Declaration::DeleteApp { id, .. } => {
             set_claim(fleet, index, &id, Claim::Deleted);
             let started =
                 Note::new(EventKind::Deleted, "deleted in the source; its sites will be removed").app(&id);

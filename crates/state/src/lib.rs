@@ -67,7 +67,11 @@ fn apply_change(
         }
         // A thawed leader's decision can be proposed in a later term. It was made on stale evidence.
         Change::Decide { term: decided_in, .. } if decided_in != term => Err(Rejection::Stale),
-        Change::Decide { links, decisions, .. } => Ok(decide::decide(fleet, index, links, decisions)),
+        Change::Decide { hubs_heard, links, decisions, .. } => {
+            let mut notes = decide::set_hubs_heard(fleet, hubs_heard);
+            notes.extend(decide::decide(fleet, index, links, decisions));
+            Ok(notes)
+        }
         Change::Order { app: id, order } => {
             let app = fleet.apps.get_mut(&id).ok_or_else(|| Rejection::NoSuchApp(id.clone()))?;
             let app = std::sync::Arc::make_mut(app);

@@ -41,6 +41,10 @@ fn declare(fleet: &mut Fleet, declaration: Declaration<Revision>) -> Result<(), 
     commit(fleet, 0, None, Change::Declare { source: fleet.source.clone().unwrap(), declaration })
 }
 
+fn delete(uid: &str) -> Declaration<Revision> {
+    Declaration::DeleteApp { id: web(), uid: uid.into() }
+}
+
 fn join(token: &str, cluster: &str, key: &str, uid: &str) -> Change {
     let (token_hash, key_fingerprint, cluster_uid) = (token.into(), key.into(), uid.into());
     Change::Join { token_hash, cluster: cluster.parse().unwrap(), key_fingerprint, cluster_uid }
@@ -72,7 +76,7 @@ fn a_decision_from_another_term_or_an_older_plan_changes_nothing() {
     let decide = |term, based_on| {
         let decision =
             Decision { app: web(), based_on, plan: Plan::default(), ends_order: false, notes: vec![] };
-        Change::Decide { term, links: vec![], decisions: vec![decision] }
+        Change::Decide { term, hubs_heard: vec![], links: vec![], decisions: vec![decision] }
     };
     assert_eq!(commit(&mut fleet, 0, None, decide(6, app.version)), Err(Rejection::Stale));
     commit(&mut fleet, 0, None, decide(7, app.version - 1)).unwrap();
@@ -107,12 +111,11 @@ fn declarations_that_conflict_are_rejected() {
     let zone = fleet.zones.values().next().unwrap().clone();
     let second_zone = Declaration::PutZone { name: "second".parse().unwrap(), zone };
     assert!(matches!(declare(&mut fleet, second_zone), Err(Rejection::DomainTaken { .. })));
-    let foreign = Change::Declare {
-        source: SourceId("other".into()),
-        declaration: Declaration::DeleteApp { id: web() },
-    };
+    let foreign = Change::Declare { source: SourceId("other".into()), declaration: delete("uid-demo/web") };
     assert_eq!(commit(&mut fleet, 0, None, foreign), Err(Rejection::NotTheSource));
-    declare(&mut fleet, Declaration::DeleteApp { id: web() }).unwrap();
+    declare(&mut fleet, delete("of an earlier app")).unwrap();
+    assert_eq!(fleet.apps[&web()].claim, Claim::Declared);
+    declare(&mut fleet, delete("uid-demo/web")).unwrap();
     assert_eq!(declare(&mut fleet, same), Err(Rejection::StillDeleting(web())));
 }
 

@@ -27,8 +27,12 @@ fn work() -> Work {
     });
     let checks =
         kinds.map(|kind| Check { hostname: name("web.global.test"), front_door: front_door(), kind });
-    let run =
-        Intent::Run { revision: RevisionId::from_digest(&[7; 32]), routes: routes.into(), trusted: true };
+    let run = Intent::Run {
+        revision: RevisionId::from_digest(&[7; 32]),
+        routes: routes.into(),
+        new_routes: [name("new.global.test")].into(),
+        trusted: true,
+    };
     Work {
         epoch: Epoch { incarnation: 3, index: 9 },
         hubs: vec![HubContact { name: name("paris"), region: name("eu"), address: "hub.test:7400".into() }],
@@ -41,6 +45,7 @@ fn work() -> Work {
             app: name("demo/web"),
             cluster: name("us-1"),
             checks: checks.into(),
+            digest: 9,
             eager: true,
         }],
     }
@@ -62,8 +67,8 @@ fn report() -> Report {
         reached_regions: [name("eu")].into(),
         sites: sites.map(|(app, availability)| (name(app), site(availability))).into(),
         probes: [
-            ((name("a/a"), name("us-1")), ProbeResult::Pass),
-            ((name("a/a"), name("ap-1")), ProbeResult::Fail { cause: String::new() }),
+            ((name("a/a"), name("us-1"), 9), ProbeResult::Pass),
+            ((name("a/a"), name("ap-1"), 8), ProbeResult::Fail { cause: String::new() }),
         ]
         .into(),
     }

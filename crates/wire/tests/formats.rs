@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use outrigger_wire::{ClientConfig, HubIdentity, InvalidToken, JoinToken, check_address};
+use outrigger_wire::{ClientConfig, HubIdentity, InvalidToken, JoinToken, Recovery, check_address};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
@@ -36,6 +36,14 @@ fn format_1_opens() {
     assert_eq!(token, expected);
     assert_eq!(token.to_string().parse(), Ok(expected));
     assert!(!format!("{token:?}").contains("throwaway"));
+}
+
+#[test]
+fn the_recovery_file_is_written_in_format_1() {
+    let HubIdentity { credentials, ca_key_pem, seal_key, .. } =
+        HubIdentity::load(&fixture("identity-1.yaml")).unwrap();
+    let recovery = Recovery { ca_pem: credentials.ca_pem, ca_key_pem, seal_key };
+    assert_eq!(recovery.to_yaml().unwrap(), fs::read_to_string(fixture("recovery-1.yaml")).unwrap());
 }
 
 #[test]

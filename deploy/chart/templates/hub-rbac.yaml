@@ -35,7 +35,7 @@ rules:
     verbs: [get]
   - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
 ---
 {{ include "outrigger.binding" (list . "ClusterRole" "hub") }}
 {{- end }}

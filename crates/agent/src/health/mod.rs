@@ -27,6 +27,7 @@ pub struct Facts<'a> {
     pub app: &'a AppId,
     pub wanted: &'a RevisionId,
     pub routes: &'a [Route],
+    pub new_routes: &'a BTreeSet<Hostname>,
     /// The ClusterMember's.
     pub addresses: &'a [String],
     pub view: &'a View,
@@ -64,15 +65,23 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
         return assessment;
     }
     let mut front_doors = BTreeMap::new();
-    let routes = facts.routes.iter();
-    let of_routes =
-        routes.filter_map(|route| facts.route(route, &mut front_doors, &mut assessment.hostnames)).max();
-    let finding = if facts.routes.is_empty() {
+    let (new, routes): (Vec<_>, Vec<_>) =
+        facts.routes.iter().partition(|route| facts.new_routes.contains(&route.hostname));
+    for route in new {
+        if facts.route(route, &mut front_doors, &mut assessment.hostnames).is_some() {
+            front_doors.remove(&route.hostname);
+        }
+    }
+    let of_routes = routes
+        .iter()
+        .filter_map(|route| facts.route(route, &mut front_doors, &mut assessment.hostnames))
+        .max();
+    let finding = if routes.is_empty() {
         facts.workloads()
     } else if of_routes.is_some() {
         of_routes
     } else {
-        assessment.checks = checks(facts.routes, &front_doors);
+        assessment.checks = checks(&routes, &front_doors);
         facts.own_probe(&assessment.checks)
     };
     let rollout = facts.rollout();
@@ -88,8 +97,8 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
     assessment
 }
 
-fn checks(routes: &[Route], front_doors: &BTreeMap<Hostname, FrontDoor>) -> Vec<Check> {
-    let check = |route: &Route| {
+fn checks(routes: &[&Route], front_doors: &BTreeMap<Hostname, FrontDoor>) -> Vec<Check> {
+    let check = |route: &&Route| {
         let front_door = front_doors.get(&route.hostname)?.clone();
         Some(Check { hostname: route.hostname.clone(), front_door, kind: route.check.clone() })
     };

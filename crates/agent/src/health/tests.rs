@@ -13,6 +13,7 @@ use crate::{
 struct World {
     wanted: RevisionId,
     routes: Vec<Route>,
+    new_routes: BTreeSet<Hostname>,
     addresses: Vec<String>,
     service: Option<Service>,
     endpoint_ready: bool,
@@ -57,6 +58,7 @@ fn report(change: Change) -> Option<SiteReport> {
             check: HealthCheck::Tcp,
             ttl: Duration::from_secs(5),
         }],
+        new_routes: BTreeSet::new(),
         addresses: Vec::new(),
         service: Some(Service { ports, ..Service::default() }),
         endpoint_ready: true,
@@ -93,6 +95,7 @@ fn report(change: Change) -> Option<SiteReport> {
         app: &app,
         wanted: &world.wanted,
         routes: &world.routes,
+        new_routes: &world.new_routes,
         addresses: &world.addresses,
         view: &view,
         resolved: &world.resolved,
@@ -171,4 +174,17 @@ fn the_front_door_is_the_most_specific_address() {
         let doors = report(*change).unwrap().front_doors.into_values();
         assert_eq!(doors.map(|door| format!("{:?}:{}", door.addresses, door.port)).collect::<String>(), *expected, "{name}");
     }
+}
+
+#[test]
+fn a_new_route_is_left_out_until_it_has_an_endpoint() {
+    fn add_route(world: &mut World, service: &str) {
+        let hostname: Hostname = "new.global.test".parse().unwrap();
+        let backend = Backend::Service { name: service.into(), port: 80 };
+        world.routes.push(Route { hostname: hostname.clone(), backend, ..world.routes[0].clone() });
+        world.new_routes.insert(hostname);
+    }
+    let summary = |change| report(change).map(|report| (report.availability, report.front_doors.len()));
+    assert_eq!(summary(|world| add_route(world, "missing")), Some((Available, 1)));
+    assert_eq!(summary(|world| add_route(world, "web")), Some((Available, 2)));
 }

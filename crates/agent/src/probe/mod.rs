@@ -12,7 +12,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use outrigger_model::{AppId, Check, ClusterName, Moment, ProbeResult, timers};
+use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, timers};
 use tokio::sync::{Semaphore, watch};
 use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
@@ -124,12 +124,12 @@ impl Prober {
 /// Probes the targets in the latest work, and reports the results.
 pub async fn probe_targets(prober: Arc<Prober>, mut work: LatestWork, reporter: Arc<Reporter>) {
     type Running = (watch::Sender<Subject>, AbortOnDropHandle<()>);
-    let mut running = BTreeMap::<(AppId, ClusterName), Running>::new();
+    let mut running = BTreeMap::<ProbeKey, Running>::new();
     loop {
         let latest = work.borrow_and_update().clone();
         let mut unwanted = std::mem::take(&mut running);
         for target in latest.iter().flat_map(|work| &work.probes) {
-            let key = (target.app.clone(), target.cluster.clone());
+            let key = target.key();
             let wanted = Subject { checks: target.checks.clone(), eager: target.eager };
             let (subject, task) =
                 unwanted.remove(&key).or_else(|| running.remove(&key)).unwrap_or_else(|| {

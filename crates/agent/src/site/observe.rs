@@ -42,10 +42,11 @@ pub(super) async fn report(
                 let pass = last_pass.as_ref().filter(|(goal, _)| *goal == brief.goal()).map(|(_, pass)| pass);
                 match &brief.intent {
                     Intent::Remove => Assessment { report: pass.map(removal), ..Assessment::default() },
-                    Intent::Run { revision, routes, .. } => health::assess(&Facts {
+                    Intent::Run { revision, routes, new_routes, .. } => health::assess(&Facts {
                         app,
                         wanted: revision,
                         routes,
+                        new_routes,
                         addresses: &brief.addresses,
                         view: &view.borrow_and_update(),
                         resolved: &resolved.borrow_and_update(),

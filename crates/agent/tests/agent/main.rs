@@ -79,7 +79,12 @@ fn run(number: u8) -> Option<Intent> {
         check: HealthCheck::Http { path: "/".into() },
         ttl: Duration::from_secs(5),
     };
-    Some(Intent::Run { revision: revision(number), routes: vec![route], trusted: false })
+    Some(Intent::Run {
+        revision: revision(number),
+        routes: vec![route],
+        new_routes: [].into(),
+        trusted: false,
+    })
 }
 
 fn assign(hub: &Hub, index: u64, intent: Option<Intent>) {
@@ -168,8 +173,13 @@ async fn hubs_are_learned_remembered_and_asked_for_what_another_lacks() {
     assign(&eu, 1, run(1));
     let front_door = FrontDoor { addresses: [Ipv4Addr::LOCALHOST.into()].into(), port };
     let check = Check { hostname: "web.global.test".parse().unwrap(), front_door, kind: HealthCheck::Tcp };
-    let target =
-        ProbeTarget { app: app(), cluster: "us-1".parse().unwrap(), checks: vec![check], eager: true };
+    let target = ProbeTarget {
+        app: app(),
+        cluster: "us-1".parse().unwrap(),
+        checks: vec![check],
+        digest: 1,
+        eager: true,
+    };
     eu.work.send_modify(|work| {
         let work = work.as_mut().unwrap();
         (work.hubs, work.probes) = (vec![eu.contact.clone(), us.contact.clone()], vec![target]);

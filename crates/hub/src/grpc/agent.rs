@@ -48,8 +48,11 @@ impl Speaker {
             Some(agent) if Some(&agent.key_fingerprint) == self.key_fingerprint.as_ref() => {
                 Ok(&agent.cluster_uid)
             }
-            _ => Err(Status::permission_denied(format!(
-                "this key is not the one that {cluster} joined with; join with a token from `outrigger cluster token {cluster}`"
+            None => Err(Status::permission_denied(format!(
+                "this hub has no record that {cluster} joined; it may only be behind"
+            ))),
+            Some(_) => Err(Status::permission_denied(format!(
+                "this key is not the one that {cluster} joined with; delete the agent's Secret outrigger-agent, and give it a token from `outrigger cluster token {cluster}`"
             ))),
         }
     }
@@ -76,7 +79,7 @@ impl AgentService for Agents {
         }
         if speaker.check(&hub.view())? != hello.cluster_uid {
             return Err(Status::permission_denied(format!(
-                "{cluster} joined from another cluster; credentials cannot be moved, so join with a token"
+                "{cluster} joined from another cluster; delete the agent's Secret outrigger-agent, and give it a token"
             )));
         }
 

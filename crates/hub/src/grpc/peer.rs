@@ -1,8 +1,8 @@
 //! Answers the other hubs.
 
 use std::{
-    sync::{Arc, Once},
-    time::Duration,
+    sync::{Arc, Once, OnceLock},
+    time::{Duration, Instant},
 };
 
 use outrigger_model::{Epoch, HubName, Report, ReportVersion};
@@ -23,21 +23,26 @@ use crate::{
 
 /// The largest snapshot that a hub will take in.
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
+/// During a bootstrap, one founder calls the next before that has had its turn.
+const BOOTSTRAP_SKEW: Duration = Duration::from_secs(3);
 
 pub struct Peer {
     hub: Arc<Hub>,
+    first_call: OnceLock<Instant>,
     warned_of_empty_disk: Once,
 }
 
 impl Peer {
     pub fn new(hub: Arc<Hub>) -> Self {
-        Self { hub, warned_of_empty_disk: Once::new() }
+        Self { hub, first_call: OnceLock::new(), warned_of_empty_disk: Once::new() }
     }
 
     /// This hub's group, and the name and node id in it of the hub that is calling.
     fn caller<T>(&self, request: &Request<T>) -> Result<(&Group, HubName, u64), Status> {
         let group = self.hub.group().inspect_err(|_| {
-            self.warned_of_empty_disk.call_once(|| {
+            let first_call = self.first_call.get_or_init(Instant::now);
+if first_call.elapsed() < BOOTSTRAP_SKEW { return; }
+self.warned_of_empty_disk.call_once(|| {
                 tracing::warn!(
                     "the other hubs have a raft group, and this hub's data folder is empty. Unless a bootstrap is \
                      under way, the folder was lost: put it back, or see \"A hub lost its disk\" in docs/install.md"

@@ -20,7 +20,7 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
         let fleet = changes.borrow_and_update().clone();
         let now = hub.now();
         let newest = hub.hearing().newest_within_reach(now);
-        let is_fresh = freshness.update(fleet.epoch.index, newest, hub.raft_status().caught_up, now);
+        let is_fresh = freshness.update(fleet.epoch.index, newest, hub.is_current(), now);
         let wanted = (is_fresh && fleet.source.is_some()).then_some(fleet.epoch);
         if wanted != served {
             match wanted {
@@ -62,9 +62,9 @@ struct Freshness {
 }
 
 impl Freshness {
-    fn update(&mut self, applied: u64, newest: u64, caught_up: bool, now: Moment) -> bool {
+    fn update(&mut self, applied: u64, newest: u64, is_current: bool, now: Moment) -> bool {
         // After a restart the disk may be from before a failover. With no leader to ask, it is the best there is.
-        self.has_caught_up |= (caught_up && applied >= newest) || now.0 >= DETECTION_WINDOW;
+        self.has_caught_up |= (is_current && applied >= newest) || now.0 >= DETECTION_WINDOW;
         let still_lacking = self.lacking.filter(|(index, _)| applied < *index);
         self.lacking = (applied < newest).then(|| still_lacking.unwrap_or((newest, now)));
         self.has_caught_up && self.lacking.is_none_or(|(_, since)| now.since(since) < DNS_LAG)

@@ -1,8 +1,9 @@
 //! Runs the planner while this hub leads, and commits what it decides.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use outrigger_consensus::Status;
+use outrigger_model::HubName;
 use outrigger_planner::{Changes, Inputs, Timers};
 use outrigger_state::Change;
 
@@ -62,9 +63,11 @@ fn plan(hub: &Hub, timers: &mut Timers) -> Option<Changes> {
     }
     let (observations, dns_confirmed) =
         (hearing.agents.clone(), hearing.applied_by_all(&fleet, &hub.identity.name));
+    let is_heard = |name: &&HubName| **name == hub.identity.name || hearing.is_reachable(name, now);
+    let hubs_heard = &fleet.hubs.keys().filter(is_heard).cloned().collect();
     drop(hearing);
     Some(outrigger_planner::plan(
-        Inputs { fleet: &fleet, observations: &observations, dns_confirmed, now },
+        Inputs { fleet: &fleet, observations: &observations, hubs_heard, dns_confirmed, now },
         timers,
     ))
 }
@@ -74,7 +77,8 @@ async fn propose(group: &Group, term: u64, mut changes: Changes) {
     while !changes.is_empty() {
         let count = changes.decisions.len().min(MAX_DECISIONS_PER_ENTRY);
         let decisions = changes.decisions.drain(..count).collect();
-        let change = Change::Decide { term, links: std::mem::take(&mut changes.links), decisions };
+        let (hubs_heard, links) = (mem::take(&mut changes.hubs_heard), mem::take(&mut changes.links));
+        let change = Change::Decide { term, hubs_heard, links, decisions };
         let bytes = outrigger_state::encode_command(&command("planner", None, change));
         let outcome = tokio::time::timeout(COMMIT_DEADLINE, group.node.propose(bytes)).await;
         if !matches!(outcome, Ok(Ok((_, Ok(()))))) {

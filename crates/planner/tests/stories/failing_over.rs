@@ -127,21 +127,61 @@ fn one_of_several_active_sites_leaves_dns_at_once() {
 
 #[test]
 fn failover_ready_names_what_is_missing() {
-    let mut world = World::serving(|_| {});
-    world.faults("us-1").agent_silent = true;
-    world.run(4);
-    assert_eq!(
-        world.condition(FAILOVER_READY).message,
-        "us-1 is not verified: no word from its agent; probes pass"
-    );
+    type Fault = fn(&mut World);
+    let cases: [(Fault, &str); 5] = [
+        (|world| world.faults("us-1").agent_silent = true, "us-1 is not verified: no word from its agent"),
+        (|world| world.faults("us-1").rejects_apply = true, "us-1 cannot apply the app: forbidden"),
+        (
+            |world| world.fleet.hubs.retain(|name, _| name.as_str() == "eu"),
+            "quorum; run hubs in three regions",
+        ),
+        (|world| world.hubs_heard.retain(|name| name.as_str() != "ap"), "quorum; bring hub ap back"),
+        (
+            |world| ["us-1", "ap-1"].iter().for_each(|cluster| world.move_to_eu(cluster)),
+            "its standby is in eu too",
+        ),
+    ];
+    for (fault, expected) in cases {
+        let mut world = World::serving(|_| {});
+        fault(&mut world);
+        world.run(4);
+        let condition = world.condition(FAILOVER_READY);
+        assert!(!condition.status && condition.message.contains(expected), "{condition:?}");
+        assert!(world.condition(READY).status, "{expected}");
+    }
+}
 
+#[test]
+fn a_changed_front_door_is_not_published_on_the_old_ones_votes() {
     let mut world = World::serving(|_| {});
-    world.fleet.hubs.retain(|name, _| name.as_str() == "eu");
+    world.faults("eu-1").door_moved = true;
     world.step();
-    assert!(
-        world
-            .condition(FAILOVER_READY)
-            .message
-            .starts_with("losing eu would leave the hubs without a quorum")
-    );
+    assert_eq!(world.dns(), ["eu-1"], "its old address");
+    world.step();
+    assert_eq!(world.dns(), ["us-1"]);
+}
+
+#[test]
+fn a_site_that_is_removed_and_needed_again_gets_a_whole_start_timeout() {
+    let mut world = World::serving(|_| {});
+    world.run(400);
+    world.faults("us-1").api_lost = true;
+    world.put(1, |spec| spec.placement.standby = 0);
+    world.run(2);
+    world.put(1, |_| {});
+    world.kill("ap-1");
+    world.run(4);
+    world.heal("us-1");
+    world.faults("us-1").no_endpoints = true;
+    world.run(10);
+    let site = &world.app().plan.sites[&name("us-1")];
+    assert_eq!((site.health, site.overdue), (Health::Starting, false));
+}
+
+#[test]
+fn a_standby_in_the_active_region_gives_way_to_one_in_another() {
+    let mut world = World::serving(|_| {});
+    world.move_to_eu("us-1");
+    world.run(5);
+    assert_eq!(world.sites(), "eu-1 Active Healthy, ap-1 Standby Healthy");
 }

@@ -87,7 +87,7 @@ fn detaching_a_member_moves_traffic_and_removes_no_workload() {
 fn a_deletion_waits_for_a_lost_cluster_until_that_is_detached() {
     let mut world = World::serving(|_| {});
     world.kill("us-1");
-    world.declare(Declaration::DeleteApp { id: id() });
+    world.declare(Declaration::DeleteApp { id: id(), uid: String::new() });
     world.run(15);
     assert!(world.dns().is_empty() && world.running.contains_key(&name("eu-1")));
     world.run(5);

@@ -24,11 +24,15 @@ pub struct Faults {
     pub cut_off: bool,
     /// Its own front-door check fails.
     pub unavailable: bool,
+    pub rejects_apply: bool,
+    /// The front door moves to an address that nobody else reaches.
+    pub door_moved: bool,
 }
 
 pub struct World {
     pub fleet: Fleet,
     pub hub_lags: bool,
+    pub hubs_heard: BTreeSet<HubName>,
     pub commits: usize,
     /// What each cluster really runs.
     pub running: BTreeMap<ClusterName, RevisionId>,
@@ -82,6 +86,7 @@ impl World {
             fleet.agents.insert(name(cluster), Arc::new(agent));
         }
         Self {
+            hubs_heard: fleet.hubs.keys().cloned().collect(),
             fleet,
             hub_lags: false,
             commits: 0,
@@ -139,6 +144,10 @@ impl World {
         *self.faults(cluster) = Faults::default();
     }
 
+    pub fn move_to_eu(&mut self, cluster: &str) {
+        self.fleet.members.insert(name(cluster), self.fleet.members[&name("eu-1")].clone());
+    }
+
     pub fn elect(&mut self) {
         self.timers = Timers::default();
     }
@@ -156,11 +165,21 @@ impl World {
             }
         }
         let dns_confirmed = if self.hub_lags { 0 } else { self.fleet.epoch.index };
-        let inputs =
-            Inputs { fleet: &self.fleet, observations: &self.observations, dns_confirmed, now: self.now };
+        let inputs = Inputs {
+            fleet: &self.fleet,
+            observations: &self.observations,
+            hubs_heard: &self.hubs_heard,
+            dns_confirmed,
+            now: self.now,
+        };
         let changes = plan(inputs, &mut self.timers);
         if !changes.is_empty() {
-            self.commit(Change::Decide { term: 1, links: changes.links, decisions: changes.decisions });
+            self.commit(Change::Decide {
+                term: 1,
+                hubs_heard: changes.hubs_heard,
+                links: changes.links,
+                decisions: changes.decisions,
+            });
         }
     }
 
@@ -187,14 +206,22 @@ impl World {
                 availability: Availability::Removed,
                 detail: String::new(),
                 converged: None,
-                apply_error: None,
+                apply_error: faults.rejects_apply.then(|| "forbidden".into()),
                 front_doors: BTreeMap::new(),
             };
             match &assignment.intent {
                 Intent::Remove => drop(self.running.remove(cluster)),
                 Intent::Run { revision, routes, .. } => {
                     self.running.insert(cluster.clone(), revision.clone());
-                    let door = FrontDoor { addresses: [address(cluster)].into(), port: 80 };
+                    let door = FrontDoor {
+                        addresses: [if faults.door_moved {
+                            [192, 0, 2, 99].into()
+                        } else {
+                            address(cluster)
+                        }]
+                        .into(),
+                        port: 80,
+                    };
                     site.front_doors =
                         routes.iter().map(|route| (route.hostname.clone(), door.clone())).collect();
                     site.converged = (!faults.no_endpoints).then(|| revision.clone());
@@ -208,10 +235,15 @@ impl World {
             report.sites.insert(assignment.app.clone(), site);
         }
         for target in &work.probes {
-            let passes = self.answers(&target.cluster) && !faults.cut_off;
+            let passes = self.answers(&target.cluster)
+                && !faults.cut_off
+                && target
+                    .checks
+                    .iter()
+                    .all(|check| check.front_door.addresses.contains(&address(&target.cluster)));
             let result =
                 if passes { ProbeResult::Pass } else { ProbeResult::Fail { cause: "timed out".into() } };
-            report.probes.insert((target.app.clone(), target.cluster.clone()), result);
+            report.probes.insert(target.key(), result);
         }
         report
     }

@@ -31,6 +31,7 @@ pub fn since<'a>(fleet: &'a Fleet, key: &Key, sequence: u64) -> Vec<&'a model::E
     let is_about = |note: &model::Note| match (key.kind, &note.app, &note.cluster) {
         (Kind::GlobalApp, Some(app), _) => Key::of_app(app) == *key,
         (Kind::ClusterMember, None, Some(cluster)) => cluster.as_str() == key.name,
+        (Kind::DNSZone, ..) => note.zone.as_ref().is_some_and(|zone| zone.as_str() == key.name),
         _ => false,
     };
     let news = fleet.events.range(first..).map(AsRef::as_ref);

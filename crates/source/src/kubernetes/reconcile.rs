@@ -131,10 +131,17 @@ impl Reconcile<'_> {
             && self.context.memories.with(self.key, |memory| memory.accepted == accepted)
     }
 
+    /// Whether the fleet's app of this name came from another resource, as when one was made again meanwhile.
+    fn is_superseded(&self) -> bool {
+        let fleet = self.context.declarer.fleet();
+        rules::is_declared(&fleet, self.key)
+            && self.key.app(&fleet).is_some_and(|app| app.origin.uid != self.origin().uid)
+    }
+
     /// Returns what to report while the resource has to stay.
     async fn depart(&mut self) -> Result<Option<Outcome>> {
         // Removing a CRD or a namespace deletes all that is in it, and means none of it.
-        let is_meant = self.context.cluster.has_lasting_home(self.key).await?;
+        let is_meant = self.context.cluster.has_lasting_home(self.key).await? && !self.is_superseded();
         let departure = if is_meant { Departure::Deleted } else { Departure::Vanished };
         if let Err(error) = self.context.declarer.depart(self.key, departure).await {
             return Ok(Some(error.into()));

@@ -135,7 +135,13 @@ mod tests {
             front_doors: Default::default(),
         };
         app.plan.sites.insert("eu-1".parse().unwrap(), site);
-        Fleet { apps: [("demo/web".parse().unwrap(), Arc::new(app))].into(), ..Fleet::default() }
+        let hub =
+            outrigger_model::HubRecord { node_id: 1, region: "us".parse().unwrap(), address: String::new() };
+        Fleet {
+            hubs: [("us".parse().unwrap(), hub)].into(),
+            apps: [("demo/web".parse().unwrap(), Arc::new(app))].into(),
+            ..Fleet::default()
+        }
     }
 
     fn at(

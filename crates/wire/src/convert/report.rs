@@ -13,9 +13,10 @@ fn bounded(text: &str) -> String {
 
 impl From<&Report> for agent::Report {
     fn from(report: &Report) -> Self {
-        let probes = report.probes.iter().map(|((app, cluster), result)| agent::ProbeResult {
+        let probes = report.probes.iter().map(|((app, cluster, digest), result)| agent::ProbeResult {
             app: app.to_string(),
             cluster: cluster.to_string(),
+            digest: *digest,
             failure: match result {
                 ProbeResult::Pass => None,
                 ProbeResult::Fail { cause } => Some(bounded(cause)),
@@ -73,7 +74,7 @@ impl TryFrom<agent::Report> for Report {
         for probe in message.probes {
             let result =
                 probe.failure.map_or(ProbeResult::Pass, |cause| ProbeResult::Fail { cause: bounded(&cause) });
-            report.probes.insert((probe.app.parse()?, probe.cluster.parse()?), result);
+            report.probes.insert((probe.app.parse()?, probe.cluster.parse()?, probe.digest), result);
         }
         Ok(report)
     }

@@ -29,9 +29,10 @@ impl From<&Work> for agent::Work {
 
 fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignment {
     let intent = match intent {
-        Intent::Run { revision, routes, trusted } => assignment::Intent::Run(agent::Run {
+        Intent::Run { revision, routes, new_routes, trusted } => assignment::Intent::Run(agent::Run {
             revision: revision.to_string(),
             routes: routes.iter().map(write_route).collect(),
+            new_routes: new_routes.iter().map(ToString::to_string).collect(),
             trusted: *trusted,
         }),
         Intent::Remove => assignment::Intent::Remove(agent::Remove {}),
@@ -70,6 +71,7 @@ fn write_target(target: &ProbeTarget) -> agent::ProbeTarget {
         app: target.app.to_string(),
         cluster: target.cluster.to_string(),
         checks: checks.collect(),
+        digest: target.digest,
         eager: target.eager,
     }
 }
@@ -105,7 +107,8 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
             let Some(routes) = run.routes.into_iter().map(read_route).collect::<Known<_>>()? else {
                 return Ok(None);
             };
-            Intent::Run { revision: run.revision.parse()?, routes, trusted: run.trusted }
+            let new_routes = run.new_routes.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+            Intent::Run { revision: run.revision.parse()?, routes, new_routes, trusted: run.trusted }
         }
     };
     Ok(Some(Assignment { app: message.app.parse()?, intent }))
@@ -143,6 +146,7 @@ fn read_target(message: agent::ProbeTarget) -> Known<ProbeTarget> {
         app: message.app.parse()?,
         cluster: message.cluster.parse()?,
         checks,
+        digest: message.digest,
         eager: message.eager,
     }))
 }
