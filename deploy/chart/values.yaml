@@ -78,4 +78,8 @@ agent:
       cpu: 50m
       memory: 64Mi
   nodeSelector: {}
-  tolerations: []
+  # Leave a dead node quickly. After Kubernetes' default of five minutes, apps with no route would
+  # already have been moved away for the silence.
+  tolerations:
+    - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5}
+    - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 5}

@@ -46,7 +46,7 @@ pub enum Availability {
     /// Every route has a ready endpoint and its front door answers. With no route: all is applied and
     /// every workload has a ready pod.
     Available,
-    /// A route has no ready endpoint. With no route: a workload has no ready pod.
+    /// A route has no ready endpoint. With no route: no workload has a ready pod.
     NoEndpoints,
     Unavailable,
     /// The answer to [`crate::Intent::Remove`], once all is deleted.

@@ -18,11 +18,11 @@ rules:
   # Its inventory and epoch.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, create, patch, update, delete]
+    verbs: [get, create, patch, delete]
   # Its credentials.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, patch, update]
+    verbs: [get, create, patch]
 ---
 {{ include "outrigger.binding" (list . "Role" "agent") }}
 ---
@@ -38,13 +38,13 @@ rules:
   # To report health and front doors.
   - apiGroups: [""]
     resources: [nodes, services]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [apps]
     resources: [daemonsets, deployments, statefulsets]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   # What apps may contain: agent.rules and agent.extraRules.
   {{- range concat (.Values.agent.rules | default list) (.Values.agent.extraRules | default list) }}
   - apiGroups: {{ toJson .apiGroups }}

@@ -95,6 +95,17 @@ impl Manifest {
         self.key().is_definition() && spec["group"] == other.group && spec["names"]["kind"] == other.kind
     }
 
+    /// A privileged pod could reach every other namespace through its node.
+    fn loosens_pod_security(&self) -> bool {
+        let labels = &self.body["metadata"]["labels"];
+        let strictest = [
+            ("pod-security.kubernetes.io/enforce", "restricted"),
+            ("pod-security.kubernetes.io/enforce-version", "latest"),
+        ];
+        self.key().is_namespace()
+            && strictest.iter().any(|(label, value)| labels.get(label).is_some_and(|set| set != value))
+    }
+
     pub fn wants_pods(&self) -> bool {
         self.key().is_workload() && self.body["spec"]["replicas"] != 0
     }
@@ -114,11 +125,7 @@ impl Manifest {
 }
 
 /// Refuses what an app that is not trusted may not write.
-pub fn check_tenancy<'a>(
-    app: &AppId,
-    agent_namespace: &str,
-    keys: impl IntoIterator<Item = &'a ObjectKey>,
-) -> Result<(), String> {
+pub fn check_tenancy(app: &AppId, agent_namespace: &str, manifests: &[Manifest]) -> Result<(), String> {
     let home = app.namespace();
     let refuse = |what: String| {
         Err(format!("{what}; to allow it, add {home} to the ClusterMember's trustedNamespaces"))
@@ -126,7 +133,11 @@ pub fn check_tenancy<'a>(
     if home.starts_with("kube-") || home == agent_namespace {
         return refuse(format!("namespace {home} is reserved"));
     }
-    for key in keys {
+    for manifest in manifests {
+        let key = manifest.key();
+        if manifest.loosens_pod_security() {
+            return refuse(format!("{key} sets a Pod Security level other than restricted"));
+        }
         if key.namespace.is_empty() && !(key.is_namespace() && key.name == home) {
             return refuse(format!("{key} is cluster-scoped"));
         }

@@ -30,8 +30,7 @@ pub async fn prepare(
     check_unique(&manifests).map_err(ApiError::Rejected)?;
     let mut held_back = unknown.first().map(|manifest| unknown_kind(manifest, &manifests));
     if !trusted {
-        check_tenancy(app, member.own_namespace(), manifests.iter().map(Manifest::key))
-            .map_err(ApiError::Rejected)?;
+        check_tenancy(app, member.own_namespace(), &manifests).map_err(ApiError::Rejected)?;
         // Its scope is unknown too. Only a trusted app goes ahead, as it may be installing that kind.
         held_back.take().map_or(Ok(()), Err)?;
     }

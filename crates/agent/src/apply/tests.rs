@@ -131,10 +131,13 @@ async fn only_a_trusted_app_may_leave_its_namespace() {
     elsewhere["metadata"]["namespace"] = "other".into();
     let mut role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "reader");
     role["metadata"]["namespace"] = "b".into();
+    let mut privileged = object("v1", "Namespace", "p");
+    privileged["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": "privileged"});
     let cases = [
         ("a/web", elsewhere),
         ("b/web", role),
         ("c/web", object("v1", "Namespace", "third")),
+        ("p/web", privileged),
         ("kube-system/web", config("b")),
         ("outrigger-system/web", config("b")),
     ];

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::member::{Node, Service, ServicePort, View};
+use crate::member::{EndpointSlice, Node, Service, ServicePort, View};
 
 /// A front door whose hostnames are not resolved yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub struct Entrance {
 pub fn entrance(
     service: &Service,
     port: &ServicePort,
+    endpoints: &[&EndpointSlice],
     addresses: &[String],
     view: &View,
 ) -> Result<Entrance, &'static str> {
@@ -23,17 +24,24 @@ pub fn entrance(
         return Ok(own);
     }
     if service.is_load_balancer {
-        let meanwhile = port.node_port.and_then(|node_port| at(addresses, node_port));
-        return meanwhile.ok_or("is waiting for its load balancer's address");
+        // Not its node port: DNS carries no port, and clients will use this one.
+        return at(addresses, port.port).ok_or("is waiting for its load balancer's address");
     }
     let Some(node_port) = port.node_port else {
         return at(addresses, port.port).ok_or(
             "has no address outside the cluster; make it a LoadBalancer or NodePort, or set the ClusterMember's addresses",
         );
     };
+    let answers =
+        |node: &str| !service.is_local || endpoints.iter().any(|slice| slice.ready_nodes.contains(node));
+    let is_served = |address: &&IpAddr| {
+        let family = if address.is_ipv4() { "IPv4" } else { "IPv6" };
+        service.families.is_empty() || service.families.iter().any(|served| served == family)
+    };
     let of_nodes = |pick: fn(&Node) -> &[IpAddr]| {
-        let ready = view.nodes.iter().flat_map(|nodes| nodes.values()).filter(|node| node.ready);
-        at(&ready.flat_map(pick).map(IpAddr::to_string).collect::<Vec<_>>(), node_port)
+        let nodes = view.nodes.iter().flatten().filter(|(key, node)| node.ready && answers(&key.name));
+        let addresses = nodes.flat_map(|(_, node)| pick(node)).filter(is_served);
+        at(&addresses.map(IpAddr::to_string).collect::<Vec<_>>(), node_port)
     };
     at(addresses, node_port)
         .or_else(|| of_nodes(|node| &node.external))

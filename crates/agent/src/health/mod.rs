@@ -105,6 +105,15 @@ fn checks(routes: &[&Route], front_doors: &BTreeMap<Hostname, FrontDoor>) -> Vec
     routes.iter().filter_map(check).collect()
 }
 
+/// Nodes and load balancer addresses come and go all day. The last result stands until the new ones
+/// have theirs, or a site would never count as healthy for long. Other regions verify each change.
+pub fn differ_only_in_addresses(before: &[Check], after: &[Check]) -> bool {
+    fn rest(check: &Check) -> impl PartialEq {
+        (&check.hostname, check.front_door.port, &check.kind)
+    }
+    before.iter().map(rest).eq(after.iter().map(rest))
+}
+
 impl Facts<'_> {
     fn is_applied(&self) -> bool {
         self.installed.is_some_and(|installed| installed.inventory.has_applied(self.wanted))
@@ -153,7 +162,8 @@ impl Facts<'_> {
                 Some(_) => Finding::Unavailable(format!("{key} has no TCP port {port}")),
             });
         };
-        let of_door = match front_door::entrance(service, port, self.addresses, self.view) {
+        let endpoints = self.view.ready_slices(&key, port);
+        let of_door = match front_door::entrance(service, port, &endpoints, self.addresses, self.view) {
             Ok(entrance) => match self.resolve(entrance, hostnames) {
                 Ok(front_door) => {
                     front_doors.insert(route.hostname.clone(), front_door);
@@ -163,7 +173,7 @@ impl Facts<'_> {
             },
             Err(problem) => Some(Finding::Unavailable(format!("{key} {problem}"))),
         };
-        if !self.view.has_ready_endpoint(&key, port) {
+        if endpoints.is_empty() {
             return Some(Finding::NoEndpoints(format!("{key} has no ready endpoint")));
         }
         of_door
@@ -195,7 +205,11 @@ impl Facts<'_> {
     }
 
     fn own_probe(&self, checks: &[Check]) -> Option<Finding> {
-        match self.probe.filter(|(probed, _)| probed == checks).map(|(_, result)| result) {
+        match self
+            .probe
+            .filter(|(probed, _)| differ_only_in_addresses(probed, checks))
+            .map(|(_, result)| result)
+        {
             Some(ProbeResult::Pass) => None,
             Some(ProbeResult::Fail { cause }) => {
                 Some(Finding::Unavailable(format!("its front door fails: {cause}")))
@@ -213,11 +227,10 @@ impl Facts<'_> {
         };
         let is_idle =
             |key: &&ObjectKey| !self.view.workload(key).is_some_and(|workload| workload.has_ready_pod);
-        applied
-            .workloads
-            .iter()
-            .find(is_idle)
-            .map(|key| Finding::NoEndpoints(format!("{key} has no ready pod")))
+        let detail = format!("{} has no ready pod", applied.workloads.iter().find(is_idle)?);
+        // One idle workload among others may only be new. That is left to `tolerate`.
+        let is_dead = applied.workloads.iter().all(|key| is_idle(&key));
+        Some(if is_dead { Finding::NoEndpoints(detail) } else { Finding::Unavailable(detail) })
     }
 
     /// The revision that is fully rolled out, or why none is.

@@ -17,6 +17,7 @@ struct World {
     addresses: Vec<String>,
     service: Option<Service>,
     endpoint_ready: bool,
+    endpoint_node: &'static str,
     workload: Workload,
     node: Node,
     listed: bool,
@@ -24,6 +25,8 @@ struct World {
     installed: Installed,
     pass: Option<Result<(), ApiError>>,
     probe: Option<ProbeResult>,
+    /// How the door that was probed differs from the present one.
+    since_probe: fn(&mut FrontDoor),
     previous: Option<Availability>,
 }
 
@@ -62,6 +65,7 @@ fn report(change: Change) -> Option<SiteReport> {
         addresses: Vec::new(),
         service: Some(Service { ports, ..Service::default() }),
         endpoint_ready: true,
+        endpoint_node: "a",
         workload: Workload { generation: 1, has_ready_pod: true, rolled_out: true },
         node: Node {
             ready: true,
@@ -77,11 +81,19 @@ fn report(change: Change) -> Option<SiteReport> {
         },
         pass: None,
         probe: Some(ProbeResult::Pass),
+        since_probe: |_| {},
         previous: None,
     };
     change(&mut world);
     let ready_ports = if world.endpoint_ready { ["http".into()].into() } else { ["metrics".into()].into() };
-    let slice = (EndpointSlice::key("demo", "web-x"), EndpointSlice { service: "web".into(), ready_ports });
+    let slice = (
+        EndpointSlice::key("demo", "web-x"),
+        EndpointSlice {
+            service: "web".into(),
+            ready_ports,
+            ready_nodes: [world.endpoint_node.into()].into(),
+        },
+    );
     let view = View {
         services: Some(
             world.service.map(|found| (ObjectKey::service("demo", "web"), found)).into_iter().collect(),
@@ -104,7 +116,9 @@ fn report(change: Change) -> Option<SiteReport> {
         probe: None,
         previous: world.previous,
     };
-    let probe = world.probe.map(|result| (assess(&facts).checks, result));
+    let mut probed = assess(&facts).checks;
+    probed.iter_mut().for_each(|check| (world.since_probe)(&mut check.front_door));
+    let probe = world.probe.map(|result| (probed, result));
     assess(&Facts { probe: probe.as_ref(), ..facts }).report
 }
 
@@ -161,7 +175,10 @@ fn the_front_door_is_the_most_specific_address() {
         ("a load balancer", |w| member(w).ingress = vec!["192.0.2.8".into()], "{192.0.2.8}:80"),
         ("one with a name", |w| member(w).ingress = vec!["lb.example".into()], "{192.0.2.9}:80"),
         ("one that is pending", |w| service(w).is_load_balancer = true, ""),
-        ("pending, with member addresses", |w| member(w).is_load_balancer = true, "{192.0.2.5}:30080"),
+        ("pending, with member addresses", |w| member(w).is_load_balancer = true, "{192.0.2.5}:80"),
+        ("local, with a pod on the node", |w| service(w).is_local = true, "{192.0.2.1}:30080"),
+        ("local, with its pod elsewhere", |w| { service(w).is_local = true; w.endpoint_node = "b" }, ""),
+        ("another IP family", |w| service(w).families = vec!["IPv6".into()], ""),
         ("external IPs", |w| member(w).external_ips = vec!["192.0.2.7".into()], "{192.0.2.7}:80"),
         ("a node port, with member addresses", |w| member(w).ingress.clear(), "{192.0.2.5}:30080"),
         ("a node port, before pods are ready", |w| w.endpoint_ready = false, "{192.0.2.1}:30080"),
@@ -187,4 +204,21 @@ fn a_new_route_is_left_out_until_it_has_an_endpoint() {
     let summary = |change| report(change).map(|report| (report.availability, report.front_doors.len()));
     assert_eq!(summary(|world| add_route(world, "missing")), Some((Available, 1)));
     assert_eq!(summary(|world| add_route(world, "web")), Some((Available, 2)));
+}
+
+#[test]
+fn a_pass_outlives_a_change_of_addresses_but_not_of_port() {
+    let availability = |change| report(change).map(|report| report.availability);
+    assert_eq!(availability(|world| world.since_probe = |door| door.addresses.clear()), Some(Available));
+    assert_eq!(availability(|world| world.since_probe = |door| door.port = 1), None);
+}
+
+#[test]
+fn with_no_route_one_idle_workload_among_others_is_not_down() {
+    let found = report(|world| {
+        world.routes.clear();
+        let applied = world.installed.inventory.applied.as_mut().unwrap();
+        applied.workloads.push(ObjectKey::new("apps", "Deployment", "demo", "new"));
+    });
+    assert_eq!(found.unwrap().availability, Unavailable);
 }

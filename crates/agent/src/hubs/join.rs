@@ -43,7 +43,14 @@ pub async fn enrol(member: &dyn Member, token: Option<&str>) -> anyhow::Result<E
             tracing::warn!("the token is for another fleet than the stored credentials; joining that one");
             join(member, key_pem, token, &cluster_uid).await?
         }
-        (Some(key_pem), Some(membership), _) => (key_pem, membership),
+        (Some(key_pem), Some(membership), token) => {
+            if token.is_some() {
+                tracing::info!(
+                    "already joined, so the token is unused; to join again, delete the stored credentials"
+                );
+            }
+            (key_pem, membership)
+        }
         (key_pem, _, Some(token)) => {
             let token =
                 token.context("the join token is unreadable; make one with `outrigger cluster token`")?;

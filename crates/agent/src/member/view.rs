@@ -23,6 +23,10 @@ pub struct View {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Service {
     pub is_load_balancer: bool,
+    /// Its node ports answer only on nodes that run one of its pods.
+    pub is_local: bool,
+    /// `IPv4`, `IPv6` or both. Empty means any.
+    pub families: Vec<String>,
     pub ports: Vec<ServicePort>,
     /// The load balancer's IPs or hostnames.
     pub ingress: Vec<String>,
@@ -42,6 +46,8 @@ pub struct EndpointSlice {
     pub service: String,
     /// The names of the ports that have a ready endpoint.
     pub ready_ports: BTreeSet<String>,
+    /// The nodes that those endpoints are on.
+    pub ready_nodes: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -91,13 +97,16 @@ impl View {
             .find_map(|cache| cache.as_ref()?.get(key))
     }
 
-    pub fn has_ready_endpoint(&self, service: &ObjectKey, port: &ServicePort) -> bool {
+    /// The slices that have a ready endpoint for a port.
+    pub fn ready_slices(&self, service: &ObjectKey, port: &ServicePort) -> Vec<&EndpointSlice> {
         let first = EndpointSlice::key(&service.namespace, "");
         self.endpoint_slices
             .iter()
             .flat_map(|slices| slices.range(&first..))
             .take_while(|(key, _)| key.namespace == service.namespace)
-            .any(|(_, slice)| slice.service == service.name && slice.ready_ports.contains(&port.name))
+            .map(|(_, slice)| slice)
+            .filter(|slice| slice.service == service.name && slice.ready_ports.contains(&port.name))
+            .collect()
     }
 
     /// Whether the object is of a watched kind, and known to be absent.

@@ -29,7 +29,11 @@ pub(super) async fn report(
     let (hostnames, wanted_hostnames) = watch::channel(BTreeSet::new());
     let (resolver, mut resolved) = watch::channel(Resolved::new());
     let probing = context.prober.follow(subjects, |checks, result| {
-        set(&probed, result.map(|result| (reporter.stalls(), (checks.to_vec(), result))));
+        let earlier = probed
+            .borrow()
+            .clone()
+            .filter(|(_, (before, _))| health::differ_only_in_addresses(before, checks));
+        set(&probed, result.map(|result| (reporter.stalls(), (checks.to_vec(), result))).or(earlier));
     });
     let reporting = async {
         let (mut view, mut stalled) = (context.view.clone(), reporter.subscribe_to_stalls());

@@ -130,7 +130,7 @@ fn describe(objects: &Objects, address: IpAddr, unbound: &BTreeSet<u16>) -> View
                 let ready_ports = bound.map(|port| port.name.clone()).collect();
                 view.endpoint_slices.get_or_insert_default().insert(
                     EndpointSlice::key(&key.namespace, &key.name),
-                    EndpointSlice { service: key.name.clone(), ready_ports },
+                    EndpointSlice { service: key.name.clone(), ready_ports, ..EndpointSlice::default() },
                 );
             }
             view.services

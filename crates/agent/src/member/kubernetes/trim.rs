@@ -15,6 +15,8 @@ pub fn service(service: core::Service) -> Service {
         spec.ports.into_iter().flatten().filter(|port| port.protocol.as_deref().is_none_or(|p| p == "TCP"));
     Service {
         is_load_balancer: spec.type_.as_deref() == Some("LoadBalancer"),
+        is_local: spec.external_traffic_policy.as_deref() == Some("Local"),
+        families: spec.ip_families.unwrap_or_default(),
         ports: ports
             .filter_map(|port| {
                 Some(ServicePort {
@@ -32,14 +34,15 @@ pub fn service(service: core::Service) -> Service {
 pub fn endpoint_slice(slice: discovery::EndpointSlice) -> EndpointSlice {
     let service = slice.metadata.labels.and_then(|mut labels| labels.remove("kubernetes.io/service-name"));
     // An endpoint that does not say is ready.
-    let any_ready = slice
-        .endpoints
-        .iter()
-        .any(|endpoint| endpoint.conditions.as_ref().and_then(|conditions| conditions.ready).unwrap_or(true));
-    let ports = slice.ports.into_iter().flatten().filter(|_| any_ready);
+    let mut ready = slice.endpoints;
+    ready.retain(|endpoint| {
+        endpoint.conditions.as_ref().and_then(|conditions| conditions.ready).unwrap_or(true)
+    });
+    let ports = slice.ports.into_iter().flatten().filter(|_| !ready.is_empty());
     EndpointSlice {
         service: service.unwrap_or_default(),
         ready_ports: ports.map(|port| port.name.unwrap_or_default()).collect(),
+        ready_nodes: ready.into_iter().filter_map(|endpoint| endpoint.node_name).collect(),
     }
 }
 
