@@ -23,10 +23,11 @@ pub async fn all(fleet: &Fleet, runs: u16) -> Result<Report> {
         for (fault, with_leader) in SCENARIOS {
             let timeline = failover(fleet, fault, with_leader).await?;
             progress(format!(
-                "run {run}/{runs}, {} {fault} {} the leader: evidence at {} ms, DNS changed at {} ms",
+                "run {run}/{runs}, {} {fault} {} the leader: evidence at {} ms, verdict at {} ms, DNS changed at {} ms",
                 timeline.lost_region,
                 if timeline.lost_leader { "with" } else { "without" },
                 timeline.evidence_ms,
+                timeline.verdict_ms,
                 timeline.dns_change_ms,
             ));
             failovers.push(timeline);
@@ -89,7 +90,9 @@ async fn cold_start(fleet: &Fleet, victim: &Region, run: u16) -> Result<ColdStar
         (named("cold", FIRST_COLD_PORT + 2 * run), named("bare", FIRST_COLD_PORT + 2 * run + 1));
 
     place_leader(fleet, victim, false).await?;
-    let declared = [app.global_app(&[victim, target], 0)];
+    let mut declared = [app.global_app(&[victim, target], 0)];
+    // This shortens only the deletion at the end.
+    declared[0]["spec"]["failover"]["drain"] = "0s".into();
     fleet.apply(source, &declared).await?;
     ensure!(fleet.wait_ready(&app, 0).await? == victim, "{} did not start in {}", app.id(), victim.cluster);
     let bare_apply = bare_apply(fleet, target, &bare).await?;
