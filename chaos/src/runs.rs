@@ -17,7 +17,7 @@ pub const SCENARIOS: [(Fault, bool); 4] =
 const PATIENCE: Duration = Duration::from_secs(120);
 const FIRST_COLD_PORT: u16 = 30100;
 
-pub async fn all(fleet: &Fleet, runs: u16) -> Result<Report> {
+pub async fn measure_failovers(fleet: &Fleet, runs: u16) -> Result<Report> {
     let (mut failovers, mut cold_starts) = (Vec::new(), Vec::new());
     for run in 1..=runs {
         for (fault, with_leader) in SCENARIOS {

@@ -1,12 +1,10 @@
 //! `cargo xtask bench failover`: how long a failover takes on kind, seen from outside.
 
-mod report;
-mod runs;
-
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use outrigger_chaos::{Report, measure_failovers};
 use outrigger_demo::{
     Fleet,
     tool::{self, DOCKER, HELM, KIND, KUBECTL},
@@ -46,14 +44,14 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-async fn measure(options: &Options) -> Result<report::Report> {
+async fn measure(options: &Options) -> Result<Report> {
     if let Some(dir) = &options.dir {
         let fleet = Fleet::open(dir)?;
         ensure!(!fleet.is_simulated(), "the fleet in {} is simulated; start one with --kind", dir.display());
-        return runs::all(&fleet, options.runs).await;
+        return measure_failovers(&fleet, options.runs).await;
     }
     let binary = options.binary.clone().map_or_else(|| cargo::build_binary(true), Ok)?;
     let fleet =
         Fleet::up_in_temporary_dir(&outrigger_demo::Options { kind: true, image: None }, &binary).await?;
-    fleet.run_then_down(runs::all(&fleet, options.runs)).await
+    fleet.run_then_down(measure_failovers(&fleet, options.runs)).await
 }
