@@ -40,6 +40,8 @@ pub mod timers {
     pub const EAGER_PROBE_INTERVAL: Duration = Duration::from_millis(100);
     /// Long enough for every probe to be decided afresh. A restarted or thawed hub abstains this long.
     pub const DETECTION_WINDOW: Duration = Duration::from_secs(4);
+    /// How long a new app waits for a preferred cluster that may have been declared along with it.
+    pub const FIRST_PLACEMENT: Duration = Duration::from_secs(5);
     pub const NO_ENDPOINTS: Duration = Duration::from_secs(3);
     /// The unbroken health that clears Down and resets `tolerate`.
     pub const RECOVERY: Duration = Duration::from_secs(30);

@@ -60,6 +60,9 @@ impl Sites {
 
 /// The next plan, if it differs from the current one.
 pub fn decide(context: &Context<'_>, timers: &mut AppTimers) -> Option<Decision> {
+    if placement::awaits_a_preferred_cluster(context, timers) {
+        return None;
+    }
     let app = context.app;
     let mut sites = Sites { all: app.plan.sites.clone(), judgements: BTreeMap::new() };
     sites.all.retain(|cluster, site| {

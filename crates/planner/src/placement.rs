@@ -3,11 +3,16 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{ActiveCount, ClusterName, FailoverMode, Health, Order, Region, Role, Site, Traffic};
+use outrigger_model::{
+    ActiveCount, ClusterName, FailoverMode, Health, Link, Order, Region, Role, Site, Traffic,
+    timers::FIRST_PLACEMENT,
+};
 
 use crate::{
+    Inputs,
     app::{Context, Sites},
     spread::spread,
+    timers::AppTimers,
 };
 
 /// A revision that starts nowhere must not be tried on a whole fleet.
@@ -42,6 +47,16 @@ enum StandbyClaim {
     Starting,
     Empty,
     StartingUnheard,
+}
+
+/// Resources that are applied together arrive in any order, and a first placement lasts.
+pub fn awaits_a_preferred_cluster(context: &Context<'_>, timers: &mut AppTimers) -> bool {
+    let Inputs { fleet, now, .. } = context.inputs;
+    let is_yet_to_come =
+        |cluster| !fleet.members.contains_key(cluster) || fleet.link(cluster) == Link::NotJoined;
+    let awaits =
+        context.app.plan.sites.is_empty() && context.app.spec.placement.prefer.iter().any(is_yet_to_come);
+    timers.unplaced.track(awaits, now).is_some_and(|since| now.since(since) < FIRST_PLACEMENT)
 }
 
 pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wanted {

@@ -13,6 +13,7 @@ pub struct Timers {
 #[derive(Debug, Default)]
 pub struct AppTimers {
     pub sites: BTreeMap<ClusterName, SiteTimers>,
+    pub unplaced: Since,
     /// The order's request id, and when it was first seen.
     pub order: Option<(String, Moment)>,
 }

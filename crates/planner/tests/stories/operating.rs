@@ -97,3 +97,16 @@ fn a_deletion_waits_for_a_lost_cluster_until_that_is_detached() {
     world.step();
     assert!(world.fleet.apps.is_empty() && world.fleet.revisions.is_empty());
 }
+
+#[test]
+fn a_new_app_waits_a_moment_for_a_preferred_cluster_that_is_declared_after_it() {
+    for (delay, expected) in [(4, "eu-1"), (7, "us-1")] {
+        let mut world = World::empty();
+        let member = world.fleet.members.remove(&name("eu-1")).unwrap();
+        world.put(1, |_| {});
+        world.run(delay);
+        world.fleet.members.insert(name("eu-1"), member);
+        world.run(5);
+        assert_eq!(world.dns(), [expected]);
+    }
+}
