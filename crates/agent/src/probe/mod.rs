@@ -83,26 +83,31 @@ impl Prober {
                 // Counted from the last start, so that slow failures are found as soon as quick ones.
                 let due = last_due.map_or(self.now(), |last| last + interval);
                 tokio::select! {
-                                    () = tokio::time::sleep(due.since(self.now())), if !checks.is_empty() => {
-                                        // After a delay the schedule moves on, and does not make up for lost probes.
-                                        let is_late = self.now().since(due) > timers::EAGER_PROBE_INTERVAL;
-                                        last_due = Some(if is_late { self.now() } else { due });
-                                        if samples.len() < if eager { MAX_OVERLAP } else { 2 } {
-                                            samples.push(self.sample(&checks, eager));
-                                        }
-                                    }
-                                    Some(sample) = samples.next() => tally.record(sample),
-                                    _ = stalled.changed() => {}
-                                    changed = subject.changed() => {
-                                        let latest = subject.borrow_and_update();
-                                        if changed.is_err() {
-                                            return;
-                                        } else if latest.checks != checks { break; }
-                // The site has just been verified, so failures from while it started must not count against it.
-                if eager_since.is_some() && !latest.eager && tally.result().is_none() { break; }
-                                        eager_since = latest.eager.then(|| eager_since.unwrap_or(self.now()));
-                                    }
-                                }
+                    () = tokio::time::sleep(due.since(self.now())), if !checks.is_empty() => {
+                        // After a delay the schedule moves on, and does not make up for lost probes.
+                        let is_late = self.now().since(due) > timers::EAGER_PROBE_INTERVAL;
+                        last_due = Some(if is_late { self.now() } else { due });
+                        if samples.len() < if eager { MAX_OVERLAP } else { 2 } {
+                            samples.push(self.sample(&checks, eager));
+                        }
+                    }
+                    Some(sample) = samples.next() => tally.record(sample),
+                    _ = stalled.changed() => {}
+                    changed = subject.changed() => {
+                        let latest = subject.borrow_and_update();
+                        if changed.is_err() {
+                            return;
+                        } else if latest.checks != checks {
+                            break;
+                        }
+                        // The site has just been verified, so failures from while it started must not
+                        // count against it.
+                        if eager_since.is_some() && !latest.eager && tally.result().is_none() {
+                            break;
+                        }
+                        eager_since = latest.eager.then(|| eager_since.unwrap_or(self.now()));
+                    }
+                }
             }
         }
     }

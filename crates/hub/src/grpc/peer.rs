@@ -41,8 +41,10 @@ impl Peer {
     fn caller<T>(&self, request: &Request<T>) -> Result<(&Group, HubName, u64), Status> {
         let group = self.hub.group().inspect_err(|_| {
             let first_call = self.first_call.get_or_init(Instant::now);
-if first_call.elapsed() < BOOTSTRAP_SKEW { return; }
-self.warned_of_empty_disk.call_once(|| {
+            if first_call.elapsed() < BOOTSTRAP_SKEW {
+                return;
+            }
+            self.warned_of_empty_disk.call_once(|| {
                 tracing::warn!(
                     "the other hubs have a raft group, and this hub's data folder is empty. Unless a bootstrap is \
                      under way, the folder was lost: put it back, or see \"A hub lost its disk\" in docs/install.md"
