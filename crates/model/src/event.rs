@@ -25,11 +25,38 @@ pub struct Note {
     pub message: String,
     /// For a Down verdict: how long before the decision its evidence was complete.
     pub evidence_age_ms: Option<u64>,
+    /// The id of the order that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<u64>,
+    /// What the hubs knew when an order was given or traffic moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<String>,
+    /// For the end of a move: how long it took, on the leader's clock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub took_ms: Option<u64>,
 }
 
 impl Note {
     pub fn new(kind: EventKind, message: impl Into<String>) -> Self {
-        Self { kind, app: None, cluster: None, zone: None, message: message.into(), evidence_age_ms: None }
+        Self {
+            kind,
+            app: None,
+            cluster: None,
+            zone: None,
+            message: message.into(),
+            evidence_age_ms: None,
+            order: None,
+            evidence: None,
+            took_ms: None,
+        }
+    }
+
+    pub fn order(self, id: u64) -> Self {
+        Self { order: Some(id), ..self }
+    }
+
+    pub fn evidence(self, evidence: String) -> Self {
+        Self { evidence: Some(evidence), ..self }
     }
 
     pub fn app(self, app: &AppId) -> Self {
@@ -72,6 +99,14 @@ pub enum EventKind {
     Ordered,
     OrderDone,
     OrderAbandoned,
+    OrderCancelled,
+    DrillMoved,
+    Cordoned,
+    Draining,
+    Uncordoned,
+    Frozen,
+    Unfrozen,
+    Forgotten,
 }
 
 impl EventKind {

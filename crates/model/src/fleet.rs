@@ -27,6 +27,9 @@ pub struct Fleet {
     pub apps: BTreeMap<AppId, Arc<App>>,
     pub revisions: BTreeMap<RevisionId, Sealed>,
     pub refusals: BTreeMap<Subject, String>,
+    /// The cordons, drains and freezes that stand, oldest first.
+    #[serde(default)]
+    pub holds: Vec<Arc<Hold>>,
     /// The most recent, oldest first.
     pub events: VecDeque<Arc<Event>>,
     /// The ids of the latest operator writes, so that a retry changes nothing.
@@ -84,7 +87,8 @@ pub struct App {
     pub claim: Claim,
     pub order: Option<Order>,
     pub plan: Plan,
-    /// The log index of the last change to any of the above. A decision names the one it was made from.
+    /// The log index of the last change to any of the above, or to a hold.
+    /// A decision names the one it was made from.
     pub version: u64,
     /// The log index at which the set of published sites last changed.
     pub traffic_changed_at: u64,

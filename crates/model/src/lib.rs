@@ -3,6 +3,8 @@
 //! Whatever derives `Serialize` here is part of a stored format: add fields with a default, and never
 //! rename or reuse one.
 
+mod bugs;
+mod control;
 mod declaration;
 mod event;
 mod fleet;
@@ -11,9 +13,12 @@ mod plan;
 mod report;
 mod spec;
 mod status;
+mod summary;
 mod time;
 mod work;
 
+pub use bugs::*;
+pub use control::*;
 pub use declaration::*;
 pub use event::*;
 pub use fleet::*;
@@ -22,5 +27,6 @@ pub use plan::*;
 pub use report::*;
 pub use spec::*;
 pub use status::*;
+pub use summary::*;
 pub use time::*;
 pub use work::*;

@@ -19,12 +19,29 @@ pub struct Plan {
     pub waiting: Option<String>,
     /// Why the app would have nowhere to go if a region that serves it were lost.
     pub failover_blocker: Option<String>,
+    /// The clusters that a failback returns traffic to.
+    #[serde(default)]
+    pub homes: BTreeSet<ClusterName>,
+    /// An operator moved traffic away from a working home, so it does not return unasked.
+    #[serde(default)]
+    pub stays_by_order: bool,
+    /// The last move of traffic and its cause. It outlasts the audit trail.
+    #[serde(default)]
+    pub last_move: Option<String>,
 }
 
 impl Plan {
     /// The sites that DNS points at.
     pub fn published(&self) -> impl Iterator<Item = (&ClusterName, &Site)> {
         self.sites.iter().filter(|(_, site)| site.traffic == Traffic::Published)
+    }
+
+    pub fn is_published(&self, cluster: &ClusterName) -> bool {
+        self.sites.get(cluster).is_some_and(|site| site.traffic == Traffic::Published)
+    }
+
+    pub fn is_at_home(&self) -> bool {
+        self.homes.iter().all(|home| self.is_published(home))
     }
 }
 
@@ -128,14 +145,6 @@ macro_rules! display_as_variant {
 
 display_as_variant!(Role, Health, Phase, Link, crate::EventKind);
 
-/// An operator's order to move traffic. It ends when it is carried out, or after `startTimeout`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Order {
-    pub from: Option<ClusterName>,
-    pub to: Option<ClusterName>,
-    pub request_id: String,
-}
-
 /// The planner's next plan for one app.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Decision {
@@ -144,5 +153,8 @@ pub struct Decision {
     pub based_on: u64,
     pub plan: Plan,
     pub ends_order: bool,
+    /// The next step of the order that it ends.
+    #[serde(default)]
+    pub next_order: Option<crate::Order>,
     pub notes: Vec<crate::Note>,
 }

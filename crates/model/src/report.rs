@@ -63,5 +63,9 @@ pub struct FrontDoor {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ProbeResult {
     Pass,
-    Fail { cause: String },
+    /// It passed, and has since failed too few times to fail. That votes for a site, but verifies none.
+    Faltering,
+    Fail {
+        cause: String,
+    },
 }

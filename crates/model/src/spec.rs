@@ -127,6 +127,43 @@ pub struct Failover {
     pub tolerate: Duration,
     pub start_timeout: Duration,
     pub drain: Duration,
+    #[serde(default)]
+    pub failback: Failback,
+    #[serde(default = "default_failback_after")]
+    pub failback_after: Duration,
+    #[serde(default)]
+    pub probe: ProbeTiming,
+}
+
+fn default_failback_after() -> Duration {
+    timers::FAILBACK_AFTER
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Failback {
+    #[default]
+    Manual,
+    /// Traffic returns to a home cluster that has been healthy for `failback_after` without a break.
+    Automatic,
+}
+
+/// How an app's front doors are probed. `timeout` is at most `interval`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProbeTiming {
+    pub interval: Duration,
+    pub timeout: Duration,
+    /// How many in a row must fail.
+    pub failures: u32,
+}
+
+impl Default for ProbeTiming {
+    fn default() -> Self {
+        Self {
+            interval: timers::PROBE_INTERVAL,
+            timeout: timers::PROBE_TIMEOUT,
+            failures: timers::PROBE_FAILURES,
+        }
+    }
 }
 
 impl Default for Failover {
@@ -136,6 +173,9 @@ impl Default for Failover {
             tolerate: timers::TOLERATE,
             start_timeout: timers::START_TIMEOUT,
             drain: timers::DRAIN,
+            failback: Failback::default(),
+            failback_after: timers::FAILBACK_AFTER,
+            probe: ProbeTiming::default(),
         }
     }
 }

@@ -50,5 +50,6 @@ pub mod timers {
     pub const TTL: Duration = Duration::from_secs(5);
     pub const DRAIN: Duration = Duration::from_secs(10);
     pub const TOLERATE: Duration = Duration::from_secs(60);
+    pub const FAILBACK_AFTER: Duration = Duration::from_secs(300);
     pub const START_TIMEOUT: Duration = Duration::from_secs(300);
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, Region, RevisionId, Route,
+    AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, ProbeTiming, Region, RevisionId,
+    Route,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -41,6 +42,7 @@ pub enum Intent {
         new_routes: BTreeSet<Hostname>,
         /// Whether the app may write cluster-scoped objects and other namespaces.
         trusted: bool,
+        timing: ProbeTiming,
     },
     Remove,
 }
@@ -55,6 +57,7 @@ pub struct ProbeTarget {
     pub digest: u64,
     /// The site is starting, and traffic may be waiting for its first pass.
     pub eager: bool,
+    pub timing: ProbeTiming,
 }
 
 /// What a probe's result is about: an app, a cluster, and the [`ProbeTarget::digest`].

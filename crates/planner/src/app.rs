@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use outrigger_model::{
-    App, AppId, Claim, ClusterName, Decision, Health, Link, Member, Plan, Role, Site, Traffic,
+    App, AppId, Claim, ClusterName, Decision, EventKind, FailoverMode, Health, Hold, Link, Member, Plan,
+    Role, Site, Traffic,
 };
 
 use crate::{
-    Inputs, explain,
+    Inputs, failback,
     health::{Judgement, judge},
     notes, order,
     placement::{self, Wanted},
     probers::Probers,
     retire::retire,
     timers::AppTimers,
-    traffic,
+    traffic, waiting,
 };
 
 pub struct Context<'a> {
@@ -22,11 +23,26 @@ pub struct Context<'a> {
     pub probers: &'a Probers<'a>,
     pub id: &'a AppId,
     pub app: &'a App,
+    pub freeze: Option<&'a Hold>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(inputs: Inputs<'a>, probers: &'a Probers<'a>, id: &'a AppId, app: &'a App) -> Self {
-        Self { inputs, probers, id, app }
+        Self { inputs, probers, id, app, freeze: inputs.fleet.freeze_of(id) }
+    }
+
+    /// Whether traffic may leave a failed site with no order.
+    pub fn is_automatic(&self) -> bool {
+        self.app.spec.failover.mode == FailoverMode::Automatic && self.freeze.is_none()
+    }
+
+    pub fn is_draining(&self, cluster: &ClusterName) -> bool {
+        self.inputs.fleet.drain_of(cluster).is_some()
+    }
+
+    /// Whether a new site could be started there.
+    pub fn is_open(&self, cluster: &ClusterName) -> bool {
+        self.is_reporting(cluster) && self.inputs.fleet.cordons_of(cluster).next().is_none()
     }
 
     pub fn eligible(&self) -> impl Iterator<Item = (&'a ClusterName, &'a Member)> {
@@ -74,32 +90,44 @@ pub fn decide(context: &Context<'_>, timers: &mut AppTimers) -> Option<Decision>
         !judgement.removed
     });
 
-    let abandoned = app.order.as_ref().and_then(|order| order::abandoned(context, &sites, order, timers));
+    let age = order::age(context, timers);
+    let abandoned = app.order.as_ref().and_then(|order| order::abandoned(context, &sites, order, age));
     let order = app.order.as_ref().filter(|_| abandoned.is_none());
     let (wanted, published) = if app.claim == Claim::Deleted {
         (Wanted::default(), BTreeSet::new())
     } else {
         let wanted = placement::choose(context, &sites, order);
-        let published = traffic::published(&sites, &wanted);
+        let published = traffic::published(context, &sites, &wanted);
         (wanted, published)
     };
     assign_roles(context, &mut sites, &wanted, &published);
     let retiring = retire(context, &mut sites, &wanted, timers);
-    let order_ended = abandoned.or_else(|| order::done(&sites, order?));
+    let step_end = abandoned.or_else(|| order::done(context, &sites, order?, age));
 
-    let plan = Plan {
+    let homes = failback::homes(context, &published);
+    let mut plan = Plan {
         records: traffic::records(app, &sites),
-        waiting: explain::waiting(context, &sites, &wanted).or(retiring),
-        failover_blocker: explain::failover_blocker(context, &sites, &wanted),
+        waiting: waiting::waiting(context, &sites, &wanted).or(retiring),
+        failover_blocker: waiting::failover_blocker(context, &sites, &wanted),
+        stays_by_order: failback::stays_by_order(context, &sites, order, &homes),
+        homes,
+        last_move: app.plan.last_move.clone(),
         sites: std::mem::take(&mut sites.all),
     };
-    if plan == app.plan && order_ended.is_none() {
+    if plan == app.plan && step_end.is_none() {
         return None;
     }
-    let ends_order = order_ended.is_some();
-    let notes = notes::describe(context, &sites, &plan).into_iter().chain(order_ended);
-    let notes = notes.map(|note| note.app(context.id)).collect();
-    Some(Decision { app: context.id.clone(), based_on: app.version, plan, ends_order, notes })
+    let mut notes = notes::describe(context, &sites, order, &plan);
+    if let Some(moved) = notes.iter().find(|note| note.kind == EventKind::TrafficMoved) {
+        plan.last_move = Some(moved.message.clone());
+    }
+    let ends_order = step_end.is_some();
+    let next_order = step_end.and_then(|end| {
+        notes.extend(end.note);
+        end.next
+    });
+    let notes = notes.into_iter().map(|note| note.app(context.id)).collect();
+    Some(Decision { app: context.id.clone(), based_on: app.version, plan, ends_order, next_order, notes })
 }
 
 fn assign_roles(
@@ -121,7 +149,8 @@ fn assign_roles(
         let member = members.get(cluster);
         let is_eligible = member.is_some_and(|member| app.spec.placement.selects(cluster, member));
         // A failed site keeps its workload, so that it can be examined and can recover.
-        let may_recover = site.has_failed() && is_eligible && app.claim != Claim::Deleted;
+        let may_recover =
+            site.has_failed() && is_eligible && app.claim != Claim::Deleted && !context.is_draining(cluster);
         site.role = match site.role {
             _ if wanted.active.contains(cluster) || published.contains(cluster) => Role::Active,
             _ if wanted.standby.contains(cluster) => Role::Standby,

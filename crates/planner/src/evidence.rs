@@ -1,6 +1,6 @@
 //! Gathers what is known of one site: its own agent's word, and one vote from each other region.
 
-use outrigger_model::{Availability, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
+use outrigger_model::{Availability, Bug, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
 
 use crate::{app::Context, observations::Heard, work};
 
@@ -10,6 +10,8 @@ pub struct Evidence<'a> {
     pub own: Option<&'a SiteReport>,
     pub silent_since: Option<Moment>,
     pub passes: usize,
+    /// The passing votes whose very last probe passed.
+    pub clean_passes: usize,
     pub fails: Vec<FailingVote<'a>>,
     /// Regions that are heard and have nothing to go by yet. They abstain, but hold up a verification.
     pub undecided: usize,
@@ -29,8 +31,8 @@ impl Evidence<'_> {
 
     /// Its agent says that it serves, and another region agrees, if there is any to ask.
     pub fn shows_serving(&self) -> bool {
-        let nobody_to_ask = self.fails.is_empty() && self.undecided == 0;
-        self.availability() == Some(Availability::Available) && (self.passes > 0 || nobody_to_ask)
+        let nobody_to_ask = self.passes == 0 && self.fails.is_empty() && self.undecided == 0;
+        self.availability() == Some(Availability::Available) && (self.clean_passes > 0 || nobody_to_ask)
     }
 }
 
@@ -51,12 +53,17 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
         let heard: Vec<_> = probers.filter_map(|prober| observations.fresh(prober, now)).collect();
         let failure = |heard: &&'a Heard| match heard.report.probes.get(&target)? {
+            ProbeResult::Fail { .. } if Bug::IgnoreFailingProbes.is_on() => None,
             ProbeResult::Fail { cause } if reaches_something_else(heard, region) => {
                 Some(FailingVote { region, cause, since: *heard.failing_since.get(&target)? })
             }
             _ => None,
         };
-        if heard.iter().any(|heard| heard.report.probes.get(&target) == Some(&ProbeResult::Pass)) {
+        let says = |result| heard.iter().any(|heard| heard.report.probes.get(&target) == Some(&result));
+        if says(ProbeResult::Pass) {
+            evidence.passes += 1;
+            evidence.clean_passes += 1;
+        } else if says(ProbeResult::Faltering) {
             evidence.passes += 1;
         } else if let Some(vote) = heard.iter().find_map(failure) {
             evidence.fails.push(vote);
@@ -70,5 +77,5 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
 /// A prober that reaches nothing outside its region is probably the one that is cut off.
 fn reaches_something_else(prober: &Heard, home: &Region) -> bool {
     prober.report.reached_regions.iter().any(|region| region != home)
-        || prober.report.probes.len() > prober.failing_since.len()
+        || prober.report.probes.values().any(|result| *result == ProbeResult::Pass)
 }

@@ -1,90 +1,166 @@
-//! Says in words why an app is not where it should be, and whether it could fail over.
+//! `app explain`: the committed plan and the evidence of the moment, in words.
 
-use outrigger_model::{ClusterName, FailoverMode, Health, Region, Role, Traffic};
-
-use crate::{
-    app::{Context, Sites},
-    order::{obstacle, unheard},
-    placement::{MAX_FAILED_STARTS, Wanted, may_start_more},
+use outrigger_model::{
+    ActiveCount, App, AppId, Availability, ClusterName, Failback, FailoverMode, Health, Role, Site, Traffic,
+    listed,
 };
 
-/// Keeps a status small in a large fleet.
-const MAX_CLUSTERS_NAMED: usize = 8;
+use crate::{
+    Inputs,
+    app::Context,
+    evidence::gather,
+    obstacle::{obstacle, unheard},
+    probers::Probers,
+    verdict::{agents_word, failing_votes},
+};
 
-pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> Option<String> {
-    if wanted.active.len() < wanted.active_count {
-        return Some(format!("no cluster can become active: {}", passed_over(context, sites, wanted)));
+#[derive(Debug)]
+pub struct Explanation {
+    /// Why it is where it is.
+    pub placement: String,
+    /// Why it last moved.
+    pub last_move: Option<String>,
+    /// Why it does not move now.
+    pub holding: Vec<String>,
+    /// Every member, those with a site first.
+    pub clusters: Vec<Standing>,
+}
+
+#[derive(Debug)]
+pub struct Standing {
+    pub cluster: ClusterName,
+    pub role: Option<Role>,
+    /// Why it has that role, or was passed over.
+    pub reason: String,
+    /// What its agent and the other regions say just now. Empty with no site.
+    pub evidence: String,
+}
+
+pub fn explain(inputs: Inputs<'_>, id: &AppId, app: &App) -> Explanation {
+    let probers = Probers::of(inputs.fleet);
+    let context = &Context::new(inputs, &probers, id, app);
+    let with_site = app.plan.sites.iter().map(|(cluster, site)| Standing {
+        cluster: cluster.clone(),
+        role: Some(site.role),
+        reason: standing(context, cluster, site),
+        evidence: evidence(context, cluster, site),
+    });
+    let others = inputs.fleet.members.keys().filter(|cluster| !app.plan.sites.contains_key(*cluster));
+    let others = others.map(|cluster| Standing {
+        cluster: cluster.clone(),
+        role: None,
+        reason: passed_over(context, cluster),
+        evidence: String::new(),
+    });
+    Explanation {
+        placement: placement(app),
+        last_move: app.plan.last_move.clone(),
+        holding: holding(context),
+        clusters: with_site.chain(others).collect(),
     }
-    wanted.active.iter().chain(&wanted.standby).find_map(|cluster| {
-        let site = sites.all.get(cluster)?;
-        if site.health == Health::Starting {
-            Some(format!("{cluster} is starting: {}", site.reason))
-        } else if site.role == Role::Active && site.traffic != Traffic::Published {
-            Some(not_verified(sites, cluster))
-        } else if site.has_failed() && context.app.spec.failover.mode == FailoverMode::Manual {
-            let command = format!("outrigger app failover {} --from {cluster}", context.id);
-            Some(format!("{cluster} has failed and failover.mode is Manual; run `{command}`"))
-        } else {
-            None
+}
+
+fn placement(app: &App) -> String {
+    let plan = &app.plan;
+    let serving = listed(plan.published().map(|(cluster, _)| cluster));
+    let is_preferred = plan.homes.iter().all(|home| app.spec.placement.prefer.contains(home));
+    let why = match &plan.last_move {
+        _ if serving.is_empty() => return "no site takes traffic".to_owned(),
+        _ if app.spec.placement.active == ActiveCount::All => "it is active in every eligible cluster",
+        _ if plan.is_at_home() && is_preferred => "it is first in spec.placement.prefer",
+        _ if plan.is_at_home() => "it started there, and what serves is not moved without a reason",
+        _ if plan.stays_by_order => "an operator moved it there",
+        Some(_) => "it was moved there, and has not failed back",
+        None => "it started there while its preferred cluster could not take it",
+    };
+    format!("traffic goes to {serving}: {why}")
+}
+
+fn holding(context: &Context<'_>) -> Vec<String> {
+    let (id, app, plan) = (context.id, context.app, &context.app.plan);
+    let mut reasons = Vec::from_iter(plan.waiting.clone());
+    reasons.extend(app.order.iter().map(|order| format!("{order} is under way ({})", order.issued)));
+    reasons.extend(context.freeze.map(|hold| format!("{} stands ({})", hold.kind, hold.issued)));
+    if app.spec.failover.mode == FailoverMode::Manual {
+        reasons.push("spec.failover.mode is Manual, so only an order moves traffic".to_owned());
+    }
+    let tolerate = app.spec.failover.tolerate;
+    reasons.extend(plan.published().filter(|(_, site)| !site.has_failed()).map(|(cluster, site)| {
+        match site.health {
+            Health::Unobserved => format!("{cluster} is silent, but probes show it serving"),
+            Health::Degraded | Health::Unknown => {
+                format!("{cluster} is {}, and is replaced if that lasts for {tolerate:?}", site.health)
+            }
+            _ => format!("{cluster} is healthy"),
         }
-    })
-}
-
-/// Why the app would not survive the loss of a region that serves it, leaving the hubs aside.
-pub fn failover_blocker(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> Option<String> {
-    let serving = sites.all.values().filter(|site| site.traffic == Traffic::Published);
-    let mut regions = serving.map(|site| &site.region).peekable();
-    if regions.peek().is_none() {
-        return Some("no site is serving yet".to_owned());
-    }
-    let starts_on_failure = context.app.spec.placement.standby == 0 && may_start_more(sites);
-    let could_take_over = |cluster: &ClusterName| match sites.all.get(cluster) {
-        Some(site) => sites.is_verified(cluster) && site.apply_error.is_none(),
-        None => starts_on_failure && context.is_reporting(cluster),
-    };
-    let outside = |lost: &Region| {
-        let lost = lost.clone();
-        context.eligible().filter(move |(_, member)| member.region != lost).map(|(cluster, _)| cluster)
-    };
-    let lost = regions.find(|lost| !outside(lost).any(could_take_over))?;
-    Some(
-        match outside(lost)
-            .find(|cluster| wanted.standby.contains(*cluster) || wanted.active.contains(*cluster))
-        {
-            Some(cluster) => not_verified(sites, cluster),
-            None if !wanted.standby.is_empty() => {
-                format!("its standby is in {lost} too; it needs one in another region")
+    }));
+    if !plan.is_at_home() && plan.published().next().is_some() {
+        let away = listed(plan.homes.iter().filter(|home| !plan.is_published(home)));
+        let failover = &app.spec.failover;
+        reasons.push(match failover.failback == Failback::Automatic && !plan.stays_by_order {
+            true => {
+                format!("it returns to {away} after {:?} of unbroken health there", failover.failback_after)
             }
-            None => {
-                format!("no cluster outside {lost} could take over: {}", passed_over(context, sites, wanted))
-            }
-        },
-    )
-}
-
-fn not_verified(sites: &Sites, cluster: &ClusterName) -> String {
-    if let Some(error) = sites.all.get(cluster).and_then(|site| site.apply_error.as_ref()) {
-        return format!("{cluster} cannot apply the app: {error}");
-    }
-    let reason = sites.all.get(cluster).map(|site| site.reason.as_str()).filter(|reason| !reason.is_empty());
-    format!("{cluster} is not verified: {}", reason.unwrap_or("waiting for a probe from another region"))
-}
-
-fn passed_over(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> String {
-    if !may_start_more(sites) {
-        return format!(
-            "it did not start in {MAX_FAILED_STARTS} clusters; see their reasons, and fix the app"
-        );
-    }
-    let fleet = context.inputs.fleet;
-    let mut reasons =
-        fleet.members.keys().filter(|cluster| !wanted.active.contains(*cluster)).filter_map(|cluster| {
-            obstacle(fleet, context.app, cluster, sites.all.get(cluster))
-                .or_else(|| unheard(context.link(cluster), cluster))
+            false => format!("it returns to {away} only on `outrigger app failback {id}`"),
         });
-    let mut named: Vec<_> = reasons.by_ref().take(MAX_CLUSTERS_NAMED).collect();
-    if reasons.next().is_some() {
-        named.push("and others".to_owned());
     }
-    if named.is_empty() { "there is no other ClusterMember; add one".to_owned() } else { named.join("; ") }
+    reasons
+}
+
+fn standing(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> String {
+    let role = match (site.role, site.traffic) {
+        (_, Traffic::Published) => "it takes traffic",
+        (Role::Active, _) => "it takes traffic once it is verified",
+        (Role::Standby, _) if site.has_failed() => "it is kept, to be examined and to recover",
+        (Role::Standby, _) => "it stands by",
+        (Role::Retiring, _) => "it is no longer wanted, and runs until its removal is safe",
+        (Role::Removing, _) => "its agent has been told to remove it",
+    };
+    match hindrance(context, cluster, Some(site)) {
+        Some(hindrance) => format!("{role}; {hindrance}"),
+        None => role.to_owned(),
+    }
+}
+
+fn hindrance(context: &Context<'_>, cluster: &ClusterName, site: Option<&Site>) -> Option<String> {
+    obstacle(context.inputs.fleet, context.app, cluster, site)
+        .or_else(|| unheard(context.link(cluster), cluster))
+}
+
+fn passed_over(context: &Context<'_>, cluster: &ClusterName) -> String {
+    if let Some(hindrance) = hindrance(context, cluster, None) {
+        return hindrance;
+    }
+    let (app, prefer) = (context.app, &context.app.spec.placement.prefer);
+    let region = context.inputs.fleet.members.get(cluster).map(|member| &member.region);
+    let rank = |cluster| prefer.iter().position(|name| name == cluster).unwrap_or(usize::MAX);
+    let sites = || app.plan.sites.iter().filter(|(_, site)| !site.has_failed());
+    let why = if context.freeze.is_some() {
+        "the app is frozen".to_owned()
+    } else if let Some((other, _)) = sites().find(|(_, site)| Some(&site.region) == region) {
+        format!("it shares a region with {other}")
+    } else if sites().any(|(other, _)| rank(other) > rank(cluster)) {
+        "a site that runs is not replaced by a more preferred one".to_owned()
+    } else if sites().next().is_some() && sites().all(|(other, _)| rank(other) < rank(cluster)) {
+        "spec.placement.prefer puts the others first".to_owned()
+    } else {
+        "it is no better than the clusters that were chosen".to_owned()
+    };
+    format!("eligible, and passed over: {why}")
+}
+
+fn evidence(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> String {
+    let evidence = gather(context, cluster, site);
+    let own = match evidence.availability() {
+        Some(Availability::Available) => "its agent says that it is available".to_owned(),
+        _ => agents_word(&evidence),
+    };
+    let passes = match evidence.passes {
+        0 if evidence.fails.is_empty() => "no region has a vote".to_owned(),
+        0 => String::new(),
+        1 => "probes pass from 1 region".to_owned(),
+        count => format!("probes pass from {count} regions"),
+    };
+    let parts = [own, passes, failing_votes(&evidence)];
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("; ")
 }

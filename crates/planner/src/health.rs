@@ -16,6 +16,8 @@ use crate::{
 pub struct Judgement {
     /// Shown to be serving just now. Traffic moves to no other site.
     pub verified: bool,
+    /// Verified, and without a flaw for `failbackAfter`.
+    pub proven: bool,
     pub evidence_complete_at: Option<Moment>,
     pub removed: bool,
 }
@@ -49,6 +51,8 @@ pub fn judge(
     }
 
     let has_recovered = timers.healthy.has_held(found.health == Health::Healthy, RECOVERY, now);
+    let is_flawless = found.health == Health::Healthy && evidence.fails.is_empty();
+    let has_no_flaw = timers.flawless.has_held(is_flawless, context.app.spec.failover.failback_after, now);
     let is_troubled = match found.health {
         Health::Degraded => true,
         // While no target is heard either, the silence is more likely ours.
@@ -75,8 +79,10 @@ pub fn judge(
     } else {
         site.reason = found.reason;
     }
+    let verified = is_serving && !site.has_failed();
     Judgement {
-        verified: is_serving && !site.has_failed(),
+        verified,
+        proven: verified && has_no_flaw,
         evidence_complete_at: found.complete_at,
         removed: false,
     }

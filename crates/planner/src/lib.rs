@@ -2,13 +2,17 @@
 //!
 //! For each app, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
 //! should have (`placement`), moves traffic (`traffic`), and removes what is left over (`retire`).
+//! `admit` checks operators' orders; `explain` and `what_if` answer their questions.
 
+mod admit;
 mod app;
 mod evidence;
 mod explain;
+mod failback;
 mod health;
 mod notes;
 mod observations;
+mod obstacle;
 mod order;
 mod placement;
 mod probers;
@@ -17,15 +21,19 @@ mod spread;
 mod timers;
 mod traffic;
 mod verdict;
+mod waiting;
+mod what_if;
 mod work;
 
 use std::collections::BTreeSet;
 
 use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment};
 
+pub use admit::{check_control, check_order, drill_order, failback_order, stranded_by_drain};
+pub use explain::{Explanation, Standing, explain};
 pub use observations::{Observations, Relayed};
-pub use order::check_order;
 pub use timers::Timers;
+pub use what_if::{AppForecast, Forecast, Outcome, what_if};
 pub use work::work_by_cluster;
 
 /// Everything that a plan depends on, but for the timers.

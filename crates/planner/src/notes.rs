@@ -1,10 +1,14 @@
 //! Describes the step from one plan to the next, for the audit trail.
 
-use outrigger_model::{ClusterName, EventKind, Health, Note, Plan, Role, Site};
+use outrigger_model::{Claim, ClusterName, EventKind, Health, Note, Order, Plan, Role, Site, listed};
 
-use crate::app::{Context, Sites};
+use crate::{
+    app::{Context, Sites},
+    obstacle::obstacle,
+    order::moves_now,
+};
 
-pub fn describe(context: &Context<'_>, sites: &Sites, after: &Plan) -> Vec<Note> {
+pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, after: &Plan) -> Vec<Note> {
     let before = &context.app.plan;
     let mut verdicts = Vec::new();
     let mut roles = Vec::new();
@@ -27,7 +31,7 @@ pub fn describe(context: &Context<'_>, sites: &Sites, after: &Plan) -> Vec<Note>
     }
     verdicts
         .into_iter()
-        .chain(traffic_change(before, after))
+        .chain(traffic_change(context, order, after))
         .chain(stuck(before, after))
         .chain(roles)
         .collect()
@@ -64,22 +68,49 @@ fn role_change(cluster: &ClusterName, before: Option<&Site>, after: &Site) -> Op
     }
 }
 
-fn traffic_change(before: &Plan, after: &Plan) -> Option<Note> {
+fn traffic_change(context: &Context<'_>, order: Option<&Order>, after: &Plan) -> Option<Note> {
+    let before = &context.app.plan;
     let only_in = |this: &Plan, other: &Plan| -> Vec<ClusterName> {
-        let names = this.published().map(|(name, _)| name);
-        names.filter(|name| !other.published().any(|(other, _)| other == *name)).cloned().collect()
+        this.published().map(|(name, _)| name).filter(|name| !other.is_published(name)).cloned().collect()
     };
-    let list = |names: &[ClusterName]| names.iter().map(ClusterName::as_str).collect::<Vec<_>>().join(", ");
     let (left, entered) = (only_in(before, after), only_in(after, before));
-    let (kind, message) = match (left.is_empty(), entered.is_empty()) {
-        (true, true) => return None,
-        (true, false) => (EventKind::Published, format!("traffic goes to {}", list(&entered))),
-        (false, true) => (EventKind::TrafficMoved, format!("traffic left {}", list(&left))),
-        (false, false) => {
-            (EventKind::TrafficMoved, format!("traffic moved from {} to {}", list(&left), list(&entered)))
+    let note = match left.first() {
+        None if entered.is_empty() => return None,
+        None => Note::new(EventKind::Published, format!("traffic goes to {}", listed(&entered))),
+        Some(first) => {
+            let change = match entered.is_empty() {
+                true => format!("left {}", listed(&left)),
+                false => format!("moved from {} to {}", listed(&left), listed(&entered)),
+            };
+            let cause = cause_of_leaving(context, order, after, first);
+            Note::new(EventKind::TrafficMoved, format!("traffic {change}: {cause}"))
         }
     };
-    Some(Note { cluster: entered.first().cloned(), ..Note::new(kind, message) })
+    Some(Note { cluster: entered.first().cloned(), ..note.evidence(after.summary()) })
+}
+
+fn cause_of_leaving(
+    context: &Context<'_>,
+    order: Option<&Order>,
+    after: &Plan,
+    left: &ClusterName,
+) -> String {
+    let (app, site) = (context.app, after.sites.get(left));
+    let is_served = |order: &&Order| moves_now(order) && order.to.iter().all(|to| after.is_published(to));
+    let has_returned =
+        after.homes.iter().any(|home| after.is_published(home) && !app.plan.is_published(home));
+    match (order.filter(is_served), site) {
+        _ if app.claim == Claim::Deleted => "the app was deleted".to_owned(),
+        (_, Some(site)) if site.has_failed() && context.is_automatic() => {
+            format!("{left} is {} ({})", site.health, site.reason)
+        }
+        (Some(order), _) => order.issued.to_string(),
+        _ if let Some(obstacle) = obstacle(context.inputs.fleet, app, left, site) => obstacle,
+        _ if has_returned => {
+            format!("failback after {:?} of unbroken health", app.spec.failover.failback_after)
+        }
+        _ => "the app has as many active sites as spec.placement.active asks for".to_owned(),
+    }
 }
 
 /// The moment when clients are left with a failed site is worth a line of its own.

@@ -35,7 +35,7 @@ impl Observations {
             return self.refresh(cluster, report.version, at);
         }
         let before = self.clusters.get(cluster);
-        let failing = report.probes.iter().filter(|(_, result)| **result != ProbeResult::Pass);
+        let failing = report.probes.iter().filter(|(_, result)| matches!(result, ProbeResult::Fail { .. }));
         let failing_since = failing
             .map(|(target, _)| {
                 let since = before.and_then(|heard| heard.failing_since.get(target));
@@ -91,6 +91,20 @@ impl Observations {
             (age < SILENCE).then(|| Relayed { cluster: cluster.clone(), age, report: heard.report.clone() })
         });
         relayed.collect()
+    }
+
+    /// What would be heard, from now on and for good, once every probe had found some clusters gone.
+    pub(crate) fn after_losing(&self, is_lost: impl Fn(&ClusterName) -> bool, now: Moment) -> Self {
+        let mut after = Self::default();
+        for cluster in self.clusters.keys().filter(|cluster| !is_lost(cluster)) {
+            let Some(heard) = self.fresh(cluster, now) else { continue };
+            let mut report = Report::clone(&heard.report);
+            for (_, result) in report.probes.iter_mut().filter(|((_, target, _), _)| is_lost(target)) {
+                *result = ProbeResult::Fail { cause: "supposed lost".to_owned() };
+            }
+            after.record(cluster, report, Duration::ZERO, Moment(Duration::MAX));
+        }
+        after
     }
 
     pub fn age(&self, cluster: &ClusterName, now: Moment) -> Option<Duration> {

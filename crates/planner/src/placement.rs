@@ -4,13 +4,14 @@
 use std::collections::BTreeSet;
 
 use outrigger_model::{
-    ActiveCount, ClusterName, FailoverMode, Health, Link, Order, Region, Role, Site, Traffic,
-    timers::FIRST_PLACEMENT,
+    ActiveCount, ClusterName, Health, Link, Order, Region, Role, Site, Traffic, timers::FIRST_PLACEMENT,
 };
 
 use crate::{
     Inputs,
     app::{Context, Sites},
+    failback,
+    order::moves_now,
     spread::spread,
     timers::AppTimers,
 };
@@ -30,11 +31,15 @@ pub struct Wanted {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum ActiveClaim {
     Ordered,
+    /// Only while an automatic failback is due.
+    Home,
     Serving,
     ServingUnverified,
     /// Chosen earlier and still starting. It keeps its turn unless traffic has nowhere to go.
     Chosen,
     Verified,
+    /// In a drained cluster, and ready while clients are being sent to a failed site.
+    LastResort,
     ChosenInNeed,
     Running,
     Empty,
@@ -60,14 +65,22 @@ pub fn awaits_a_preferred_cluster(context: &Context<'_>, timers: &mut AppTimers)
 }
 
 pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wanted {
+    if is_held_still(context, sites, order) {
+        return as_it_is(sites);
+    }
     let placement = &context.app.spec.placement;
+    let returns_to = order.and_then(Order::drill_origin);
+    let order = order.filter(|order| moves_now(order));
     let may_start_more = may_start_more(sites);
-    let is_open = |cluster| may_start_more && context.is_reporting(cluster);
+    let is_open = |cluster| may_start_more && context.is_open(cluster);
 
     let candidates = context.eligible().filter_map(|(cluster, member)| {
         let claim = match sites.all.get(cluster) {
             _ if order.is_some_and(|order| order.from.as_ref() == Some(cluster)) => None,
             Some(site) if site.role == Role::Removing => None,
+            _ if context.is_draining(cluster) => {
+                (is_in_need(context, sites) && sites.is_verified(cluster)).then_some(ActiveClaim::LastResort)
+            }
             site if order.is_some_and(|order| order.to.as_ref() == Some(cluster)) => {
                 Some(ordered_claim(context, sites, cluster, site))
             }
@@ -90,7 +103,8 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
         }
     };
 
-    let others = context.eligible().filter(|(cluster, _)| !active.contains(*cluster));
+    let others =
+        context.eligible().filter(|(cluster, _)| !active.contains(*cluster) && !context.is_draining(cluster));
     let candidates = others.filter_map(|(cluster, member)| {
         let claim = match sites.all.get(cluster) {
             Some(site) => standby_claim(site, context.is_reporting(cluster)),
@@ -100,8 +114,35 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
     });
     // A standby that would be lost with the active site is worth replacing, however healthy.
     let region_first = |claim, shares_region| (shares_region, claim);
-    let standby = pick(context, candidates.collect(), placement.standby as usize, &mut regions, region_first);
+    let candidates: Vec<_> = candidates.collect();
+    // A cluster that traffic is to return to runs the app meanwhile, beyond the number asked for if need be.
+    let awaited = failback::awaited(context).chain(returns_to);
+    let awaited: Vec<_> = awaited.filter(|home| candidates.iter().any(|(_, name, _)| name == home)).collect();
+    let mut standby = pick(context, candidates, placement.standby as usize, &mut regions, region_first);
+    standby.extend(awaited.into_iter().cloned());
     Wanted { active, standby, active_count }
+}
+
+/// A freeze gives way to an operator's move or drain, and to an app that has yet to serve.
+fn is_held_still(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> bool {
+    context.freeze.is_some()
+        && order.is_none()
+        && sites.all.values().any(|site| site.traffic == Traffic::Published)
+        && !sites
+            .all
+            .iter()
+            .any(|(cluster, site)| site.role != Role::Removing && context.is_draining(cluster))
+}
+
+fn as_it_is(sites: &Sites) -> Wanted {
+    let mut wanted = Wanted::default();
+    for (cluster, site) in
+        sites.all.iter().filter(|(_, site)| matches!(site.role, Role::Active | Role::Standby))
+    {
+        let set = if site.traffic == Traffic::Published { &mut wanted.active } else { &mut wanted.standby };
+        set.insert(cluster.clone());
+    }
+    Wanted { active_count: wanted.active.len(), ..wanted }
 }
 
 pub fn may_start_more(sites: &Sites) -> bool {
@@ -111,7 +152,7 @@ pub fn may_start_more(sites: &Sites) -> bool {
 
 /// Whether clients are being sent to a failed site that automation may leave.
 fn is_in_need(context: &Context<'_>, sites: &Sites) -> bool {
-    context.app.spec.failover.mode == FailoverMode::Automatic
+    context.is_automatic()
         && sites.all.values().any(|site| site.traffic == Traffic::Published && site.has_failed())
 }
 
@@ -133,9 +174,16 @@ fn active_claim(
     site: &Site,
 ) -> Option<ActiveClaim> {
     let is_verified = sites.is_verified(cluster);
+    if failback::is_due(context, sites, cluster) {
+        return Some(ActiveClaim::Home);
+    }
     if site.traffic == Traffic::Published {
-        let stays = !site.has_failed() || context.app.spec.failover.mode == FailoverMode::Manual;
-        return stays.then_some(if is_verified {
+        let stays = !site.has_failed() || !context.is_automatic();
+        let homes = &context.app.plan.homes;
+        let is_returning = || homes.iter().any(|home| failback::is_due(context, sites, home));
+        return stays.then_some(if homes.contains(cluster) && is_returning() {
+            ActiveClaim::Home
+        } else if is_verified {
             ActiveClaim::Serving
         } else {
             ActiveClaim::ServingUnverified

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Claim, ClusterName, Health, Role, Traffic};
+use outrigger_model::{Bug, Claim, ClusterName, Health, Role, Traffic};
 
 use crate::{
     app::{Context, Sites},
     placement::Wanted,
     timers::AppTimers,
+    traffic::is_given_up,
 };
 
 /// Moves each retiring site on to `Removing` when that is safe, and says what the rest wait for.
@@ -19,7 +20,11 @@ pub fn retire(
 ) -> Option<String> {
     let app = context.app;
     let is_deleted = app.claim == Claim::Deleted;
-    let is_replaced = is_deleted || is_settled(sites, wanted);
+    let is_well = is_well(sites, wanted);
+    let is_replaced = |cluster: &ClusterName| {
+        let enough = if context.is_draining(cluster) { 1 } else { wanted.active_count };
+        is_deleted || (is_well && wanted.active.len() >= enough) || is_given_up(context, wanted, cluster)
+    };
     // A hub that is cut off may still be sending clients to the old site. For a deleted app that is no loss.
     let is_confirmed =
         is_deleted || app.spec.routes.is_empty() || context.inputs.dns_confirmed >= app.traffic_changed_at;
@@ -35,10 +40,15 @@ pub fn retire(
         let wait = match site.role {
             Role::Active | Role::Standby => None,
             Role::Removing => Some(awaiting_agent(context, cluster)),
-            Role::Retiring if !is_replaced => {
+            Role::Retiring if context.freeze.is_some() && !is_deleted && !context.is_draining(cluster) => {
+                Some(format!("{cluster} stays while the app is frozen"))
+            }
+            Role::Retiring if !is_replaced(cluster) => {
                 Some(format!("{cluster} stays until the sites that replace it are healthy"))
             }
-            Role::Retiring if has_drained || site.traffic == Traffic::Never => {
+            Role::Retiring
+                if has_drained || site.traffic == Traffic::Never || Bug::RemoveWithoutDrain.is_on() =>
+            {
                 site.role = Role::Removing;
                 Some(awaiting_agent(context, cluster))
             }
@@ -52,13 +62,13 @@ pub fn retire(
     waiting
 }
 
-fn is_settled(sites: &Sites, wanted: &Wanted) -> bool {
+fn is_well(sites: &Sites, wanted: &Wanted) -> bool {
     let is_well = |cluster| {
         (sites.all.get(cluster)).is_some_and(|site| {
             !site.has_failed() && matches!(site.health, Health::Healthy | Health::Unobserved)
         })
     };
-    wanted.active.len() >= wanted.active_count && wanted.active.iter().chain(&wanted.standby).all(is_well)
+    wanted.active.iter().chain(&wanted.standby).all(is_well)
 }
 
 fn awaiting_agent(context: &Context<'_>, cluster: &ClusterName) -> String {
@@ -66,6 +76,6 @@ fn awaiting_agent(context: &Context<'_>, cluster: &ClusterName) -> String {
         return format!("{cluster} is removing its copy");
     }
     format!(
-        "{cluster} must remove its copy and is not reporting; if it is gone for good, delete its ClusterMember"
+        "{cluster} must remove its copy and is not reporting; if it is gone for good, run `outrigger cluster forget {cluster}`"
     )
 }

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, ClusterName, Fleet, Moment, timers::NO_ENDPOINTS};
+use outrigger_model::{AppId, ClusterName, Fleet, Moment, Purpose, timers::NO_ENDPOINTS};
 
 #[derive(Debug, Default)]
 pub struct Timers {
@@ -14,14 +14,16 @@ pub struct Timers {
 pub struct AppTimers {
     pub sites: BTreeMap<ClusterName, SiteTimers>,
     pub unplaced: Since,
-    /// The order's request id, and when it was first seen.
-    pub order: Option<(String, Moment)>,
+    /// The order's id and step, and when that was first seen.
+    pub order: Option<((u64, Purpose), Moment)>,
 }
 
 #[derive(Debug, Default)]
 pub struct SiteTimers {
     pub starting: Since,
     pub healthy: Since,
+    /// Healthy, with no vote against it.
+    pub flawless: Since,
     pub no_endpoints: Since,
     pub draining: Since,
     /// Time spent Unknown or Degraded since the last full recovery.

@@ -5,26 +5,40 @@ use std::{
     net::IpAddr,
 };
 
-use outrigger_model::{App, Claim, ClusterName, Health, Hostname, Traffic};
+use outrigger_model::{App, Bug, Claim, ClusterName, Health, Hostname, Traffic};
 
-use crate::{app::Sites, placement::Wanted};
+use crate::{
+    app::{Context, Sites},
+    placement::Wanted,
+};
 
-pub fn published(sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
-    let before = || sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
+pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
+    let before = || {
+        let published = sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
+        published.filter(|(cluster, _)| !is_given_up(context, wanted, cluster))
+    };
     let mut after: BTreeSet<_> = (wanted.active.iter())
         .filter(|cluster| sites.is_verified(cluster) || before().any(|(name, _)| name == *cluster))
         .cloned()
         .collect();
+    // A drain makes do with fewer active sites than were asked for, once no more are coming.
+    let is_all_there_is =
+        after.len() == wanted.active.len() && after.iter().any(|name| sites.is_verified(name));
     // Make before break: an unwanted site that still serves stays until another has taken its place.
     for (cluster, _) in before().filter(|(_, site)| site.health != Health::Down) {
-        if after.len() < wanted.active_count {
+        if after.len() < wanted.active_count && !(is_all_there_is && context.is_draining(cluster)) {
             after.insert(cluster.clone());
         }
     }
-    if after.is_empty() {
+    if after.is_empty() && !Bug::WithdrawTheLastSite.is_on() {
         after.extend(before().map(|(cluster, _)| cluster.clone()));
     }
     after
+}
+
+/// An operator has forced the drain of the app's last site, and there is still nowhere else for it.
+pub fn is_given_up(context: &Context<'_>, wanted: &Wanted, cluster: &ClusterName) -> bool {
+    wanted.active.is_empty() && context.inputs.fleet.is_sacrificed(context.id, cluster)
 }
 
 /// An address enters a record only from a verified site, also when a published one gains or changes a door.
@@ -39,7 +53,14 @@ pub fn records(app: &App, sites: &Sites) -> BTreeMap<Hostname, BTreeSet<IpAddr>>
                 sites.is_verified(cluster) || before.is_some_and(|set| set.contains(address))
             }));
         }
-        Some((route.hostname.clone(), if addresses.is_empty() { before?.clone() } else { addresses }))
+        Some((
+            route.hostname.clone(),
+            if addresses.is_empty() && !Bug::WithdrawTheLastSite.is_on() {
+                before?.clone()
+            } else {
+                addresses
+            },
+        ))
     });
     records.collect()
 }

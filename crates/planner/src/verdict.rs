@@ -1,6 +1,6 @@
 //! The evidence table, for a site that has been verified once. The first matching row wins.
 
-use outrigger_model::{Availability, Health, Moment, timers::NO_ENDPOINTS};
+use outrigger_model::{Availability, Bug, Health, Moment, timers::NO_ENDPOINTS};
 
 use crate::evidence::Evidence;
 
@@ -30,6 +30,7 @@ pub fn verdict(evidence: &Evidence<'_>, no_endpoints_since: Option<Moment>, now:
         return down(reason, failed_at.first().copied().max(evidence.silent_since));
     }
     match evidence.own {
+        None if Bug::SilenceIsFailure.is_on() => down(agents_word(evidence), evidence.silent_since),
         None if evidence.passes > 0 => {
             other(Health::Unobserved, format!("{}; probes pass", agents_word(evidence)))
         }

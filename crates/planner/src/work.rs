@@ -38,6 +38,7 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                         routes: app.spec.routes.clone(),
                         new_routes: new_routes(app, site),
                         trusted,
+                        timing: app.spec.failover.probe,
                     },
                 };
                 work.assignments.push(Assignment { app: id.clone(), intent });
@@ -53,6 +54,7 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                 digest: digest(&checks),
                 checks,
                 eager,
+                timing: app.spec.failover.probe,
             };
             for prober in probers.for_site((id, app), (cluster, site)).flat_map(|(_, clusters)| clusters) {
                 if let Some(work) = all.get_mut(prober) {

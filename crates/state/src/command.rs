@@ -1,8 +1,8 @@
 //! What goes into the log, and why a command can be turned down.
 
 use outrigger_model::{
-    AppId, ClusterName, Decision, Declaration, Hostname, HubName, Link, Order, RevisionId, Sealed, SourceId,
-    WallTime, ZoneName,
+    AppId, ClusterName, Control, Decision, Declaration, Hostname, HubName, Link, Order, RevisionId, Sealed,
+    SourceId, WallTime, ZoneName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,11 @@ pub enum Change {
     Order {
         app: AppId,
         order: Order,
+    },
+    Control {
+        control: Control,
+        /// The operator's own words, for the audit trail.
+        reason: String,
     },
     Decide {
         term: u64,

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use outrigger_model::{
-    App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, HubName, Link, Note, Plan, RevisionId,
+    App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, HoldKind, HubName, Link, Note, Plan,
+    RevisionId,
 };
 
 pub fn decide(
@@ -30,7 +31,7 @@ pub fn decide(
         app.plan = decision.plan;
         app.version = index;
         if decision.ends_order {
-            app.order = None;
+            app.order = decision.next_order;
         }
         notes.extend(decision.notes);
         notes.extend(finish_deletion(fleet, &decision.app));
@@ -75,8 +76,14 @@ fn set_link(fleet: &mut Fleet, cluster: &ClusterName, link: Link) -> Option<Note
 
 pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
     fleet.apps.get(id).filter(|app| app.claim == Claim::Deleted && app.plan.sites.is_empty())?;
-    fleet.apps.remove(id);
+    drop_app(fleet, id);
     Some(Note::new(EventKind::Deleted, "its last site is gone").app(id))
+}
+
+/// Takes the app's own freeze along, or that would hold a later app of the same name.
+pub fn drop_app(fleet: &mut Fleet, id: &AppId) {
+    fleet.apps.remove(id);
+    fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Freeze(Some(app)) if app == id));
 }
 
 pub fn drop_unused_revisions(fleet: &mut Fleet) {

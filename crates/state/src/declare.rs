@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    App, AppId, AppSpec, Claim, Declaration, EventKind, Fleet, Hostname, Note, Origin, Plan, SourceId,
+    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, Hostname, Note, Origin, Plan, SourceId,
     Subject,
 };
 
@@ -173,8 +173,9 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
             [started].into_iter().chain(finished).collect()
         }
         Declaration::UnclaimApp { id } => {
-            set_claim(fleet, index, &id, Claim::Unclaimed);
-            let message = "gone from the source without a deletion, so it keeps running; declare it again to edit or delete it";
+            let claim = if Bug::UnclaimedIsDeleted.is_on() { Claim::Deleted } else { Claim::Unclaimed };
+            set_claim(fleet, index, &id, claim);
+            let message = "gone from the source without a deletion, so it keeps running; declare it again, or run `outrigger app forget`";
             vec![Note::new(EventKind::Unclaimed, message).app(&id)]
         }
         Declaration::Refuse { .. } => Vec::new(),

@@ -2,13 +2,14 @@
 //! Nothing here does I/O or reads a clock.
 
 mod command;
+mod control;
 mod decide;
 mod declare;
 mod format;
 mod join;
 mod trail;
 
-use outrigger_model::{EventKind, Fleet, Note, Order, WallTime};
+use outrigger_model::{Fleet, Issued, Note, WallTime};
 
 pub use command::{Change, Command, Rejection, Revision};
 pub use declare::{check_declaration, would_change};
@@ -24,7 +25,7 @@ pub fn apply(fleet: &mut Fleet, index: u64, term: u64, command: Command) -> Resu
     if request_id.as_deref().is_some_and(|id| has_applied(fleet, id)) {
         return Ok(());
     }
-    let notes = apply_change(fleet, index, term, time, change)?;
+    let notes = apply_change(fleet, index, term, (time, &actor), change)?;
     Trail { time, actor }.append(fleet, notes);
     if let Some(id) = request_id {
         fleet.requests.push_back(id.into());
@@ -53,9 +54,10 @@ fn apply_change(
     fleet: &mut Fleet,
     index: u64,
     term: u64,
-    time: WallTime,
+    (time, actor): (WallTime, &str),
     change: Change,
 ) -> Result<Vec<Note>, Rejection> {
+    let issued = |reason| Issued { id: index, actor: actor.to_owned(), time, reason };
     match change {
         Change::ClaimSource { source } => Ok(declare::claim_source(fleet, source)),
         Change::Declare { source, declaration } => declare::declare(fleet, index, &source, declaration),
@@ -72,19 +74,10 @@ fn apply_change(
             notes.extend(decide::decide(fleet, index, links, decisions));
             Ok(notes)
         }
-        Change::Order { app: id, order } => {
-            let app = fleet.apps.get_mut(&id).ok_or_else(|| Rejection::NoSuchApp(id.clone()))?;
-            let app = std::sync::Arc::make_mut(app);
-            let note = Note { cluster: order.to.clone(), ..Note::new(EventKind::Ordered, describe(&order)) };
-            app.order = Some(order);
-            app.version = index;
-            Ok(vec![note.app(&id)])
+        Change::Order { app, mut order } => {
+            order.issued = issued(order.issued.reason);
+            control::order(fleet, &app, order)
         }
+        Change::Control { control, reason } => Ok(control::control(fleet, control, &issued(reason))),
     }
-}
-
-fn describe(order: &Order) -> String {
-    let from = order.from.iter().map(|cluster| format!(" from {cluster}"));
-    let to = order.to.iter().map(|cluster| format!(" to {cluster}"));
-    format!("ordered a move{}", from.chain(to).collect::<String>())
 }

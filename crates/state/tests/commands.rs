@@ -74,8 +74,14 @@ fn a_decision_from_another_term_or_an_older_plan_changes_nothing() {
     let mut fleet = fleet();
     let app = fleet.apps[&web()].clone();
     let decide = |term, based_on| {
-        let decision =
-            Decision { app: web(), based_on, plan: Plan::default(), ends_order: false, notes: vec![] };
+        let decision = Decision {
+            app: web(),
+            based_on,
+            plan: Plan::default(),
+            ends_order: false,
+            next_order: None,
+            notes: vec![],
+        };
         Change::Decide { term, hubs_heard: vec![], links: vec![], decisions: vec![decision] }
     };
     assert_eq!(commit(&mut fleet, 0, None, decide(6, app.version)), Err(Rejection::Stale));
@@ -88,10 +94,7 @@ fn a_decision_from_another_term_or_an_older_plan_changes_nothing() {
 #[test]
 fn a_repeated_request_acts_once() {
     let mut fleet = fleet();
-    let order = Change::Order {
-        app: web(),
-        order: Order { from: None, to: "us-1".parse().ok(), request_id: "r".into() },
-    };
+    let order = Change::Order { app: web(), order: Order { to: "us-1".parse().ok(), ..Order::default() } };
     commit(&mut fleet, 0, Some("r"), order.clone()).unwrap();
     let once = fleet.clone();
     commit(&mut fleet, 1, Some("r"), order).unwrap();
@@ -148,8 +151,9 @@ fn the_trail_and_the_request_ids_are_bounded() {
     let mut fleet = fleet();
     let first = fleet.events.back().unwrap().sequence;
     for n in 0..5000 {
-        let order = Order { from: None, to: "us-1".parse().ok(), request_id: String::new() };
-        let change = Change::Order { app: web(), order };
+        let control =
+            if n % 2 == 0 { Control::Hold(HoldKind::Freeze(None)) } else { Control::Unfreeze(None) };
+        let change = Change::Control { control, reason: String::new() };
         let command =
             Command { time: WallTime(0), actor: String::new(), request_id: Some(n.to_string()), change };
         apply(&mut fleet, 100, 7, command).unwrap();

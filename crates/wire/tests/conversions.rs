@@ -32,6 +32,7 @@ fn work() -> Work {
         routes: routes.into(),
         new_routes: [name("new.global.test")].into(),
         trusted: true,
+        timing: ProbeTiming { failures: 5, ..ProbeTiming::default() },
     };
     Work {
         epoch: Epoch { incarnation: 3, index: 9 },
@@ -47,6 +48,7 @@ fn work() -> Work {
             checks: checks.into(),
             digest: 9,
             eager: true,
+            timing: ProbeTiming { timeout: Duration::from_millis(250), ..ProbeTiming::default() },
         }],
     }
 }
@@ -68,6 +70,7 @@ fn report() -> Report {
         sites: sites.map(|(app, availability)| (name(app), site(availability))).into(),
         probes: [
             ((name("a/a"), name("us-1"), 9), ProbeResult::Pass),
+            ((name("a/a"), name("eu-1"), 9), ProbeResult::Faltering),
             ((name("a/a"), name("ap-1"), 8), ProbeResult::Fail { cause: String::new() }),
         ]
         .into(),

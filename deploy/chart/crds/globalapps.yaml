@@ -58,11 +58,22 @@ spec:
                     - message: must be a duration from 0s to 24h, such as 5s or 1m30s
                       rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')"
                   failback:
-                    description: "Manual: a site that recovers comes back as a standby, and traffic stays where it is."
+                    description: |-
+                      With Manual (the default), traffic stays where a failover took it until `outrigger app failback`.
+                      With Automatic it returns to the head of placement.prefer, or to where it first served.
                     enum:
+                    - Automatic
                     - Manual
                     nullable: true
                     type: string
+                  failbackAfter:
+                    description: "How long a site must be healthy, without a break, before an automatic failback to it. Default: 5m."
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                      rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
                   mode:
                     description: |-
                       Automatic (the default) replaces a failed site unattended. With Manual, traffic leaves it only
@@ -72,6 +83,37 @@ spec:
                     - Manual
                     nullable: true
                     type: string
+                  probe:
+                    description: How the front doors are probed. A failure is found within failures times interval, plus timeout.
+                    nullable: true
+                    properties:
+                      failures:
+                        description: "How many probes in a row must fail. Default: 3."
+                        format: int32
+                        maximum: 100.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      interval:
+                        description: "The time from the start of one probe to the start of the next. Default: 1s."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 200ms to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('200ms') && duration(self) <= duration('24h')"
+                      timeout:
+                        description: "How long a probe may take, up to interval. Default: 1s, or interval if that is shorter."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 100ms to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('100ms') && duration(self) <= duration('24h')"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: timeout must not be longer than interval
+                      rule: "!has(self.timeout) || duration(self.timeout) <= duration(has(self.interval) ? self.interval : '1s')"
                   startTimeout:
                     description: "How long a new site may take to become healthy before the next cluster is tried. Default: 5m."
                     maxLength: 32

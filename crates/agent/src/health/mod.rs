@@ -210,7 +210,7 @@ impl Facts<'_> {
             .filter(|(probed, _)| differ_only_in_addresses(probed, checks))
             .map(|(_, result)| result)
         {
-            Some(ProbeResult::Pass) => None,
+            Some(ProbeResult::Pass | ProbeResult::Faltering) => None,
             Some(ProbeResult::Fail { cause }) => {
                 Some(Finding::Unavailable(format!("its front door fails: {cause}")))
             }

@@ -1,13 +1,13 @@
 //! One probe, over new connections. A cause of failure is short and the same each time.
 
-use std::{io, net::SocketAddr};
+use std::{io, net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
 use futures::future::{join_all, select_ok};
 use http::{Request, header};
 use http_body_util::Empty;
 use hyper_util::rt::TokioIo;
-use outrigger_model::{Check, HealthCheck, timers};
+use outrigger_model::{Check, HealthCheck};
 use rustls::pki_types::ServerName;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -20,18 +20,29 @@ use super::address;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// Passes when every check does.
-pub async fn all(checks: &[Check], allow_loopback: bool, tls: &TlsConnector) -> Result<(), String> {
-    let outcomes = join_all(checks.iter().map(|check| any_address(check, allow_loopback, tls))).await;
+pub async fn all(
+    checks: &[Check],
+    timeout: Duration,
+    allow_loopback: bool,
+    tls: &TlsConnector,
+) -> Result<(), String> {
+    let outcomes =
+        join_all(checks.iter().map(|check| any_address(check, timeout, allow_loopback, tls))).await;
     checks.iter().zip(outcomes).try_for_each(|(check, outcome)| {
         outcome.map_err(|cause| if checks.len() > 1 { format!("{}: {cause}", check.hostname) } else { cause })
     })
 }
 
-async fn any_address(check: &Check, allow_loopback: bool, tls: &TlsConnector) -> Result<(), String> {
+async fn any_address(
+    check: &Check,
+    timeout: Duration,
+    allow_loopback: bool,
+    tls: &TlsConnector,
+) -> Result<(), String> {
     let addresses = address::choose(&check.front_door.addresses, allow_loopback)?;
     let sockets = addresses.into_iter().map(|address| SocketAddr::new(address, check.front_door.port));
     let attempts = select_ok(sockets.map(|socket| Box::pin(one(check, socket, tls))));
-    match tokio::time::timeout(timers::PROBE_TIMEOUT, attempts).await {
+    match tokio::time::timeout(timeout, attempts).await {
         Ok(outcome) => outcome.map(drop),
         Err(_) => Err("timed out".into()),
     }

@@ -12,7 +12,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, timers};
+use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, ProbeTiming, timers};
 use tokio::sync::{Semaphore, watch};
 use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
@@ -28,11 +28,12 @@ const MAX_OVERLAP: usize = 12;
 /// A site that takes longer than this to start does not miss the second that eagerness saves.
 const EAGER_FOR: Duration = Duration::from_secs(120);
 
-/// What to probe. Changing `checks` starts afresh.
+/// What to probe. Changing `checks` or `timing` starts afresh.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Subject {
     pub checks: Vec<Check>,
     pub eager: bool,
+    pub timing: ProbeTiming,
 }
 
 pub struct Prober {
@@ -70,16 +71,16 @@ impl Prober {
         let mut stalled = self.reporter.subscribe_to_stalls();
         loop {
             let stalls = self.reporter.stalls();
-            let Subject { checks, eager } = subject.borrow_and_update().clone();
+            let Subject { checks, eager, timing } = subject.borrow_and_update().clone();
             let mut eager_since = eager.then(|| self.now());
-            let mut tally = Tally::default();
+            let mut tally = Tally::new(timing);
             let mut samples = FuturesUnordered::new();
             let mut last_due: Option<Moment> = None;
             while self.reporter.stalls() == stalls {
                 publish(&checks, tally.result().cloned());
-                let eager = tally.result() != Some(&ProbeResult::Pass)
-                    && eager_since.is_some_and(|since| self.now().since(since) < EAGER_FOR);
-                let interval = if eager { timers::EAGER_PROBE_INTERVAL } else { timers::PROBE_INTERVAL };
+                let eager =
+                    !tally.passes() && eager_since.is_some_and(|since| self.now().since(since) < EAGER_FOR);
+                let interval = if eager { timers::EAGER_PROBE_INTERVAL } else { timing.interval };
                 // Counted from the last start, so that slow failures are found as soon as quick ones.
                 let due = last_due.map_or(self.now(), |last| last + interval);
                 tokio::select! {
@@ -88,7 +89,7 @@ impl Prober {
                         let is_late = self.now().since(due) > timers::EAGER_PROBE_INTERVAL;
                         last_due = Some(if is_late { self.now() } else { due });
                         if samples.len() < if eager { MAX_OVERLAP } else { 2 } {
-                            samples.push(self.sample(&checks, eager));
+                            samples.push(self.sample(&checks, timing.timeout, eager));
                         }
                     }
                     Some(sample) = samples.next() => tally.record(sample),
@@ -97,7 +98,7 @@ impl Prober {
                         let latest = subject.borrow_and_update();
                         if changed.is_err() {
                             return;
-                        } else if latest.checks != checks {
+                        } else if (&latest.checks, latest.timing) != (&checks, timing) {
                             break;
                         }
                         // The site has just been verified, so failures from while it started must not
@@ -112,7 +113,7 @@ impl Prober {
         }
     }
 
-    async fn sample(&self, checks: &[Check], eager: bool) -> Sample {
+    async fn sample(&self, checks: &[Check], timeout: Duration, eager: bool) -> Sample {
         let (share, size) =
             if eager { (&self.eager, EAGER_CONNECTIONS) } else { (&self.steady, STEADY_CONNECTIONS) };
         let connections =
@@ -121,7 +122,7 @@ impl Prober {
         // Waiting here is not the site's fault, so it comes before the clock starts.
         let _permit = share.acquire_many(connections).await;
         let started = self.now();
-        let outcome = attempt::all(checks, self.allow_loopback, &self.tls).await;
+        let outcome = attempt::all(checks, timeout, self.allow_loopback, &self.tls).await;
         Sample { started, finished: self.now(), eager, outcome }
     }
 }
@@ -135,7 +136,8 @@ pub async fn probe_targets(prober: Arc<Prober>, mut work: LatestWork, reporter: 
         let mut unwanted = std::mem::take(&mut running);
         for target in latest.iter().flat_map(|work| &work.probes) {
             let key = target.key();
-            let wanted = Subject { checks: target.checks.clone(), eager: target.eager };
+            let wanted =
+                Subject { checks: target.checks.clone(), eager: target.eager, timing: target.timing };
             let (subject, task) =
                 unwanted.remove(&key).or_else(|| running.remove(&key)).unwrap_or_else(|| {
                     let (subject, receiver) = watch::channel(wanted.clone());

@@ -1,6 +1,6 @@
 //! From single probes to a result: one success passes, a run of failures fails. Pure.
 
-use outrigger_model::{Moment, ProbeResult, timers};
+use outrigger_model::{Moment, ProbeResult, ProbeTiming};
 
 pub struct Sample {
     pub started: Moment,
@@ -9,8 +9,8 @@ pub struct Sample {
     pub outcome: Result<(), String>,
 }
 
-#[derive(Default)]
 pub struct Tally {
+    timing: ProbeTiming,
     result: Option<ProbeResult>,
     /// When the latest successful probe started.
     last_success: Option<Moment>,
@@ -26,6 +26,14 @@ struct Run {
 }
 
 impl Tally {
+    pub fn new(timing: ProbeTiming) -> Self {
+        Self { timing, result: None, last_success: None, run: None }
+    }
+
+    pub fn passes(&self) -> bool {
+        matches!(self.result, Some(ProbeResult::Pass | ProbeResult::Faltering))
+    }
+
     pub fn result(&self) -> Option<&ProbeResult> {
         self.result.as_ref()
     }
@@ -36,7 +44,11 @@ impl Tally {
             return;
         }
         let Err(cause) = sample.outcome else {
-            *self = Self { result: Some(ProbeResult::Pass), last_success: Some(sample.started), run: None };
+            *self = Self {
+                result: Some(ProbeResult::Pass),
+                last_success: Some(sample.started),
+                ..Self::new(self.timing)
+            };
             return;
         };
         let run = self.run.get_or_insert(Run {
@@ -49,11 +61,14 @@ impl Tally {
         run.steady = run.steady.saturating_add(u32::from(!sample.eager));
         let repeated = std::mem::replace(&mut run.last_cause, cause.clone()) == cause;
         // Probing more often must not make a site fail sooner.
-        let lasted = sample.finished.since(run.began) >= timers::PROBE_INTERVAL * timers::PROBE_FAILURES;
-        let failed = run.steady >= timers::PROBE_FAILURES || (run.length >= timers::PROBE_FAILURES && lasted);
+        let ProbeTiming { interval, failures, .. } = self.timing;
+        let lasted = sample.finished.since(run.began) >= interval.saturating_mul(failures);
+        let failed = run.steady >= failures || (run.length >= failures && lasted);
         // A cause is replaced only by one that repeats, since each change is sent to every hub.
         if failed && (repeated || !matches!(self.result, Some(ProbeResult::Fail { .. }))) {
             self.result = Some(ProbeResult::Fail { cause });
+        } else if self.passes() {
+            self.result = Some(ProbeResult::Faltering);
         }
     }
 }
@@ -66,7 +81,7 @@ mod tests {
 
     /// Each sample is its start and its length in milliseconds, and its cause of failure or "".
     fn decide(eager: bool, samples: &[(u64, u64, &str)]) -> String {
-        let mut tally = Tally::default();
+        let mut tally = Tally::new(ProbeTiming::default());
         let at = |milliseconds| Moment(Duration::from_millis(milliseconds));
         for &(start, length, cause) in samples {
             let outcome = if cause.is_empty() { Ok(()) } else { Err(cause.to_owned()) };
@@ -75,6 +90,7 @@ mod tests {
         match tally.result() {
             None => "undecided".into(),
             Some(ProbeResult::Pass) => "pass".into(),
+            Some(ProbeResult::Faltering) => "faltering".into(),
             Some(ProbeResult::Fail { cause }) => cause.clone(),
         }
     }
@@ -84,9 +100,9 @@ mod tests {
         let cases: [(&[&str], &str); 8] = [
             (&["a", "a"], "undecided"),
             (&[""], "pass"),
-            (&["", "a", "a"], "pass"),
+            (&["", "a", "a"], "faltering"),
             (&["", "a", "a", "a"], "a"),
-            (&["a", "a", "", "a", "a"], "pass"),
+            (&["a", "a", "", "a", "a"], "faltering"),
             (&["a", "a", "a", ""], "pass"),
             (&["a", "a", "a", "b"], "a"),
             (&["a", "a", "a", "b", "b"], "b"),
@@ -108,6 +124,6 @@ mod tests {
     #[test]
     fn a_failure_that_began_before_a_success_does_not_count() {
         let late = [(500, 1, ""), (0, 1000, "slow"), (1500, 1, "a"), (2500, 1, "a")];
-        assert_eq!(decide(false, &late), "pass");
+        assert_eq!(decide(false, &late), "faltering");
     }
 }

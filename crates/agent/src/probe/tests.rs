@@ -25,7 +25,7 @@ fn http() -> HealthCheck {
 }
 
 async fn probe(checks: &[Check]) -> Result<(), String> {
-    attempt::all(checks, true, &tls::connector().unwrap()).await
+    attempt::all(checks, timers::PROBE_TIMEOUT, true, &tls::connector().unwrap()).await
 }
 
 /// Sends a head that promises a body, and never the body. Returns the request once the client has left.
@@ -97,7 +97,7 @@ async fn a_hung_site_fails_after_three_seconds_and_only_new_checks_or_a_stall_st
     let reporter = Arc::new(Reporter::new());
     let prober = Prober::new(true, reporter.clone()).unwrap();
     let (_never_answers, hung) = listen(http()).await;
-    let (subject, subjects) = watch::channel(Subject { checks: vec![hung.clone()], eager: false });
+    let (subject, subjects) = watch::channel(Subject { checks: vec![hung.clone()], ..Subject::default() });
     let (publish, mut published) = tokio::sync::mpsc::unbounded_channel::<Option<ProbeResult>>();
     let failure = Some(ProbeResult::Fail { cause: "timed out".into() });
     let script = async {

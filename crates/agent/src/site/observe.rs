@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use outrigger_model::{AppId, Availability, Check, Intent, ProbeResult, SiteReport};
+use outrigger_model::{AppId, Availability, Check, Intent, ProbeResult, ProbeTiming, SiteReport};
 use tokio::sync::watch;
 
 use super::{Brief, Context, LastPass, resolve};
@@ -40,10 +40,14 @@ pub(super) async fn report(
         let mut previous = None;
         loop {
             let stalls = reporter.stalls();
+            let mut timing = ProbeTiming::default();
             let assessment = {
                 let (brief, last_pass) = (brief.borrow_and_update(), last_pass.borrow_and_update());
                 let (installed, own_probe) = (installed.borrow_and_update(), own_probe.borrow_and_update());
                 let pass = last_pass.as_ref().filter(|(goal, _)| *goal == brief.goal()).map(|(_, pass)| pass);
+                if let Intent::Run { timing: wanted, .. } = brief.intent {
+                    timing = wanted;
+                }
                 match &brief.intent {
                     Intent::Remove => Assessment { report: pass.map(removal), ..Assessment::default() },
                     Intent::Run { revision, routes, new_routes, .. } => health::assess(&Facts {
@@ -67,7 +71,7 @@ pub(super) async fn report(
             previous = assessment.report.as_ref().map(|report| report.availability);
             reporter.set_site(app, assessment.report);
             // Eager only until it passes. Endpoints that go and come back make it so again.
-            set(&subject, Subject { checks: assessment.checks, eager: true });
+            set(&subject, Subject { checks: assessment.checks, eager: true, timing });
             set(&hostnames, assessment.hostnames);
             tokio::select! {
                 Ok(()) = brief.changed() => {}

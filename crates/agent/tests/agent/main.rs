@@ -84,6 +84,7 @@ fn run(number: u8) -> Option<Intent> {
         routes: vec![route],
         new_routes: [].into(),
         trusted: false,
+        timing: Default::default(),
     })
 }
 
@@ -179,6 +180,7 @@ async fn hubs_are_learned_remembered_and_asked_for_what_another_lacks() {
         checks: vec![check],
         digest: 1,
         eager: true,
+        timing: Default::default(),
     };
     eu.work.send_modify(|work| {
         let work = work.as_mut().unwrap();

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    ActiveCount, AppId, AppSpec, Backend, Failover, FailoverMode, HealthCheck, Hostname, LabelTest, Origin,
-    Placement, Requirement, Route, timers,
+    ActiveCount, AppId, AppSpec, Backend, Failback, Failover, FailoverMode, HealthCheck, Hostname, LabelTest,
+    Origin, Placement, ProbeTiming, Requirement, Route, timers,
 };
 use serde_json::Value;
 
@@ -164,5 +164,34 @@ fn failover(given: resources::Failover) -> Result<Failover, Invalid> {
         tolerate: timer("tolerate", given.tolerate, SECOND, default.tolerate)?,
         start_timeout: timer("startTimeout", given.start_timeout, SECOND, default.start_timeout)?,
         drain: timer("drain", given.drain, Duration::ZERO, default.drain)?,
+        failback: if given.failback.as_deref() == Some("Automatic") {
+            Failback::Automatic
+        } else {
+            default.failback
+        },
+        failback_after: timer("failbackAfter", given.failback_after, SECOND, default.failback_after)?,
+        probe: probe(given.probe.unwrap_or_default())?,
+    })
+}
+
+fn probe(given: resources::Probe) -> Result<ProbeTiming, Invalid> {
+    let default = ProbeTiming::default();
+    let timer = |name: &str, text: Option<String>, least, default| {
+        duration(
+            &format!("spec.failover.probe.{name}"),
+            text.as_deref(),
+            Duration::from_millis(least),
+            default,
+        )
+    };
+    let interval = timer("interval", given.interval, 200, default.interval)?;
+    let timeout = timer("timeout", given.timeout, 100, default.timeout.min(interval))?;
+    if timeout > interval {
+        return Err(Invalid::new("spec.failover.probe.timeout", "must not be longer than interval"));
+    }
+    Ok(ProbeTiming {
+        interval,
+        timeout,
+        failures: given.failures.map_or(default.failures, i32::unsigned_abs),
     })
 }

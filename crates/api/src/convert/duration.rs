@@ -14,7 +14,8 @@ pub fn duration(
 ) -> Result<Duration, Invalid> {
     let Some(text) = text else { return Ok(default) };
     parse(text).filter(|duration| (least..=LONGEST).contains(duration)).ok_or_else(|| {
-        let range = format!("from {}s to 24h", least.as_secs());
+        let range =
+            if least.is_zero() { "from 0s to 24h".to_owned() } else { format!("from {least:?} to 24h") };
         Invalid::new(field, format!("{text:?} is not a duration {range}, such as 5s or 1m30s"))
     })
 }

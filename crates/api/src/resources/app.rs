@@ -104,9 +104,15 @@ pub struct Failover {
     /// on `outrigger app failover`.
     #[schemars(extend("enum" = ["Automatic", "Manual"]))]
     pub mode: Option<String>,
-    /// Manual: a site that recovers comes back as a standby, and traffic stays where it is.
-    #[schemars(extend("enum" = ["Manual"]))]
+    /// With Manual (the default), traffic stays where a failover took it until `outrigger app failback`.
+    /// With Automatic it returns to the head of placement.prefer, or to where it first served.
+    #[schemars(extend("enum" = ["Automatic", "Manual"]))]
     pub failback: Option<String>,
+    /// How long a site must be healthy, without a break, before an automatic failback to it. Default: 5m.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
+    pub failback_after: Option<String>,
+    /// How the front doors are probed. A failure is found within failures times interval, plus timeout.
+    pub probe: Option<Probe>,
     /// How long a site may be Degraded or Unknown before it is replaced. Default: 60s.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
     pub tolerate: Option<String>,
@@ -116,4 +122,21 @@ pub struct Failover {
     /// How long a site keeps running after it has left DNS and the TTL has passed. Default: 10s.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("0s")))]
     pub drain: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = rule(
+    "!has(self.timeout) || duration(self.timeout) <= duration(has(self.interval) ? self.interval : '1s')",
+    "timeout must not be longer than interval",
+)))]
+pub struct Probe {
+    /// The time from the start of one probe to the start of the next. Default: 1s.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("200ms")))]
+    pub interval: Option<String>,
+    /// How long a probe may take, up to interval. Default: 1s, or interval if that is shorter.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("100ms")))]
+    pub timeout: Option<String>,
+    /// How many probes in a row must fail. Default: 3.
+    #[schemars(range(min = 1, max = 100))]
+    pub failures: Option<i32>,
 }

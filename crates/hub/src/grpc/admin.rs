@@ -158,7 +158,7 @@ impl AdminService for Admin {
         let FailoverAppRequest { request_id, app, from, to } = request.into_inner();
         let scoped_id = scoped_request_id(&user, &request_id)?;
         let id: AppId = parse(&app)?;
-        let order = Order { from: optional(&from)?, to: optional(&to)?, request_id };
+        let order = Order { from: optional(&from)?, to: optional(&to)?, request_id, ..Order::default() };
         if order.from == order.to {
             return Err(invalid("name a cluster to move to, a different one to move from, or both"));
         }

@@ -92,7 +92,7 @@ fn a_deletion_waits_for_a_lost_cluster_until_that_is_detached() {
     assert!(world.dns().is_empty() && world.running.contains_key(&name("eu-1")));
     world.run(5);
     assert!(!world.running.contains_key(&name("eu-1")));
-    assert!(world.condition(READY).message.ends_with("delete its ClusterMember"));
+    assert!(world.condition(READY).message.ends_with("`outrigger cluster forget us-1`"));
     world.declare(Declaration::DeleteMember { name: name("us-1") });
     world.step();
     assert!(world.fleet.apps.is_empty() && world.fleet.revisions.is_empty());

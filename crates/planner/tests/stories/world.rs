@@ -118,7 +118,7 @@ impl World {
     }
 
     pub fn order(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), String> {
-        let order = Order { from: from.map(name), to: to.map(name), request_id: self.commits.to_string() };
+        let order = Order { from: from.map(name), to: to.map(name), ..Order::default() };
         check_order(&self.fleet, self.app(), &order)?;
         self.commit(Change::Order { app: id(), order });
         Ok(())

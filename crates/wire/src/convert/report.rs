@@ -17,8 +17,9 @@ impl From<&Report> for agent::Report {
             app: app.to_string(),
             cluster: cluster.to_string(),
             digest: *digest,
+            faltering: *result == ProbeResult::Faltering,
             failure: match result {
-                ProbeResult::Pass => None,
+                ProbeResult::Pass | ProbeResult::Faltering => None,
                 ProbeResult::Fail { cause } => Some(bounded(cause)),
             },
         });
@@ -72,8 +73,8 @@ impl TryFrom<agent::Report> for Report {
             report.sites.extend(read_site(site)?);
         }
         for probe in message.probes {
-            let result =
-                probe.failure.map_or(ProbeResult::Pass, |cause| ProbeResult::Fail { cause: bounded(&cause) });
+            let pass = if probe.faltering { ProbeResult::Faltering } else { ProbeResult::Pass };
+            let result = probe.failure.map_or(pass, |cause| ProbeResult::Fail { cause: bounded(&cause) });
             report.probes.insert((probe.app.parse()?, probe.cluster.parse()?, probe.digest), result);
         }
         Ok(report)

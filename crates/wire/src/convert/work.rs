@@ -1,8 +1,10 @@
 //! An agent's work. The readers give `None` for a kind from a later release: an older agent leaves
 //! that one app alone, and carries on with the rest.
 
+use std::time::Duration;
+
 use outrigger_model::{
-    Assignment, Backend, Check, HealthCheck, HubContact, Intent, ProbeTarget, Route, Work,
+    Assignment, Backend, Check, HealthCheck, HubContact, Intent, ProbeTarget, ProbeTiming, Route, Work,
 };
 
 use super::{InvalidMessage, read_front_door, write_front_door};
@@ -29,15 +31,23 @@ impl From<&Work> for agent::Work {
 
 fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignment {
     let intent = match intent {
-        Intent::Run { revision, routes, new_routes, trusted } => assignment::Intent::Run(agent::Run {
-            revision: revision.to_string(),
-            routes: routes.iter().map(write_route).collect(),
-            new_routes: new_routes.iter().map(ToString::to_string).collect(),
-            trusted: *trusted,
-        }),
+        Intent::Run { revision, routes, new_routes, trusted, timing } => {
+            assignment::Intent::Run(agent::Run {
+                revision: revision.to_string(),
+                routes: routes.iter().map(write_route).collect(),
+                new_routes: new_routes.iter().map(ToString::to_string).collect(),
+                trusted: *trusted,
+                timing: Some(write_timing(*timing)),
+            })
+        }
         Intent::Remove => assignment::Intent::Remove(agent::Remove {}),
     };
     agent::Assignment { app: app.to_string(), intent: Some(intent) }
+}
+
+fn write_timing(ProbeTiming { interval, timeout, failures }: ProbeTiming) -> agent::ProbeTiming {
+    let milliseconds = |duration: Duration| duration.as_millis().try_into().unwrap_or(u32::MAX);
+    agent::ProbeTiming { interval_ms: milliseconds(interval), timeout_ms: milliseconds(timeout), failures }
 }
 
 fn write_route(route: &Route) -> agent::Route {
@@ -73,6 +83,7 @@ fn write_target(target: &ProbeTarget) -> agent::ProbeTarget {
         checks: checks.collect(),
         digest: target.digest,
         eager: target.eager,
+        timing: Some(write_timing(target.timing)),
     }
 }
 
@@ -108,10 +119,27 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
                 return Ok(None);
             };
             let new_routes = run.new_routes.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
-            Intent::Run { revision: run.revision.parse()?, routes, new_routes, trusted: run.trusted }
+            Intent::Run {
+                revision: run.revision.parse()?,
+                routes,
+                new_routes,
+                trusted: run.trusted,
+                timing: read_timing(run.timing)?,
+            }
         }
     };
     Ok(Some(Assignment { app: message.app.parse()?, intent }))
+}
+
+fn read_timing(message: Option<agent::ProbeTiming>) -> Result<ProbeTiming, InvalidMessage> {
+    let Some(agent::ProbeTiming { interval_ms, timeout_ms, failures }) = message else {
+        return Ok(ProbeTiming::default());
+    };
+    if [interval_ms, timeout_ms, failures].contains(&0) {
+        return Err(InvalidMessage::Invalid("a probe's timing"));
+    }
+    let [interval, timeout] = [interval_ms, timeout_ms].map(|count| Duration::from_millis(count.into()));
+    Ok(ProbeTiming { interval, timeout, failures })
 }
 
 fn read_route(message: agent::Route) -> Known<Route> {
@@ -148,6 +176,7 @@ fn read_target(message: agent::ProbeTarget) -> Known<ProbeTarget> {
         checks,
         digest: message.digest,
         eager: message.eager,
+        timing: read_timing(message.timing)?,
     }))
 }
 

@@ -1,0 +1,204 @@
+//! Whether an operator's order can be given now. Each refusal says why, and what to do.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use outrigger_model::{
+    ActiveCount, App, AppId, Claim, ClusterName, Control, Fleet, Health, HoldKind, Link, Order, Place,
+    Purpose, Role, Site, Traffic, listed,
+};
+
+use crate::obstacle::{obstacle, unheard};
+
+fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Option<String> {
+    obstacle(fleet, app, cluster, app.plan.sites.get(cluster))
+        .or_else(|| unheard(fleet.link(cluster), cluster))
+}
+
+fn check_movable(app: &App) -> Result<(), String> {
+    if app.claim == Claim::Deleted {
+        return Err("it is being deleted".to_owned());
+    }
+    if app.spec.placement.active == ActiveCount::All {
+        return Err(
+            "it is active everywhere; drain a cluster, or narrow spec.placement.clusterSelector".into()
+        );
+    }
+    Ok(())
+}
+
+pub fn check_order(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String> {
+    check_movable(app)?;
+    let is_published = |cluster: &ClusterName| app.plan.is_published(cluster);
+    if let Some(from) =
+        order.from.as_ref().filter(|from| !fleet.members.contains_key(from) && !is_published(from))
+    {
+        return Err(format!("{from} is not a ClusterMember; see `outrigger cluster list`"));
+    }
+    match (&order.to, &order.from) {
+        (Some(to), _) => cannot_take_traffic(fleet, app, to).map_or(Ok(()), Err),
+        (None, Some(from)) if is_published(from) => {
+            let mut others = fleet.members.keys().filter(|cluster| !is_published(cluster));
+            let has_target = others.any(|cluster| cannot_take_traffic(fleet, app, cluster).is_none());
+            if has_target { Ok(()) } else { Err(format!("no other cluster could take over from {from}")) }
+        }
+        (None, _) => Ok(()),
+    }
+}
+
+/// The order that returns traffic to one more of the app's home clusters. `None` once it is at home.
+pub fn failback_order(fleet: &Fleet, app: &App) -> Result<Option<Order>, String> {
+    check_movable(app)?;
+    let plan = &app.plan;
+    let away: Vec<_> = plan.homes.iter().filter(|home| !plan.is_published(home)).collect();
+    let open = away.iter().find(|home| cannot_take_traffic(fleet, app, home).is_none());
+    let Some(to) = open.or(away.first()) else { return Ok(None) };
+    let from = plan.published().map(|(cluster, _)| cluster).find(|cluster| !plan.homes.contains(*cluster));
+    let (from, to) = (from.cloned(), Some((*to).clone()));
+    let order = Order { from, to, purpose: Purpose::Failback, ..Order::default() };
+    check_order(fleet, app, &order).map(|()| Some(order))
+}
+
+/// The order for a drill. Without `to`, the planner chooses as it would in a failover.
+pub fn drill_order(
+    fleet: &Fleet,
+    app: &App,
+    to: Option<ClusterName>,
+    stay: Duration,
+) -> Result<Order, String> {
+    if let Some(order) = &app.order {
+        let id = order.issued.id;
+        return Err(format!("{order} is under way; wait for it, or run `outrigger order cancel {id}`"));
+    }
+    if let Some(to) = to.as_ref().filter(|to| app.plan.is_published(to)) {
+        return Err(format!("{to} takes traffic already; name another cluster"));
+    }
+    let mut published = app.plan.published();
+    let (from, _) =
+        published.find(|(_, site)| site.health == Health::Healthy).ok_or("no healthy site serves it")?;
+    if let Some(reason) = cannot_take_traffic(fleet, app, from) {
+        return Err(format!("traffic could not return: {reason}"));
+    }
+    let order =
+        Order { from: Some(from.clone()), to, purpose: Purpose::DrillOut { stay }, ..Order::default() };
+    check_order(fleet, app, &order).map(|()| order)
+}
+
+/// The apps whose last healthy site is in `place`, with nowhere else to go.
+pub fn stranded_by_drain(fleet: &Fleet, place: &Place) -> BTreeSet<AppId> {
+    let runs =
+        |site: &Site| !site.has_failed() && site.health != Health::Starting && site.role != Role::Removing;
+    let is_stranded = |app: &App| {
+        let could_serve = |cluster: &ClusterName| {
+            let site = app.plan.sites.get(cluster);
+            let is_serving = site.is_some_and(|site| site.traffic == Traffic::Published);
+            obstacle(fleet, app, cluster, site).is_none()
+                && (is_serving || fleet.link(cluster) == Link::Reporting)
+        };
+        app.claim != Claim::Deleted
+            && app.plan.sites.iter().any(|(cluster, site)| fleet.is_in(cluster, place) && runs(site))
+            && !fleet.members.keys().any(|cluster| !fleet.is_in(cluster, place) && could_serve(cluster))
+    };
+    fleet.apps.iter().filter(|(_, app)| is_stranded(app)).map(|(id, _)| id.clone()).collect()
+}
+
+pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
+    match control {
+        Control::Hold(HoldKind::Cordon(place)) => check_exists(fleet, place),
+        Control::Hold(HoldKind::Drain { place, sacrificed }) => check_drain(fleet, place, sacrificed),
+        Control::Hold(HoldKind::Freeze(app)) => app.iter().try_for_each(|id| find(fleet, id).map(drop)),
+        Control::Uncordon(place) => check_uncordon(fleet, place),
+        Control::Unfreeze(None) => Ok(()),
+        Control::Unfreeze(Some(id)) => {
+            find(fleet, id)?;
+            let has = |app| fleet.holds.iter().any(|hold| hold.kind == HoldKind::Freeze(Option::clone(app)));
+            match has(&None) && !has(&Some(id.clone())) {
+                true => Err("all apps are frozen; lift that with `outrigger unfreeze`".to_owned()),
+                false => Ok(()),
+            }
+        }
+        Control::Cancel(id) => check_order_exists(fleet, *id),
+        Control::ForgetClusters(place) => check_forget(fleet, place),
+        Control::ForgetApp { app: id, .. } => match fleet.apps.get(id).map(|app| app.claim) {
+            Some(Claim::Declared) => Err(format!("the source declares {id}; delete its GlobalApp instead")),
+            None if !was_ever(fleet, |note| note.app.as_ref() == Some(id)) => find(fleet, id).map(drop),
+            _ => Ok(()),
+        },
+    }
+}
+
+fn find<'a>(fleet: &'a Fleet, id: &AppId) -> Result<&'a App, String> {
+    let app = fleet.apps.get(id).map(|app| &**app);
+    app.ok_or_else(|| format!("there is no app {id}; see `outrigger app list`"))
+}
+
+/// Tells a repeat, which must succeed, from a slip of the finger, which must not.
+fn was_ever(fleet: &Fleet, is_meant: impl Fn(&outrigger_model::Note) -> bool) -> bool {
+    fleet.events.iter().any(|event| is_meant(&event.note))
+}
+
+fn check_exists(fleet: &Fleet, place: &Place) -> Result<(), String> {
+    match (fleet.members.keys().any(|cluster| fleet.is_in(cluster, place)), place) {
+        (true, _) => Ok(()),
+        (false, Place::Cluster(_)) => {
+            Err(format!("{place} is not a ClusterMember; see `outrigger cluster list`"))
+        }
+        (false, Place::Region(_)) => {
+            Err(format!("{place} has no ClusterMember; see `outrigger cluster list`"))
+        }
+    }
+}
+
+fn check_drain(fleet: &Fleet, place: &Place, sacrificed: &BTreeSet<AppId>) -> Result<(), String> {
+    check_exists(fleet, place)?;
+    let is_accepted = |id: &AppId| {
+        let mut clusters = fleet.members.keys().filter(|cluster| fleet.is_in(cluster, place));
+        sacrificed.contains(id) || clusters.all(|cluster| fleet.is_sacrificed(id, cluster))
+    };
+    match listed(stranded_by_drain(fleet, place).iter().filter(|id| !is_accepted(id))) {
+        none if none.is_empty() => Ok(()),
+        apps => Err(format!(
+            "{place} holds the last healthy site of {apps}, and no other cluster could take over; \
+             see `outrigger app explain`, or add --force to stop it anyway"
+        )),
+    }
+}
+
+fn check_uncordon(fleet: &Fleet, place: &Place) -> Result<(), String> {
+    if fleet.holds.iter().any(|hold| hold.kind.place() == Some(place)) {
+        return Ok(());
+    }
+    if let Place::Cluster(cluster) = place
+        && let Some(Place::Region(region)) = fleet.cordons_of(cluster).find_map(|hold| hold.kind.place())
+    {
+        return Err(format!("all of {region} is held; run `outrigger cluster uncordon --region {region}`"));
+    }
+    check_exists(fleet, place)
+}
+
+fn check_order_exists(fleet: &Fleet, id: u64) -> Result<(), String> {
+    let moves = fleet.apps.values().filter_map(|app| Some(&app.order.as_ref()?.issued));
+    let mut standing = fleet.holds.iter().map(|hold| &hold.issued).chain(moves);
+    match standing.any(|issued| issued.id == id) || was_ever(fleet, |note| note.order == Some(id)) {
+        true => Ok(()),
+        false => Err(format!("there is no order {id}; see `outrigger order list`")),
+    }
+}
+
+fn check_forget(fleet: &Fleet, place: &Place) -> Result<(), String> {
+    let is_there = |cluster: &ClusterName| fleet.is_in(cluster, place);
+    if !fleet.agents.keys().any(is_there) && !was_ever(fleet, |note| note.cluster.iter().any(is_there)) {
+        check_exists(fleet, place)?;
+    }
+    let is_heard = |cluster: &&ClusterName| matches!(fleet.link(cluster), Link::Reporting | Link::ApiLost);
+    if let Some(cluster) = fleet.agents.keys().filter(|cluster| is_there(cluster)).find(is_heard) {
+        return Err(format!(
+            "{cluster}'s agent is still heard; run `outrigger cluster drain {cluster}`, and then stop the agent"
+        ));
+    }
+    let serves =
+        |app: &App| app.plan.published().any(|(cluster, site)| is_there(cluster) && !site.has_failed());
+    match listed(fleet.apps.iter().filter(|(_, app)| serves(app)).map(|(id, _)| id)) {
+        none if none.is_empty() => Ok(()),
+        apps => Err(format!("{place} may still be serving {apps}; run `outrigger cluster drain` first")),
+    }
+}

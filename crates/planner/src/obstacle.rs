@@ -1,0 +1,31 @@
+//! What keeps an app out of a cluster, in words.
+
+use outrigger_model::{App, ClusterName, Fleet, Link, Role, Site};
+
+/// Why traffic cannot go to a cluster, whether or not its agent is heard.
+pub fn obstacle(fleet: &Fleet, app: &App, cluster: &ClusterName, site: Option<&Site>) -> Option<String> {
+    let Some(member) = fleet.members.get(cluster) else {
+        return Some(format!("{cluster} is not a ClusterMember"));
+    };
+    if !app.spec.placement.selects(cluster, member) {
+        return Some(format!("{cluster} does not match spec.placement.clusterSelector"));
+    }
+    if let Some(drain) = fleet.drain_of(cluster) {
+        return Some(format!("{cluster} is drained ({})", drain.issued));
+    }
+    match site.filter(|site| site.role != Role::Removing) {
+        Some(site) => site.has_failed().then(|| format!("{cluster} has failed ({})", site.reason)),
+        None => {
+            fleet.cordons_of(cluster).next().map(|hold| format!("{cluster} is cordoned ({})", hold.issued))
+        }
+    }
+}
+
+pub fn unheard(link: Link, cluster: &ClusterName) -> Option<String> {
+    match link {
+        Link::Reporting => None,
+        Link::NotJoined => Some(format!("{cluster} has no agent yet")),
+        Link::ApiLost => Some(format!("{cluster}'s agent has lost its API server")),
+        Link::Silent => Some(format!("{cluster}'s agent is silent")),
+    }
+}

@@ -1,0 +1,95 @@
+//! `whatif`: the planner itself, run on today's state and the evidence that a lost region would give.
+
+use outrigger_model::{App, AppId, ClusterName, Plan, Region, Role, listed};
+
+use crate::{
+    Inputs,
+    app::{Context, decide},
+    probers::Probers,
+    timers::AppTimers,
+};
+
+#[derive(Debug)]
+pub struct Forecast {
+    /// Without a quorum nothing would move.
+    pub keeps_quorum: bool,
+    /// The apps that have a site in the region.
+    pub apps: Vec<AppForecast>,
+}
+
+#[derive(Debug)]
+pub struct AppForecast {
+    pub app: AppId,
+    pub outcome: Outcome,
+    pub serving_before: Vec<ClusterName>,
+    /// Once any cold start is over.
+    pub serving_after: Vec<ClusterName>,
+    pub new_sites: Vec<ClusterName>,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    /// No traffic goes to the region.
+    KeepsServing,
+    /// Sites that already run take the traffic.
+    FailsOver,
+    /// It is down until a new site has started.
+    ColdStarts,
+    /// Clients go on being sent to the lost region.
+    Stranded,
+}
+
+pub fn what_if(inputs: Inputs<'_>, lost: &Region) -> Forecast {
+    let fleet = inputs.fleet;
+    let is_lost =
+        |cluster: &ClusterName| fleet.members.get(cluster).is_some_and(|member| member.region == *lost);
+    let observations = &inputs.observations.after_losing(is_lost, inputs.now);
+    let (inputs, probers) = (Inputs { observations, ..inputs }, Probers::of(fleet));
+    let keeps_quorum = fleet.quorum_survives(lost);
+
+    let affected = fleet.apps.iter().filter(|(_, app)| app.plan.sites.keys().any(is_lost));
+    let apps = affected.map(|(id, app)| {
+        let mut timers = AppTimers::default();
+        let mut plan_at = |now| {
+            let decision = decide(&Context::new(Inputs { now, ..inputs }, &probers, id, app), &mut timers);
+            decision.filter(|_| keeps_quorum).map_or_else(|| app.plan.clone(), |decision| decision.plan)
+        };
+        let at_once = plan_at(inputs.now);
+        // Nothing probes a site with no route, so its loss is only silence.
+        let is_tolerated = at_once.published().any(|(cluster, site)| is_lost(cluster) && !site.has_failed());
+        let tolerate = app.spec.failover.tolerate;
+        let plan = if is_tolerated { plan_at(inputs.now + tolerate) } else { at_once };
+        let mut forecast = compare(id, app, &plan, &is_lost);
+        match forecast.outcome {
+            Outcome::Stranded if !keeps_quorum => {
+                forecast.detail = "the hubs would have no quorum".to_owned()
+            }
+            Outcome::FailsOver | Outcome::ColdStarts if is_tolerated => {
+                forecast.detail += &format!(", after {tolerate:?} of silence");
+            }
+            _ => {}
+        }
+        forecast
+    });
+    Forecast { keeps_quorum, apps: apps.collect() }
+}
+
+fn compare(id: &AppId, app: &App, after: &Plan, is_lost: &impl Fn(&ClusterName) -> bool) -> AppForecast {
+    let serving_before: Vec<_> = app.plan.published().map(|(cluster, _)| cluster.clone()).collect();
+    let active = after.sites.iter().filter(|(cluster, site)| site.role == Role::Active && !is_lost(cluster));
+    let serving_after: Vec<_> = active.map(|(cluster, _)| cluster.clone()).collect();
+    let serving_now = listed(serving_after.iter().filter(|cluster| after.is_published(cluster)));
+    let (outcome, detail) = if !serving_before.iter().any(is_lost) {
+        (Outcome::KeepsServing, "it loses a site that takes no traffic".to_owned())
+    } else if !after.published().any(|(cluster, _)| is_lost(cluster)) {
+        (Outcome::FailsOver, format!("traffic goes to {serving_now}"))
+    } else if serving_after.iter().any(|cluster| !after.is_published(cluster)) {
+        (Outcome::ColdStarts, format!("traffic goes to {} once it is verified there", listed(&serving_after)))
+    } else {
+        (Outcome::Stranded, after.waiting.clone().unwrap_or_else(|| "no cluster could take over".to_owned()))
+    };
+    let new_sites =
+        after.sites.keys().filter(|cluster| !app.plan.sites.contains_key(*cluster)).cloned().collect();
+    AppForecast { app: id.clone(), outcome, serving_before, serving_after, new_sites, detail }
+}

@@ -1,0 +1,180 @@
+//! Carries out operators' orders. Whether one is wise is checked before it is proposed, so that a
+//! later release with other rules still replays the log to the same state.
+
+use std::sync::Arc;
+
+use outrigger_model::{
+    App, AppId, Claim, ClusterName, Control, EventKind, Fleet, Hold, HoldKind, Issued, Note, Order, Place,
+    Purpose,
+};
+
+use crate::{
+    Rejection,
+    decide::{drop_app, drop_unused_revisions, finish_deletion},
+};
+
+pub fn order(fleet: &mut Fleet, id: &AppId, order: Order) -> Result<Vec<Note>, Rejection> {
+    let app = fleet.apps.get_mut(id).ok_or_else(|| Rejection::NoSuchApp(id.clone()))?;
+    let is_same = |old: &Order| (&old.from, &old.to, old.purpose) == (&order.from, &order.to, order.purpose);
+    if app.order.as_ref().is_some_and(is_same) {
+        return Ok(Vec::new());
+    }
+    let app = Arc::make_mut(app);
+    let replaced = app.order.take().map(|old| {
+        let message = format!("{old} was replaced by order {}", order.issued.id);
+        Note::new(EventKind::OrderCancelled, message).order(old.issued.id).app(id)
+    });
+    let note = signed(EventKind::Ordered, format!("ordered {order}"), &order.issued);
+    let note = Note { cluster: order.to.clone(), ..about_app(note, id, app) };
+    app.version = order.issued.id;
+    app.order = Some(order);
+    Ok(replaced.into_iter().chain([note]).collect())
+}
+
+pub fn control(fleet: &mut Fleet, control: Control, issued: &Issued) -> Vec<Note> {
+    let notes = match control {
+        Control::Hold(kind) => hold(fleet, kind, issued),
+        Control::Uncordon(place) => lift(fleet, issued, |fleet, hold| match hold.kind.place() {
+            Some(Place::Cluster(cluster)) => fleet.is_in(cluster, &place),
+            region => region == Some(&place),
+        }),
+        Control::Unfreeze(app) => lift(fleet, issued, |_, hold| hold.kind == HoldKind::Freeze(app.clone())),
+        Control::Cancel(id) => {
+            [lift(fleet, issued, |_, hold| hold.issued.id == id), cancel_move(fleet, id, issued)].concat()
+        }
+        Control::ForgetClusters(place) => forget_clusters(fleet, &place, issued),
+        Control::ForgetApp { app, delete_workloads } => forget_app(fleet, &app, delete_workloads, issued),
+    };
+    // A decision that is on its way was made without this order, and must not land after it.
+    if !notes.is_empty() {
+        fleet.apps.values_mut().for_each(|app| Arc::make_mut(app).version = issued.id);
+    }
+    notes
+}
+
+fn hold(fleet: &mut Fleet, kind: HoldKind, issued: &Issued) -> Vec<Note> {
+    let stands = |held: &Arc<Hold>| match (&held.kind, &kind) {
+        (HoldKind::Drain { place, sacrificed }, HoldKind::Drain { place: again, sacrificed: more }) => {
+            place == again && more.is_subset(sacrificed)
+        }
+        (held, kind) => held == kind,
+    };
+    let is_of_no_app = matches!(&kind, HoldKind::Freeze(Some(app)) if !fleet.apps.contains_key(app));
+    if is_of_no_app || fleet.holds.iter().any(stands) {
+        return Vec::new();
+    }
+    let mut message = format!("ordered {kind}");
+    let event = match &kind {
+        HoldKind::Cordon(_) => EventKind::Cordoned,
+        HoldKind::Freeze(_) => EventKind::Frozen,
+        HoldKind::Drain { place, sacrificed } => {
+            fleet
+                .holds
+                .retain(|held| !matches!(&held.kind, HoldKind::Drain { place: old, .. } if old == place));
+            if !sacrificed.is_empty() {
+                message +=
+                    &format!(", by force: it is the last site of {}", outrigger_model::listed(sacrificed));
+            }
+            EventKind::Draining
+        }
+    };
+    let note = about_hold(signed(event, message, issued), fleet, &kind);
+    fleet.holds.push(Arc::new(Hold { kind, issued: issued.clone() }));
+    vec![note]
+}
+
+fn lift(fleet: &mut Fleet, issued: &Issued, is_meant: impl Fn(&Fleet, &Hold) -> bool) -> Vec<Note> {
+    let (lifted, kept): (Vec<_>, _) = fleet.holds.iter().cloned().partition(|hold| is_meant(fleet, hold));
+    fleet.holds = kept;
+    let notes = lifted.iter().map(|hold| {
+        let event = if hold.kind.place().is_some() { EventKind::Uncordoned } else { EventKind::Unfrozen };
+        let note = signed(event, format!("lifted {}", hold.kind), issued).order(hold.issued.id);
+        about_hold(note, fleet, &hold.kind)
+    });
+    notes.collect()
+}
+
+fn cancel_move(fleet: &mut Fleet, order_id: u64, issued: &Issued) -> Vec<Note> {
+    let has_it = |app: &App| app.order.as_ref().is_some_and(|order| order.issued.id == order_id);
+    let Some((id, app)) = fleet.apps.iter_mut().find(|(_, app)| has_it(app)) else { return Vec::new() };
+    let app = Arc::make_mut(app);
+    let Some(order) = app.order.take() else { return Vec::new() };
+    let message = match order.purpose {
+        Purpose::DrillBack => {
+            app.order = Some(order);
+            return Vec::new();
+        }
+        Purpose::DrillStay { .. } => {
+            app.order = Some(Order { purpose: Purpose::DrillBack, ..order });
+            "aborted the drill; traffic returns now".to_owned()
+        }
+        _ => format!("cancelled {order}"),
+    };
+    vec![about_app(signed(EventKind::OrderCancelled, message, issued).order(order_id), id, app)]
+}
+
+fn forget_clusters(fleet: &mut Fleet, place: &Place, issued: &Issued) -> Vec<Note> {
+    let clusters: Vec<ClusterName> = match place {
+        Place::Cluster(cluster) => vec![cluster.clone()],
+        Place::Region(_) => fleet.members.keys().filter(|name| fleet.is_in(name, place)).cloned().collect(),
+    };
+    let (mut notes, mut touched) = (Vec::new(), Vec::new());
+    for cluster in clusters {
+        let evidence = fleet.summary_of(&Place::Cluster(cluster.clone()));
+        let mut was_known = fleet.agents.remove(&cluster).is_some();
+        for (id, app) in fleet.apps.iter_mut().filter(|(_, app)| app.plan.sites.contains_key(&cluster)) {
+            Arc::make_mut(app).plan.sites.remove(&cluster);
+            touched.push(id.clone());
+            was_known = true;
+        }
+        if was_known {
+            let message = format!("forgot {cluster}: its sites, and its agent's key");
+            notes.push(signed(EventKind::Forgotten, message, issued).cluster(&cluster).evidence(evidence));
+        }
+    }
+    notes.extend(touched.iter().filter_map(|id| finish_deletion(fleet, id)));
+    drop_unused_revisions(fleet);
+    notes
+}
+
+fn forget_app(fleet: &mut Fleet, id: &AppId, delete_workloads: bool, issued: &Issued) -> Vec<Note> {
+    // The source may have declared it again since the order was checked.
+    let Some(app) = fleet.apps.get_mut(id).filter(|app| app.claim != Claim::Declared) else {
+        return Vec::new();
+    };
+    let note =
+        |message: &str, app| about_app(signed(EventKind::Forgotten, message.to_owned(), issued), id, app);
+    let notes = match (delete_workloads, app.claim) {
+        (true, Claim::Deleted) => Vec::new(),
+        (true, _) => {
+            let started = note("forgot the app; its sites will be removed", app);
+            Arc::make_mut(app).claim = Claim::Deleted;
+            [started].into_iter().chain(finish_deletion(fleet, id)).collect()
+        }
+        (false, _) => {
+            let forgotten = note("forgot the app and its names; its workloads are left as they are", app);
+            drop_app(fleet, id);
+            vec![forgotten]
+        }
+    };
+    drop_unused_revisions(fleet);
+    notes
+}
+
+fn signed(kind: EventKind, message: String, issued: &Issued) -> Note {
+    let message = if issued.reason.is_empty() { message } else { format!("{message} ({})", issued.reason) };
+    Note::new(kind, message).order(issued.id)
+}
+
+fn about_app(note: Note, id: &AppId, app: &App) -> Note {
+    note.app(id).evidence(app.plan.summary())
+}
+
+fn about_hold(note: Note, fleet: &Fleet, kind: &HoldKind) -> Note {
+    match (kind, kind.place()) {
+        (HoldKind::Freeze(Some(id)), _) if let Some(app) = fleet.apps.get(id) => about_app(note, id, app),
+        (_, Some(place @ Place::Cluster(cluster))) => note.cluster(cluster).evidence(fleet.summary_of(place)),
+        (_, Some(place)) => note.evidence(fleet.summary_of(place)),
+        (_, None) => note.evidence(fleet.summary()),
+    }
+}
