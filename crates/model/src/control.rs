@@ -22,7 +22,7 @@ impl fmt::Display for Issued {
     }
 }
 
-/// An order to move one app's traffic. It ends when it is carried out, or after `startTimeout`.
+/// An order to move one app's traffic. It ends when it is carried out, or its targets fail to start.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
     pub from: Option<ClusterName>,

@@ -83,6 +83,9 @@ pub struct Token {
 pub struct App {
     pub origin: Origin,
     pub spec: AppSpec,
+    /// An edit of the placement that was made under a freeze, and enters `spec` when that is lifted.
+    #[serde(default)]
+    pub held_placement: Option<Placement>,
     pub revision: RevisionId,
     pub claim: Claim,
     pub order: Option<Order>,

@@ -25,6 +25,9 @@ pub struct Plan {
     /// An operator moved traffic away from a working home, so it does not return unasked.
     #[serde(default)]
     pub stays_by_order: bool,
+    /// An order, a drain or the first placement has yet to run its course, which a freeze lets it do.
+    #[serde(default)]
+    pub is_settling: bool,
     /// The last move of traffic and its cause. It outlasts the audit trail.
     #[serde(default)]
     pub last_move: Option<String>,

@@ -1,10 +1,10 @@
 //! Whether an operator's order can be given now. Each refusal says why, and what to do.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use outrigger_model::{
-    ActiveCount, App, AppId, Claim, ClusterName, Control, Fleet, Health, HoldKind, Link, Order, Place,
-    Purpose, Role, Site, Traffic, listed,
+    ActiveCount, App, AppId, Claim, ClusterName, Control, FailoverMode, Fleet, Health, HoldKind, Link, Order,
+    Place, Purpose, Role, Site, Traffic, listed,
 };
 
 use crate::obstacle::{obstacle, unheard};
@@ -26,7 +26,20 @@ fn check_movable(app: &App) -> Result<(), String> {
     Ok(())
 }
 
+/// Whether the order only takes a site that is Down out of DNS, while another serves on.
+fn drops_a_dead_site(app: &App, order: &Order) -> bool {
+    let is_down = |(cluster, site): (&ClusterName, &Site)| {
+        order.from.as_ref() == Some(cluster) && site.health == Health::Down
+    };
+    order.to.is_none()
+        && app.plan.published().any(is_down)
+        && app.plan.published().any(|(_, site)| !site.has_failed())
+}
+
 pub fn check_order(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String> {
+    if drops_a_dead_site(app, order) {
+        return Ok(());
+    }
     check_movable(app)?;
     let is_published = |cluster: &ClusterName| app.plan.is_published(cluster);
     if let Some(from) =
@@ -83,10 +96,8 @@ pub fn drill_order(
     check_order(fleet, app, &order).map(|()| order)
 }
 
-/// The apps whose last healthy site is in `place`, with nowhere else to go.
+/// The apps that have a site in `place`, and nowhere else to go.
 pub fn stranded_by_drain(fleet: &Fleet, place: &Place) -> BTreeSet<AppId> {
-    let runs =
-        |site: &Site| !site.has_failed() && site.health != Health::Starting && site.role != Role::Removing;
     let is_stranded = |app: &App| {
         let could_serve = |cluster: &ClusterName| {
             let site = app.plan.sites.get(cluster);
@@ -95,7 +106,11 @@ pub fn stranded_by_drain(fleet: &Fleet, place: &Place) -> BTreeSet<AppId> {
                 && (is_serving || fleet.link(cluster) == Link::Reporting)
         };
         app.claim != Claim::Deleted
-            && app.plan.sites.iter().any(|(cluster, site)| fleet.is_in(cluster, place) && runs(site))
+            && app
+                .plan
+                .sites
+                .iter()
+                .any(|(cluster, site)| fleet.is_in(cluster, place) && site.role != Role::Removing)
             && !fleet.members.keys().any(|cluster| !fleet.is_in(cluster, place) && could_serve(cluster))
     };
     fleet.apps.iter().filter(|(_, app)| is_stranded(app)).map(|(id, _)| id.clone()).collect()
@@ -110,8 +125,7 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
         Control::Unfreeze(None) => Ok(()),
         Control::Unfreeze(Some(id)) => {
             find(fleet, id)?;
-            let has = |app| fleet.holds.iter().any(|hold| hold.kind == HoldKind::Freeze(Option::clone(app)));
-            match has(&None) && !has(&Some(id.clone())) {
+            match fleet.holds.iter().any(|hold| hold.kind == HoldKind::Freeze(None)) {
                 true => Err("all apps are frozen; lift that with `outrigger unfreeze`".to_owned()),
                 false => Ok(()),
             }
@@ -154,7 +168,13 @@ fn check_drain(fleet: &Fleet, place: &Place, sacrificed: &BTreeSet<AppId>) -> Re
         let mut clusters = fleet.members.keys().filter(|cluster| fleet.is_in(cluster, place));
         sacrificed.contains(id) || clusters.all(|cluster| fleet.is_sacrificed(id, cluster))
     };
-    match listed(stranded_by_drain(fleet, place).iter().filter(|id| !is_accepted(id))) {
+    let runs_there = |id: &AppId| {
+        let mut sites = fleet.apps.get(id).into_iter().flat_map(|app| &app.plan.sites);
+        sites.any(|(cluster, site)| {
+            fleet.is_in(cluster, place) && !site.has_failed() && site.health != Health::Starting
+        })
+    };
+    match listed(stranded_by_drain(fleet, place).iter().filter(|id| runs_there(id) && !is_accepted(id))) {
         none if none.is_empty() => Ok(()),
         apps => Err(format!(
             "{place} holds the last healthy site of {apps}, and no other cluster could take over; \
@@ -164,15 +184,17 @@ fn check_drain(fleet: &Fleet, place: &Place, sacrificed: &BTreeSet<AppId>) -> Re
 }
 
 fn check_uncordon(fleet: &Fleet, place: &Place) -> Result<(), String> {
-    if fleet.holds.iter().any(|hold| hold.kind.place() == Some(place)) {
-        return Ok(());
-    }
+    let wider =
+        |cluster| fleet.cordons_of(cluster).filter_map(|hold| hold.kind.place()).find(|held| *held != place);
     if let Place::Cluster(cluster) = place
-        && let Some(Place::Region(region)) = fleet.cordons_of(cluster).find_map(|hold| hold.kind.place())
+        && let Some(Place::Region(region)) = wider(cluster)
     {
         return Err(format!("all of {region} is held; run `outrigger cluster uncordon --region {region}`"));
     }
-    check_exists(fleet, place)
+    match fleet.holds.iter().any(|hold| hold.kind.place() == Some(place)) {
+        true => Ok(()),
+        false => check_exists(fleet, place),
+    }
 }
 
 fn check_order_exists(fleet: &Fleet, id: u64) -> Result<(), String> {
@@ -195,9 +217,12 @@ fn check_forget(fleet: &Fleet, place: &Place) -> Result<(), String> {
             "{cluster}'s agent is still heard; run `outrigger cluster drain {cluster}`, and then stop the agent"
         ));
     }
-    let serves =
-        |app: &App| app.plan.published().any(|(cluster, site)| is_there(cluster) && !site.has_failed());
-    match listed(fleet.apps.iter().filter(|(_, app)| serves(app)).map(|(id, _)| id)) {
+    // Forgetting a site that DNS points at is a move, so automation must be free to make it anyway.
+    let is_needed = |(id, app): &(&AppId, &Arc<App>)| {
+        let may_move = app.spec.failover.mode == FailoverMode::Automatic && fleet.freeze_of(id).is_none();
+        app.plan.published().any(|(cluster, site)| is_there(cluster) && !(site.has_failed() && may_move))
+    };
+    match listed(fleet.apps.iter().filter(is_needed).map(|(id, _)| id)) {
         none if none.is_empty() => Ok(()),
         apps => Err(format!("{place} may still be serving {apps}; run `outrigger cluster drain` first")),
     }

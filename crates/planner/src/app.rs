@@ -8,7 +8,7 @@ use outrigger_model::{
 };
 
 use crate::{
-    Inputs, failback,
+    Inputs, failback, freeze,
     health::{Judgement, judge},
     notes, order,
     placement::{self, Wanted},
@@ -90,6 +90,7 @@ pub fn decide(context: &Context<'_>, timers: &mut AppTimers) -> Option<Decision>
         !judgement.removed
     });
 
+    let had_order = timers.order.is_some() || app.order.is_some();
     let age = order::age(context, timers);
     let abandoned = app.order.as_ref().and_then(|order| order::abandoned(context, &sites, order, age));
     let order = app.order.as_ref().filter(|_| abandoned.is_none());
@@ -101,16 +102,22 @@ pub fn decide(context: &Context<'_>, timers: &mut AppTimers) -> Option<Decision>
         (wanted, published)
     };
     assign_roles(context, &mut sites, &wanted, &published);
+    if had_order && order.is_none() {
+        order::retire_failed_starts(&mut sites);
+    }
     let retiring = retire(context, &mut sites, &wanted, timers);
     let step_end = abandoned.or_else(|| order::done(context, &sites, order?, age));
 
     let homes = failback::homes(context, &published);
     let mut plan = Plan {
         records: traffic::records(app, &sites),
-        waiting: waiting::waiting(context, &sites, &wanted).or(retiring),
+        waiting: waiting::waiting(context, &sites, &wanted)
+            .or(retiring)
+            .or_else(|| waiting::held_edit(context)),
         failover_blocker: waiting::failover_blocker(context, &sites, &wanted),
         stays_by_order: failback::stays_by_order(context, &sites, order, &homes),
         homes,
+        is_settling: freeze::is_settling(context, &sites),
         last_move: app.plan.last_move.clone(),
         sites: std::mem::take(&mut sites.all),
     };

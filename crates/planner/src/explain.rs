@@ -1,14 +1,14 @@
 //! `app explain`: the committed plan and the evidence of the moment, in words.
 
 use outrigger_model::{
-    ActiveCount, App, AppId, Availability, ClusterName, Failback, FailoverMode, Health, Role, Site, Traffic,
-    listed,
+    ActiveCount, App, AppId, Availability, ClusterName, FailoverMode, Health, Role, Site, Traffic, listed,
 };
 
 use crate::{
     Inputs,
     app::Context,
     evidence::gather,
+    failback,
     obstacle::{obstacle, unheard},
     probers::Probers,
     verdict::{agents_word, failing_votes},
@@ -88,6 +88,9 @@ fn holding(context: &Context<'_>) -> Vec<String> {
     reasons.extend(plan.published().filter(|(_, site)| !site.has_failed()).map(|(cluster, site)| {
         match site.health {
             Health::Unobserved => format!("{cluster} is silent, but probes show it serving"),
+            Health::Degraded | Health::Unknown if !context.is_automatic() => {
+                format!("{cluster} is {}", site.health)
+            }
             Health::Degraded | Health::Unknown => {
                 format!("{cluster} is {}, and is replaced if that lasts for {tolerate:?}", site.health)
             }
@@ -97,7 +100,7 @@ fn holding(context: &Context<'_>) -> Vec<String> {
     if !plan.is_at_home() && plan.published().next().is_some() {
         let away = listed(plan.homes.iter().filter(|home| !plan.is_published(home)));
         let failover = &app.spec.failover;
-        reasons.push(match failover.failback == Failback::Automatic && !plan.stays_by_order {
+        reasons.push(match failback::awaited(context).next().is_some() {
             true => {
                 format!("it returns to {away} after {:?} of unbroken health there", failover.failback_after)
             }

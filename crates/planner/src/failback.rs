@@ -58,8 +58,8 @@ pub fn stays_by_order(
         !is_published(cluster) && sites.all.get(cluster).is_some_and(|site| !site.has_failed())
     });
     match order.map(|order| order.purpose) {
+        _ if order.is_some_and(Order::is_drill) => before.stays_by_order,
         _ if homes.iter().all(is_published) => false,
-        Some(Purpose::Failback) => false,
         Some(Purpose::Failover) => before.stays_by_order || left_a_working_site,
         _ => before.stays_by_order,
     }

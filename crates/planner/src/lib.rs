@@ -9,6 +9,7 @@ mod app;
 mod evidence;
 mod explain;
 mod failback;
+mod freeze;
 mod health;
 mod notes;
 mod observations;

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Claim, ClusterName, EventKind, Note, Order, Purpose, Traffic};
+use outrigger_model::{Claim, ClusterName, EventKind, Health, Link, Note, Order, Purpose, Role, Traffic};
 
 use crate::{
     app::{Context, Sites},
     obstacle::obstacle,
+    placement::MAX_FAILED_STARTS,
     timers::AppTimers,
 };
 
@@ -28,16 +29,29 @@ pub fn age(context: &Context<'_>, timers: &mut AppTimers) -> Duration {
 /// An order that cannot be carried out ends, rather than moving traffic long after it was forgotten.
 pub fn abandoned(context: &Context<'_>, sites: &Sites, order: &Order, age: Duration) -> Option<StepEnd> {
     let app = context.app;
+    // With no target named, each candidate gets its turn.
+    let turns = if order.to.is_some() { 1 } else { MAX_FAILED_STARTS as u32 };
     let reason = if app.claim == Claim::Deleted {
         "the app is being deleted".to_owned()
-    } else if age >= app.spec.failover.start_timeout && moves_now(order) {
+    } else if age >= app.spec.failover.start_timeout.saturating_mul(turns) && moves_now(order) {
         "no site was verified within startTimeout".to_owned()
     } else {
         let to = order.to.as_ref()?;
-        obstacle(context.inputs.fleet, app, to, sites.all.get(to))?
+        let is_forgotten = context.link(to) == Link::NotJoined;
+        obstacle(context.inputs.fleet, app, to, sites.all.get(to))
+            .or_else(|| is_forgotten.then(|| format!("{to} has no agent")))?
     };
     let note = Note::new(EventKind::OrderAbandoned, format!("{order} was given up: {reason}"));
     Some(StepEnd { note: Some(note.order(order.issued.id)), next: None })
+}
+
+/// A site that fails to start is usually kept, to be examined. One that a finished order tried is not.
+pub fn retire_failed_starts(sites: &mut Sites) {
+    for site in sites.all.values_mut() {
+        if site.role == Role::Standby && site.health == Health::Starting && site.overdue {
+            site.role = Role::Retiring;
+        }
+    }
 }
 
 pub fn moves_now(order: &Order) -> bool {
@@ -45,36 +59,43 @@ pub fn moves_now(order: &Order) -> bool {
 }
 
 pub fn done(context: &Context<'_>, sites: &Sites, order: &Order, age: Duration) -> Option<StepEnd> {
+    let before = &context.app.plan;
     let is_published =
         |cluster: &ClusterName| sites.all.get(cluster).is_some_and(|site| site.traffic == Traffic::Published);
-    let has_arrived =
-        order.to.as_ref().is_none_or(is_published) && !order.from.as_ref().is_some_and(is_published);
-    let timed = |kind, message: &str| {
-        let took_ms = Some(age.as_millis() as u64);
-        Some(Note { took_ms, ..Note::new(kind, message).order(order.issued.id) })
+    let has_arrived = |is_published: &dyn Fn(&ClusterName) -> bool| {
+        order.to.as_ref().is_none_or(is_published) && !order.from.as_ref().is_some_and(is_published)
     };
-    Some(match order.purpose {
-        Purpose::DrillStay { stay } if !has_arrived && age >= stay => {
-            StepEnd { note: None, next: Some(Order { purpose: Purpose::DrillBack, ..order.clone() }) }
+    let step = |purpose, from: &Option<_>, to: &Option<_>| {
+        Some(Order { from: from.clone(), to: to.clone(), purpose, ..order.clone() })
+    };
+    let note = |kind, message: &str| Note::new(kind, message).order(order.issued.id);
+    let timed = |kind, message| Some(Note { took_ms: Some(age.as_millis() as u64), ..note(kind, message) });
+    let has_failed = |cluster| sites.all.get(cluster).is_some_and(|site| site.has_failed());
+
+    let (note, next) = match (order.purpose, has_arrived(&is_published)) {
+        (Purpose::DrillStay { stay }, false)
+            if age >= stay || order.from.as_ref().is_some_and(has_failed) =>
+        {
+            (None, step(Purpose::DrillBack, &order.from, &order.to))
         }
-        _ if !has_arrived => return None,
-        Purpose::DrillOut { stay } => {
-            let is_new =
-                |cluster: &&ClusterName| is_published(cluster) && !context.app.plan.is_published(cluster);
-            let from = order.to.clone().or_else(|| sites.all.keys().find(is_new).cloned());
-            let back =
-                Order { from, to: order.from.clone(), purpose: Purpose::DrillStay { stay }, ..order.clone() };
-            StepEnd { note: timed(EventKind::DrillMoved, "the drill has moved traffic"), next: Some(back) }
+        (_, false) => return None,
+        (Purpose::Failover | Purpose::Failback, _) => {
+            (timed(EventKind::OrderDone, "the move is complete"), None)
         }
-        Purpose::DrillStay { .. } => {
-            let note = Note::new(EventKind::OrderAbandoned, "the drill ended early: traffic had to return");
-            StepEnd { note: Some(note.order(order.issued.id)), next: None }
+        (Purpose::DrillStay { .. }, _) => {
+            (Some(note(EventKind::OrderAbandoned, "the drill ended early: traffic had to return")), None)
         }
-        Purpose::DrillBack => {
-            StepEnd { note: timed(EventKind::OrderDone, "the drill has returned"), next: None }
+        // A drill's leg is timed until its plan is committed, so it ends in the round after the move.
+        _ if !has_arrived(&|cluster| before.is_published(cluster)) => {
+            let entered =
+                sites.all.keys().find(|cluster| is_published(cluster) && !before.is_published(cluster));
+            (None, step(order.purpose, &order.from, &order.to.clone().or(entered.cloned())))
         }
-        Purpose::Failover | Purpose::Failback => {
-            StepEnd { note: timed(EventKind::OrderDone, "the move is complete"), next: None }
+        (Purpose::DrillOut { stay }, _) => {
+            let back = step(Purpose::DrillStay { stay }, &order.to, &order.from);
+            (timed(EventKind::DrillMoved, "the drill has moved traffic"), back)
         }
-    })
+        (Purpose::DrillBack, _) => (timed(EventKind::OrderDone, "the drill has returned"), None),
+    };
+    Some(StepEnd { note, next })
 }

@@ -10,7 +10,7 @@ use outrigger_model::{
 use crate::{
     Inputs,
     app::{Context, Sites},
-    failback,
+    failback, freeze,
     order::moves_now,
     spread::spread,
     timers::AppTimers,
@@ -65,12 +65,14 @@ pub fn awaits_a_preferred_cluster(context: &Context<'_>, timers: &mut AppTimers)
 }
 
 pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wanted {
-    if is_held_still(context, sites, order) {
-        return as_it_is(sites);
+    if freeze::holds_still(context, sites) {
+        return freeze::as_it_is(sites);
     }
     let placement = &context.app.spec.placement;
     let returns_to = order.and_then(Order::drill_origin);
-    let order = order.filter(|order| moves_now(order));
+    // A target that is still removing its earlier copy is waited for, with traffic where it is.
+    let is_removing = |cluster| sites.all.get(cluster).is_some_and(|site| site.role == Role::Removing);
+    let order = order.filter(|order| moves_now(order) && !order.to.as_ref().is_some_and(is_removing));
     let may_start_more = may_start_more(sites);
     let is_open = |cluster| may_start_more && context.is_open(cluster);
 
@@ -82,7 +84,7 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
                 (is_in_need(context, sites) && sites.is_verified(cluster)).then_some(ActiveClaim::LastResort)
             }
             site if order.is_some_and(|order| order.to.as_ref() == Some(cluster)) => {
-                Some(ordered_claim(context, sites, cluster, site))
+                ordered_claim(context, sites, cluster, site)
             }
             Some(site) => active_claim(context, sites, cluster, site),
             None => is_open(cluster).then_some(ActiveClaim::Empty),
@@ -116,33 +118,13 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
     let region_first = |claim, shares_region| (shares_region, claim);
     let candidates: Vec<_> = candidates.collect();
     // A cluster that traffic is to return to runs the app meanwhile, beyond the number asked for if need be.
-    let awaited = failback::awaited(context).chain(returns_to);
+    // A drill leaves the standbys as it found them.
+    let standing_by = sites.all.iter().filter(|(_, site)| returns_to.is_some() && site.role == Role::Standby);
+    let awaited = failback::awaited(context).chain(returns_to).chain(standing_by.map(|(cluster, _)| cluster));
     let awaited: Vec<_> = awaited.filter(|home| candidates.iter().any(|(_, name, _)| name == home)).collect();
     let mut standby = pick(context, candidates, placement.standby as usize, &mut regions, region_first);
     standby.extend(awaited.into_iter().cloned());
     Wanted { active, standby, active_count }
-}
-
-/// A freeze gives way to an operator's move or drain, and to an app that has yet to serve.
-fn is_held_still(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> bool {
-    context.freeze.is_some()
-        && order.is_none()
-        && sites.all.values().any(|site| site.traffic == Traffic::Published)
-        && !sites
-            .all
-            .iter()
-            .any(|(cluster, site)| site.role != Role::Removing && context.is_draining(cluster))
-}
-
-fn as_it_is(sites: &Sites) -> Wanted {
-    let mut wanted = Wanted::default();
-    for (cluster, site) in
-        sites.all.iter().filter(|(_, site)| matches!(site.role, Role::Active | Role::Standby))
-    {
-        let set = if site.traffic == Traffic::Published { &mut wanted.active } else { &mut wanted.standby };
-        set.insert(cluster.clone());
-    }
-    Wanted { active_count: wanted.active.len(), ..wanted }
 }
 
 pub fn may_start_more(sites: &Sites) -> bool {
@@ -162,9 +144,14 @@ fn ordered_claim(
     sites: &Sites,
     cluster: &ClusterName,
     site: Option<&Site>,
-) -> ActiveClaim {
+) -> Option<ActiveClaim> {
     let is_ready = sites.is_verified(cluster) || site.is_some_and(|site| site.traffic == Traffic::Published);
-    if is_ready || !is_in_need(context, sites) { ActiveClaim::Ordered } else { ActiveClaim::ChosenInNeed }
+    match (is_in_need(context, sites), context.is_reporting(cluster)) {
+        _ if is_ready => Some(ActiveClaim::Ordered),
+        (false, _) => Some(ActiveClaim::Ordered),
+        (true, true) => Some(ActiveClaim::ChosenInNeed),
+        (true, false) => None,
+    }
 }
 
 fn active_claim(

@@ -6,6 +6,7 @@ use outrigger_model::{Bug, Claim, ClusterName, Health, Role, Traffic};
 
 use crate::{
     app::{Context, Sites},
+    freeze,
     placement::Wanted,
     timers::AppTimers,
     traffic::is_given_up,
@@ -21,9 +22,12 @@ pub fn retire(
     let app = context.app;
     let is_deleted = app.claim == Claim::Deleted;
     let is_well = is_well(sites, wanted);
+    let is_frozen = freeze::holds_still(context, sites);
+    let given_up =
+        Vec::from_iter(sites.all.keys().filter(|name| is_given_up(context, sites, wanted, name)).cloned());
     let is_replaced = |cluster: &ClusterName| {
         let enough = if context.is_draining(cluster) { 1 } else { wanted.active_count };
-        is_deleted || (is_well && wanted.active.len() >= enough) || is_given_up(context, wanted, cluster)
+        is_deleted || (is_well && wanted.active.len() >= enough) || given_up.contains(cluster)
     };
     // A hub that is cut off may still be sending clients to the old site. For a deleted app that is no loss.
     let is_confirmed =
@@ -40,9 +44,7 @@ pub fn retire(
         let wait = match site.role {
             Role::Active | Role::Standby => None,
             Role::Removing => Some(awaiting_agent(context, cluster)),
-            Role::Retiring if context.freeze.is_some() && !is_deleted && !context.is_draining(cluster) => {
-                Some(format!("{cluster} stays while the app is frozen"))
-            }
+            Role::Retiring if is_frozen => Some(format!("{cluster} stays while the app is frozen")),
             Role::Retiring if !is_replaced(cluster) => {
                 Some(format!("{cluster} stays until the sites that replace it are healthy"))
             }

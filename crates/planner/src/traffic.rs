@@ -15,7 +15,7 @@ use crate::{
 pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
     let before = || {
         let published = sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
-        published.filter(|(cluster, _)| !is_given_up(context, wanted, cluster))
+        published.filter(|(cluster, _)| !is_given_up(context, sites, wanted, cluster))
     };
     let mut after: BTreeSet<_> = (wanted.active.iter())
         .filter(|cluster| sites.is_verified(cluster) || before().any(|(name, _)| name == *cluster))
@@ -37,8 +37,9 @@ pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTree
 }
 
 /// An operator has forced the drain of the app's last site, and there is still nowhere else for it.
-pub fn is_given_up(context: &Context<'_>, wanted: &Wanted, cluster: &ClusterName) -> bool {
-    wanted.active.is_empty() && context.inputs.fleet.is_sacrificed(context.id, cluster)
+pub fn is_given_up(context: &Context<'_>, sites: &Sites, wanted: &Wanted, cluster: &ClusterName) -> bool {
+    let has_failed = |name| sites.all.get(name).is_some_and(|site| site.has_failed());
+    context.inputs.fleet.is_sacrificed(context.id, cluster) && wanted.active.iter().all(has_failed)
 }
 
 /// An address enters a record only from a verified site, also when a published one gains or changes a door.

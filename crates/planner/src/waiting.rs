@@ -28,6 +28,14 @@ pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> Option<
     })
 }
 
+pub fn held_edit(context: &Context<'_>) -> Option<String> {
+    context
+        .app
+        .held_placement
+        .as_ref()
+        .map(|_| "an edit of spec.placement waits for `outrigger unfreeze`".to_owned())
+}
+
 /// Why the app would not survive the loss of a region that serves it, leaving the hubs aside.
 pub fn failover_blocker(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> Option<String> {
     let serving = sites.all.values().filter(|site| site.traffic == Traffic::Published);

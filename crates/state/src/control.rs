@@ -13,6 +13,8 @@ use crate::{
     decide::{drop_app, drop_unused_revisions, finish_deletion},
 };
 
+const ABORTED: &str = "aborted the drill; traffic returns now";
+
 pub fn order(fleet: &mut Fleet, id: &AppId, order: Order) -> Result<Vec<Note>, Rejection> {
     let app = fleet.apps.get_mut(id).ok_or_else(|| Rejection::NoSuchApp(id.clone()))?;
     let is_same = |old: &Order| (&old.from, &old.to, old.purpose) == (&order.from, &order.to, order.purpose);
@@ -86,12 +88,25 @@ fn hold(fleet: &mut Fleet, kind: HoldKind, issued: &Issued) -> Vec<Note> {
 fn lift(fleet: &mut Fleet, issued: &Issued, is_meant: impl Fn(&Fleet, &Hold) -> bool) -> Vec<Note> {
     let (lifted, kept): (Vec<_>, _) = fleet.holds.iter().cloned().partition(|hold| is_meant(fleet, hold));
     fleet.holds = kept;
+    release_placements(fleet);
     let notes = lifted.iter().map(|hold| {
         let event = if hold.kind.place().is_some() { EventKind::Uncordoned } else { EventKind::Unfrozen };
         let note = signed(event, format!("lifted {}", hold.kind), issued).order(hold.issued.id);
         about_hold(note, fleet, &hold.kind)
     });
     notes.collect()
+}
+
+fn release_placements(fleet: &mut Fleet) {
+    let held =
+        fleet.apps.iter().filter(|(id, app)| app.held_placement.is_some() && fleet.freeze_of(id).is_none());
+    for id in Vec::from_iter(held.map(|(id, _)| id.clone())) {
+        if let Some(app) = fleet.apps.get_mut(&id).map(Arc::make_mut)
+            && let Some(placement) = app.held_placement.take()
+        {
+            app.spec.placement = placement;
+        }
+    }
 }
 
 fn cancel_move(fleet: &mut Fleet, order_id: u64, issued: &Issued) -> Vec<Note> {
@@ -104,9 +119,13 @@ fn cancel_move(fleet: &mut Fleet, order_id: u64, issued: &Issued) -> Vec<Note> {
             app.order = Some(order);
             return Vec::new();
         }
+        Purpose::DrillOut { .. } if order.from.as_ref().is_some_and(|from| !app.plan.is_published(from)) => {
+            app.order = Some(Order { from: order.to, to: order.from, purpose: Purpose::DrillBack, ..order });
+            ABORTED.to_owned()
+        }
         Purpose::DrillStay { .. } => {
             app.order = Some(Order { purpose: Purpose::DrillBack, ..order });
-            "aborted the drill; traffic returns now".to_owned()
+            ABORTED.to_owned()
         }
         _ => format!("cancelled {order}"),
     };
@@ -130,6 +149,9 @@ fn forget_clusters(fleet: &mut Fleet, place: &Place, issued: &Issued) -> Vec<Not
         if was_known {
             let message = format!("forgot {cluster}: its sites, and its agent's key");
             notes.push(signed(EventKind::Forgotten, message, issued).cluster(&cluster).evidence(evidence));
+            // A cluster that is built again under this name starts with a clean slate.
+            let place = Place::Cluster(cluster);
+            notes.extend(lift(fleet, issued, |_, hold| hold.kind.place() == Some(&place)));
         }
     }
     notes.extend(touched.iter().filter_map(|id| finish_deletion(fleet, id)));

@@ -90,7 +90,9 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
         Declaration::PutZone { name, zone } => fleet.zones.get(name) != Some(zone),
         Declaration::DeleteZone { name } => fleet.zones.contains_key(name),
         Declaration::PutApp { id, origin, spec, objects } => fleet.apps.get(id).is_none_or(|app| {
-            (&app.origin, &app.spec, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
+            let placement = app.held_placement.as_ref().unwrap_or(&app.spec.placement).clone();
+            let declared = &AppSpec { placement, ..app.spec.clone() };
+            (&app.origin, declared, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
         }),
         Declaration::DeleteApp { id, uid } => {
             fleet.apps.get(id).is_some_and(|app| app.claim != Claim::Deleted && app.origin.uid == *uid)
@@ -182,15 +184,20 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
     }
 }
 
-fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, spec: AppSpec, revision: Revision) {
+fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: AppSpec, revision: Revision) {
     let before = fleet.apps.remove(id).map(Arc::unwrap_or_clone);
     let replaces_a_revision = before.as_ref().is_some_and(|app| app.revision != revision.id);
+    let is_held = |app: &&App| fleet.freeze_of(id).is_some() && app.plan.published().next().is_some();
+    let in_effect = before.as_ref().filter(is_held).map(|app| app.spec.placement.clone());
+    let held_placement = (in_effect.filter(|placement| *placement != spec.placement))
+        .map(|placement| std::mem::replace(&mut spec.placement, placement));
     let (order, plan, traffic_changed_at) =
         before.map_or((None, Plan::default(), 0), |app| (app.order, app.plan, app.traffic_changed_at));
     let claim = Claim::Declared;
     let app = App {
         origin,
         spec,
+        held_placement,
         revision: revision.id.clone(),
         claim,
         order,

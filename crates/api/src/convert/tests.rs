@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use outrigger_model::{ActiveCount, AppSpec, FailoverMode, HealthCheck, LabelTest};
+use outrigger_model::{ActiveCount, AppSpec, Failback, FailoverMode, HealthCheck, LabelTest, ProbeTiming};
 
 use super::*;
 use crate::read_objects;
@@ -27,7 +27,8 @@ fn what_is_given_reaches_the_model() {
     let spec = app("placement: {active: All, standby: 0, prefer: [us-1, eu-1], clusterSelector:
           {matchLabels: {tier: prod}, matchExpressions: [{key: gpu, operator: DoesNotExist}]}},
         routes: [{hostname: a.test, service: {name: web, port: 443}, healthCheck: {https: {path: '/up?x=1'}}}],
-        failover: {mode: Manual, failback: Manual, tolerate: 1m30s, startTimeout: 1.5h, drain: 250ms}");
+        failover: {mode: Manual, failback: Automatic, failbackAfter: 2m, probe: {interval: 500ms, failures: 2},
+          tolerate: 1m30s, startTimeout: 1.5h, drain: 250ms}");
     let AppSpec { placement, routes, failover } = spec.unwrap().spec;
     assert_eq!(
         (placement.active, placement.standby, placement.prefer[0].as_str()),
@@ -39,6 +40,9 @@ fn what_is_given_reaches_the_model() {
     assert_eq!(failover.mode, FailoverMode::Manual);
     let timers = [failover.tolerate, failover.start_timeout, failover.drain];
     assert_eq!(timers.map(|timer| timer.as_millis()), [90_000, 5_400_000, 250]);
+    assert_eq!((failover.failback, failover.failback_after.as_secs()), (Failback::Automatic, 120));
+    let ProbeTiming { interval, timeout, failures } = failover.probe;
+    assert_eq!((interval.as_millis(), timeout.as_millis(), failures), (500, 500, 2));
 }
 
 #[test]
@@ -56,7 +60,10 @@ fn an_invalid_app_names_the_field() {
             "placement: {clusterSelector: {matchExpressions: [{key: a, operator: In}]}}".to_owned(),
             "spec.placement.clusterSelector.matchExpressions[0]: In and NotIn need values",
         ),
-        ("failover: {failback: Automatic}".to_owned(), "spec.failover.failback: must be Manual"),
+        ("failover: {failback: Soon}".to_owned(), "spec.failover.failback: must be "),
+        ("failover: {probe: {timeout: 2s}}".to_owned(), "spec.failover.probe.timeout: must not be longer"),
+        ("failover: {probe: {interval: 1ms}}".to_owned(), "spec.failover.probe.interval: \"1ms\" is not a"),
+        ("failover: {probe: {failures: 0}}".to_owned(), "spec.failover.probe.failures: must be at least 1"),
         ("failover: {drain: 25h}".to_owned(), "spec.failover.drain: \"25h\" is not a duration"),
         ("failover: {drain: '10'}".to_owned(), "spec.failover.drain: \"10\" is not a duration"),
         ("manifestsFrom: [{}]".to_owned(), "spec.manifestsFrom[0]: set exactly one"),

@@ -115,6 +115,21 @@ fn brief_recoveries_and_an_election_do_not_put_off_a_failover_for_ever() {
 }
 
 #[test]
+fn failing_and_unknown_in_turn_across_an_election_still_fail_over() {
+    let mut world = World::serving(|spec| spec.routes.clear());
+    world.faults("eu-1").unavailable = true;
+    // An election starts `tolerate` again, so the bound is twice that.
+    for step in 0..4 * 121 {
+        world.faults("eu-1").api_lost ^= true;
+        world.step();
+        if step == 4 * 59 {
+            world.elect();
+        }
+    }
+    assert!(world.app().plan.is_published(&name("us-1")), "{}", world.sites());
+}
+
+#[test]
 fn one_of_several_active_sites_leaves_dns_at_once() {
     for active in [ActiveCount::Exactly(3), ActiveCount::All] {
         let mut world = World::serving(|spec| spec.placement.active = active);

@@ -42,6 +42,9 @@ fn silence_moves_nothing() {
         fault(&mut world);
         world.run(600);
         assert_eq!((world.sites().as_str(), world.dns()), (sites, vec!["eu-1"]), "{name}");
+        assert!(
+            world.fleet.events.iter().any(|event| event.note.kind.is_warning()) || name.contains("cut off")
+        );
         CLUSTERS.iter().for_each(|cluster| world.heal(cluster));
         world.run(2);
         assert_eq!(world.sites(), "eu-1 Active Healthy, us-1 Standby Healthy", "{name}");
@@ -55,6 +58,36 @@ fn when_every_probe_fails_dns_keeps_its_answer_and_nothing_is_removed() {
     world.run(900);
     assert_eq!((world.dns(), world.count(EventKind::SiteRemoved)), (vec!["eu-1"], 0));
     assert!(world.condition(READY).message.contains("us-1 has failed"), "{:?}", world.condition(READY));
+}
+
+#[test]
+fn a_standby_whose_probes_are_about_to_fail_too_gets_no_traffic() {
+    let mut world = World::serving(|_| {});
+    world.faults("eu-1").door_closed = true;
+    world.faults("us-1").faltering = true;
+    world.faults("ap-1").faltering = true;
+    world.run(1);
+    assert_eq!(world.dns(), ["eu-1"]);
+    assert!(
+        world.sites().contains("us-1 Active Healthy"),
+        "a few failures are no verdict: {}",
+        world.sites()
+    );
+    world.heal("us-1");
+    world.step();
+    assert_eq!(world.dns(), ["us-1"]);
+}
+
+#[test]
+fn an_agent_that_is_away_for_hours_is_told_to_remove_nothing() {
+    let mut world = World::serving(|_| {});
+    let before = outrigger_planner::work_by_cluster(&world.fleet);
+    world.faults("eu-1").agent_silent = true;
+    world.run(2 * 3600);
+    assert_eq!(outrigger_planner::work_by_cluster(&world.fleet), before);
+    world.heal("eu-1");
+    world.run(60);
+    assert_eq!(outrigger_planner::work_by_cluster(&world.fleet), before);
 }
 
 #[test]

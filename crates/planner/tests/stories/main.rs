@@ -1,6 +1,10 @@
 //! The real planner and state machine, against scripted clusters on a virtual clock.
 
+mod asking;
+mod draining;
+mod failing_back;
 mod failing_over;
+mod freezing;
 mod holding_still;
 mod operating;
 mod random_faults;

@@ -8,7 +8,7 @@ use std::{
 };
 
 use outrigger_model::*;
-use outrigger_planner::{Inputs, Observations, Timers, check_order, plan, work_by_cluster};
+use outrigger_planner::{Inputs, Observations, Timers, check_control, check_order, plan, work_by_cluster};
 use outrigger_state::{Change, Command, Revision};
 
 const STEP: Duration = Duration::from_millis(250);
@@ -27,6 +27,8 @@ pub struct Faults {
     pub rejects_apply: bool,
     /// The front door moves to an address that nobody else reaches.
     pub door_moved: bool,
+    /// Its door has just closed, and probes have not yet failed often enough to say so.
+    pub faltering: bool,
 }
 
 pub struct World {
@@ -44,6 +46,10 @@ pub struct World {
 
 pub fn name(text: &str) -> ClusterName {
     text.parse().unwrap()
+}
+
+pub fn place(cluster: &str) -> Place {
+    Place::Cluster(name(cluster))
 }
 
 pub fn id() -> AppId {
@@ -120,8 +126,37 @@ impl World {
     pub fn order(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), String> {
         let order = Order { from: from.map(name), to: to.map(name), ..Order::default() };
         check_order(&self.fleet, self.app(), &order)?;
-        self.commit(Change::Order { app: id(), order });
+        self.give(order);
         Ok(())
+    }
+
+    /// Returns the order's id.
+    pub fn give(&mut self, order: Order) -> u64 {
+        self.commit(Change::Order { app: id(), order });
+        self.fleet.epoch.index
+    }
+
+    pub fn control(&mut self, control: Control) -> Result<(), String> {
+        check_control(&self.fleet, &control)?;
+        self.commit(Change::Control { control, reason: String::new() });
+        Ok(())
+    }
+
+    pub fn drain(&mut self, cluster: &str) -> Result<(), String> {
+        self.control(Control::Hold(HoldKind::Drain { place: place(cluster), sacrificed: BTreeSet::new() }))
+    }
+
+    pub fn inputs(&self) -> Inputs<'_> {
+        let Self { fleet, observations, hubs_heard, now, .. } = self;
+        Inputs { fleet, observations, hubs_heard, dns_confirmed: fleet.epoch.index, now: *now }
+    }
+
+    /// Runs, and checks at each step that whatever DNS points at answers.
+    pub fn run_without_loss(&mut self, seconds: u64) {
+        for _ in 0..seconds * 4 {
+            self.step();
+            assert!(self.dns().iter().all(|cluster| self.answers(&name(cluster))), "{}", self.sites());
+        }
     }
 
     fn commit(&mut self, change: Change) {
@@ -241,8 +276,11 @@ impl World {
                     .checks
                     .iter()
                     .all(|check| check.front_door.addresses.contains(&address(&target.cluster)));
-            let result =
-                if passes { ProbeResult::Pass } else { ProbeResult::Fail { cause: "timed out".into() } };
+            let result = match passes {
+                _ if self.faults[&target.cluster].faltering => ProbeResult::Faltering,
+                true => ProbeResult::Pass,
+                false => ProbeResult::Fail { cause: "timed out".into() },
+            };
             report.probes.insert(target.key(), result);
         }
         report
