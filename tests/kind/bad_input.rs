@@ -36,6 +36,7 @@ pub async fn the_api_server_refuses_invalid_resources(fleet: &Fleet) -> Result<(
         (app(json!({"placement": {"active": 0}})), "spec.placement.active"),
         (app(json!({"placement": {"standby": -1}})), "spec.placement.standby"),
         (app(json!({"failover": {"mode": "Sometimes"}})), "spec.failover.mode"),
+        (app(json!({"failover": {"probe": {"timeout": "2s"}}})), "timeout must not be longer than interval"),
         (
             app(json!({"manifests": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}}]})),
             "secretRef",

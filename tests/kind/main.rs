@@ -44,6 +44,7 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         silence::a_stopped_agent_moves_nothing,
         region_loss::the_app_outlives_the_region_with_the_leader_and_the_source,
         silence::deleting_the_sources_namespace_deletes_no_workload,
+        silence::uninstalling_everything_deletes_no_workload,
     ]
 }
 
@@ -59,8 +60,13 @@ async fn run_steps(fleet: &Fleet) -> Result<()> {
     Ok(())
 }
 
+/// The cause is printed last and in one line, since a CI log may be cut to its end.
 #[tokio::test]
-async fn on_three_kind_clusters() -> Result<()> {
+async fn on_three_kind_clusters() -> Result<(), String> {
+    run_on_a_fleet().await.map_err(|error| format!("{error:#}"))
+}
+
+async fn run_on_a_fleet() -> Result<()> {
     if let Some(dir) = env::var_os("OUTRIGGER_E2E_DIR") {
         return run_steps(&Fleet::open(Path::new(&dir))?).await;
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, site};
+use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, fetch, site};
 
 use crate::support::*;
 
@@ -59,4 +59,25 @@ pub async fn deleting_the_sources_namespace_deletes_no_workload(fleet: &Fleet) -
         expect_served(fleet, &app, us).await
     })
     .await
+}
+
+/// Leaves no fleet, so it comes last.
+pub async fn uninstalling_everything_deletes_no_workload(fleet: &Fleet) -> Result<()> {
+    let (eu, web) = (source(fleet)?, fleet.web());
+    let active = fleet.wait_ready(&web, 1).await?;
+    let before = uids(fleet, active, &web).await?;
+    let crds = "crd/globalapps.outrigger.dev crd/clustermembers.outrigger.dev crd/dnszones.outrigger.dev";
+    // While the hubs still run, and so see every resource being deleted.
+    kubectl(fleet, eu, &format!("delete --timeout=2m {crds}")).await?;
+    for region in fleet.regions() {
+        fleet.helm(region).words("uninstall outrigger --wait").run().await?;
+    }
+    kubectl(fleet, active, &format!("delete --timeout=2m namespace/{SYSTEM_NAMESPACE}")).await?;
+    throughout(WATCH, async || {
+        ensure!(uids(fleet, active, &web).await? == before, "the app's objects changed");
+        Ok(())
+    })
+    .await?;
+    eventually("the page", async || fetch((active.address, web.port).into(), &web.hostname()).await.map(drop))
+        .await
 }

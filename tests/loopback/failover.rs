@@ -28,6 +28,13 @@ async fn a_frozen_region_with_the_leader_is_left_and_moves_nothing_back_when_it_
         Ok(())
     })
     .await;
+    eventually("the status to show how old the last report is", async || {
+        let sites = fleet.app(US, &app).await?.sites;
+        let lost = sites.iter().find(|site| site.cluster == "eu-1");
+        ensure!(lost.and_then(|site| site.last_report_age).is_some_and(|age| age.seconds >= 3), "{sites:#?}");
+        Ok(())
+    })
+    .await;
     fleet.cli("app failover test/web --to eu-1").await.fails_with(&["eu-1"]);
 
     fleet.signal(ALL_OF_EU, Signal::SIGCONT);

@@ -19,6 +19,7 @@ pub fn app(claim: Claim) -> Arc<App> {
     Arc::new(App {
         origin: Origin { uid: "uid".into(), generation: 1 },
         spec: AppSpec::default(),
+        held_placement: None,
         revision: RevisionId::from_digest(&[1; 32]),
         claim,
         order: None,
@@ -85,8 +86,9 @@ impl Intake for FakeHub {
                     fleet.zones.insert(name.clone(), zone);
                     ("put", Subject::zone(&name))
                 }
-                PutApp { id, .. } => {
-                    fleet.apps.insert(id.clone(), app(Claim::Declared));
+                PutApp { id, origin, .. } => {
+                    let declared = App { origin, ..App::clone(&app(Claim::Declared)) };
+                    fleet.apps.insert(id.clone(), Arc::new(declared));
                     ("put", Subject::app(&id))
                 }
                 DeleteMember { name } => {

@@ -145,6 +145,33 @@ async fn an_app_is_served_updated_left_alone_and_removed() {
 }
 
 #[tokio::test]
+async fn hubs_that_know_nothing_of_a_workload_leave_it_and_later_adopt_it() {
+    let (hub, dir, port) = (Hub::start("eu", authority()).await, TempDir::new().unwrap(), free_port());
+    hub.hold(&revision(1), &web(port, json!(1)));
+    assign(&hub, 7, run(1));
+    let agent = Agent::start(&dir, Some(&hub.token));
+    hub.is_told("available", is(Availability::Available, Some(1))).await;
+    let uids = || {
+        let cluster = std::fs::read_to_string(dir.path().join("cluster.json")).unwrap();
+        let found =
+            cluster.split("\"uid\"").skip(1).map(|rest| rest.split([',', '}']).next().unwrap().to_owned());
+        found.collect::<Vec<_>>()
+    };
+    let before = uids();
+    assert!(before.len() >= 2, "{before:?}");
+
+    let anew = |index| Work { epoch: Epoch { incarnation: 2, index }, ..Work::default() };
+    hub.work.send_replace(Some(anew(1)));
+    hub.is_told("no site", |report| report.sites.is_empty()).await;
+    assert!(page(port).await.contains("eu-1"));
+    let assignments = vec![Assignment { app: app(), intent: run(1).unwrap() }];
+    hub.work.send_replace(Some(Work { assignments, ..anew(2) }));
+    hub.is_told("available again", is(Availability::Available, Some(1))).await;
+    assert_eq!(uids(), before);
+    agent.stop().await;
+}
+
+#[tokio::test]
 async fn a_restarted_agent_refuses_old_work_and_never_doubts_a_serving_site() {
     let (hub, dir, port) = (Hub::start("eu", authority()).await, TempDir::new().unwrap(), free_port());
     hub.hold(&revision(1), &web(port, json!(1)));

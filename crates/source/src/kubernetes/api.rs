@@ -22,15 +22,21 @@ use serde_json::{Value, json};
 
 use crate::key::Key;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
-/// A watch is renewed this often, which bounds how long one that hangs can hide an edit.
-const WATCH_SECONDS: u32 = 25;
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub request: Duration,
+    /// A watch is renewed this often, which bounds how long one that hangs can hide an edit.
+    pub watch_seconds: u32,
+}
+
+const PATIENCE: Patience = Patience { request: Duration::from_secs(10), watch_seconds: 25 };
 
 pub type Metadata = PartialObjectMeta<DynamicObject>;
 
 pub struct Cluster {
     requests: Client,
     watches: Client,
+    watch_seconds: u32,
 }
 
 pub fn holder_resource(holder: Holder) -> ApiResource {
@@ -44,18 +50,22 @@ impl Cluster {
     pub async fn connect() -> Result<Self> {
         let config =
             Config::infer().await.context("found no Kubernetes API: run in a pod, or set KUBECONFIG")?;
+        Self::new(&config, PATIENCE)
+    }
+
+    pub fn new(config: &Config, Patience { request, watch_seconds }: Patience) -> Result<Self> {
         let client = |read_timeout| {
             let mut config = config.clone();
-            config.connect_timeout = Some(REQUEST_TIMEOUT);
-            config.write_timeout = Some(REQUEST_TIMEOUT);
+            config.connect_timeout = Some(request);
+            config.write_timeout = Some(request);
             config.read_timeout = Some(read_timeout);
             config.reset_reader_on_write = true;
             // Each resource has its own backoff, and kube's would hide an outage for minutes.
             config.default_retry = false;
             Client::try_from(config).context("the Kubernetes configuration cannot be used")
         };
-        let watches = client(Duration::from_secs(WATCH_SECONDS.into()) + REQUEST_TIMEOUT)?;
-        Ok(Self { requests: client(REQUEST_TIMEOUT)?, watches })
+        let watches = client(Duration::from_secs(watch_seconds.into()) + request)?;
+        Ok(Self { requests: client(request)?, watches, watch_seconds })
     }
 
     pub async fn source_id(&self) -> Result<SourceId> {
@@ -67,7 +77,7 @@ impl Cluster {
     /// Never ends. Errors are logged and retried.
     pub fn watch(&self, resource: ApiResource) -> BoxStream<'static, watcher::Event<Metadata>> {
         let api = Api::<Metadata>::all_with(self.watches.clone(), &resource);
-        let events = watcher(api, watcher::Config::default().timeout(WATCH_SECONDS)).modify(|object| {
+        let events = watcher(api, watcher::Config::default().timeout(self.watch_seconds)).modify(|object| {
             // These can be as large as the object, and may hold a copy of a Secret.
             object.metadata.annotations = None;
             object.metadata.managed_fields = None;

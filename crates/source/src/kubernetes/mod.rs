@@ -10,6 +10,8 @@ mod memory;
 mod reconcile;
 mod status;
 mod step;
+#[cfg(test)]
+mod tests;
 mod triggers;
 
 use std::sync::Arc;
@@ -27,7 +29,10 @@ struct Context {
 }
 
 pub async fn run(intake: Arc<dyn Intake>) -> anyhow::Result<()> {
-    let cluster = Cluster::connect().await?;
+    follow(Cluster::connect().await?, intake).await
+}
+
+async fn follow(cluster: Cluster, intake: Arc<dyn Intake>) -> anyhow::Result<()> {
     let mut backoff = Backoff::default();
     let source = loop {
         match cluster.source_id().await {

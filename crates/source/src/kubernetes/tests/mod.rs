@@ -1,0 +1,103 @@
+//! The real controllers, against an API server that misbehaves.
+
+mod server;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use outrigger_model::{AppId, Claim, Fleet, Subject};
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
+
+use self::server::{Fault, State};
+use super::api::{Cluster, Patience};
+use crate::testing::FakeHub;
+
+struct Source {
+    hub: Arc<FakeHub>,
+    api: Arc<Mutex<State>>,
+}
+
+fn spec() -> Value {
+    json!({"manifests": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}]})
+}
+
+fn id(name: &str) -> AppId {
+    AppId::new("demo", name).unwrap()
+}
+
+fn declared(fleet: &Fleet) -> usize {
+    fleet.apps.values().filter(|app| app.claim == Claim::Declared).count()
+}
+
+impl Source {
+    async fn with_50_apps() -> Self {
+        let (config, api) = server::start().await;
+        (0..50).for_each(|number| api.lock().unwrap().put(&format!("app-{number}"), spec()));
+        let hub = Arc::new(FakeHub::default());
+        let patience = Patience { request: Duration::from_secs(1), watch_seconds: 1 };
+        tokio::spawn(super::follow(Cluster::new(&config, patience).unwrap(), hub.clone()));
+        let source = Self { hub, api };
+        source.until("50 apps", |fleet, _| declared(fleet) == 50).await;
+        source
+    }
+
+    async fn until(&self, what: &str, holds: impl Fn(&Fleet, &State) -> bool) {
+        let wait = async {
+            while !holds(&self.hub.fleet.borrow(), &self.api.lock().unwrap()) {
+                sleep(Duration::from_millis(20)).await;
+            }
+        };
+        timeout(Duration::from_secs(90), wait).await.unwrap_or_else(|_| panic!("never saw {what}"));
+    }
+
+    fn assert_nothing_left(&self) {
+        let heard = self.hub.heard();
+        assert!(
+            !heard.iter().any(|line| line.starts_with("delete") || line.starts_with("unclaim")),
+            "{heard:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_list_that_fails_or_hangs_removes_nothing_and_edits_made_meanwhile_arrive() {
+    use Fault::*;
+    let faults = [Hang, Status(401), Status(500), BreakBetweenPages, EmptyList, SilentWatch];
+    let cases = faults.map(async |fault| {
+        let source = Source::with_50_apps().await;
+        source.api.lock().unwrap().fault = Some(fault);
+        source.until(&format!("retries under {fault:?}"), |_, api| api.faults_met >= 3).await;
+        source.api.lock().unwrap().put("late", spec());
+        // Longer than the sweep for missing resources takes to come round.
+        sleep(Duration::from_millis(1500)).await;
+        source.api.lock().unwrap().fault = None;
+        source.until(&format!("the edit after {fault:?}"), |fleet, _| declared(fleet) == 51).await;
+        source.assert_nothing_left();
+    });
+    futures::future::join_all(cases).await;
+}
+
+#[tokio::test]
+async fn one_unreadable_app_among_50_is_flagged_and_the_rest_work() {
+    let source = Source::with_50_apps().await;
+    source.api.lock().unwrap().put("app-7", json!({"placement": ["not", "a", "map"]}));
+    source.until("the flag", |fleet, _| fleet.refusals.contains_key(&Subject::app(&id("app-7")))).await;
+    source
+        .until("its status", |_, api| api.apps["app-7"]["status"].to_string().contains("spec.placement"))
+        .await;
+    source.api.lock().unwrap().put("app-8", spec());
+    source.until("another's edit", |fleet, _| fleet.apps[&id("app-8")].origin.generation == 52).await;
+    assert_eq!(declared(&source.hub.fleet.borrow()), 50);
+    source.assert_nothing_left();
+}
+
+#[tokio::test]
+async fn an_app_that_is_truly_gone_is_unclaimed() {
+    let source = Source::with_50_apps().await;
+    source.api.lock().unwrap().apps.remove("app-7");
+    source.until("it unclaimed", |fleet, _| fleet.apps[&id("app-7")].claim == Claim::Unclaimed).await;
+    assert_eq!(declared(&source.hub.fleet.borrow()), 49);
+}
