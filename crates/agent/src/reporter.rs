@@ -4,32 +4,29 @@
 //! since a heartbeat would otherwise vouch for it.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
 
-use outrigger_model::{AppId, ProbeKey, ProbeResult, Region, Report, ReportVersion, SiteReport, timers};
+use outrigger_model::{AppId, Moment, ProbeKey, ProbeResult, Region, Report, SiteReport};
+use outrigger_protocol::{Finding, Pulse, amend, first_report};
 use tokio::sync::watch;
 
 const PULSE: Duration = Duration::from_millis(100);
-/// A pause this long can make a probe of a healthy site time out.
-const STALL: Duration = timers::PROBE_TIMEOUT;
 
 pub struct Reporter {
     report: watch::Sender<Report>,
-    last_pulse: Mutex<Instant>,
+    /// With the origin of its moments.
+    pulse: Mutex<(Instant, Pulse)>,
     stalls: watch::Sender<u64>,
 }
 
 impl Reporter {
     pub fn new() -> Self {
-        let version = ReportVersion { boot: rand::random(), sequence: 1 };
-        // The agent has just read its credentials from the API server.
-        let report = Report { version, api_reachable: true, ..Report::default() };
         Self {
-            report: watch::Sender::new(report),
-            last_pulse: Mutex::new(Instant::now()),
+            report: watch::Sender::new(first_report(rand::random())),
+            pulse: Mutex::new((Instant::now(), Pulse::default())),
             stalls: watch::Sender::new(0),
         }
     }
@@ -38,43 +35,32 @@ impl Reporter {
         self.report.subscribe()
     }
 
-    /// `change` says whether it changed anything.
-    fn edit(&self, change: impl FnOnce(&mut Report) -> bool) {
-        self.report.send_if_modified(|report| {
-            let changed = change(report);
-            report.version.sequence += u64::from(changed);
-            changed
-        });
+    fn amend(&self, finding: Finding<'_>) {
+        self.report.send_if_modified(|report| amend(report, finding));
     }
 
     pub fn set_api_reachable(&self, reachable: bool) {
-        self.edit(|report| std::mem::replace(&mut report.api_reachable, reachable) != reachable);
+        self.amend(Finding::ApiReachable(reachable));
     }
 
     pub fn set_reached_regions(&self, regions: BTreeSet<Region>) {
-        self.edit(|report| std::mem::replace(&mut report.reached_regions, regions) != report.reached_regions);
+        self.amend(Finding::ReachedRegions(regions));
     }
 
     pub fn set_site(&self, app: &AppId, site: Option<SiteReport>) {
-        self.edit(|report| set(&mut report.sites, app, site));
+        self.amend(Finding::Site(app, site));
     }
 
     pub fn set_probe(&self, target: &ProbeKey, result: Option<ProbeResult>) {
-        self.edit(|report| set(&mut report.probes, target, result));
+        self.amend(Finding::Probe(target, result));
     }
 
     /// How often the process has stalled. Whoever wakes first after a stall finds it by calling this,
     /// so call it before trusting anything that was seen earlier.
     pub fn stalls(&self) -> u64 {
-        let mut last_pulse = self.last_pulse.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = Instant::now();
-        let pause = now - std::mem::replace(&mut *last_pulse, now);
-        if pause > STALL {
-            self.edit(|report| {
-                report.sites.clear();
-                report.probes.clear();
-                true
-            });
+        let (origin, pulse) = &mut *self.pulse.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(pause) = pulse.beat(Moment(origin.elapsed())) {
+            self.amend(Finding::Stall);
             self.stalls.send_modify(|stalls| *stalls += 1);
             tracing::warn!(?pause, "the agent was not running; it is checking everything afresh");
         }
@@ -93,21 +79,10 @@ impl Reporter {
     }
 }
 
-fn set<K: Ord + Clone, V: PartialEq>(map: &mut BTreeMap<K, V>, key: &K, value: Option<V>) -> bool {
-    if map.get(key) == value.as_ref() {
-        return false;
-    }
-    match value {
-        Some(value) => map.insert(key.clone(), value),
-        None => map.remove(key),
-    };
-    true
-}
-
 #[cfg(test)]
 impl Reporter {
     pub fn pretend_to_stall(&self) {
-        *self.last_pulse.lock().unwrap() = Instant::now() - STALL * 2;
+        self.pulse.lock().unwrap().0 -= outrigger_model::timers::PROBE_TIMEOUT * 2;
     }
 }
 

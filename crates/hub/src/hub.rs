@@ -9,12 +9,13 @@ use std::{
 use anyhow::{Context, Result};
 use outrigger_consensus::{Config, Disk, Node, Status};
 use outrigger_model::{Fleet, HubName, Moment};
+use outrigger_protocol::{Dispatch, Hearing, Progress};
 use outrigger_state::Rejection;
 use outrigger_wire::{CertificateAuthority, HubIdentity};
 use tokio::sync::{Notify, SetOnce, watch};
 use tonic::transport::Channel;
 
-use crate::{hearing::Hearing, seal::Seal, tasks::Dispatch};
+use crate::seal::Seal;
 
 pub struct Hub {
     pub identity: HubIdentity,
@@ -91,10 +92,7 @@ impl Hub {
 
     /// Whether the applied state can be taken for the fleet's present one.
     pub fn is_current(&self) -> bool {
-        let status = self.raft_status();
-        let (mut hearing, now) = (self.hearing(), self.now());
-        status.caught_up
-            && hearing.has_caught_up(status.applied, status.leading, now)
-            && !hearing.has_just_thawed(now)
+        let Status { applied, caught_up, leading, .. } = self.raft_status();
+        self.hearing().is_current(Progress { applied, caught_up, leading }, self.now())
     }
 }

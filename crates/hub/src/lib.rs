@@ -5,7 +5,6 @@
 mod commit;
 mod founding;
 mod grpc;
-mod hearing;
 mod hub;
 mod intake;
 mod machine;

@@ -1,22 +1,22 @@
-//! Which of the hubs' instructions the agent obeys: the newest, from whichever hub sends it first.
+//! The work that the agent obeys, shared between the hubs' streams and the tasks that carry it out.
 
 use std::sync::Arc;
 
 use outrigger_model::{Epoch, Work};
+use outrigger_protocol::{Gate, Offer};
 use tokio::sync::watch;
 
 /// None until a hub has sent work in this run.
 pub type LatestWork = watch::Receiver<Option<Arc<Work>>>;
 
 pub struct Orders {
-    /// The highest epoch that an earlier run obeyed.
-    floor: Epoch,
+    gate: Gate,
     work: watch::Sender<Option<Arc<Work>>>,
 }
 
 impl Orders {
     pub fn new(floor: Epoch) -> Self {
-        Self { floor, work: watch::Sender::new(None) }
+        Self { gate: Gate { floor }, work: watch::Sender::new(None) }
     }
 
     pub fn subscribe(&self) -> LatestWork {
@@ -24,44 +24,15 @@ impl Orders {
     }
 
     pub fn highest(&self) -> Epoch {
-        self.work.borrow().as_ref().map_or(self.floor, |work| work.epoch)
+        self.gate.highest(self.work.borrow().as_deref())
     }
 
     pub fn offer(&self, offered: Work) {
+        let epoch = offered.epoch;
         self.work.send_if_modified(|current| {
-            let highest = current.as_ref().map_or(self.floor, |work| work.epoch);
-            if offered.epoch < highest {
-                // Routine: one hub is always the last to learn of a change.
-                tracing::debug!(offered = %offered.epoch, %highest, "refused older work");
-                return false;
-            }
-            if current.as_deref() == Some(&offered) {
-                return false;
-            }
-            *current = Some(Arc::new(offered));
-            true
+            let outcome = self.gate.offer(current, offered);
+            tracing::debug!(%epoch, ?outcome, "a hub sent work");
+            outcome == Offer::Taken
         });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn work_below_the_highest_epoch_is_refused() {
-        let epoch = |incarnation, index| Epoch { incarnation, index };
-        let orders = Orders::new(epoch(1, 10));
-        let cases = [
-            ("below what was stored", epoch(1, 9), None),
-            ("what was stored", epoch(1, 10), Some(epoch(1, 10))),
-            ("newer", epoch(1, 12), Some(epoch(1, 12))),
-            ("from a hub that is behind", epoch(1, 11), Some(epoch(1, 12))),
-            ("after a restore", epoch(2, 1), Some(epoch(2, 1))),
-        ];
-        for (name, offered, obeyed) in cases {
-            orders.offer(Work { epoch: offered, ..Work::default() });
-            assert_eq!(orders.subscribe().borrow().as_ref().map(|work| work.epoch), obeyed, "{name}");
-        }
     }
 }

@@ -2,7 +2,6 @@
 
 mod address;
 mod attempt;
-mod tally;
 mod tls;
 
 use std::{
@@ -12,21 +11,17 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, ProbeTiming, timers};
+use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, ProbeTiming};
+use outrigger_protocol::{Probing, Sample};
 use tokio::sync::{Semaphore, watch};
 use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::tally::{Sample, Tally};
 use crate::{hubs::LatestWork, reporter::Reporter};
 
 /// Open connections. Eager probes have their own share, so they never delay the finding of a failure.
 const STEADY_CONNECTIONS: u32 = 512;
 const EAGER_CONNECTIONS: u32 = 256;
-/// For each target: as many as an eager one starts within a timeout.
-const MAX_OVERLAP: usize = 12;
-/// A site that takes longer than this to start does not miss the second that eagerness saves.
-const EAGER_FOR: Duration = Duration::from_secs(120);
 
 /// What to probe. Changing `checks` or `timing` starts afresh.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -72,41 +67,29 @@ impl Prober {
         loop {
             let stalls = self.reporter.stalls();
             let Subject { checks, eager, timing } = subject.borrow_and_update().clone();
-            let mut eager_since = eager.then(|| self.now());
-            let mut tally = Tally::new(timing);
+            let mut probing = Probing::new(timing, eager, self.now());
             let mut samples = FuturesUnordered::new();
-            let mut last_due: Option<Moment> = None;
             while self.reporter.stalls() == stalls {
-                publish(&checks, tally.result().cloned());
-                let eager =
-                    !tally.passes() && eager_since.is_some_and(|since| self.now().since(since) < EAGER_FOR);
-                let interval = if eager { timers::EAGER_PROBE_INTERVAL } else { timing.interval };
-                // Counted from the last start, so that slow failures are found as soon as quick ones.
-                let due = last_due.map_or(self.now(), |last| last + interval);
+                publish(&checks, probing.result().cloned());
+                let now = self.now();
                 tokio::select! {
-                    () = tokio::time::sleep(due.since(self.now())), if !checks.is_empty() => {
-                        // After a delay the schedule moves on, and does not make up for lost probes.
-                        let is_late = self.now().since(due) > timers::EAGER_PROBE_INTERVAL;
-                        last_due = Some(if is_late { self.now() } else { due });
-                        if samples.len() < if eager { MAX_OVERLAP } else { 2 } {
-                            samples.push(self.sample(&checks, timing.timeout, eager));
+                    () = tokio::time::sleep(probing.due(now).since(now)), if !checks.is_empty() => {
+                        let now = self.now();
+                        if probing.take_turn(samples.len(), now) {
+                            samples.push(self.sample(&checks, timing.timeout, probing.is_eager(now)));
                         }
                     }
-                    Some(sample) = samples.next() => tally.record(sample),
+                    Some(sample) = samples.next() => probing.record(sample),
                     _ = stalled.changed() => {}
                     changed = subject.changed() => {
                         let latest = subject.borrow_and_update();
                         if changed.is_err() {
                             return;
-                        } else if (&latest.checks, latest.timing) != (&checks, timing) {
+                        }
+                        let is_same = (&latest.checks, latest.timing) == (&checks, timing);
+                        if !is_same || !probing.set_eager(latest.eager, self.now()) {
                             break;
                         }
-                        // The site has just been verified, so failures from while it started must not
-                        // count against it.
-                        if eager_since.is_some() && !latest.eager && tally.result().is_none() {
-                            break;
-                        }
-                        eager_since = latest.eager.then(|| eager_since.unwrap_or(self.now()));
                     }
                 }
             }

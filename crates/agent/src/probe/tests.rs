@@ -1,6 +1,6 @@
 use std::net::Ipv4Addr;
 
-use outrigger_model::{FrontDoor, HealthCheck};
+use outrigger_model::{FrontDoor, HealthCheck, timers};
 use outrigger_wire::{CertificateAuthority, Identity};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use tokio::{

@@ -1,8 +1,9 @@
 //! The stored format: two redb tables from `u64` to bytes, whose values are prost messages.
 
 use bytes::Bytes;
+use outrigger_model::Bug;
 use prost::Message;
-use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{Database, Durability, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use crate::log::{Change, Cut, Log};
 use crate::record::{self, Entry};
@@ -68,7 +69,10 @@ pub fn create(database: &Database, identity: &Identity) -> Result<(), redb::Erro
 
 /// Writes all or nothing, with one sync.
 pub fn write(database: &Database, change: &Change, founding: Option<&Bytes>) -> Result<(), redb::Error> {
-    let transaction = database.begin_write()?;
+    let mut transaction = database.begin_write()?;
+    if Bug::AcknowledgeBeforeSync.is_on() && change.cut.is_none() {
+        transaction.set_durability(Durability::None)?;
+    }
     {
         let mut meta = transaction.open_table(META)?;
         let mut log = transaction.open_table(LOG)?;

@@ -139,14 +139,10 @@ async fn listen(
             Some(FromAgent::Report(report)) => Some(Report::try_from(report).map_err(invalid)?),
             _ => None,
         };
-        let (mut hearing, now) = (hub.hearing(), hub.now());
-        if let Some(report) = report {
-            version = Some(report.version);
-            hearing.agents.record(cluster, report, Duration::ZERO, now);
+        let is_new = report.is_some();
+        hub.hearing().hear_agent(cluster, &mut version, report, hub.now());
+        if is_new {
             hub.new_evidence.notify_one();
-        }
-        if let Some(version) = version {
-            hearing.agents.heartbeat(cluster, version, now);
         }
     }
 }
@@ -164,8 +160,7 @@ async fn instruct(
     loop {
         speaker.check(&hub.view())?;
         let dispatch = dispatches.borrow_and_update().clone();
-        let work = dispatch.work.get(&speaker.cluster).filter(|_| dispatch.epoch >= obeyed);
-        let message = match work.filter(|work| sent.as_ref().is_none_or(|sent| !Arc::ptr_eq(sent, work))) {
+        let message = match dispatch.news(&speaker.cluster, obeyed, sent.as_ref()) {
             Some(work) => {
                 sent = Some(work.clone());
                 let epoch = Some(dispatch.epoch.into());

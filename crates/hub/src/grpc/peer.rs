@@ -6,10 +6,11 @@ use std::{
 };
 
 use outrigger_model::{Epoch, HubName, Report, ReportVersion};
+use outrigger_protocol::Hearsay;
 use outrigger_wire::{
     Identity,
     peer::{
-        ProposeRequest, ProposeResponse, RaftRequest, RaftResponse, RelayRequest, RelayResponse,
+        Heard, ProposeRequest, ProposeResponse, RaftRequest, RaftResponse, RelayRequest, RelayResponse,
         peer_service_server::PeerService,
     },
 };
@@ -99,19 +100,20 @@ impl PeerService for Peer {
         if applied.incarnation != group.founding.epoch.incarnation {
             return Err(Status::failed_precondition(format!("hub {name} is from another bootstrap")));
         }
-        let (mut hearing, now) = (self.hub.hearing(), self.hub.now());
-        hearing.hear_peer(name, applied.index, now);
-        let mut wanted = Vec::new();
-        for heard in heard {
-            let (cluster, age) = (parse(&heard.cluster)?, Duration::from_millis(heard.age_ms));
-            let version = ReportVersion { boot: heard.boot, sequence: heard.sequence };
-            if let Some(report) = heard.report {
-                hearing.agents.record(&cluster, Report::try_from(report).map_err(invalid)?, age, now);
-                self.hub.new_evidence.notify_one();
-            } else if hearing.agents.hearsay(&cluster, version, age, now) {
-                wanted.push(heard.cluster);
-            }
+        let heard = heard.into_iter().map(hearsay).collect::<Result<_, _>>()?;
+        let receipt = self.hub.hearing().take_relay(name, applied.index, heard, self.hub.now());
+        if receipt.has_new_evidence {
+            self.hub.new_evidence.notify_one();
         }
-        Ok(Response::new(RelayResponse { wanted }))
+        Ok(Response::new(RelayResponse { wanted: receipt.wanted.iter().map(ToString::to_string).collect() }))
     }
+}
+
+fn hearsay(heard: Heard) -> Result<Hearsay, Status> {
+    Ok(Hearsay {
+        cluster: parse(&heard.cluster)?,
+        age: Duration::from_millis(heard.age_ms),
+        version: ReportVersion { boot: heard.boot, sequence: heard.sequence },
+        report: heard.report.map(Report::try_from).transpose().map_err(invalid)?.map(Arc::new),
+    })
 }

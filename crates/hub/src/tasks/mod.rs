@@ -11,8 +11,6 @@ use anyhow::{Result, anyhow};
 use outrigger_dns::Authority;
 use tokio::task::JoinSet;
 
-pub use dispatch::Dispatch;
-
 use crate::hub::Hub;
 
 const TICK: Duration = Duration::from_millis(100);

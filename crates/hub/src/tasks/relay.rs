@@ -1,11 +1,9 @@
 //! Tells one other hub which agents this one hears, and how far it has applied the log.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
-use outrigger_model::{
-    HubName,
-    timers::{HEARTBEAT, SILENCE},
-};
+use outrigger_model::{HubName, timers::SILENCE};
+use outrigger_protocol::Relay;
 use outrigger_wire::peer::{Heard, RelayRequest, peer_service_client::PeerServiceClient};
 use tonic::transport::Channel;
 
@@ -13,12 +11,11 @@ use crate::hub::Hub;
 
 pub async fn relay(hub: Arc<Hub>, peer: HubName, channel: Channel) {
     let mut client = PeerServiceClient::new(channel);
-    let mut wanted = BTreeSet::new();
+    let mut relay = Relay::default();
     let mut was_reachable = true;
     loop {
-        let was_answering = !wanted.is_empty();
         // Anything older than this would be stale on arrival.
-        let reply = match tokio::time::timeout(SILENCE, client.relay(request(&hub, &wanted))).await {
+        let reply = match tokio::time::timeout(SILENCE, client.relay(request(&hub, &relay))).await {
             Ok(reply) => reply.map_err(|status| outrigger_wire::describe(&status)),
             Err(_) => Err("it does not answer".to_owned()),
         };
@@ -28,24 +25,20 @@ pub async fn relay(hub: Arc<Hub>, peer: HubName, channel: Channel) {
             _ => {}
         }
         was_reachable = reply.is_ok();
-        wanted = reply.map(|reply| reply.into_inner().wanted.into_iter().collect()).unwrap_or_default();
-        if wanted.is_empty() || was_answering {
-            tokio::time::sleep(HEARTBEAT).await;
-        }
+        let wanted = reply.map(|reply| reply.into_inner().wanted).unwrap_or_default();
+        let pause = relay.answered(wanted.iter().filter_map(|cluster| cluster.parse().ok()).collect());
+        tokio::time::sleep(pause).await;
     }
 }
 
-fn request(hub: &Hub, wanted: &BTreeSet<String>) -> RelayRequest {
-    let relayed = {
-        let (hearing, now) = (hub.hearing(), hub.now());
-        if hearing.abstains(now) { Vec::new() } else { hearing.agents.to_relay(now) }
-    };
-    let heard = relayed.into_iter().map(|relayed| Heard {
-        cluster: relayed.cluster.to_string(),
-        age_ms: relayed.age.as_millis() as u64,
-        boot: relayed.report.version.boot,
-        sequence: relayed.report.version.sequence,
-        report: wanted.contains(relayed.cluster.as_str()).then(|| relayed.report.as_ref().into()),
+fn request(hub: &Hub, relay: &Relay) -> RelayRequest {
+    let heard = relay.make(&hub.hearing(), hub.now());
+    let heard = heard.into_iter().map(|hearsay| Heard {
+        cluster: hearsay.cluster.to_string(),
+        age_ms: hearsay.age.as_millis() as u64,
+        boot: hearsay.version.boot,
+        sequence: hearsay.version.sequence,
+        report: hearsay.report.as_deref().map(Into::into),
     });
     RelayRequest { applied: Some(hub.view().epoch.into()), heard: heard.collect() }
 }

@@ -1,9 +1,9 @@
-//! What this hub has heard lately from agents and other hubs, and whether it was awake to hear it.
+//! What a hub has heard lately from agents and other hubs, and whether it was awake to hear it.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use outrigger_model::{
-    Fleet, HubName, Moment,
+    ClusterName, Fleet, HubName, Moment, Report, ReportVersion,
     timers::{DETECTION_WINDOW, SILENCE},
 };
 use outrigger_planner::Observations;
@@ -27,6 +27,15 @@ struct Peer {
     heard_at: Moment,
 }
 
+/// What raft says of a hub's applied state.
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub applied: u64,
+    /// It knows a leader, and has applied an entry of that leader's term.
+    pub caught_up: bool,
+    pub leading: bool,
+}
+
 impl Hearing {
     pub fn tick(&mut self, now: Moment) {
         if now.since(self.last_tick) >= STALL {
@@ -46,7 +55,24 @@ impl Hearing {
         now.0 < DETECTION_WINDOW || self.has_just_thawed(now)
     }
 
-    pub fn hear_peer(&mut self, name: HubName, applied: u64, now: Moment) {
+    /// Takes a report, or with `None` a heartbeat, from a stream whose `last` report is remembered there.
+    pub fn hear_agent(
+        &mut self,
+        cluster: &ClusterName,
+        last: &mut Option<ReportVersion>,
+        report: Option<Report>,
+        now: Moment,
+    ) {
+        if let Some(report) = report {
+            *last = Some(report.version);
+            self.agents.record(cluster, report, Duration::ZERO, now);
+        }
+        if let Some(version) = *last {
+            self.agents.heartbeat(cluster, version, now);
+        }
+    }
+
+    pub(crate) fn hear_peer(&mut self, name: HubName, applied: u64, now: Moment) {
         self.peers.insert(name, Peer { applied, heard_at: now });
     }
 
@@ -65,8 +91,13 @@ impl Hearing {
         others.map(|name| self.applied_by(name)).fold(fleet.epoch.index, u64::min)
     }
 
+    /// Whether the applied state can be taken for the fleet's present one.
+    pub fn is_current(&mut self, raft: Progress, now: Moment) -> bool {
+        raft.caught_up && self.has_caught_up(raft.applied, raft.leading, now) && !self.has_just_thawed(now)
+    }
+
     /// Raft does not tell a restarted follower how far behind it is, so the other hubs' word is needed.
-    pub fn has_caught_up(&mut self, applied: u64, is_leading: bool, now: Moment) -> bool {
+    fn has_caught_up(&mut self, applied: u64, is_leading: bool, now: Moment) -> bool {
         self.has_caught_up |= is_leading || (1..=applied).contains(&self.newest_within_reach(now));
         self.has_caught_up
     }

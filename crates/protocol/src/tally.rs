@@ -1,4 +1,4 @@
-//! From single probes to a result: one success passes, a run of failures fails. Pure.
+//! From single probes to a result: one success passes, a run of failures fails.
 
 use outrigger_model::{Moment, ProbeResult, ProbeTiming};
 

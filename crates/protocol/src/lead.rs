@@ -1,0 +1,72 @@
+//! One round of the leader's planning: from what it has heard to the entries that it proposes.
+
+use std::{collections::BTreeSet, mem, time::Duration};
+
+use outrigger_model::{Fleet, HubName, Moment};
+use outrigger_planner::{Inputs, Observations, Timers};
+use outrigger_state::Change;
+
+use crate::Hearing;
+
+/// The precision of the long waits. Evidence, commits and verdict deadlines wake the planner at once.
+const IDLE_INTERVAL: Duration = Duration::from_millis(250);
+/// Keeps an entry far below the size limit. A region's loss is one batch up to this many apps.
+const MAX_DECISIONS_PER_ENTRY: usize = 4096;
+
+/// A copy of what a hub has heard, so that it goes on hearing while it plans.
+pub struct Briefing {
+    observations: Observations,
+    hubs_heard: BTreeSet<HubName>,
+    dns_confirmed: u64,
+    now: Moment,
+}
+
+impl Hearing {
+    /// `None` while the hub abstains.
+    pub fn briefing(&self, fleet: &Fleet, own_name: &HubName, now: Moment) -> Option<Briefing> {
+        let is_heard = |name: &&HubName| *name == own_name || self.is_reachable(name, now);
+        (!self.abstains(now)).then(|| Briefing {
+            observations: self.agents.clone(),
+            hubs_heard: fleet.hubs.keys().filter(is_heard).cloned().collect(),
+            dns_confirmed: self.applied_by_all(fleet, own_name),
+            now,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Lead {
+    term: u64,
+    timers: Timers,
+}
+
+pub struct Round {
+    /// Never forwarded and never repeated: what does not commit is decided afresh, by whoever leads then.
+    pub entries: Vec<Change>,
+    /// The next round is due after this long, if nothing calls for it sooner.
+    pub pause: Duration,
+}
+
+impl Lead {
+    /// With no briefing, as when the hub does not lead, nothing is decided and every wait starts again.
+    pub fn round(&mut self, term: u64, fleet: &Fleet, briefing: Option<Briefing>) -> Round {
+        if mem::replace(&mut self.term, term) != term || briefing.is_none() {
+            self.timers = Timers::default();
+        }
+        let Some(Briefing { observations, hubs_heard, dns_confirmed, now }) = briefing else {
+            return Round { entries: Vec::new(), pause: IDLE_INTERVAL };
+        };
+        let inputs =
+            Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now };
+        let mut changes = outrigger_planner::plan(inputs, &mut self.timers);
+        let mut entries = Vec::new();
+        while !changes.is_empty() {
+            let count = changes.decisions.len().min(MAX_DECISIONS_PER_ENTRY);
+            let decisions = changes.decisions.drain(..count).collect();
+            let (hubs_heard, links) = (mem::take(&mut changes.hubs_heard), mem::take(&mut changes.links));
+            entries.push(Change::Decide { term, hubs_heard, links, decisions });
+        }
+        let pause = changes.wake_at.map_or(IDLE_INTERVAL, |at| at.since(now).min(IDLE_INTERVAL));
+        Round { entries, pause }
+    }
+}

@@ -1,0 +1,79 @@
+//! What a hub's name server answers, and when it withholds that as stale, so that resolvers ask another.
+
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
+
+use outrigger_model::{
+    Bug, Claim, Epoch, Fleet, Hostname, Moment,
+    timers::{DETECTION_WINDOW, DNS_LAG},
+};
+
+static UNSERVED: BTreeSet<IpAddr> = BTreeSet::new();
+
+/// Each name with its TTL and its addresses, of which there are none until its first site is verified.
+pub fn records(fleet: &Fleet) -> impl Iterator<Item = (&Hostname, Duration, &BTreeSet<IpAddr>)> {
+    let apps = fleet.apps.values().filter(|app| app.claim != Claim::Deleted);
+    apps.flat_map(|app| {
+        let routes = app.spec.routes.iter();
+        routes.map(|route| {
+            (&route.hostname, route.ttl, app.plan.records.get(&route.hostname).unwrap_or(&UNSERVED))
+        })
+    })
+}
+
+#[derive(Default)]
+pub struct Freshness {
+    has_caught_up: bool,
+    /// An index that another hub has and this one lacks, and since when that has been known.
+    lacking: Option<(u64, Moment)>,
+}
+
+impl Freshness {
+    /// The epoch to answer from, or `None` for SERVFAIL. `newest` is the highest index within reach.
+    pub fn epoch_to_serve(
+        &mut self,
+        fleet: &Fleet,
+        newest: u64,
+        is_current: bool,
+        now: Moment,
+    ) -> Option<Epoch> {
+        let is_fresh = self.update(fleet.epoch.index, newest, is_current, now);
+        let is_leaderless = Bug::AnswerOnlyWithALeader.is_on() && !is_current;
+        (is_fresh && fleet.source.is_some() && !is_leaderless).then_some(fleet.epoch)
+    }
+
+    fn update(&mut self, applied: u64, newest: u64, is_current: bool, now: Moment) -> bool {
+        // After a restart the disk may be from before a failover. With no leader to ask, it is the best there is.
+        self.has_caught_up |= (is_current && applied >= newest) || now.0 >= DETECTION_WINDOW;
+        let still_lacking = self.lacking.filter(|(index, _)| applied < *index);
+        self.lacking = (applied < newest).then(|| still_lacking.unwrap_or((newest, now)));
+        self.has_caught_up && self.lacking.is_none_or(|(_, since)| now.since(since) < DNS_LAG)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn answers_are_withheld_only_while_known_to_be_stale() {
+        let mut freshness = Freshness::default();
+        // name, ms, applied here, newest within reach, whether it answers
+        let steps = [
+            ("just restarted", 0, 5, 0, false),
+            ("no leader turned up", 4000, 5, 0, true),
+            ("learns of a newer epoch", 10_000, 5, 6, true),
+            ("gets it, and learns of another", 14_000, 6, 7, true),
+            ("just within the limit", 18_999, 6, 8, true),
+            ("at the limit", 19_000, 6, 8, false),
+            ("the other hubs are gone", 23_000, 6, 0, true),
+        ];
+        for (name, millis, applied, newest, expected) in steps {
+            assert_eq!(
+                freshness.update(applied, newest, false, Moment(Duration::from_millis(millis))),
+                expected,
+                "{name}"
+            );
+        }
+        assert!(Freshness::default().update(5, 5, true, Moment::default()), "caught up at once");
+    }
+}
