@@ -19,8 +19,21 @@ use tokio::{
 const PATIENCE: Duration = Duration::from_secs(1);
 const LONGEST_PAGE: u64 = 64 * 1024;
 
+pub struct Reply {
+    pub code: ResponseCode,
+    pub addresses: Vec<IpAddr>,
+    pub ttl: Duration,
+}
+
 /// The A records that `server` gives for `hostname`.
 pub async fn resolve(server: SocketAddr, hostname: &str) -> Result<Vec<IpAddr>> {
+    let Reply { code, addresses, .. } = ask(server, hostname).await?;
+    ensure!(code == ResponseCode::NoError, "could not resolve {hostname} at {server}: it answered {code:?}");
+    Ok(addresses)
+}
+
+/// Whatever `server` replies to a query for A records. It is an error only if there is no reply.
+pub async fn ask(server: SocketAddr, hostname: &str) -> Result<Reply> {
     let exchange = async {
         let mut query = Message::query();
         query.add_query(Query::query(Name::from_ascii(format!("{hostname}."))?, RecordType::A));
@@ -31,15 +44,22 @@ pub async fn resolve(server: SocketAddr, hostname: &str) -> Result<Vec<IpAddr>> 
         let length = socket.recv(&mut buffer).await?;
         let answer = Message::from_vec(&buffer[..length])?;
         ensure!(answer.metadata.id == query.metadata.id, "it answered another query");
-        let code = answer.metadata.response_code;
-        ensure!(code == ResponseCode::NoError, "it answered {code:?}");
-        Ok(answer.answers.iter().filter_map(|record| record.data.ip_addr()).collect())
+        let ttl = answer.answers.iter().map(|record| record.ttl).min().unwrap_or_default();
+        Ok(Reply {
+            code: answer.metadata.response_code,
+            addresses: answer.answers.iter().filter_map(|record| record.data.ip_addr()).collect(),
+            ttl: Duration::from_secs(ttl.into()),
+        })
     };
-    patiently(exchange).await.with_context(|| format!("could not resolve {hostname} at {server}"))
+    within(PATIENCE, exchange).await.with_context(|| format!("could not resolve {hostname} at {server}"))
 }
 
 /// The body of the page at `address`.
 pub async fn fetch(address: SocketAddr, hostname: &str) -> Result<String> {
+    fetch_within(PATIENCE, address, hostname).await
+}
+
+pub async fn fetch_within(patience: Duration, address: SocketAddr, hostname: &str) -> Result<String> {
     let exchange = async {
         let mut stream = TcpStream::connect(address).await?;
         let request = format!("GET / HTTP/1.1\r\nHost: {hostname}\r\nConnection: close\r\n\r\n");
@@ -51,9 +71,9 @@ pub async fn fetch(address: SocketAddr, hostname: &str) -> Result<String> {
         ensure!(status.split(' ').nth(1) == Some("200"), "it answered {status}");
         Ok(body.trim().to_owned())
     };
-    patiently(exchange).await.with_context(|| format!("could not fetch {hostname} from {address}"))
+    within(patience, exchange).await.with_context(|| format!("could not fetch {hostname} from {address}"))
 }
 
-async fn patiently<T>(exchange: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(PATIENCE, exchange).await.ok().with_context(|| format!("no answer in {PATIENCE:?}"))?
+async fn within<T>(patience: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(patience, exchange).await.ok().with_context(|| format!("no answer in {patience:?}"))?
 }

@@ -64,7 +64,7 @@ impl Fleet {
     async fn signal(&self, region: &Region, signal: Signal, docker_command: &str) -> Result<()> {
         match self.is_simulated() {
             true => local::signal(&self.layout, region, signal),
-            false => kind::docker(docker_command, &region.name).run().await.map(drop),
+            false => kind::docker(docker_command, &region.node()).run().await.map(drop),
         }
     }
 }

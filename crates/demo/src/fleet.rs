@@ -34,6 +34,10 @@ impl Fleet {
         Ok(Self { layout, record, admin })
     }
 
+    pub fn exists_in(dir: &Path) -> bool {
+        Layout::new(dir).is_ok_and(|layout| layout.record().exists())
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.layout
     }
@@ -69,6 +73,15 @@ impl Fleet {
     /// The command line, as the fleet's admin.
     pub fn outrigger(&self) -> Tool {
         Tool::new(&self.record.binary).arg("--config").arg(self.layout.credential("config.yaml"))
+    }
+
+    pub fn admin(&self) -> &AdminClient {
+        &self.admin
+    }
+
+    /// Runs a bash script as root in the region's kind node.
+    pub fn in_node(&self, region: &Region, script: &str) -> Tool {
+        kind::docker("exec", &region.node()).args(["bash", "-euc", script])
     }
 
     pub fn kubectl(&self, region: &Region) -> Tool {
@@ -191,7 +204,7 @@ impl Fleet {
         Ok((region, page))
     }
 
-    pub(crate) fn region_at(&self, addresses: &[IpAddr]) -> Result<&Region> {
+    pub fn region_at(&self, addresses: &[IpAddr]) -> Result<&Region> {
         let region = self.regions().iter().find(|region| addresses == [region.address]);
         region.with_context(|| format!("the answer {addresses:?} is not the address of one region"))
     }

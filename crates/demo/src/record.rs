@@ -33,7 +33,31 @@ pub(crate) enum Clusters {
     Kind {
         mark: String,
         image: String,
+        #[serde(default, skip_serializing_if = "Names::are_the_demos")]
+        names: Names,
     },
+}
+
+/// What a fleet's kind clusters are called. A fleet with a Docker network of its own names them after it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Names {
+    pub network: Option<String>,
+}
+
+impl Names {
+    fn are_the_demos(&self) -> bool {
+        self.network.is_none()
+    }
+
+    /// What kind calls a region's cluster.
+    pub fn cluster(&self, region: &str) -> String {
+        format!("{}-{region}-1", self.network.as_deref().unwrap_or("outrigger"))
+    }
+
+    /// The name of the cluster's one node, which is also that of its container.
+    pub fn node(&self, region: &str) -> String {
+        format!("{}-control-plane", self.cluster(region))
+    }
 }
 
 impl Record {
@@ -59,25 +83,35 @@ pub struct Region {
     pub address: IpAddr,
     pub hub: SocketAddr,
     pub dns: SocketAddr,
+    #[serde(default, skip_serializing_if = "Names::are_the_demos")]
+    pub(crate) names: Names,
 }
 
 impl Region {
     pub(crate) fn new(name: &str, address: IpAddr, hub_port: u16, dns_port: u16) -> Self {
         let (hub, dns) = ((address, hub_port).into(), (address, dns_port).into());
-        Self { name: name.to_owned(), cluster: format!("{name}-1"), address, hub, dns }
+        Self {
+            name: name.to_owned(),
+            cluster: format!("{name}-1"),
+            address,
+            hub,
+            dns,
+            names: Names::default(),
+        }
+    }
+
+    pub(crate) fn node(&self) -> String {
+        self.names.node(&self.name)
+    }
+
+    /// Its context in the fleet's kubeconfig.
+    pub fn context(&self) -> String {
+        format!("kind-{}", self.names.cluster(&self.name))
     }
 }
 
-/// What kind calls a region's cluster.
-pub(crate) fn kind_name(region: &str) -> String {
-    format!("outrigger-{region}-1")
-}
-
-/// The name of the cluster's one node, which is also that of its container.
-pub(crate) fn node_name(region: &str) -> String {
-    format!("{}-control-plane", kind_name(region))
-}
-
 pub(crate) fn cluster_of_node(node: &str) -> Option<&str> {
-    node.strip_prefix("outrigger-")?.strip_suffix("-control-plane")
+    let name = node.strip_prefix("outrigger-")?.strip_suffix("-control-plane")?;
+    // The cluster is the last two words; a network's name may come before them.
+    name.get(name.rmatch_indices('-').nth(1).map_or(0, |(dash, _)| dash + 1)..)
 }

@@ -8,7 +8,11 @@ use std::{
 use anyhow::{Context, Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{Fault, Fleet, Layout, Options, Summary, Timeline, progress, record::Record, start};
+use crate::{
+    Fault, Fleet, Layout, Options, Summary, Timeline, progress,
+    record::{Names, Record},
+    start,
+};
 
 /// Starts a fleet, kills the region that serves its app, times the failover and cleans up.
 pub async fn run(options: &Options) -> Result<Timeline> {
@@ -28,9 +32,20 @@ pub async fn down(dir: &Path) -> Result<()> {
 impl Fleet {
     /// Like [`Fleet::up`], in a new folder that goes when the fleet does.
     pub async fn up_in_temporary_dir(options: &Options, binary: &Path) -> Result<Self> {
-        let dir = env::temp_dir().join(format!("outrigger-demo-{:016x}", rand::random::<u64>()));
-        Self::up(options, binary, &dir).await
+        Self::up(options, binary, &temporary_dir()).await
     }
+
+    /// Kind clusters with names and a Docker network of their own. Other fleets may come and go beside
+    /// them, and a revived node still gets its address back.
+    pub async fn up_apart(binary: &Path, dir: Option<&Path>) -> Result<Self> {
+        let names = Names { network: Some(format!("outrigger-{:06x}", rand::random::<u32>() >> 8)) };
+        let dir = dir.map_or_else(temporary_dir, Path::to_owned);
+        Self::up_named(&Options { kind: true, image: None }, binary, &dir, names).await
+    }
+}
+
+fn temporary_dir() -> PathBuf {
+    env::temp_dir().join(format!("outrigger-demo-{:016x}", rand::random::<u64>()))
 }
 
 async fn show_failover(fleet: &Fleet) -> Result<Timeline> {

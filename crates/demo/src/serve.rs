@@ -54,7 +54,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_demo_node_is_answered_as_its_cluster_and_other_text_as_it_is() {
-        for (text, page) in [("outrigger-eu-1-control-plane", "eu-1"), ("outrigger-fan", "outrigger-fan")] {
+        for (text, page) in [
+            ("outrigger-eu-1-control-plane", "eu-1"),
+            ("outrigger-0a1b2c-us-1-control-plane", "us-1"),
+            ("outrigger-fan", "outrigger-fan"),
+        ] {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let address = listener.local_addr().unwrap();
             tokio::spawn(answer(listener, text));

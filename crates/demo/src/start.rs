@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{
     Fleet, Layout, Options, kind, layout, local, progress,
-    record::{Clusters, REGIONS, Record},
+    record::{Clusters, Names, REGIONS, Record},
     resources, site, to_yaml,
     tool::Tool,
     unless_interrupted,
@@ -18,6 +18,10 @@ impl Fleet {
     /// Starts a fleet of `binary` in `dir`, and returns once `demo/web` is served and ready to fail over.
     /// If that fails or is interrupted, nothing is left.
     pub async fn up(options: &Options, binary: &Path, dir: &Path) -> Result<Self> {
+        Self::up_named(options, binary, dir, Names::default()).await
+    }
+
+    pub(crate) async fn up_named(options: &Options, binary: &Path, dir: &Path, names: Names) -> Result<Self> {
         let layout = Layout::new(dir)?;
         if layout.record().exists() {
             let old = Record::load(&layout)?;
@@ -28,7 +32,7 @@ impl Fleet {
             );
             remove(&layout, &old).await?;
         }
-        let mut record = plan(options, binary).await?;
+        let mut record = plan(options, binary, names).await?;
         record.made_dir = layout.claim()?;
         let outcome = unless_interrupted(start(&layout, &mut record)).await;
         if outcome.is_err() {
@@ -70,7 +74,7 @@ impl Fleet {
 
         let label = if self.is_simulated() { "simulated" } else { "kind" };
         progress(format!("joining the {label} clusters eu-1, us-1 and ap-1"));
-        self.declare("fleet", &resources::fleet(self.regions())).await?;
+        self.declare_members_and_zone().await?;
         try_join_all(self.regions().iter().map(async |region| {
             let token = self.outrigger().args(["cluster", "token", &region.cluster]).run().await?;
             layout::write(&self.layout.token(region), token)?;
@@ -103,6 +107,10 @@ impl Fleet {
         layout::write(&self.layout.env(), self.env())
     }
 
+    pub async fn declare_members_and_zone(&self) -> Result<()> {
+        self.declare("fleet", &resources::fleet(self.regions())).await
+    }
+
     async fn declare(&self, name: &str, objects: &[Value]) -> Result<()> {
         if self.is_simulated() {
             return layout::write(&self.layout.source().join(format!("{name}.yaml")), to_yaml(objects)?);
@@ -112,13 +120,13 @@ impl Fleet {
 }
 
 /// Checks the machine and chooses what to make, without making anything.
-async fn plan(options: &Options, binary: &Path) -> Result<Record> {
+async fn plan(options: &Options, binary: &Path, names: Names) -> Result<Record> {
     let binary = binary.canonicalize().with_context(|| format!("could not find {}", binary.display()))?;
     let (clusters, (regions, demo_port)) = if options.kind {
-        kind::check_machine(options.image.as_deref()).await?;
+        kind::check_machine(&names, options.image.as_deref()).await?;
         let mark = format!("m{:012x}", rand::random::<u64>() >> 16);
         let image = options.image.clone().unwrap_or_else(|| kind::own_image(&mark));
-        (Clusters::Kind { mark, image }, (Vec::new(), kind::DEMO_NODE_PORT))
+        (Clusters::Kind { mark, image, names }, (Vec::new(), kind::DEMO_NODE_PORT))
     } else {
         ensure!(options.image.is_none(), "simulated clusters run no image; add --kind, or leave out --image");
         (Clusters::Simulated, local::choose_addresses()?)
@@ -128,9 +136,9 @@ async fn plan(options: &Options, binary: &Path) -> Result<Record> {
 
 async fn start(layout: &Layout, record: &mut Record) -> Result<Fleet> {
     record.save(layout)?;
-    if let Clusters::Kind { mark, image } = &record.clusters {
+    if let Clusters::Kind { mark, image, names } = &record.clusters {
         kind::write_chart(layout)?;
-        record.regions = kind::create(layout, &record.binary, mark, image).await?;
+        record.regions = kind::create(layout, &record.binary, mark, names, image).await?;
         record.save(layout)?;
     }
     let hubs = record.regions.iter().map(|region| format!("--hub={}={}", region.name, region.hub));
@@ -146,14 +154,14 @@ async fn start(layout: &Layout, record: &mut Record) -> Result<Fleet> {
 async fn is_running(layout: &Layout, record: &Record) -> Result<bool> {
     match &record.clusters {
         Clusters::Simulated => Ok(local::is_running(layout)),
-        Clusters::Kind { mark, .. } => kind::is_running(mark).await,
+        Clusters::Kind { mark, names, .. } => kind::is_running(mark, names).await,
     }
 }
 
 pub(crate) async fn remove(layout: &Layout, record: &Record) -> Result<()> {
     match &record.clusters {
         Clusters::Simulated => local::remove(layout).await?,
-        Clusters::Kind { mark, .. } => kind::remove(layout, mark).await?,
+        Clusters::Kind { mark, names, .. } => kind::remove(layout, mark, names).await?,
     }
     layout.clear(record.made_dir)
 }

@@ -67,7 +67,7 @@ impl fmt::Display for Summary {
         let Self { app, hostname, port, .. } = self;
         writeln!(formatter, "{app} is served at {hostname}, port {port}, and is ready to fail over.\n")?;
         let label = if self.simulated { "simulated" } else { "kind" };
-        for Region { name, cluster, address, hub, dns } in &self.regions {
+        for Region { name, cluster, address, hub, dns, .. } in &self.regions {
             writeln!(formatter, "  {name}  hub {hub}  DNS {dns}  cluster {cluster} ({label}) at {address}")?;
         }
         writeln!(formatter, "\nTry:\n  . {}\n  outrigger status", quoted(&self.env.display().to_string()))?;

@@ -65,6 +65,14 @@ impl Tool {
         self.args(arguments.as_ref().split_whitespace())
     }
 
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
     pub fn input(self, input: impl Into<String>) -> Self {
         Self { input: input.into(), ..self }
     }

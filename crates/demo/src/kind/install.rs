@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{DNS_NODE_PORT, HUB_NODE_PORT, SYSTEM_NAMESPACE, helm, kubectl};
-use crate::{Layout, Region, image, layout, record::node_name, to_yaml, tool::Tool};
+use crate::{Layout, Region, image, layout, to_yaml, tool::Tool};
 
 const CHART: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/chart.rs"));
 
@@ -19,7 +19,7 @@ pub(crate) fn write_chart(layout: &Layout) -> Result<()> {
 /// Installs the release with a hub. Its agent follows once the hubs can issue a token.
 pub(crate) async fn install(layout: &Layout, region: &Region, image: &str) -> Result<()> {
     let owned = format!("install -d -o {0} -g {0} {VOLUME_PATH}", image::USER);
-    Tool::new("docker").args(["exec", &node_name(&region.name)]).words(owned).run().await?;
+    Tool::new("docker").args(["exec", &region.node()]).words(owned).run().await?;
     let namespace = json!({
         "apiVersion": "v1",
         "kind": "Namespace",

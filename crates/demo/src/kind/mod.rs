@@ -6,7 +6,7 @@ mod nodes;
 pub(crate) use install::{install, install_agent, logs, write_chart};
 pub(crate) use nodes::{check_machine, create, docker, is_running, own_image, remove, revive};
 
-use crate::{Layout, Region, record::kind_name, tool::Tool};
+use crate::{Layout, Region, tool::Tool};
 
 pub const SYSTEM_NAMESPACE: &str = "outrigger-system";
 
@@ -16,14 +16,10 @@ pub(crate) const DEMO_NODE_PORT: u16 = 30080;
 
 pub(crate) fn kubectl(layout: &Layout, region: &Region) -> Tool {
     let tool = Tool::new("kubectl").arg("--kubeconfig").arg(layout.kubeconfig());
-    tool.arg("--cache-dir").arg(layout.data().join("kubectl")).arg("--context").arg(context(region))
+    tool.arg("--cache-dir").arg(layout.data().join("kubectl")).arg("--context").arg(region.context())
 }
 
 pub(crate) fn helm(layout: &Layout, region: &Region) -> Tool {
     let tool = Tool::new("helm").arg("--kubeconfig").arg(layout.kubeconfig());
-    tool.args(["--kube-context", &context(region), "--namespace", SYSTEM_NAMESPACE])
-}
-
-fn context(region: &Region) -> String {
-    format!("kind-{}", kind_name(&region.name))
+    tool.args(["--kube-context", &region.context(), "--namespace", SYSTEM_NAMESPACE])
 }

@@ -9,13 +9,13 @@ use serde_json::json;
 use super::{DNS_NODE_PORT, HUB_NODE_PORT};
 use crate::{
     Layout, Region, image, progress,
-    record::{REGIONS, kind_name, node_name},
+    record::{Names, REGIONS},
     tool::{self, Tool},
     wait,
 };
 
-pub(crate) fn docker(arguments: &str, region: &str) -> Tool {
-    Tool::new("docker").words(arguments).arg(node_name(region))
+pub(crate) fn docker(arguments: &str, node: &str) -> Tool {
+    Tool::new("docker").words(arguments).arg(node)
 }
 
 /// The name of the image that a fleet builds for itself.
@@ -24,7 +24,7 @@ pub(crate) fn own_image(mark: &str) -> String {
 }
 
 /// Everything that can be known to be wrong before anything is made.
-pub(crate) async fn check_machine(given_image: Option<&str>) -> Result<()> {
+pub(crate) async fn check_machine(names: &Names, given_image: Option<&str>) -> Result<()> {
     ensure!(
         cfg!(target_os = "linux"),
         "--kind needs Linux, where the host can reach kind's nodes; leave it out for simulated clusters"
@@ -37,7 +37,7 @@ pub(crate) async fn check_machine(given_image: Option<&str>) -> Result<()> {
         .context("Docker is not usable; start it, or get access to it")?;
     let existing = Tool::new("kind").words("get clusters").run().await?;
     let taken = Vec::from_iter(
-        existing.lines().filter(|name| REGIONS.iter().any(|region| kind_name(region) == *name)),
+        existing.lines().filter(|name| REGIONS.iter().any(|region| names.cluster(region) == *name)),
     );
     ensure!(
         taken.is_empty(),
@@ -55,23 +55,32 @@ pub(crate) async fn check_machine(given_image: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) async fn create(layout: &Layout, binary: &Path, mark: &str, image: &str) -> Result<Vec<Region>> {
+pub(crate) async fn create(
+    layout: &Layout,
+    binary: &Path,
+    mark: &str,
+    names: &Names,
+    image: &str,
+) -> Result<Vec<Region>> {
     if image == own_image(mark) {
         progress(format!("building the image {image} from {}", binary.display()));
         image::build(binary, image).await?;
     }
+    if let Some(network) = &names.network {
+        Tool::new("docker").args(["network", "create", network]).run().await?;
+    }
     progress("creating three kind clusters, which takes a minute or two");
-    let regions = try_join_all(REGIONS.map(|region| create_one(layout, mark, image, region))).await?;
+    let regions = try_join_all(REGIONS.map(|region| create_one(layout, mark, names, image, region))).await?;
     // One at a time, because kind fails on a kubeconfig that is locked. The last is the current context.
     for region in REGIONS.iter().rev() {
-        let export = Tool::new("kind").words(format!("export kubeconfig --name {}", kind_name(region)));
+        let export = Tool::new("kind").words(format!("export kubeconfig --name {}", names.cluster(region)));
         export.arg("--kubeconfig").arg(layout.kubeconfig()).run().await?;
     }
     Ok(regions)
 }
 
-async fn create_one(layout: &Layout, mark: &str, image: &str, region: &str) -> Result<Region> {
-    let name = kind_name(region);
+async fn create_one(layout: &Layout, mark: &str, names: &Names, image: &str, region: &str) -> Result<Region> {
+    let name = names.cluster(region);
     let marker = layout.data().join("mark");
     std::fs::create_dir_all(&marker)?;
     let config = json!({
@@ -85,14 +94,15 @@ async fn create_one(layout: &Layout, mark: &str, image: &str, region: &str) -> R
         "kubeadmConfigPatches": no_leader_election(),
     });
     let node_image = env::var("OUTRIGGER_NODE_IMAGE").ok().filter(|image| !image.is_empty());
-    (kind_cluster("create", layout, region).words("--config -").input(config.to_string()))
+    (kind_cluster("create", layout, names, region).words("--config -").input(config.to_string()))
+        .envs(names.network.iter().map(|network| ("KIND_EXPERIMENTAL_DOCKER_NETWORK", network)))
         .args(node_image.iter().flat_map(|image| ["--image", image]))
         .run()
         .await?;
     Tool::new("kind").args(["load", "docker-image", image, "--name", &name]).run().await?;
-    let address = address(region).await?;
+    let address = address(&names.node(region)).await?;
     progress(format!("{name} is up at {address}"));
-    Ok(Region::new(region, address, HUB_NODE_PORT, DNS_NODE_PORT))
+    Ok(Region { names: names.clone(), ..Region::new(region, address, HUB_NODE_PORT, DNS_NODE_PORT) })
 }
 
 /// With one node there is no one to elect, and a revived node would sit out its own old leases.
@@ -113,60 +123,65 @@ fn no_leader_election() -> [String; 2] {
 }
 
 /// Each cluster gets a kubeconfig of its own, so that the user's is never touched.
-fn kind_cluster(verb: &str, layout: &Layout, region: &str) -> Tool {
-    let tool = Tool::new("kind").args([verb, "cluster", "--name", &kind_name(region)]);
+fn kind_cluster(verb: &str, layout: &Layout, names: &Names, region: &str) -> Tool {
+    let tool = Tool::new("kind").args([verb, "cluster", "--name", &names.cluster(region)]);
     tool.arg("--kubeconfig").arg(layout.data().join(format!("kubeconfig-{region}")))
 }
 
-async fn address(region: &str) -> Result<IpAddr> {
+async fn address(node: &str) -> Result<IpAddr> {
     let inspect = Tool::new("docker").args([
         "inspect",
         "-f",
         "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}",
     ]);
-    let text = inspect.arg(node_name(region)).run().await?;
-    text.parse()
-        .with_context(|| format!("{} should have one IPv4 address, and has {text:?}", node_name(region)))
+    let text = inspect.arg(node).run().await?;
+    text.parse().with_context(|| format!("{node} should have one IPv4 address, and has {text:?}"))
 }
 
 /// Docker hands out its lowest free address, so a node that was alone in being down gets its own back.
 pub(crate) async fn revive(region: &Region) -> Result<()> {
-    docker("start", &region.name).run().await?;
-    let address = address(&region.name).await?;
+    docker("start", &region.node()).run().await?;
+    let address = address(&region.node()).await?;
     ensure!(
         address == region.address,
         "{} came back at {address}, but the fleet knows it at {}. Docker changes a node's address when \
          other containers on kind's network have come or gone; take the demo down and start it again",
-        node_name(&region.name),
+        region.node(),
         region.address
     );
     Ok(())
 }
 
 /// The regions whose nodes exist, running or not, and carry `mark`.
-async fn marked(mark: &str) -> Result<Vec<&'static str>> {
+async fn marked(mark: &str, names: &Names) -> Result<Vec<&'static str>> {
     let filter = format!("ps --all --filter volume=/outrigger-demo-{mark} --format {{{{.Names}}}}");
-    let names = Tool::new("docker").words(filter).run().await?;
-    Ok(REGIONS.into_iter().filter(|region| names.lines().any(|name| name == node_name(region))).collect())
+    let found = Tool::new("docker").words(filter).run().await?;
+    Ok(REGIONS.into_iter().filter(|region| found.lines().any(|name| name == names.node(region))).collect())
 }
 
-pub(crate) async fn is_running(mark: &str) -> Result<bool> {
-    Ok(!marked(mark).await?.is_empty())
+pub(crate) async fn is_running(mark: &str, names: &Names) -> Result<bool> {
+    Ok(!marked(mark, names).await?.is_empty())
 }
 
-pub(crate) async fn remove(layout: &Layout, mark: &str) -> Result<()> {
+pub(crate) async fn remove(layout: &Layout, mark: &str, names: &Names) -> Result<()> {
     // It looks again after each round: Docker may still be making a node for a kind that was interrupted.
     wait::until("the kind clusters to be deleted", Duration::from_secs(180), async || {
-        let deletions = marked(mark).await?.into_iter().map(async |region| {
-            let _ = docker("unpause", region).run().await;
-            kind_cluster("delete", layout, region).run().await
+        let deletions = marked(mark, names).await?.into_iter().map(async |region| {
+            let _ = docker("unpause", &names.node(region)).run().await;
+            kind_cluster("delete", layout, names, region).run().await
         });
         join_all(deletions).await.into_iter().collect::<Result<Vec<_>>>()?;
         tokio::time::sleep(Duration::from_secs(1)).await;
-        ensure!(!is_running(mark).await?, "a node is still there");
+        ensure!(!is_running(mark, names).await?, "a node is still there");
         Ok(())
     })
     .await?;
+    if let Some(network) = &names.network {
+        let existing = Tool::new("docker").words("network ls --format {{.Name}}").run().await?;
+        if existing.lines().any(|name| name == network) {
+            Tool::new("docker").args(["network", "rm", network]).run().await?;
+        }
+    }
     // There is none when the user gave an image, or the demo ended before building one.
     let _ = Tool::new("docker").args(["rmi", &own_image(mark)]).run().await;
     Ok(())
