@@ -1,7 +1,21 @@
-//! Kills and freezes whole regions of a kind fleet, and judges the recovery by what a client saw.
+//! Faults on a fleet of kind clusters, recorded from outside and judged by `outrigger-promises`.
 
+mod app;
+mod bench;
+mod bugs;
+mod fault;
+mod random;
+mod record;
 mod report;
-mod runs;
+mod run;
+mod scenarios;
+mod scripts;
+mod stage;
+mod suite;
+mod timing;
 
-pub use report::Report;
-pub use runs::measure_failovers;
+pub use bench::{Report, measure_failovers};
+pub use bugs::Bug;
+pub use report::Summary;
+pub use scenarios::{SCENARIOS, Scenario};
+pub use suite::Suite;

@@ -33,8 +33,11 @@ pub fn run(arguments: &str) -> Result<()> {
 
 /// Builds `outrigger`, and tells where cargo put it.
 pub fn build_binary(release: bool) -> Result<PathBuf> {
-    let profile = if release { "release" } else { "dev" };
-    let arguments = format!("build --locked --profile {profile} --message-format json-render-diagnostics");
+    build_with(if release { "--profile release" } else { "--profile dev" })
+}
+
+pub fn build_with(flags: &str) -> Result<PathBuf> {
+    let arguments = format!("build --locked {flags} --message-format json-render-diagnostics");
     let output = command(&arguments).stderr(Stdio::inherit()).output().context("could not start cargo")?;
     ensure!(output.status.success(), "`cargo {arguments}` failed");
     let mut messages =

@@ -2,6 +2,7 @@
 
 mod bench;
 mod cargo;
+mod chaos;
 mod checks;
 mod generate;
 
@@ -29,6 +30,8 @@ enum Task {
     },
     /// Run the tests on three kind clusters
     E2e,
+    /// Inflict faults on three kind clusters, and judge what clients saw
+    Chaos(chaos::Options),
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
@@ -64,6 +67,7 @@ fn run(task: Task) -> Result<()> {
             Ok(())
         }
         Task::E2e => checks::e2e(),
+        Task::Chaos(options) => chaos::run(&options),
         Task::Bench(Bench::Failover(options)) => bench::run(&options),
         Task::Ci => checks::ci(),
     }

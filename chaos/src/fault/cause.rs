@@ -1,0 +1,131 @@
+//! Causing each fault, and ending it. Ending one that was only half caused does no harm.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, wait};
+
+use super::{Fault, Kind, LOSS_PERCENT, node::Node};
+use crate::{app::App, stage};
+
+const HUB: &str = "statefulset/outrigger-hub";
+const AGENT: &str = "deployment/outrigger-agent";
+const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+const API_MANIFEST_ASIDE: &str = "/etc/kubernetes/kube-apiserver.yaml.aside";
+
+impl Fault {
+    pub async fn begin(&self, fleet: &Fleet, apps: &[App]) -> Result<()> {
+        let (region, node, table) = (&self.region, Node(fleet, &self.region), self.table());
+        let others = joined(fleet.others(region).iter().map(|other| other.address));
+        let doors = joined(apps.iter().map(|app| app.web.port));
+        let between_regions = async |verdict: &str| {
+            let rule = |end: &str| format!("ip {end} {{ {others} }} {verdict}");
+            node.filter(&table, &rule("saddr"), &rule("daddr")).await
+        };
+        match self.kind {
+            Kind::RegionKill => fleet.kill(region).await,
+            Kind::RegionFreeze => fleet.freeze(region).await,
+            Kind::Partition => between_regions("drop").await,
+            Kind::Loss => {
+                between_regions(&format!("numgen random mod 100 < {LOSS_PERCENT} counter drop")).await
+            }
+            Kind::OneWay => {
+                let (peer, hub) = (self.peer(fleet).address, region.hub.port());
+                node.filter(&table, &format!("ip saddr {peer} tcp dport {{ {hub}, {doors} }} drop"), "").await
+            }
+            Kind::DoorHangs | Kind::DoorRefuses => {
+                let verdict = if self.kind == Kind::DoorHangs { "drop" } else { "reject with tcp reset" };
+                let rule = format!("ip daddr {} tcp dport {{ {doors} }} {verdict}", region.address);
+                node.filter(&table, &rule, "").await
+            }
+            Kind::HubKill => self.kill_for_good(fleet, "hub", HUB).await,
+            Kind::AgentKill => self.kill_for_good(fleet, "agent", AGENT).await,
+            Kind::HubFreeze => node.signal("hub", "STOP").await,
+            Kind::ApiDown => {
+                node.run(&format!("mv {API_MANIFEST} {API_MANIFEST_ASIDE}")).await?;
+                node.signal("kube-apiserver", "KILL").await
+            }
+            Kind::Crash => {
+                fleet.apply(region, &Vec::from_iter(apps.iter().map(App::fatal_settings))).await?;
+                node.signal("web", "KILL").await
+            }
+            Kind::Wipe => {
+                let delete = fleet.kubectl(region).words("delete --timeout 1m -f");
+                delete.arg(fleet.layout().chart().join("crds")).run().await.map(drop)
+            }
+            Kind::Drain => {
+                fleet.outrigger().args(["cluster", "drain", &region.cluster]).run().await.map(drop)
+            }
+        }
+    }
+
+    pub async fn end(&self, fleet: &Fleet, apps: &[App]) -> Result<()> {
+        let (region, node) = (&self.region, Node(fleet, &self.region));
+        match self.kind {
+            Kind::RegionKill => fleet.revive(region).await,
+            Kind::RegionFreeze => fleet.thaw(region).await,
+            Kind::Partition | Kind::Loss | Kind::OneWay | Kind::DoorHangs | Kind::DoorRefuses => {
+                node.unfilter(&self.table()).await
+            }
+            Kind::HubKill => self.bring_back(fleet, "hub", HUB).await,
+            Kind::AgentKill => self.bring_back(fleet, "agent", AGENT).await,
+            Kind::HubFreeze => node.signal("hub", "CONT").await,
+            Kind::ApiDown => {
+                let script = format!("[[ -e {API_MANIFEST} ]] || mv {API_MANIFEST_ASIDE} {API_MANIFEST}");
+                node.run(&script).await.map(drop)
+            }
+            Kind::Crash => {
+                for app in apps {
+                    let delete = |what: String| {
+                        let flags =
+                            format!("-n {} delete --ignore-not-found --wait=false", app.web.namespace);
+                        fleet.kubectl(region).words(flags).words(what).run()
+                    };
+                    delete(format!("configmap/{}", app.local_settings())).await?;
+                    // A new pod does not sit out the old one's back-off.
+                    delete(format!("pods -l app={}", app.web.name)).await?;
+                }
+                Ok(())
+            }
+            Kind::Wipe => {
+                let apply = fleet.kubectl(region).words("apply --server-side --force-conflicts -f");
+                apply.arg(fleet.layout().chart().join("crds")).run().await?;
+                wait::until("the source to take the resources again", Duration::from_secs(60), async || {
+                    fleet.declare_members_and_zone().await?;
+                    stage::declare_demo_app(fleet).await
+                })
+                .await
+            }
+            Kind::Drain => {
+                fleet.outrigger().args(["cluster", "uncordon", &region.cluster]).run().await.map(drop)
+            }
+        }
+    }
+
+    pub(super) fn table(&self) -> String {
+        format!("chaos_{:?}", self.kind).to_lowercase()
+    }
+
+    /// The kubelet would restart a killed container at once, so its pod goes first. It is stopped before
+    /// that, so that it never gets to handle the kubelet's SIGTERM.
+    async fn kill_for_good(&self, fleet: &Fleet, container: &str, workload: &str) -> Result<()> {
+        let node = Node(fleet, &self.region);
+        node.signal(container, "STOP").await?;
+        self.scale(fleet, workload, 0).await?;
+        node.signal(container, "KILL").await
+    }
+
+    async fn bring_back(&self, fleet: &Fleet, container: &str, workload: &str) -> Result<()> {
+        Node(fleet, &self.region).signal(container, "CONT").await?;
+        self.scale(fleet, workload, 1).await
+    }
+
+    async fn scale(&self, fleet: &Fleet, workload: &str, replicas: u32) -> Result<()> {
+        let arguments = format!("-n {SYSTEM_NAMESPACE} scale {workload} --replicas {replicas}");
+        fleet.kubectl(&self.region).words(arguments).run().await.map(drop)
+    }
+}
+
+fn joined(items: impl Iterator<Item = impl ToString>) -> String {
+    Vec::from_iter(items.map(|item| item.to_string())).join(", ")
+}

@@ -1,0 +1,101 @@
+//! The fleet between scenarios: made ready for the first, and put right after each.
+
+use std::{cell::RefCell, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use futures::future::{join_all, select_ok};
+use outrigger_demo::{Fleet, Region, wait};
+use tokio::time::timeout;
+
+use crate::{
+    app::{App, SITES},
+    fault::{self, Fault},
+};
+
+/// For a node to boot, its site to be healthy for 30 s, and a surplus site to drain, on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(240);
+/// For the commands that cause or end one fault.
+const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Stage<'a> {
+    pub fleet: &'a Fleet,
+    /// Kept here, and not by the scenario, so that an interrupted one leaves none behind.
+    in_force: RefCell<Vec<Fault>>,
+}
+
+pub fn source(fleet: &Fleet) -> Result<&Region> {
+    fleet.region("eu")
+}
+
+pub async fn declare_demo_app(fleet: &Fleet) -> Result<()> {
+    let prefer = [source(fleet)?, fleet.region("us")?];
+    fleet.apply(source(fleet)?, &[App::demo(fleet).declaration(&prefer)]).await
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(fleet: &'a Fleet) -> Self {
+        Self { fleet, in_force: RefCell::default() }
+    }
+
+    pub async fn prepare(&self) -> Result<()> {
+        let (fleet, app) = (self.fleet, App::demo(self.fleet));
+        fault::check_tools(fleet).await?;
+        declare_demo_app(fleet).await?;
+        wait::until("the app's new revision", PATIENCE, async || {
+            let (active, _) = fleet.visit(&app.web).await?;
+            let get = format!("-n {} get configmap/{}", app.web.namespace, app.settings());
+            fleet.kubectl(active).words(get).run().await.map(drop)
+        })
+        .await
+    }
+
+    pub async fn begin(&self, fault: &Fault, apps: &[App]) -> Result<()> {
+        self.in_force.borrow_mut().push(fault.clone());
+        let begun = async { timeout(COMMAND_PATIENCE, fault.begin(self.fleet, apps)).await? };
+        begun.await.with_context(|| format!("could not cause the fault \"{fault}\""))
+    }
+
+    pub async fn end(&self, fault: &Fault, apps: &[App]) -> Result<()> {
+        let ended = async { timeout(COMMAND_PATIENCE, fault.end(self.fleet, apps)).await? }.await;
+        self.in_force.borrow_mut().retain(|other| other != fault);
+        ended.with_context(|| format!("could not end the fault \"{fault}\""))
+    }
+
+    pub fn in_force(&self) -> Vec<Fault> {
+        self.in_force.borrow().clone()
+    }
+
+    pub async fn end_all(&self) -> Result<()> {
+        let (faults, apps) = (self.in_force(), [App::demo(self.fleet)]);
+        join_all(faults.iter().map(|fault| self.end(fault, &apps))).await.into_iter().collect()
+    }
+
+    /// `None` if no hub knows of one just now.
+    pub async fn leader(&self) -> Option<&'a Region> {
+        let fleet = self.fleet;
+        let opinions = fleet.regions().iter().map(|region| {
+            Box::pin(async move {
+                let status = fleet.status_at(region).await?;
+                let leader = status.hubs.iter().find(|hub| hub.leader && status.current);
+                fleet.region(&leader.context("it knows of no leader")?.name)
+            })
+        });
+        Some(timeout(Duration::from_secs(1), select_ok(opinions)).await.ok()?.ok()?.0)
+    }
+
+    /// Waits until the app has just its active site and its standby, both healthy, and tells which is active.
+    pub async fn settle(&self, app: &App) -> Result<&'a Region> {
+        wait::until(&format!("{} to settle", app.web.id()), PATIENCE, async || {
+            let status = self.fleet.app(&app.web.id()).await?;
+            ensure!(status.claim == "Declared", "it is {}", status.claim);
+            for site in &status.sites {
+                let is_well = site.health == "Healthy" && matches!(&*site.phase, "Serving" | "Running");
+                ensure!(is_well, "{} is {} and {}: {}", site.cluster, site.health, site.phase, site.reason);
+            }
+            ensure!(status.sites.len() == SITES, "it has {} sites", status.sites.len());
+            self.fleet.check_whole().await?;
+            self.fleet.check_ready(&app.web, SITES - 1).await
+        })
+        .await
+    }
+}

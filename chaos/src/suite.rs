@@ -1,0 +1,152 @@
+//! Running scenarios one after another on one fleet.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
+
+use anyhow::{Result, ensure};
+use futures::future::{join_all, try_join_all};
+use outrigger_demo::{Fleet, Region, progress, unless_interrupted};
+use outrigger_promises::judge;
+use tokio::time::sleep;
+
+use crate::{
+    Bug, Scenario, Summary,
+    app::App,
+    record::{Clock, Recording, writes},
+    report::{self, Trial},
+    run::Run,
+    scripts::Script,
+    stage::{self, Stage},
+    timing,
+};
+
+/// Traffic before the first fault. It outlasts the 4 s in which a hub that has just started judges nothing.
+const LEAD_IN: Duration = Duration::from_secs(4);
+/// For every observer to see the settled fleet.
+const LEAD_OUT: Duration = Duration::from_secs(2);
+
+pub struct Suite {
+    pub scenarios: Vec<Scenario>,
+    pub passes: u32,
+    pub bug: Option<Bug>,
+    /// The folder for this run's reports.
+    pub reports: PathBuf,
+}
+
+impl Suite {
+    /// Adds to `summary` as it goes, so that an interruption loses no result. An error means that some
+    /// scenarios were not run.
+    pub async fn run(&self, fleet: &Fleet, summary: &mut Summary) -> Result<()> {
+        self.run_all(&Stage::new(fleet), summary).await
+    }
+
+    /// The same for a fleet that stays up: even on Ctrl-C, it leaves no fault in force and no bug.
+    pub async fn run_and_tidy(&self, fleet: &Fleet, summary: &mut Summary) -> Result<()> {
+        let stage = Stage::new(fleet);
+        let outcome = unless_interrupted(self.run_all(&stage, summary)).await;
+        let mut tidied = stage.end_all().await;
+        if let Some(bug) = self.bug {
+            tidied = tidied.and(bug.remove(fleet).await);
+        }
+        outcome.and(tidied)
+    }
+
+    async fn run_all(&self, stage: &Stage<'_>, summary: &mut Summary) -> Result<()> {
+        stage.prepare().await?;
+        if let Some(bug) = self.bug {
+            bug.plant(stage.fleet).await?;
+        }
+        for pass in 1..=self.passes {
+            for scenario in &self.scenarios {
+                progress(format!("{} (pass {pass} of {}): {}", scenario.name, self.passes, scenario.about));
+                let (trials, is_restored) = run_one(stage, scenario).await?;
+                for trial in trials {
+                    let number = summary.len() + 1;
+                    let logs =
+                        if trial.failures().is_empty() { String::new() } else { stage.fleet.logs().await };
+                    let path = report::write(&self.reports, number, &trial, &logs)?;
+                    progress(format!("  {}", trial.headline()));
+                    summary.add(trial, path);
+                }
+                ensure!(is_restored, "the fleet could not be restored after {}", scenario.name);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One trial for each app, and whether the fleet is fit for another scenario.
+async fn run_one(stage: &Stage<'_>, scenario: &Scenario) -> Result<(Vec<Trial>, bool)> {
+    let fleet = stage.fleet;
+    let is_timing = matches!(scenario.script, Script::Timing);
+    let (apps, active) = set_up(stage, scenario, is_timing).await?;
+    let witness = stage::source(fleet)?;
+    let earlier = writes::trail(fleet, witness, 0).await?.last().map_or(0, |event| event.sequence);
+
+    let (clock, started) = (Clock::start(), SystemTime::now());
+    let recordings = try_join_all(apps.iter().map(|app| Recording::start(fleet, app, clock))).await?;
+    let run = Run::new(stage, &apps, clock);
+    // The waits so far end in step with the probes; a real fault does not.
+    sleep(LEAD_IN + Duration::from_secs(1).mul_f64(rand::random())).await;
+    let played = scenario.script.play(&run, active).await;
+    let restored = run.settle().await;
+    sleep(LEAD_OUT).await;
+    let histories = join_all(recordings.into_iter().map(Recording::stop)).await;
+
+    let errors = [played.as_ref().err(), restored.as_ref().err()];
+    let errors = Vec::from_iter(errors.into_iter().flatten().map(|error| format!("{error:#}")));
+    let events = writes::trail(fleet, witness, earlier).await.unwrap_or_default();
+    let mut trials = Vec::new();
+    for (app, mut history) in apps.iter().zip(histories) {
+        run.add_to(&mut history);
+        writes::read_back(fleet, &mut history, earlier).await;
+        let expectations = scenario.expectations(app);
+        let mut judgement = judge(&history, &expectations);
+        judgement.objections.extend(errors.iter().cloned());
+        let (mut name, mut remark) = (scenario.name.to_owned(), None);
+        if is_timing {
+            name = format!("{name}-{}", app.web.name);
+            let checked = timing::check(app.probe, &judgement);
+            judgement.objections.extend(checked.clone().err());
+            remark = checked.ok();
+        } else if let Script::Random { seed, .. } = scenario.script {
+            remark = Some(format!("seed {seed}; {} faults", history.faults.len()));
+        }
+        let (about, events) = (scenario.about, events.clone());
+        trials.push(Trial { name, about, remark, started, expectations, history, events, judgement });
+    }
+    if is_timing && restored.is_ok() {
+        timing::delete(fleet).await?;
+    }
+    Ok((trials, restored.is_ok()))
+}
+
+/// Starts from wherever the app is now, and moves only the raft leader.
+async fn set_up<'a>(
+    stage: &Stage<'a>,
+    scenario: &Scenario,
+    is_timing: bool,
+) -> Result<(Vec<App>, &'a Region)> {
+    let fleet = stage.fleet;
+    let mut apps = vec![App::demo(fleet)];
+    let active = stage.settle(&App::demo(fleet)).await?;
+    if is_timing {
+        timing::declare(fleet, active).await?;
+        for app in timing::other_apps(fleet) {
+            ensure!(
+                stage.settle(&app).await? == active,
+                "{} did not start in {}",
+                app.web.id(),
+                active.cluster
+            );
+            apps.push(app);
+        }
+    }
+    if (fleet.wait_whole().await? == active) != scenario.leader_beside_app {
+        let elsewhere = fleet.others(active).first().copied().filter(|_| !scenario.leader_beside_app);
+        fleet.move_leader(elsewhere.unwrap_or(active)).await?;
+    }
+    Ok((apps, active))
+}

@@ -1,0 +1,135 @@
+//! `cargo xtask chaos`: faults on kind clusters, judged against the promises.
+
+use std::{fs, path::PathBuf, process, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use jiff::{SignedDuration, Timestamp};
+use outrigger_chaos::{Bug, SCENARIOS, Scenario, Suite, Summary};
+use outrigger_demo::{
+    Fleet,
+    tool::{self, DOCKER, HELM, KIND, KUBECTL},
+};
+
+use crate::cargo;
+
+const RANDOM_DURATION: Duration = Duration::from_secs(600);
+
+#[derive(Args)]
+#[command(after_help = "Examples:
+  cargo xtask chaos region-kill agent-kill
+  cargo xtask chaos random --seed 7 --duration 30m
+  cargo xtask chaos --bug silence-is-failure agent-kill")]
+pub struct Options {
+    /// Which to run; with none, all but `timing` and `random`
+    #[arg(value_name = "SCENARIO")]
+    scenarios: Vec<String>,
+    /// List the scenarios, and run none
+    #[arg(long, exclusive = true)]
+    list: bool,
+    /// For `random`: what to draw the faults from [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// For `random`: how long to go on starting faults [default: 10m]
+    #[arg(long, value_parser = parse_duration)]
+    duration: Option<Duration>,
+    /// How many passes to make
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
+    /// Test this binary, in place of a fresh build
+    #[arg(long)]
+    binary: Option<PathBuf>,
+    /// Where to make this run's folder of reports [default: target/chaos]
+    #[arg(long, value_name = "DIR")]
+    reports: Option<PathBuf>,
+    /// Use the fleet in this folder, or start one there, and leave it up for `outrigger demo down`
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// Give the hubs a deliberate bug, and succeed only if its promise is found broken
+    #[arg(long, value_name = "NAME", value_parser = Bug::named)]
+    bug: Option<Bug>,
+}
+
+fn parse_duration(text: &str) -> Result<Duration> {
+    let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
+    Ok(duration.context("expected a time such as 90s or 30m")?.unsigned_abs())
+}
+
+pub fn run(options: &Options) -> Result<()> {
+    if options.list {
+        let extras = [Scenario::TIMING, Scenario::random(0, RANDOM_DURATION)];
+        for Scenario { name, about, moves, .. } in SCENARIOS.into_iter().chain(extras) {
+            println!("{name:<19}{moves:<18}{about}");
+        }
+        return Ok(());
+    }
+    let reports = options.reports.clone().unwrap_or_else(|| cargo::workspace().join("target/chaos"));
+    let reports = reports.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), process::id()));
+    let suite = Suite { scenarios: scenarios(options)?, passes: options.repeat, bug: options.bug, reports };
+    tool::require(&[DOCKER, KIND, KUBECTL, HELM])?;
+    fs::create_dir_all(&suite.reports)
+        .with_context(|| format!("could not create {}", suite.reports.display()))?;
+
+    let mut summary = Summary::default();
+    let finished = tokio::runtime::Runtime::new()?.block_on(on_a_fleet(options, &suite, &mut summary));
+    if summary.has_results() {
+        println!("\n{summary}\nThe reports are in {}", suite.reports.display());
+        fs::write(suite.reports.join("summary.txt"), summary.to_string())?;
+    }
+    let verdict = options.bug.map_or_else(|| summary.check_passed(), |bug| summary.check_caught(bug));
+    match (finished, verdict) {
+        (Ok(()), verdict) => println!("{}", verdict?),
+        (Err(error), Err(failures)) if summary.has_results() => anyhow::bail!("{error:#}; {failures:#}"),
+        (Err(error), _) => return Err(error),
+    }
+    Ok(())
+}
+
+fn scenarios(options: &Options) -> Result<Vec<Scenario>> {
+    let has_random = options.scenarios.iter().any(|name| name == "random");
+    ensure!(
+        has_random || (options.seed.is_none() && options.duration.is_none()),
+        "--seed and --duration are for the scenario `random`"
+    );
+    let named = |name: &String| match name.as_str() {
+        "random" => {
+            let seed = options.seed.unwrap_or_else(|| Timestamp::now().as_second().unsigned_abs());
+            Ok(Scenario::random(seed, options.duration.unwrap_or(RANDOM_DURATION)))
+        }
+        name => Scenario::named(name),
+    };
+    match (options.scenarios.is_empty(), options.bug) {
+        (true, None) => Ok(SCENARIOS.to_vec()),
+        (true, Some(bug)) => Ok(vec![Scenario::named(bug.caught_by)?]),
+        (false, _) => options.scenarios.iter().map(named).collect(),
+    }
+}
+
+async fn on_a_fleet(options: &Options, suite: &Suite, summary: &mut Summary) -> Result<()> {
+    let Some(dir) = &options.dir else {
+        // The run also uses it as the command line, and a build meanwhile must not change that.
+        let aside = tempfile::tempdir()?;
+        let (built, binary) = (binary(options)?, aside.path().join("outrigger"));
+        fs::copy(&built, &binary).with_context(|| format!("could not read {}", built.display()))?;
+        let fleet = Fleet::up_apart(&binary, None).await?;
+        return fleet.run_then_down(suite.run(&fleet, summary)).await;
+    };
+    let fleet = if Fleet::exists_in(dir) {
+        ensure!(
+            options.binary.is_none(),
+            "the fleet in {0} has its binary already; leave out --binary, or run `outrigger demo down --dir {0}`",
+            dir.display()
+        );
+        Fleet::open(dir)?
+    } else {
+        Fleet::up_apart(&binary(options)?, Some(dir)).await?
+    };
+    ensure!(!fleet.is_simulated(), "the fleet in {} is simulated; choose another --dir", dir.display());
+    suite.run_and_tidy(&fleet, summary).await
+}
+
+fn binary(options: &Options) -> Result<PathBuf> {
+    let features = if options.bug.is_some() { " --features outrigger/bugs" } else { "" };
+    let build = || cargo::build_with(&format!("--workspace --bin outrigger{features}"));
+    options.binary.clone().map_or_else(build, Ok)
+}
