@@ -71,7 +71,10 @@ pub async fn a_wrapped_app_is_created_updated_pruned_and_deleted(fleet: &Fleet) 
         let left = exists(fleet, region, "-n shop deployment/shop service/shop secret/db").await?;
         ensure!(!left, "the GlobalApp went before its objects in {}", region.cluster);
         ensure!(exists(fleet, region, "namespace/shop").await?, "{} lost the namespace", region.cluster);
-        expect_in(&kdig(region, &app.hostname()).await?, &["status: NXDOMAIN"])?;
+        eventually("the name to go", async || {
+            expect_in(&kdig(region, &app.hostname()).await?, &["status: NXDOMAIN"])
+        })
+        .await?;
     }
     Ok(())
 }

@@ -18,8 +18,7 @@ async fn expect_stalled(fleet: &Fleet, region: &Region, app: &WebApp, causes: &[
         expect_in(message, causes)
     })
     .await?;
-    ensure!(fleet.check_ready(&fleet.web(), 1).await? == source(fleet)?, "demo/web has moved");
-    Ok(())
+    expect_web_undisturbed(fleet).await
 }
 
 pub async fn the_api_server_refuses_invalid_resources(fleet: &Fleet) -> Result<()> {

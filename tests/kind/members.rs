@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use outrigger_demo::{Fleet, fetch};
+use outrigger_demo::Fleet;
 use serde_json::json;
 
 use crate::support::*;
@@ -33,7 +33,7 @@ pub async fn detaching_a_member_removes_no_workload(fleet: &Fleet) -> Result<()>
     );
     throughout(Duration::from_secs(8), async || {
         ensure!(uids(fleet, ap, &app).await? == before, "detaching changed the app's objects");
-        fetch((ap.address, app.port).into(), &app.hostname()).await.map(drop)
+        page_at(ap, &app).await.map(drop)
     })
     .await?;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use outrigger_demo::{Fault, Fleet, fetch, progress, resolve, site};
+use outrigger_demo::{Fault, Fleet, progress, site};
 use serde_json::json;
 
 use crate::support::*;
@@ -40,7 +40,7 @@ async fn lose_eu(fleet: &Fleet) -> Result<()> {
         Ok(())
     })
     .await?;
-    expect_in(&fetch((ap.address, web.port).into(), &web.hostname()).await?, &["ap-1"])
+    expect_in(&page_at(ap, &web).await?, &["ap-1"])
 }
 
 async fn regain_eu(fleet: &Fleet) -> Result<()> {
@@ -48,8 +48,8 @@ async fn regain_eu(fleet: &Fleet) -> Result<()> {
     let lost_at = fleet.events_at(us, &web.id(), 0).await?.last().map_or(0, |event| event.sequence);
     fleet.revive(eu).await?;
     fleet.wait_whole().await?;
-    let answer = resolve(eu.dns, &web.hostname()).await?;
-    ensure!(answer == [us.address], "hub eu has caught up, yet answers {answer:?}");
+    let answer = kdig(eu, "+short web.global.test").await?;
+    ensure!(answer == us.address.to_string(), "hub eu has caught up, yet answers {answer:?}");
 
     // Once eu-1 is a healthy standby, a failback would be possible. There must have been none.
     eventually("eu-1 to stand by, and its resources to say so", async || {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, fetch, site};
+use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, site};
 
 use crate::support::*;
 
@@ -31,13 +31,17 @@ pub async fn a_stopped_agent_moves_nothing(fleet: &Fleet) -> Result<()> {
 
     scale(0).await?;
     eventually("the site to be Unobserved", is_unobserved).await?;
-    throughout(WATCH, is_unobserved).await?;
-    let member = get(fleet, source(fleet)?, &format!("clustermember/{}", active.cluster)).await?;
-    ensure!(!condition(&member, "Ready")?.0, "the silent member still says Ready");
+    throughout(WATCH, async || expect_served(fleet, &web, active).await).await?;
+    eventually("the site to be Unobserved still, and its member to say so", async || {
+        let member = get(fleet, source(fleet)?, &format!("clustermember/{}", active.cluster)).await?;
+        ensure!(!condition(&member, "Ready")?.0, "the silent member still says Ready");
+        is_unobserved().await
+    })
+    .await?;
 
     scale(1).await?;
     fleet.wait_whole().await?;
-    ensure!(fleet.wait_ready(&web, 1).await? == active, "traffic moved when the agent returned");
+    expect_web_undisturbed(fleet).await?;
     ensure!(uids(fleet, active, &web).await? == before, "the returning agent recreated objects");
     Ok(())
 }
@@ -52,9 +56,15 @@ pub async fn deleting_the_sources_namespace_deletes_no_workload(fleet: &Fleet) -
     let before = all_uids().await?;
 
     delete(fleet, "namespace/orphan").await?;
-    throughout(WATCH, async || {
+    let is_unclaimed = async || {
         let claim = fleet.app(&app.id()).await?.claim;
         ensure!(claim == "Unclaimed", "the app is {claim}");
+        Ok(())
+    };
+    // The hub that is asked may be a commit behind the one that let the resource go.
+    eventually("the app to be unclaimed", is_unclaimed).await?;
+    throughout(WATCH, async || {
+        is_unclaimed().await?;
         ensure!(all_uids().await? == before, "the app's objects changed");
         expect_served(fleet, &app, us).await
     })
@@ -78,6 +88,5 @@ pub async fn uninstalling_everything_deletes_no_workload(fleet: &Fleet) -> Resul
         Ok(())
     })
     .await?;
-    eventually("the page", async || fetch((active.address, web.port).into(), &web.hostname()).await.map(drop))
-        .await
+    page_at(active, &web).await.map(drop)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use outrigger_demo::{Fleet, Region, WebApp, tool::Tool, wait};
+use outrigger_demo::{Fleet, Region, WebApp, asking_again, fetch, tool::Tool, wait};
 use serde_json::Value;
 
 pub async fn eventually<T>(what: &str, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
@@ -85,8 +85,24 @@ pub async fn uids(fleet: &Fleet, region: &Region, app: &WebApp) -> Result<Vec<St
 }
 
 pub async fn expect_served(fleet: &Fleet, app: &WebApp, from: &Region) -> Result<()> {
-    let (served_by, _) = fleet.visit(app).await?;
+    let (served_by, _) = asking_again(async || fleet.visit(app).await).await?;
     ensure!(served_by == from, "{} is served from {}, not {}", app.id(), served_by.cluster, from.cluster);
+    Ok(())
+}
+
+/// The app's page in one region, whatever DNS says.
+pub async fn page_at(region: &Region, app: &WebApp) -> Result<String> {
+    asking_again(async || fetch((region.address, app.port).into(), &app.hostname()).await).await
+}
+
+/// `demo/web` is whole, and its trail shows that it never left the source's cluster.
+pub async fn expect_web_undisturbed(fleet: &Fleet) -> Result<()> {
+    let (eu, web) = (source(fleet)?, fleet.web());
+    let active = fleet.wait_ready(&web, 1).await?;
+    let events = fleet.events_at(eu, &web.id(), 0).await?;
+    let is_quiet = events.iter().all(|event| !["SiteDown", "TrafficMoved"].contains(&&*event.kind));
+    let story: Vec<_> = events.iter().map(|event| &event.message).collect();
+    ensure!(active == eu && is_quiet, "demo/web was disturbed: {story:?}");
     Ok(())
 }
 

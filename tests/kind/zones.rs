@@ -33,5 +33,5 @@ pub async fn a_zone_is_created_updated_and_deleted(fleet: &Fleet) -> Result<()> 
     all_answer("new.example.test.").await?;
     delete(fleet, "dnszone/second").await?;
     all_answer("status: REFUSED").await?;
-    fleet.visit(&fleet.web()).await.map(drop)
+    expect_served(fleet, &fleet.web(), source(fleet)?).await
 }

@@ -1,6 +1,7 @@
 //! What a visitor does: ask a name server for an address, and fetch a page from it.
 
 use std::{
+    fmt,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     time::Duration,
 };
@@ -18,6 +19,16 @@ use tokio::{
 
 const PATIENCE: Duration = Duration::from_secs(1);
 const LONGEST_PAGE: u64 = 64 * 1024;
+const MOST_TRIES: usize = 5;
+
+#[derive(Debug)]
+struct NoAnswer(Duration);
+
+impl fmt::Display for NoAnswer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "no answer in {:?}", self.0)
+    }
+}
 
 pub struct Reply {
     pub code: ResponseCode,
@@ -75,5 +86,36 @@ pub async fn fetch_within(patience: Duration, address: SocketAddr, hostname: &st
 }
 
 async fn within<T>(patience: Duration, exchange: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(patience, exchange).await.ok().with_context(|| format!("no answer in {patience:?}"))?
+    timeout(patience, exchange).await.ok().context(NoAnswer(patience))?
+}
+
+/// Repeats an exchange that got no answer, as clients do. Any answer, right or wrong, stands.
+pub async fn asking_again<T>(exchange: impl AsyncFn() -> Result<T>) -> Result<T> {
+    for _ in 1..MOST_TRIES {
+        match exchange().await {
+            Err(error) if error.is::<NoAnswer>() => {}
+            answer => return answer,
+        }
+    }
+    exchange().await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::Cell, future::pending};
+
+    use anyhow::bail;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_silence_is_asked_again() {
+        let tries = Cell::new(0);
+        let outcome: Result<()> = asking_again(async || match tries.replace(tries.get() + 1) {
+            0 | 1 => within(Duration::ZERO, pending()).await.context("could not fetch it"),
+            _ => bail!("it answered 503"),
+        })
+        .await;
+        assert_eq!((outcome.unwrap_err().to_string().as_str(), tries.get()), ("it answered 503", 3));
+    }
 }
