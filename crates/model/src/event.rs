@@ -11,6 +11,9 @@ pub struct Event {
     pub time: WallTime,
     /// `planner`, `source`, `user NAME` or `agent NAME`.
     pub actor: String,
+    /// The operator's request that caused it, so that a retry can be given the first attempt's answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request_id: Option<String>,
     #[serde(flatten)]
     pub note: Note,
 }

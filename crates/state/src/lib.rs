@@ -26,7 +26,7 @@ pub fn apply(fleet: &mut Fleet, index: u64, term: u64, command: Command) -> Resu
         return Ok(());
     }
     let notes = apply_change(fleet, index, term, (time, &actor), change)?;
-    Trail { time, actor }.append(fleet, notes);
+    Trail { time, actor, request_id: request_id.clone() }.append(fleet, notes);
     if let Some(id) = request_id {
         fleet.requests.push_back(id.into());
         if fleet.requests.len() > MAX_REQUESTS {

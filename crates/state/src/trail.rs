@@ -9,6 +9,7 @@ const MAX_EVENTS: usize = 4096;
 pub struct Trail {
     pub time: WallTime,
     pub actor: String,
+    pub request_id: Option<String>,
 }
 
 impl Trail {
@@ -19,6 +20,7 @@ impl Trail {
                 sequence,
                 time: self.time,
                 actor: self.actor.clone(),
+                request_id: self.request_id.clone(),
                 note,
             }));
             if fleet.events.len() > MAX_EVENTS {

@@ -97,6 +97,7 @@ fn a_repeated_request_acts_once() {
     let order = Change::Order { app: web(), order: Order { to: "us-1".parse().ok(), ..Order::default() } };
     commit(&mut fleet, 0, Some("r"), order.clone()).unwrap();
     let once = fleet.clone();
+    assert_eq!(once.events.back().unwrap().request_id.as_deref(), Some("r"));
     commit(&mut fleet, 1, Some("r"), order).unwrap();
     assert_eq!(fleet, once);
 }

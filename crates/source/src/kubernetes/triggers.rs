@@ -62,6 +62,7 @@ mod tests {
         let issue_token = |fleet: &mut Fleet| {
             let note = Note::new(EventKind::TokenIssued, "").cluster(&"eu-1".parse().unwrap());
             fleet.events.push_back(Arc::new(Event {
+                request_id: None,
                 sequence: 1,
                 time: WallTime(0),
                 actor: String::new(),
