@@ -111,7 +111,7 @@ impl Fleet {
 
     /// The app's events after the one numbered `after`, as the hub of `region` has them.
     pub async fn events_at(&self, region: &Region, app: &str, after: u64) -> Result<Vec<admin::Event>> {
-        let request = admin::ListEventsRequest { after, limit: 0, app: app.to_owned() };
+        let request = admin::ListEventsRequest { after, app: app.to_owned(), ..Default::default() };
         let answer = self.admin.hub(&region.name.parse()?)?.list_events(request).await;
         Ok(answer
             .map_err(|status| anyhow!("hub {}: {}", region.name, describe(&status)))?

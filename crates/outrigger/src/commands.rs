@@ -2,14 +2,21 @@
 
 pub mod agent;
 pub mod app;
+mod arguments;
 mod bootstrap;
 pub mod cluster;
 pub mod demo;
+mod drain;
+mod drill;
 pub mod events;
 mod failover;
+mod follow;
+pub mod freeze;
 pub mod hub;
 pub mod init;
+pub mod order;
 pub mod status;
+pub mod whatif;
 mod wrap;
 
 use std::time::Duration;

@@ -12,7 +12,7 @@ use outrigger_wire::{
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{Response, Status};
 
-use crate::{Globals, output::note};
+use crate::{Globals, output::note, text::printable};
 
 /// How long the other hubs get to offer something newer, once a current one has answered. A frozen hub
 /// adds this to every read.
@@ -51,19 +51,24 @@ impl Fleet {
     where
         Reply: Future<Output = Result<Response<T>, Status>>,
     {
-        self.client.call(call).await.map_err(|status| anyhow!(describe(&status)))
+        self.client.call(call).await.map_err(failure)
+    }
+
+    /// Asks the best-informed hub, or failing that any other.
+    pub async fn ask<T, Reply>(&self, mut call: impl FnMut(HubClient) -> Reply) -> Result<T>
+    where
+        Reply: Future<Output = Result<Response<T>, Status>>,
+    {
+        match answer(call(self.read_quietly().await?.hub)).await {
+            Ok(answered) => Ok(answered),
+            Err(_) => self.call(call).await,
+        }
     }
 
     /// Warns when the best answer may be out of date.
     pub async fn read(&self) -> Result<Reading> {
         let reading = self.read_quietly().await?;
-        if !reading.status.current {
-            note(format_args!(
-                "warning: hub {} is not current: it hears from no leader, and no hub gave a better answer. This \
-                 may be out of date, and nothing fails over until a majority of hubs are in touch.",
-                reading.status.hub
-            ));
-        }
+        warn_unless_current(&reading.status.hub, reading.status.current);
         Ok(reading)
     }
 
@@ -86,6 +91,19 @@ impl Fleet {
     }
 }
 
+pub fn warn_unless_current(hub: &str, is_current: bool) {
+    if !is_current {
+        note(format_args!(
+            "warning: hub {hub} is not current: it hears from no leader, and no hub gave a better answer. This \
+             may be out of date, and nothing fails over until a majority of hubs are in touch."
+        ));
+    }
+}
+
+fn failure(status: Status) -> anyhow::Error {
+    anyhow!(printable(&describe(&status)))
+}
+
 async fn read_from(mut hub: HubClient) -> Result<Response<Reading>, Status> {
     Ok(hub.get_status(GetStatusRequest {}).await?.map(|status| Reading { hub, status }))
 }
@@ -100,7 +118,7 @@ fn freshness(status: &GetStatusResponse) -> impl Ord + use<> {
 pub async fn answer<T>(reply: impl Future<Output = Result<Response<T>, Status>>) -> Result<T> {
     let reply =
         timeout(CALL_TIMEOUT, reply).await.map_err(|_| anyhow!("no answer within {CALL_TIMEOUT:?}"))?;
-    reply.map(Response::into_inner).map_err(|status| anyhow!(describe(&status)))
+    reply.map(Response::into_inner).map_err(failure)
 }
 
 #[cfg(test)]

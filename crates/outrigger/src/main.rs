@@ -4,6 +4,7 @@ mod commands;
 mod fleet;
 mod output;
 mod process;
+mod progress;
 mod text;
 mod views;
 
@@ -13,7 +14,7 @@ use anyhow::{Context as _, Result};
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    commands::{agent, app, cluster, demo, events, hub, init, status},
+    commands::{agent, app, cluster, demo, events, freeze, hub, init, order, status, whatif},
     output::{Format, note},
 };
 
@@ -34,7 +35,7 @@ struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Global options")]
 struct Globals {
-    /// How to print results. JSON is always one object
+    /// How to print results. JSON is one object, or with --follow one a line
     #[arg(short, long, global = true, value_name = "FORMAT", default_value = "text")]
     output: Format,
     /// The hubs and your credentials [default: ~/.config/outrigger/config.yaml]
@@ -54,6 +55,11 @@ enum Command {
     App(app::Command),
     #[command(subcommand)]
     Cluster(cluster::Command),
+    Freeze(freeze::Freeze),
+    Unfreeze(freeze::Unfreeze),
+    #[command(subcommand)]
+    Order(order::Command),
+    Whatif(whatif::WhatIf),
     #[command(subcommand)]
     Hub(hub::Command),
     #[command(subcommand)]
@@ -82,6 +88,10 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
             Command::Events(command) => command.run(&globals).await,
             Command::App(command) => command.run(&globals).await,
             Command::Cluster(command) => command.run(&globals).await,
+            Command::Freeze(command) => command.run(&globals).await,
+            Command::Unfreeze(command) => command.run(&globals).await,
+            Command::Order(command) => command.run(&globals).await,
+            Command::Whatif(command) => command.run(&globals).await,
             Command::Hub(command) => command.run(&globals).await,
             Command::Agent(command) => command.run().await,
         }

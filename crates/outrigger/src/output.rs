@@ -16,19 +16,21 @@ pub enum Format {
 
 impl Format {
     pub fn print(self, json: &impl Serialize, text: impl Display) -> Result<()> {
-        let mut rendered = match self {
+        let rendered = match self {
             Self::Text => text.to_string(),
             Self::Json => serde_json::to_string_pretty(json)?,
         };
-        if !rendered.ends_with('\n') {
-            rendered.push('\n');
-        }
-        let mut stdout = io::stdout().lock();
-        match stdout.write_all(rendered.as_bytes()).and_then(|()| stdout.flush()) {
-            // The reader, such as `head`, has all that it wants.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => written.context("cannot write to standard output"),
-        }
+        print_line(rendered.strip_suffix('\n').unwrap_or(&rendered)).map(drop)
+    }
+}
+
+/// Returns whether anyone is still reading.
+pub fn print_line(line: &str) -> Result<bool> {
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{line}").and_then(|()| stdout.flush()) {
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write to standard output"),
     }
 }
 

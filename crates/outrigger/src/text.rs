@@ -1,19 +1,36 @@
 //! The views as people read them. Scripts use `-o json`; this layout may change.
 
+mod events;
+mod orders;
+mod questions;
+
 use comfy_table::{Table, presets::NOTHING};
 use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
 
-use crate::views::{App, Cluster, Condition, Event, Hub, Status};
+use crate::views::{App, Cluster, Condition, Hub, Status};
+pub use events::{event_line, events};
+pub use orders::{order, orders, receipt};
+pub use questions::{explanation, what_if};
 
 pub fn status(status: &Status) -> String {
     let currency = if status.current { "" } else { " (NOT CURRENT)" };
     let source = status.source.as_deref().unwrap_or("none yet");
-    let mut sections = vec![
-        format!("Answered by hub {}{currency} at epoch {}. Source: {source}", status.hub, status.epoch),
-        hubs(&status.hubs),
-        clusters(&status.clusters),
-        apps(&status.apps),
-    ];
+    let mut sections = vec![printable(&format!(
+        "Answered by hub {}{currency} at epoch {}. Source: {source}",
+        status.hub, status.epoch
+    ))];
+    if let Some(freeze) =
+        status.orders.iter().find(|order| order.kind == "Freeze" && order.subject == "all apps")
+    {
+        sections.push(format!(
+            "FROZEN: nothing fails over by itself until `outrigger unfreeze` lifts order {}.",
+            freeze.id
+        ));
+    }
+    if !status.orders.is_empty() {
+        sections.push(orders(&status.orders));
+    }
+    sections.extend([hubs(&status.hubs), clusters(&status.clusters), apps(&status.apps)]);
     if !status.refusals.is_empty() {
         let rows = status.refusals.iter().map(|refusal| [refusal.subject.clone(), refusal.message.clone()]);
         sections.push(table(["REFUSED", "CAUSE"], rows));
@@ -48,11 +65,12 @@ pub fn clusters(clusters: &[Cluster]) -> String {
             cluster.name.clone(),
             cluster.region.clone().unwrap_or_else(|| "(no ClusterMember)".into()),
             cluster.agent.clone(),
+            cluster.state.clone(),
             age(cluster.last_report_age_seconds),
             cluster.sites.to_string(),
         ]
     });
-    table(["CLUSTER", "REGION", "AGENT", "HEARD", "SITES"], rows)
+    table(["CLUSTER", "REGION", "AGENT", "STATE", "HEARD", "SITES"], rows)
 }
 
 pub fn apps(apps: &[App]) -> String {
@@ -88,10 +106,13 @@ fn concern(app: &App) -> Option<String> {
         let site = app.sites.iter().find(|site| site.health != "Healthy")?;
         Some(format!("{} is {}", site.cluster, site.health))
     };
-    (when(STALLED, true).or_else(|| when(READY, false)).or_else(|| when(FAILOVER_READY, false)))
+    let moving = || app.order.as_ref().map(|order| format!("under way: {}", order.description));
+    let concern = (when(STALLED, true).or_else(|| when(READY, false)).or_else(moving))
+        .or_else(|| when(FAILOVER_READY, false))
         .or_else(|| when(RECONCILING, true))
         .or_else(unclaimed)
-        .or_else(unwell)
+        .or_else(unwell);
+    concern.map(|concern| if app.freeze.is_some() { format!("FROZEN: {concern}") } else { concern })
 }
 
 fn condition<'a>(app: &'a App, kind: &str) -> Option<&'a Condition> {
@@ -101,11 +122,8 @@ fn condition<'a>(app: &'a App, kind: &str) -> Option<&'a Condition> {
 pub fn app(app: &App) -> String {
     let mut heading =
         format!("{}/{}: {}, revision {}", app.namespace, app.name, app.claim, short(&app.revision));
-    if let Some(order) = &app.order {
-        heading += "\nOrder under way: fail over";
-        heading.extend(order.from.iter().map(|cluster| format!(" from {cluster}")));
-        heading.extend(order.to.iter().map(|cluster| format!(" to {cluster}")));
-    }
+    heading.extend(app.freeze.iter().map(|freeze| format!("\nFROZEN: {}", order(freeze))));
+    heading.extend(app.order.iter().map(|moving| format!("\nUNDER WAY: {}", order(moving))));
     let sites = app.sites.iter().map(|site| {
         [
             site.cluster.clone(),
@@ -144,29 +162,13 @@ pub fn app(app: &App) -> String {
     sections.join("\n\n")
 }
 
-pub fn events(events: &[Event]) -> String {
-    if events.is_empty() {
-        return "No events.".into();
-    }
-    let rows = events.iter().map(|event| {
-        [
-            event.time.clone().unwrap_or_default(),
-            format!("{}{}", event.kind, if event.warning { " (!)" } else { "" }),
-            event.app.clone().unwrap_or_default(),
-            event.cluster.clone().unwrap_or_default(),
-            event.actor.clone(),
-            event.message.clone(),
-        ]
-    });
-    table(["TIME", "EVENT", "APP", "CLUSTER", "BY", "MESSAGE"], rows)
-}
-
-/// Messages quote what members and files say, which must not move the cursor or break a row.
+/// Messages quote what members and files say, which must not move the cursor, or break or reorder a row.
 pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    let reorders = |next| matches!(next, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|next: char| next.is_control() || reorders(next), " ")
 }
 
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING).set_header(header);
     table.add_rows(
@@ -180,6 +182,10 @@ fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; 
 
 fn yes_or_no(status: bool) -> String {
     if status { "yes" } else { "no" }.into()
+}
+
+pub fn duration(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{:.0} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
 }
 
 fn short(revision: &str) -> String {

@@ -2,11 +2,17 @@
 //!
 //! Every key is always present, with `null` for what is unknown. Times are RFC 3339, in UTC.
 
+mod orders;
+mod questions;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use outrigger_wire::admin;
 use serde::Serialize;
+
+pub use orders::{Event, Order, Receipt};
+pub use questions::{Explanation, WhatIf};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,6 +27,7 @@ pub struct Status {
     pub zones: Vec<Zone>,
     pub apps: Vec<App>,
     pub refusals: Vec<Refusal>,
+    pub orders: Vec<Order>,
 }
 
 impl From<admin::GetStatusResponse> for Status {
@@ -37,6 +44,7 @@ impl From<admin::GetStatusResponse> for Status {
             zones: status.zones.into_iter().map(zone).collect(),
             apps: all(status.apps),
             refusals: status.refusals.into_iter().map(refusal).collect(),
+            orders: all(status.orders),
         }
     }
 }
@@ -70,6 +78,7 @@ pub struct Cluster {
     pub last_report_age_seconds: Option<f64>,
     pub labels: BTreeMap<String, String>,
     pub sites: u32,
+    pub state: String,
 }
 
 impl From<admin::Cluster> for Cluster {
@@ -81,6 +90,7 @@ impl From<admin::Cluster> for Cluster {
             last_report_age_seconds: cluster.last_report_age.map(seconds),
             labels: cluster.labels,
             sites: cluster.sites,
+            state: cluster.state,
         }
     }
 }
@@ -109,6 +119,9 @@ pub struct App {
     pub routes: Vec<Route>,
     pub conditions: Vec<Condition>,
     pub order: Option<Order>,
+    pub freeze: Option<Order>,
+    pub home_clusters: Vec<String>,
+    pub waiting: Option<String>,
 }
 
 impl From<admin::App> for App {
@@ -124,11 +137,6 @@ impl From<admin::App> for App {
             reason,
             message,
         };
-        let order = |admin::Order { from, to, request_id }| Order {
-            from: present(from),
-            to: present(to),
-            request_id,
-        };
         Self {
             namespace: app.namespace,
             name: app.name,
@@ -138,7 +146,10 @@ impl From<admin::App> for App {
             sites: all(app.sites),
             routes: app.routes.into_iter().map(route).collect(),
             conditions: app.conditions.into_iter().map(condition).collect(),
-            order: app.order.map(order),
+            order: app.order.map(Order::from),
+            freeze: app.freeze.map(Order::from),
+            home_clusters: app.home_clusters,
+            waiting: present(app.waiting),
         }
     }
 }
@@ -181,44 +192,6 @@ pub struct Condition {
     pub message: String,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Order {
-    pub from: Option<String>,
-    pub to: Option<String>,
-    pub request_id: String,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Event {
-    pub sequence: u64,
-    pub time: Option<String>,
-    pub kind: String,
-    pub warning: bool,
-    pub actor: String,
-    pub app: Option<String>,
-    pub cluster: Option<String>,
-    pub message: String,
-    pub evidence_time: Option<String>,
-}
-
-impl From<admin::Event> for Event {
-    fn from(event: admin::Event) -> Self {
-        Self {
-            sequence: event.sequence,
-            time: event.time.and_then(rfc3339),
-            kind: event.kind,
-            warning: event.warning,
-            actor: event.actor,
-            app: present(event.app),
-            cluster: present(event.cluster),
-            message: event.message,
-            evidence_time: event.evidence_time.and_then(rfc3339),
-        }
-    }
-}
-
 pub fn all<Message, View: From<Message>>(messages: Vec<Message>) -> Vec<View> {
     messages.into_iter().map(View::from).collect()
 }
@@ -231,6 +204,6 @@ fn present(text: String) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-fn seconds(duration: prost_types::Duration) -> f64 {
+pub fn seconds(duration: prost_types::Duration) -> f64 {
     (duration.seconds as f64 * 1e3 + f64::from(duration.nanos / 1_000_000)) / 1e3
 }

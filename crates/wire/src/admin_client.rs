@@ -109,7 +109,7 @@ async fn within<T>(
 }
 
 /// Whether another hub, or a later try, could do better. Only a transport error has a source.
-fn may_pass(status: &Status) -> bool {
+pub(crate) fn may_pass(status: &Status) -> bool {
     matches!(status.code(), Code::Unavailable | Code::DeadlineExceeded | Code::Cancelled)
         || status.source().is_some()
 }

@@ -1,24 +1,26 @@
-//! The admin API.
+//! The admin API: every call, and the handling of those that have no module of their own.
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{AppId, ClusterName, HubName, Order, WallTime};
-use outrigger_state::{Change, Rejection};
+use outrigger_model::{ClusterName, HubName, WallTime};
+use outrigger_state::Change;
 use outrigger_wire::{
     JoinToken,
     admin::{admin_service_server::AdminService, *},
 };
 use tonic::{Request, Response, Status};
 
-use super::{Reply, identity, invalid, parse, views, views::View};
+use super::{
+    Reply, controls, events, identity, invalid, moves, orders, parse, questions, views, views::View,
+    write::scoped_request_id,
+};
 use crate::{
-    commit::{COMMIT_DEADLINE, CommitError, command},
+    commit::{COMMIT_DEADLINE, command},
     founding,
     hub::Hub,
     seal::token_hash,
 };
 
-const MAX_REQUEST_ID_BYTES: usize = 128;
 const DEFAULT_TOKEN_TTL: Duration = Duration::from_secs(3600);
 const MAX_TOKEN_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
 /// Raft gives up on a handover after one election timeout, so it is asked again.
@@ -31,30 +33,22 @@ impl Admin {
         self.0.group()?;
         Ok(View::of(&self.0))
     }
-
-    fn app(&self, id: &AppId) -> Result<App, Status> {
-        let view = self.view()?;
-        let app = view.fleet.apps.get(id).ok_or_else(|| no_such_app(&view, id))?;
-        Ok(view.app(id, app))
-    }
 }
 
 #[tonic::async_trait]
 impl AdminService for Admin {
+    type WatchEventsStream = events::Watch;
+
     async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
         Ok(Response::new(self.view()?.status()))
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
-        let ListEventsRequest { after, limit, app } = request.into_inner();
-        let app: Option<AppId> = optional(&app)?;
-        let fleet = self.view()?.fleet;
-        let newest_first = fleet.events.iter().rev().take_while(|event| event.sequence > after);
-        let wanted = newest_first.filter(|event| app.is_none() || event.note.app == app);
-        let limit = if limit == 0 { usize::MAX } else { limit as usize };
-        let mut events: Vec<_> = wanted.take(limit).map(|event| views::event(event)).collect();
-        events.reverse();
-        Ok(Response::new(ListEventsResponse { events }))
+        events::list(&self.view()?.fleet, request.into_inner()).map(Response::new)
+    }
+
+    async fn watch_events(&self, request: Request<WatchEventsRequest>) -> Reply<events::Watch> {
+        events::watch(self.0.clone(), request.into_inner().filter.unwrap_or_default()).map(Response::new)
     }
 
     async fn list_hubs(&self, _: Request<ListHubsRequest>) -> Reply<ListHubsResponse> {
@@ -150,51 +144,73 @@ impl AdminService for Admin {
     }
 
     async fn get_app(&self, request: Request<GetAppRequest>) -> Reply<GetAppResponse> {
-        Ok(Response::new(GetAppResponse { app: Some(self.app(&parse(&request.get_ref().app)?)?) }))
+        Ok(Response::new(GetAppResponse {
+            app: Some(self.view()?.find_app(&parse(&request.get_ref().app)?)?),
+        }))
     }
 
     async fn failover_app(&self, request: Request<FailoverAppRequest>) -> Reply<FailoverAppResponse> {
-        let user = identity(&request)?;
-        let FailoverAppRequest { request_id, app, from, to } = request.into_inner();
-        let scoped_id = scoped_request_id(&user, &request_id)?;
-        let id: AppId = parse(&app)?;
-        let order = Order { from: optional(&from)?, to: optional(&to)?, request_id, ..Order::default() };
-        if order.from == order.to {
-            return Err(invalid("name a cluster to move to, a different one to move from, or both"));
-        }
-        let view = self.view()?;
-        if !outrigger_state::has_applied(&view.fleet, &scoped_id) {
-            if !view.is_current {
-                return Err(Status::unavailable(
-                    "this hub is not in touch with a leader; see `outrigger hub list`",
-                ));
-            }
-            let app = view.fleet.apps.get(&id).ok_or_else(|| no_such_app(&view, &id))?;
-            outrigger_planner::check_order(&view.fleet, app, &order)
-                .map_err(|reason| Status::failed_precondition(format!("cannot move {id}: {reason}")))?;
-            self.0.commit(&command(user, Some(scoped_id), Change::Order { app: id.clone(), order })).await?;
-        }
-        Ok(Response::new(FailoverAppResponse { app: Some(self.app(&id)?) }))
+        moves::failover(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
     }
-}
 
-fn no_such_app(view: &View, id: &AppId) -> Status {
-    match view.fleet.refusals.get(&outrigger_model::Subject::app(id)) {
-        Some(cause) => Status::not_found(format!("{id} was not accepted: {cause}")),
-        None => CommitError::Rejected(Rejection::NoSuchApp(id.clone())).into(),
+    async fn failback_app(&self, request: Request<FailbackAppRequest>) -> Reply<FailbackAppResponse> {
+        moves::failback(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
     }
-}
 
-fn optional<Name: std::str::FromStr<Err = outrigger_model::InvalidName>>(
-    text: &str,
-) -> Result<Option<Name>, Status> {
-    (!text.is_empty()).then(|| parse(text)).transpose()
-}
-
-/// One user's ids never collide with another's.
-fn scoped_request_id(user: &outrigger_wire::Identity, request_id: &str) -> Result<String, Status> {
-    if !(1..=MAX_REQUEST_ID_BYTES).contains(&request_id.len()) {
-        return Err(invalid(format!("request_id must be unique text of 1 to {MAX_REQUEST_ID_BYTES} bytes")));
+    async fn drill_app(&self, request: Request<DrillAppRequest>) -> Reply<DrillAppResponse> {
+        moves::drill(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
     }
-    Ok(format!("{user}/{request_id}"))
+
+    async fn forget_app(&self, request: Request<ForgetAppRequest>) -> Reply<ForgetAppResponse> {
+        controls::forget_app(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn cordon_clusters(
+        &self,
+        request: Request<CordonClustersRequest>,
+    ) -> Reply<CordonClustersResponse> {
+        controls::cordon(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn drain_clusters(&self, request: Request<DrainClustersRequest>) -> Reply<DrainClustersResponse> {
+        controls::drain(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn uncordon_clusters(
+        &self,
+        request: Request<UncordonClustersRequest>,
+    ) -> Reply<UncordonClustersResponse> {
+        controls::uncordon(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn forget_clusters(
+        &self,
+        request: Request<ForgetClustersRequest>,
+    ) -> Reply<ForgetClustersResponse> {
+        controls::forget_clusters(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn freeze(&self, request: Request<FreezeRequest>) -> Reply<FreezeResponse> {
+        controls::freeze(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn unfreeze(&self, request: Request<UnfreezeRequest>) -> Reply<UnfreezeResponse> {
+        controls::unfreeze(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn cancel_order(&self, request: Request<CancelOrderRequest>) -> Reply<CancelOrderResponse> {
+        controls::cancel(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_orders(&self, _: Request<ListOrdersRequest>) -> Reply<ListOrdersResponse> {
+        Ok(Response::new(ListOrdersResponse { orders: orders::standing(&self.view()?.fleet) }))
+    }
+
+    async fn explain_app(&self, request: Request<ExplainAppRequest>) -> Reply<ExplainAppResponse> {
+        questions::explain(&self.view()?, &parse(&request.get_ref().app)?).map(Response::new)
+    }
+
+    async fn what_if(&self, request: Request<WhatIfRequest>) -> Reply<WhatIfResponse> {
+        questions::what_if(&self.view()?, &parse(&request.get_ref().lose_region)?).map(Response::new)
+    }
 }

@@ -2,9 +2,15 @@
 
 mod admin;
 mod agent;
+mod controls;
+mod events;
 mod join;
+mod moves;
+mod orders;
 mod peer;
+mod questions;
 mod views;
+mod write;
 
 use std::{sync::Arc, time::Duration};
 
@@ -92,6 +98,10 @@ fn identity<T>(request: &Request<T>) -> Result<Identity, Status> {
 
 fn parse<Name: std::str::FromStr<Err = InvalidName>>(text: &str) -> Result<Name, Status> {
     text.parse().map_err(invalid)
+}
+
+fn optional<Name: std::str::FromStr<Err = InvalidName>>(text: &str) -> Result<Option<Name>, Status> {
+    (!text.is_empty()).then(|| parse(text)).transpose()
 }
 
 fn invalid(error: impl std::fmt::Display) -> Status {

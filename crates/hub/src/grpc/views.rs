@@ -6,20 +6,25 @@ use std::{
     sync::Arc,
 };
 
-use outrigger_model::{App, AppId, ClusterName, Event, Fleet, HubName, Moment, Site, WallTime};
+use outrigger_model::{App, AppId, ClusterName, Fleet, HubName, Moment, Site, Subject, WallTime};
 use outrigger_planner::Observations;
+use outrigger_state::Rejection;
 use outrigger_wire::admin;
+use tonic::Status;
 
-use crate::hub::Hub;
+use super::orders;
+use crate::{commit::CommitError, hub::Hub};
 
 /// What one hub knows at one moment.
 pub struct View {
     pub fleet: Arc<Fleet>,
     pub hubs: Vec<admin::Hub>,
     pub is_current: bool,
-    own_name: HubName,
-    agents: Observations,
-    now: Moment,
+    pub own_name: HubName,
+    pub agents: Observations,
+    /// It has just started or thawed, so `agents` is no evidence.
+    pub abstains: bool,
+    pub now: Moment,
 }
 
 impl View {
@@ -45,6 +50,7 @@ impl View {
             is_current,
             own_name: hub.identity.name.clone(),
             agents: hearing.agents.clone(),
+            abstains: hearing.abstains(now),
             now,
         }
     }
@@ -69,6 +75,7 @@ impl View {
                     message: message.clone(),
                 })
                 .collect(),
+            orders: orders::standing(fleet),
             hubs: self.hubs,
         }
     }
@@ -82,13 +89,21 @@ impl View {
         let names: BTreeSet<_> = self.fleet.members.keys().chain(self.fleet.agents.keys()).collect();
         let clusters = names.into_iter().map(|name| {
             let member = self.fleet.members.get(name);
+            let sites = sites.get(name).copied().unwrap_or(0);
+            let state = match self.fleet.drain_of(name) {
+                Some(_) if sites == 0 => "Drained",
+                Some(_) => "Draining",
+                None if self.fleet.cordons_of(name).next().is_some() => "Cordoned",
+                None => "Open",
+            };
             admin::Cluster {
                 name: name.to_string(),
                 region: member.map(|member| member.region.to_string()).unwrap_or_default(),
                 agent: self.fleet.link(name).to_string(),
                 last_report_age: self.report_age(name),
                 labels: member.map(|member| member.labels.clone().into_iter().collect()).unwrap_or_default(),
-                sites: sites.get(name).copied().unwrap_or(0),
+                sites,
+                state: state.to_owned(),
             }
         });
         clusters.collect()
@@ -100,7 +115,11 @@ impl View {
         apps.map(|(id, app)| self.app(id, app)).collect()
     }
 
-    pub fn app(&self, id: &AppId, app: &App) -> admin::App {
+    pub fn find_app(&self, id: &AppId) -> Result<admin::App, Status> {
+        Ok(self.app(id, find(&self.fleet, id)?))
+    }
+
+    fn app(&self, id: &AppId, app: &App) -> admin::App {
         let routes = app.spec.routes.iter().map(|route| admin::Route {
             hostname: route.hostname.to_string(),
             addresses: app
@@ -119,8 +138,6 @@ impl View {
             reason: condition.reason.to_owned(),
             message: condition.message,
         });
-        let text =
-            |cluster: &Option<ClusterName>| cluster.as_ref().map(ToString::to_string).unwrap_or_default();
         admin::App {
             namespace: id.namespace().to_owned(),
             name: id.name().to_owned(),
@@ -130,11 +147,10 @@ impl View {
             routes: routes.collect(),
             conditions: conditions.collect(),
             claim: format!("{:?}", app.claim),
-            order: app.order.as_ref().map(|order| admin::Order {
-                from: text(&order.from),
-                to: text(&order.to),
-                request_id: order.request_id.clone(),
-            }),
+            order: app.order.as_ref().map(|order| orders::of_move(id, order)),
+            freeze: self.fleet.freeze_of(id).map(orders::of_hold),
+            home_clusters: app.plan.homes.iter().map(ToString::to_string).collect(),
+            waiting: app.plan.waiting.clone().unwrap_or_default(),
         }
     }
 
@@ -164,19 +180,17 @@ impl View {
     }
 }
 
-pub fn event(event: &Event) -> admin::Event {
-    let note = &event.note;
-    admin::Event {
-        sequence: event.sequence,
-        time: Some(timestamp(event.time)),
-        kind: note.kind.to_string(),
-        warning: note.kind.is_warning(),
-        actor: event.actor.clone(),
-        app: note.app.as_ref().map(ToString::to_string).unwrap_or_default(),
-        cluster: note.cluster.as_ref().map(ToString::to_string).unwrap_or_default(),
-        message: note.message.clone(),
-        evidence_time: note.evidence_age_ms.map(|age| timestamp(WallTime(event.time.0.saturating_sub(age)))),
+pub fn find<'a>(fleet: &'a Fleet, id: &AppId) -> Result<&'a App, Status> {
+    match (fleet.apps.get(id), fleet.refusals.get(&Subject::app(id))) {
+        (Some(app), _) => Ok(app),
+        (None, Some(cause)) => Err(Status::not_found(format!("{id} was not accepted: {cause}"))),
+        (None, None) => Err(CommitError::Rejected(Rejection::NoSuchApp(id.clone())).into()),
     }
+}
+
+/// Empty for `None`, as proto3 has it.
+pub fn text(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 pub fn timestamp(time: WallTime) -> prost_types::Timestamp {

@@ -2,13 +2,21 @@
 
 use anyhow::{Context, Result};
 use outrigger_model::AppId;
-use outrigger_wire::admin::GetAppRequest;
+use outrigger_wire::{
+    admin::{ExplainAppRequest, ForgetAppRequest, GetAppRequest},
+    request_id,
+};
 use serde_json::json;
 
-use super::{failover::Failover, wrap::Wrap};
+use super::{
+    arguments::Reason,
+    drill::Drill,
+    failover::{Failback, Failover},
+    wrap::Wrap,
+};
 use crate::{
     Globals,
-    fleet::{Fleet, answer},
+    fleet::{Fleet, answer, warn_unless_current},
     text, views,
 };
 
@@ -26,8 +34,29 @@ pub enum Command {
         #[arg(value_name = "NAMESPACE/NAME")]
         app: AppId,
     },
+    /// Say why an app is where it is, why it moved or has not, and why other clusters were passed over
+    #[command(after_help = "Example:\n  outrigger app explain shop/frontend")]
+    Explain {
+        /// The GlobalApp
+        #[arg(value_name = "NAMESPACE/NAME")]
+        app: AppId,
+    },
     Wrap(Wrap),
     Failover(Failover),
+    Failback(Failback),
+    Drill(Drill),
+    /// Drop an app that the source no longer declares, and its DNS names
+    #[command(after_help = "Example:\n  outrigger app forget shop/frontend --delete-workloads")]
+    Forget {
+        /// The app
+        #[arg(value_name = "NAMESPACE/NAME")]
+        app: AppId,
+        /// Also remove its sites, which otherwise run on unmanaged
+        #[arg(long)]
+        delete_workloads: bool,
+        #[command(flatten)]
+        reason: Reason,
+    },
 }
 
 impl Command {
@@ -43,8 +72,34 @@ impl Command {
                 let app = views::App::from(found.context("the hub's answer holds no app")?);
                 globals.output.print(&app, text::app(&app))
             }
+            Self::Explain { app } => {
+                let (fleet, request) = (Fleet::open(globals)?, &ExplainAppRequest { app: app.to_string() });
+                let answered =
+                    fleet.ask(|mut hub| async move { hub.explain_app(request.clone()).await }).await;
+                let answered = answered.with_context(|| format!("cannot explain {app}"))?;
+                let explanation = views::Explanation::new(&app, answered);
+                warn_unless_current(&explanation.hub, explanation.current);
+                globals.output.print(&explanation, text::explanation(&explanation))
+            }
             Self::Wrap(command) => command.run(globals),
             Self::Failover(command) => command.run(globals).await,
+            Self::Failback(command) => command.run(globals).await,
+            Self::Drill(command) => command.run(globals).await,
+            Self::Forget { app, delete_workloads, reason: Reason { reason } } => {
+                let fleet = Fleet::open(globals)?;
+                let request = &ForgetAppRequest {
+                    request_id: request_id(),
+                    app: app.to_string(),
+                    delete_workloads,
+                    reason,
+                };
+                let stored = fleet.call(|mut hub| async move { hub.forget_app(request.clone()).await }).await;
+                let receipt =
+                    views::Receipt::from(stored.with_context(|| format!("cannot forget {app}"))?.receipt);
+                globals
+                    .output
+                    .print(&receipt, text::receipt(&receipt, format!("{app} is gone or going already")))
+            }
         }
     }
 }

@@ -4,13 +4,22 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use outrigger_model::ClusterName;
-use outrigger_wire::{admin::CreateTokenRequest, request_id};
+use outrigger_wire::{
+    admin::{
+        self, CordonClustersRequest, CreateTokenRequest, ForgetClustersRequest, UncordonClustersRequest,
+    },
+    request_id,
+};
 use serde_json::json;
 
-use super::parse_duration;
+use super::{
+    arguments::{Place, Reason},
+    drain::Drain,
+    parse_duration,
+};
 use crate::{Globals, fleet::Fleet, text, views};
 
-/// List member clusters, and let new ones join
+/// List member clusters, let new ones join, and take them out of service
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:\n  outrigger cluster list\n  outrigger cluster token eu-1")]
 pub enum Command {
@@ -25,6 +34,35 @@ pub enum Command {
         /// How long the token works; at most 168h
         #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
         ttl: Duration,
+    },
+    /// Start no new site there; those that run stay, and may take traffic
+    #[command(
+        after_help = "Examples:\n  outrigger cluster cordon eu-1\n  outrigger cluster cordon --region eu"
+    )]
+    Cordon {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        reason: Reason,
+    },
+    Drain(Drain),
+    /// End a cordon or a drain; traffic that left does not return for this alone
+    #[command(
+        after_help = "Examples:\n  outrigger cluster uncordon eu-1\n  outrigger cluster uncordon --region eu"
+    )]
+    Uncordon {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        reason: Reason,
+    },
+    /// Drop the sites and the agent's key of a cluster that is gone for good
+    #[command(after_help = "Example:\n  outrigger cluster forget eu-1 --reason decommissioned")]
+    Forget {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        reason: Reason,
     },
 }
 
@@ -49,6 +87,45 @@ impl Command {
                 let view = json!({ "cluster": name, "token": created.token, "expireTime": expires });
                 globals.output.print(&view, &created.token)
             }
+            Self::Drain(command) => command.run(&fleet, globals).await,
+            Self::Cordon { place, reason: Reason { reason } } => {
+                let request =
+                    &CordonClustersRequest { request_id: request_id(), place: place.message(), reason };
+                let stored =
+                    fleet.call(|mut hub| async move { hub.cordon_clusters(request.clone()).await }).await;
+                let stored = stored.with_context(|| format!("cannot cordon {place}"))?;
+                report(globals, stored.receipt, stored.clusters, format!("{place} is cordoned already"))
+            }
+            Self::Uncordon { place, reason: Reason { reason } } => {
+                let request =
+                    &UncordonClustersRequest { request_id: request_id(), place: place.message(), reason };
+                let stored =
+                    fleet.call(|mut hub| async move { hub.uncordon_clusters(request.clone()).await }).await;
+                let stored = stored.with_context(|| format!("cannot uncordon {place}"))?;
+                report(globals, stored.receipt, stored.clusters, format!("{place} has no cordon or drain"))
+            }
+            Self::Forget { place, reason: Reason { reason } } => {
+                let request =
+                    &ForgetClustersRequest { request_id: request_id(), place: place.message(), reason };
+                let stored =
+                    fleet.call(|mut hub| async move { hub.forget_clusters(request.clone()).await }).await;
+                let stored = stored.with_context(|| format!("cannot forget {place}"))?;
+                report(globals, stored.receipt, stored.clusters, format!("{place} has no site and no agent"))
+            }
         }
     }
+}
+
+fn report(
+    globals: &Globals,
+    receipt: Option<admin::Receipt>,
+    clusters: Vec<admin::Cluster>,
+    unchanged: String,
+) -> Result<()> {
+    let (receipt, clusters) = (views::Receipt::from(receipt), views::all(clusters));
+    let mut text = text::receipt(&receipt, unchanged);
+    if !clusters.is_empty() {
+        text += &format!("\n\n{}", text::clusters(&clusters));
+    }
+    globals.output.print(&receipt.with(json!({ "clusters": clusters })), text)
 }

@@ -1,34 +1,107 @@
 //! `outrigger events`.
 
-use anyhow::Result;
-use outrigger_model::AppId;
-use outrigger_wire::admin::ListEventsRequest;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use outrigger_model::{AppId, ClusterName};
+use outrigger_wire::{
+    EventStream, Streamed,
+    admin::{Event, ListEventsRequest},
+};
 use serde_json::json;
 
+use super::{arguments::or_empty, parse_duration};
 use crate::{
     Globals,
     fleet::{Fleet, answer},
+    output::{Format, note, print_line},
     text, views,
 };
 
 /// Show the audit trail, oldest first
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  outrigger events\n  outrigger events --app shop/frontend --limit 10")]
+#[command(
+    after_help = "Examples:\n  outrigger events --app shop/frontend --limit 10\n  outrigger events --kind TrafficMoved --kind SiteDown --since 1h\n  outrigger events --warnings --follow"
+)]
 pub struct Events {
-    /// Only this app's events
+    /// Only this app's events, even if it has been deleted
     #[arg(long, value_name = "NAMESPACE/NAME")]
     app: Option<AppId>,
+    /// Only those that name this cluster
+    #[arg(long)]
+    cluster: Option<ClusterName>,
+    /// Only this kind, such as TrafficMoved; may be repeated
+    #[arg(long, value_delimiter = ',')]
+    kind: Vec<String>,
+    /// Only those by planner, source, or the user or agent of this name
+    #[arg(long, value_name = "NAME")]
+    actor: Option<String>,
+    /// Only those of this order
+    #[arg(long, value_name = "ID", value_parser = clap::value_parser!(u64).range(1..))]
+    order: Option<u64>,
+    /// Only warnings
+    #[arg(long)]
+    warnings: bool,
+    /// Only those of the last so long, such as 15m
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    since: Option<Duration>,
     /// Only the newest so many; 0 for all that are kept
     #[arg(long, value_name = "N", default_value_t = 100)]
     limit: u32,
+    /// Then print new events as they happen, from whichever hub is in touch, until interrupted
+    #[arg(short, long)]
+    follow: bool,
 }
 
 impl Events {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let app = self.app.map(|app| app.to_string()).unwrap_or_default();
-        let mut hub = Fleet::open(globals)?.read().await?.hub;
-        let listed = answer(hub.list_events(ListEventsRequest { after: 0, limit: self.limit, app })).await?;
+        let request = ListEventsRequest {
+            after: 0,
+            limit: self.limit,
+            app: or_empty(self.app.as_ref()),
+            cluster: or_empty(self.cluster.as_ref()),
+            kinds: self.kind,
+            actor: self.actor.unwrap_or_default(),
+            order_id: self.order.unwrap_or(0),
+            warnings_only: self.warnings,
+            since: self.since.map(TryInto::try_into).transpose()?,
+        };
+        let fleet = Fleet::open(globals)?;
+        let mut hub = fleet.read().await?.hub;
+        let listed = answer(hub.list_events(request.clone())).await.context("cannot list the events")?;
+        if self.follow {
+            let stream = EventStream::new(fleet.client, request, listed.last_sequence);
+            return follow(globals.output, listed.events, stream).await;
+        }
         let events = views::all(listed.events);
         globals.output.print(&json!({ "events": events }), text::events(&events))
+    }
+}
+
+async fn follow(format: Format, mut events: Vec<Event>, mut stream: EventStream) -> Result<()> {
+    loop {
+        for event in events.drain(..).map(views::Event::from) {
+            let line = match format {
+                Format::Text => text::event_line(&event),
+                Format::Json => serde_json::to_string(&event)?,
+            };
+            if !print_line(&line)? {
+                return Ok(());
+            }
+        }
+        match stream.receive().await.context("cannot follow the events")? {
+            Streamed::Events { events: new, dropped } => {
+                if dropped > 0 {
+                    note(format_args!(
+                        "warning: the trail dropped {dropped} events before they could be read"
+                    ));
+                }
+                events = new;
+            }
+            Streamed::Attached { hub } => note(format_args!("following at hub {hub}")),
+            Streamed::Lost { cause } => {
+                note(format_args!("warning: {}; trying every hub", text::printable(&cause)))
+            }
+        }
     }
 }

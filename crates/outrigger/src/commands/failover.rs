@@ -1,24 +1,22 @@
-//! `outrigger app failover`: gives the order, then follows it in the audit trail.
+//! `outrigger app failover` and `outrigger app failback`.
 
-use std::time::Duration;
-
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result};
 use outrigger_model::{AppId, ClusterName};
 use outrigger_wire::{
-    admin::{App, Event, FailoverAppRequest, ListEventsRequest},
+    admin::{App, FailbackAppRequest, FailoverAppRequest},
     request_id,
 };
-use tokio::time::{sleep, timeout};
 
-use super::parse_duration;
+use super::{
+    arguments::{Reason, Wait, or_empty},
+    follow::follow,
+};
 use crate::{
     Globals,
-    fleet::{Fleet, Reading, answer},
-    output::note,
-    text, views,
+    fleet::Fleet,
+    text,
+    views::{self, Receipt},
 };
-
-const POLL: Duration = Duration::from_millis(200);
 
 /// Move an app's traffic to another cluster, once that cluster is verified
 #[derive(clap::Args)]
@@ -36,124 +34,91 @@ pub struct Failover {
     /// The active cluster to leave; without --to, the best other one takes over
     #[arg(long, value_name = "CLUSTER")]
     from: Option<ClusterName>,
-    /// Return once the order is stored
-    #[arg(long)]
-    no_wait: bool,
-    /// How long to wait for the order to end; it carries on either way
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = parse_duration, conflicts_with = "no_wait")]
-    timeout: Duration,
+    #[command(flatten)]
+    reason: Reason,
+    #[command(flatten)]
+    wait: Wait,
 }
 
 impl Failover {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let fleet = Fleet::open(globals)?;
-        let id = &self.app;
-        let name =
-            |cluster: &Option<ClusterName>| cluster.as_ref().map(ToString::to_string).unwrap_or_default();
+        let (fleet, id) = (Fleet::open(globals)?, &self.app);
         let request = &FailoverAppRequest {
             request_id: request_id(),
             app: id.to_string(),
-            from: name(&self.from),
-            to: name(&self.to),
+            from: or_empty(self.from.as_ref()),
+            to: or_empty(self.to.as_ref()),
+            reason: self.reason.reason,
         };
-
-        let (_, earlier) = look(&fleet, id, 0).await?;
         let stored = fleet.call(|mut hub| async move { hub.failover_app(request.clone()).await }).await;
         let stored = stored.with_context(|| format!("cannot fail over {id}"))?;
-        let app = if self.no_wait {
-            stored.app
-        } else {
-            let after = earlier.last().map_or(0, |event| event.sequence);
-            timeout(self.timeout, follow(&fleet, id, after)).await.map_err(|_| {
-                anyhow!(
-                    "the order stands, but has not ended after {:?}; see `outrigger app get {id}`",
-                    self.timeout
-                )
-            })??
+        let (mut app, receipt) = (stored.app, Receipt::from(stored.receipt));
+        if let Some(order) = receipt.order_id {
+            let ended = self.wait.until(&explain(id), carried_out(&fleet, id, order)).await?;
+            app = ended.unwrap_or(app);
+        }
+        report(globals, id, app, &receipt)
+    }
+}
+
+/// Return an app's traffic to the clusters that it prefers, or where it first served
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  outrigger app failback shop/frontend")]
+pub struct Failback {
+    /// The GlobalApp
+    #[arg(value_name = "NAMESPACE/NAME")]
+    app: AppId,
+    #[command(flatten)]
+    reason: Reason,
+    #[command(flatten)]
+    wait: Wait,
+}
+
+impl Failback {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let (fleet, id) = (Fleet::open(globals)?, &self.app);
+        let (mut app, mut receipt) = self.order_next(&fleet).await?;
+        // An order returns traffic to one home, and an app may have several.
+        let rest = async {
+            let mut next = receipt.order_id;
+            while let Some(order) = next {
+                carried_out(&fleet, id, order).await?;
+                let (now, more) = self.order_next(&fleet).await?;
+                (app, next) = (now, more.order_id);
+                receipt.changed |= more.changed;
+                receipt.events.extend(more.events);
+            }
+            anyhow::Ok(())
         };
-        let app = views::App::from(app.with_context(|| format!("{id} was deleted meanwhile"))?);
-        globals.output.print(&app, text::app(&app))
+        self.wait.until(&explain(id), rest).await?;
+        report(globals, id, app, &receipt)
+    }
+
+    async fn order_next(&self, fleet: &Fleet) -> Result<(Option<App>, Receipt)> {
+        let (app, reason) = (self.app.to_string(), self.reason.reason.clone());
+        let request = &FailbackAppRequest { request_id: request_id(), app, reason };
+        let stored = fleet.call(|mut hub| async move { hub.failback_app(request.clone()).await }).await;
+        let stored = stored.with_context(|| format!("cannot fail back {}", self.app))?;
+        Ok((stored.app, stored.receipt.into()))
     }
 }
 
-/// The app's events after a sequence, and the app as it was just before they were listed.
-async fn look(fleet: &Fleet, id: &AppId, after: u64) -> Result<(Option<App>, Vec<Event>)> {
-    let Reading { mut hub, status } = fleet.read_quietly().await?;
-    let app = status.apps.into_iter().find(|app| app.namespace == id.namespace() && app.name == id.name());
-    let listed = answer(hub.list_events(ListEventsRequest { after, limit: 0, app: id.to_string() })).await?;
-    Ok((app, listed.events))
+fn explain(id: &AppId) -> String {
+    format!("app explain {id}")
 }
 
-async fn follow(fleet: &Fleet, id: &AppId, mut after: u64) -> Result<Option<App>> {
-    let mut stage = Stage::Unseen;
-    let mut last_failure = String::new();
-    loop {
-        match look(fleet, id, after).await {
-            // Read again after the last event, so that it shows the move.
-            Ok((app, _)) if stage == Stage::Done => return Ok(app),
-            Ok((None, _)) => return Ok(None),
-            Ok((_, events)) => {
-                for event in events {
-                    note(format_args!("{}: {}", event.kind, text::printable(&event.message)));
-                    after = event.sequence;
-                    stage = stage.after(&event)?;
-                }
-            }
-            // The order is stored, so it outlives an election or the loss of a hub.
-            Err(error) if error.to_string() != last_failure => {
-                last_failure = error.to_string();
-                note(format_args!("still waiting: {last_failure}"));
-            }
-            Err(_) => {}
-        }
-        if stage != Stage::Done {
-            sleep(POLL).await;
-        }
-    }
+async fn carried_out(fleet: &Fleet, id: &AppId, order: u64) -> Result<Option<App>> {
+    let ended = follow(fleet, id, order).await;
+    ended.check(id).map(|()| ended.app)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    /// Until our order shows, an ending is that of an earlier one.
-    Unseen,
-    Standing,
-    Done,
-}
-
-impl Stage {
-    fn after(self, event: &Event) -> Result<Self> {
-        Ok(match (self, event.kind.as_str()) {
-            (Self::Unseen, "Ordered") => Self::Standing,
-            (Self::Standing, "OrderDone") => Self::Done,
-            (Self::Standing, "OrderAbandoned") => {
-                bail!("the order was abandoned: {}", text::printable(&event.message))
-            }
-            (Self::Standing, "Ordered") => bail!("the order was replaced by another, from {}", event.actor),
-            _ => self,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_end_of_our_own_order_counts() {
-        let cases: [(&[&str], _); 5] = [
-            (&["OrderDone"], Some(Stage::Unseen)),
-            (&["OrderAbandoned", "Ordered", "TrafficMoved"], Some(Stage::Standing)),
-            (&["Ordered", "OrderDone", "Ordered", "OrderAbandoned"], Some(Stage::Done)),
-            (&["Ordered", "OrderAbandoned"], None),
-            (&["Ordered", "Ordered", "OrderDone"], None),
-        ];
-        for (kinds, expected) in cases {
-            let mut events = kinds.iter().map(|&kind| Event { kind: kind.into(), ..Event::default() });
-            assert_eq!(
-                events.try_fold(Stage::Unseen, |stage, event| stage.after(&event)).ok(),
-                expected,
-                "{kinds:?}"
-            );
-        }
-    }
+fn report(globals: &Globals, id: &AppId, app: Option<App>, receipt: &Receipt) -> Result<()> {
+    let app = views::App::from(app.with_context(|| format!("{id} was deleted meanwhile"))?);
+    let unchanged = match (receipt.order_id, app.active_clusters.as_slice()) {
+        (Some(_), _) => "that move had been ordered already".to_owned(),
+        (None, []) => format!("{id} takes no traffic"),
+        (None, active) => format!("{id} is served from {} already", active.join(", ")),
+    };
+    let text = format!("{}\n\n{}", text::receipt(receipt, unchanged), text::app(&app));
+    globals.output.print(&receipt.with(&app), text)
 }

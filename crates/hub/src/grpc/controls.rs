@@ -1,0 +1,148 @@
+//! The orders that are not moves: holds, their lifting, and forgetting.
+
+use std::collections::BTreeSet;
+
+use outrigger_model::{Control, Fleet, HoldKind, Place};
+use outrigger_planner::{check_control, stranded_by_drain};
+use outrigger_state::Change;
+use outrigger_wire::{
+    Identity,
+    admin::{
+        self, CancelOrderRequest, CancelOrderResponse, CordonClustersRequest, CordonClustersResponse,
+        DrainClustersRequest, DrainClustersResponse, ForgetAppRequest, ForgetAppResponse,
+        ForgetClustersRequest, ForgetClustersResponse, FreezeRequest, FreezeResponse, Receipt,
+        UncordonClustersRequest, UncordonClustersResponse, UnfreezeRequest, UnfreezeResponse, place,
+    },
+};
+use tonic::Status;
+
+use super::{invalid, optional, orders, parse, views::View, write::Write};
+use crate::hub::Hub;
+
+pub async fn cordon(
+    hub: &Hub,
+    user: Identity,
+    CordonClustersRequest { request_id, place, reason }: CordonClustersRequest,
+) -> Result<CordonClustersResponse, Status> {
+    let (write, place) = (Write::new(user, request_id, reason)?, parse_place(place)?);
+    let receipt = hold(hub, write, HoldKind::Cordon(place.clone())).await?;
+    Ok(CordonClustersResponse { receipt: Some(receipt), clusters: clusters_in(hub, &place) })
+}
+
+pub async fn drain(
+    hub: &Hub,
+    user: Identity,
+    DrainClustersRequest { request_id, place, force, reason }: DrainClustersRequest,
+) -> Result<DrainClustersResponse, Status> {
+    let (write, place) = (Write::new(user, request_id, reason)?, parse_place(place)?);
+    let receipt = give(hub, write, |fleet| {
+        let sacrificed = if force { stranded_by_drain(fleet, &place) } else { BTreeSet::new() };
+        Control::Hold(HoldKind::Drain { place: place.clone(), sacrificed })
+    });
+    let is_it = |kind: &HoldKind| matches!(kind, HoldKind::Drain { .. }) && kind.place() == Some(&place);
+    let receipt = or_standing(hub, receipt.await?, is_it);
+    Ok(DrainClustersResponse { receipt: Some(receipt), clusters: clusters_in(hub, &place) })
+}
+
+pub async fn uncordon(
+    hub: &Hub,
+    user: Identity,
+    UncordonClustersRequest { request_id, place, reason }: UncordonClustersRequest,
+) -> Result<UncordonClustersResponse, Status> {
+    let (write, place) = (Write::new(user, request_id, reason)?, parse_place(place)?);
+    let receipt = give(hub, write, |_| Control::Uncordon(place.clone())).await?;
+    Ok(UncordonClustersResponse { receipt: Some(receipt), clusters: clusters_in(hub, &place) })
+}
+
+pub async fn forget_clusters(
+    hub: &Hub,
+    user: Identity,
+    ForgetClustersRequest { request_id, place, reason }: ForgetClustersRequest,
+) -> Result<ForgetClustersResponse, Status> {
+    let (write, place) = (Write::new(user, request_id, reason)?, parse_place(place)?);
+    let receipt = give(hub, write, |_| Control::ForgetClusters(place.clone())).await?;
+    Ok(ForgetClustersResponse { receipt: Some(receipt), clusters: clusters_in(hub, &place) })
+}
+
+pub async fn freeze(
+    hub: &Hub,
+    user: Identity,
+    FreezeRequest { request_id, app, reason }: FreezeRequest,
+) -> Result<FreezeResponse, Status> {
+    let (write, app) = (Write::new(user, request_id, reason)?, optional(&app)?);
+    Ok(FreezeResponse { receipt: Some(hold(hub, write, HoldKind::Freeze(app)).await?) })
+}
+
+pub async fn unfreeze(
+    hub: &Hub,
+    user: Identity,
+    UnfreezeRequest { request_id, app, reason }: UnfreezeRequest,
+) -> Result<UnfreezeResponse, Status> {
+    let (write, app) = (Write::new(user, request_id, reason)?, optional(&app)?);
+    let receipt = give(hub, write, |_| Control::Unfreeze(app)).await?;
+    let fleet = hub.view();
+    let freezes = fleet.holds.iter().filter(|hold| matches!(hold.kind, HoldKind::Freeze(_)));
+    Ok(UnfreezeResponse {
+        receipt: Some(receipt),
+        freezes: freezes.map(|hold| orders::of_hold(hold)).collect(),
+    })
+}
+
+pub async fn cancel(
+    hub: &Hub,
+    user: Identity,
+    CancelOrderRequest { request_id, order_id, reason }: CancelOrderRequest,
+) -> Result<CancelOrderResponse, Status> {
+    let receipt = give(hub, Write::new(user, request_id, reason)?, |_| Control::Cancel(order_id)).await?;
+    Ok(CancelOrderResponse { receipt: Some(Receipt { order_id, ..receipt }) })
+}
+
+pub async fn forget_app(
+    hub: &Hub,
+    user: Identity,
+    ForgetAppRequest { request_id, app, delete_workloads, reason }: ForgetAppRequest,
+) -> Result<ForgetAppResponse, Status> {
+    let (write, app) = (Write::new(user, request_id, reason)?, parse(&app)?);
+    let receipt = give(hub, write, |_| Control::ForgetApp { app, delete_workloads }).await?;
+    Ok(ForgetAppResponse { receipt: Some(receipt) })
+}
+
+async fn give(hub: &Hub, write: Write, control: impl FnOnce(&Fleet) -> Control) -> Result<Receipt, Status> {
+    let admit = |fleet: &Fleet| {
+        let control = control(fleet);
+        check_control(fleet, &control).map_err(Status::failed_precondition)?;
+        Ok(Some(Change::Control { control, reason: write.reason.clone() }))
+    };
+    write.commit(hub, admit).await
+}
+
+async fn hold(hub: &Hub, write: Write, kind: HoldKind) -> Result<Receipt, Status> {
+    let receipt = give(hub, write, |_| Control::Hold(kind.clone())).await?;
+    Ok(or_standing(hub, receipt, |held| *held == kind))
+}
+
+/// A hold that stood already is named by its own id.
+fn or_standing(hub: &Hub, mut receipt: Receipt, is_it: impl Fn(&HoldKind) -> bool) -> Receipt {
+    if !receipt.changed {
+        receipt.order_id =
+            hub.view().holds.iter().find(|hold| is_it(&hold.kind)).map_or(0, |hold| hold.issued.id);
+    }
+    receipt
+}
+
+fn parse_place(given: Option<admin::Place>) -> Result<Place, Status> {
+    match given.and_then(|given| given.place) {
+        Some(place::Place::Cluster(name)) => parse(&name).map(Place::Cluster),
+        Some(place::Place::Region(name)) => parse(&name).map(Place::Region),
+        None => Err(invalid("name a cluster or a region in `place`")),
+    }
+}
+
+fn clusters_in(hub: &Hub, place: &Place) -> Vec<admin::Cluster> {
+    let mut clusters = View::of(hub).clusters();
+    clusters.retain(|cluster| match place {
+        Place::Cluster(name) => cluster.name == name.as_str(),
+        Place::Region(region) => cluster.region == region.as_str(),
+    });
+    clusters
+}

@@ -1,0 +1,172 @@
+//! Reading the audit trail, once or as it grows. Sequences are the same on every hub, so a reader can
+//! go on anywhere.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream, stream::BoxStream};
+use outrigger_model::{AppId, ClusterName, Event, EventKind, Fleet, WallTime};
+use outrigger_wire::admin::{self, ListEventsRequest, ListEventsResponse, WatchEventsResponse};
+use tonic::Status;
+
+use super::{
+    invalid, optional,
+    views::{text, timestamp},
+};
+use crate::hub::Hub;
+
+/// Readers take a few of these in silence for a frozen hub.
+const KEEPALIVE: Duration = Duration::from_secs(1);
+const MAX_KINDS: usize = 64;
+
+pub type Watch = BoxStream<'static, Result<WatchEventsResponse, Status>>;
+
+pub fn list(fleet: &Fleet, request: ListEventsRequest) -> Result<ListEventsResponse, Status> {
+    let mut reader = Reader::new(request)?;
+    Ok(ListEventsResponse { events: reader.read(fleet), last_sequence: reader.after })
+}
+
+/// Nothing is queued: the trail is read when the client can take more, and a slow one is told what it missed.
+pub fn watch(hub: Arc<Hub>, request: ListEventsRequest) -> Result<Watch, Status> {
+    let reader = Reader::new(request)?;
+    let mut commits = hub.fleet.subscribe();
+    commits.mark_changed();
+    let responses = stream::try_unfold((hub, commits, reader), |(hub, mut commits, mut reader)| async move {
+        let _ = tokio::time::timeout(KEEPALIVE, commits.changed()).await;
+        if !hub.is_current() {
+            return Err(Status::unavailable("it is not in touch with a leader"));
+        }
+        let fleet = hub.view();
+        let response = WatchEventsResponse {
+            dropped: reader.dropped(&fleet),
+            events: reader.read(&fleet),
+            last_sequence: reader.after,
+            hub: hub.identity.name.to_string(),
+        };
+        Ok(Some((response, (hub, commits, reader))))
+    });
+    Ok(responses.boxed())
+}
+
+struct Reader {
+    after: u64,
+    /// These two hold for the first reading only.
+    limit: Option<usize>,
+    since: Option<WallTime>,
+    app: Option<AppId>,
+    cluster: Option<ClusterName>,
+    kinds: Vec<EventKind>,
+    actor: String,
+    order: Option<u64>,
+    warnings_only: bool,
+}
+
+impl Reader {
+    fn new(request: ListEventsRequest) -> Result<Self, Status> {
+        if request.kinds.len() > MAX_KINDS {
+            return Err(invalid(format!("name at most {MAX_KINDS} kinds of event")));
+        }
+        let age = request.since.map(Duration::try_from).transpose();
+        let since = age.map_err(|_| invalid("since must not be negative"))?.map(|age| {
+            let age = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
+            WallTime(outrigger_wire::wall_time().0.saturating_sub(age))
+        });
+        Ok(Self {
+            after: request.after,
+            limit: (request.limit > 0).then_some(request.limit as usize),
+            since,
+            app: optional(&request.app)?,
+            cluster: optional(&request.cluster)?,
+            kinds: request.kinds.iter().map(|kind| parse_kind(kind)).collect::<Result<_, _>>()?,
+            actor: request.actor,
+            order: (request.order_id > 0).then_some(request.order_id),
+            warnings_only: request.warnings_only,
+        })
+    }
+
+    /// A reader that starts at 0 asked only for what is kept.
+    fn dropped(&self, fleet: &Fleet) -> u64 {
+        let oldest = fleet.events.front().filter(|_| self.after > 0);
+        oldest.map_or(0, |oldest| oldest.sequence.saturating_sub(self.after).saturating_sub(1))
+    }
+
+    fn read(&mut self, fleet: &Fleet) -> Vec<admin::Event> {
+        let (limit, since) = (self.limit.take().unwrap_or(usize::MAX), self.since.take().unwrap_or_default());
+        let newest_first = fleet.events.iter().rev().take_while(|event| event.sequence > self.after);
+        let wanted = newest_first.filter(|event| event.time >= since && self.wants(event));
+        let mut events: Vec<_> = wanted.take(limit).map(|event| view(event)).collect();
+        events.reverse();
+        self.after = self.after.max(fleet.events.back().map_or(0, |last| last.sequence));
+        events
+    }
+
+    fn wants(&self, Event { actor, note, .. }: &Event) -> bool {
+        let name = actor.split_once(' ').map(|(_, name)| name);
+        (self.app.is_none() || note.app == self.app)
+            && (self.cluster.is_none() || note.cluster == self.cluster)
+            && (self.kinds.is_empty() || self.kinds.contains(&note.kind))
+            && (self.actor.is_empty() || *actor == self.actor || name == Some(self.actor.as_str()))
+            && (self.order.is_none() || note.order == self.order)
+            && (!self.warnings_only || note.kind.is_warning())
+    }
+}
+
+/// Serde knows every kind, and its error lists them.
+fn parse_kind(text: &str) -> Result<EventKind, Status> {
+    let text: String = text.chars().take(64).collect();
+    serde_json::from_value(text.as_str().into()).map_err(|error| {
+        let error = error.to_string().replace('`', "");
+        let kinds = error.rsplit("expected ").next().unwrap_or_default();
+        invalid(format!("{text:?} is not a kind of event; use {kinds}"))
+    })
+}
+
+pub fn view(event: &Event) -> admin::Event {
+    let note = &event.note;
+    admin::Event {
+        sequence: event.sequence,
+        time: Some(timestamp(event.time)),
+        kind: note.kind.to_string(),
+        warning: note.kind.is_warning(),
+        actor: event.actor.clone(),
+        app: text(note.app.as_ref()),
+        cluster: text(note.cluster.as_ref()),
+        message: note.message.clone(),
+        evidence_time: note.evidence_age_ms.map(|age| timestamp(WallTime(event.time.0.saturating_sub(age)))),
+        order_id: note.order.unwrap_or(0),
+        evidence: note.evidence.clone().unwrap_or_default(),
+        took: note.took_ms.and_then(|took| Duration::from_millis(took).try_into().ok()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::RangeInclusive;
+
+    use outrigger_model::Note;
+
+    use super::*;
+
+    fn trail(sequences: RangeInclusive<u64>) -> Fleet {
+        let events = sequences.map(|sequence| {
+            let note = Note::new(EventKind::Frozen, "");
+            Arc::new(Event { sequence, time: WallTime(0), actor: String::new(), request_id: None, note })
+        });
+        Fleet { events: events.collect(), ..Fleet::default() }
+    }
+
+    #[test]
+    fn a_reader_gets_each_event_once_and_learns_what_the_trail_dropped() {
+        let mut reader = Reader::new(ListEventsRequest { limit: 1, ..Default::default() }).unwrap();
+        for (name, kept, dropped, expected) in [
+            ("the limit holds at first", 3..=5, 0, vec![5]),
+            ("and not later", 3..=7, 0, vec![6, 7]),
+            ("a hub that is behind", 3..=6, 0, vec![]),
+            ("nothing unread was dropped", 8..=8, 0, vec![8]),
+            ("two were dropped", 11..=12, 2, vec![11, 12]),
+        ] {
+            let fleet = trail(kept);
+            assert_eq!(reader.dropped(&fleet), dropped, "{name}");
+            assert_eq!(Vec::from_iter(reader.read(&fleet).iter().map(|it| it.sequence)), expected, "{name}");
+        }
+    }
+}
