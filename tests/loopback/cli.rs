@@ -81,16 +81,19 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
     let status = fleet.cli("status -o json").await.json();
     let app = fleet.cli("app get test/web -o json").await.json();
     let json = async |command| fleet.cli(&format!("{command} -o json")).await.json();
-    let app_keys = "namespace name revision claim activeClusters sites routes conditions order";
+    let app_keys = "namespace name revision claim activeClusters sites routes conditions order freeze homeClusters waiting";
     for (object, keys) in [
-        (&status, "hub current epoch source hubs clusters zones apps refusals"),
+        (&status, "hub current epoch source hubs clusters zones apps refusals orders"),
         (&status["zones"][0], "name domain"),
         (&json("hub list").await["hubs"][0], "name region address leader reachable nodeId appliedIndex"),
-        (&json("cluster list").await["clusters"][0], "name region agent lastReportAgeSeconds labels sites"),
+        (
+            &json("cluster list").await["clusters"][0],
+            "name region agent lastReportAgeSeconds labels sites state",
+        ),
         (&json("cluster token new").await, "cluster token expireTime"),
         (
             &json("events").await["events"][0],
-            "sequence time kind warning actor app cluster message evidenceTime",
+            "sequence time kind warning actor app cluster message evidenceTime orderId evidence tookSeconds",
         ),
         (&json("app list").await["apps"][0], app_keys),
         (&app, app_keys),
@@ -115,4 +118,12 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
         assert!(rows.iter().any(|row| row.starts_with(start)), "no {start:?} in:\n{}", screen.stdout);
     }
     fleet.cli("app get test/other").await.fails_with(&["no app test/other"]);
+}
+
+#[cfg(not(feature = "bugs"))]
+#[test]
+fn the_default_binary_has_no_switch_for_deliberate_bugs() {
+    let binary = std::path::Path::new(env!("CARGO_BIN_EXE_outrigger"));
+    assert!(crate::harness::holds(binary, "OUTRIGGER_CONFIG"), "this search would find nothing");
+    assert!(!crate::harness::holds(binary, "OUTRIGGER_BUG"));
 }

@@ -1,8 +1,9 @@
 //! Real `outrigger` processes on loopback: real raft, TLS, gRPC and DNS, a folder as the source, and
-//! simulated member clusters. All timers are the defaults.
+//! simulated member clusters. Timers are the defaults, unless a test shortens its own app's.
 
 mod access;
 mod cli;
+mod controls;
 mod demo;
 mod durability;
 mod failover;

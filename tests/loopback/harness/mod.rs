@@ -9,7 +9,7 @@ use std::{fs, path::Path, time::Duration};
 
 pub use app::App;
 pub use command::{Outcome, Process, outrigger, run};
-pub use fleet::{AP, EU, Fleet, REGIONS, US};
+pub use fleet::{AP, EU, Fleet, REGIONS, Region, US};
 
 /// Generous, for a busy machine. Nothing here measures speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);
