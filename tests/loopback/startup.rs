@@ -59,3 +59,12 @@ async fn the_cli_says_which_hub_is_missing_and_what_to_do_before_the_bootstrap()
     fleet.cli("hub bootstrap --timeout 1s").await.fails_with(&["hub us", &fleet.grpc(US).to_string()]);
     assert_eq!(fleet.describe(EU).await.unwrap().founding, None);
 }
+
+#[tokio::test]
+async fn the_cli_dials_a_silent_hub_again_before_it_gives_up() {
+    let fleet = Fleet::init(&[EU]).await;
+    let silent = TcpListener::bind(fleet.grpc(EU)).unwrap();
+    fleet.cli("freeze").await.fails_with(&["no hub could answer", "eu: no answer within"]);
+    silent.set_nonblocking(true).unwrap();
+    assert!(silent.incoming().map_while(Result::ok).count() >= 2);
+}

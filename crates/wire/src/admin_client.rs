@@ -18,6 +18,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(10);
 /// The same while no hub answers at all, which waiting seldom cures.
 const SHORT_PATIENCE: Duration = Duration::from_secs(1);
+/// One greeting that times out outlasts that, and on a lossy link proves little.
+const MIN_GREETINGS: u32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than a hub waits for a commit, so that its own explanation arrives first.
@@ -61,7 +63,7 @@ impl AdminClient {
         Reply: Future<Output = Result<Response<T>, Status>>,
     {
         let started = Instant::now();
-        let mut patience = SHORT_PATIENCE;
+        let (mut rounds, mut was_greeted) = (0, false);
         let mut failures = BTreeMap::new();
         loop {
             let mut greetings = FuturesUnordered::new();
@@ -71,7 +73,7 @@ impl AdminClient {
             while let Some((name, greeted)) = greetings.next().await {
                 let outcome = match greeted {
                     Ok(client) => {
-                        patience = PATIENCE;
+                        was_greeted = true;
                         within(ATTEMPT_TIMEOUT, call(client)).await
                     }
                     Err(status) => Err(status),
@@ -81,7 +83,12 @@ impl AdminClient {
                     settled => return settled,
                 };
             }
-            if started.elapsed() >= patience {
+            rounds += 1;
+            let is_hopeless = match was_greeted {
+                true => started.elapsed() >= PATIENCE,
+                false => started.elapsed() >= SHORT_PATIENCE && rounds >= MIN_GREETINGS,
+            };
+            if is_hopeless {
                 let causes: Vec<_> =
                     failures.iter().map(|(name, cause)| format!("{name}: {cause}")).collect();
                 return Err(Status::unavailable(format!("no hub could answer ({})", causes.join("; "))));
