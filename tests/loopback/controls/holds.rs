@@ -65,7 +65,7 @@ pub async fn a_drain_empties_a_cluster_and_spares_a_last_site(fleet: &Fleet, web
     assert_eq!(answer(fleet, "cluster drain eu-1").await["changed"], false);
     let clusters = answer(fleet, "cluster list").await;
     assert_eq!(each(clusters["clusters"].as_array().unwrap(), "state"), ["Open", "Drained", "Open"]);
-    fleet.cli("app failback test/web").await.fails_with(&["eu-1 is drained"]);
+    fleet.cli("app failback test/web").await.fails_with(&["eu-1 is drained", "app explain test/web"]);
 
     twice(fleet, "cluster uncordon eu-1").await;
     for app in [&pinned, &homing] {

@@ -98,7 +98,7 @@ async fn give(
     let mut is_wanted = false;
     let committed = write.commit(hub, |fleet| {
         let app = find(fleet, id)?;
-        let Some(mut order) = admit(fleet, app).map_err(Status::failed_precondition)? else {
+        let Some(mut order) = admit(fleet, app).map_err(|cause| refusal(id, cause))? else {
             return Ok(None);
         };
         order.request_id.clone_from(&write.request_id);
@@ -115,4 +115,12 @@ async fn give(
         receipt.order_id = given.and_then(|note| note.order).unwrap_or(0);
     }
     Ok((view.find_app(id)?, receipt))
+}
+
+/// A cause that names no command of its own gets the one that shows every cluster's standing.
+fn refusal(id: &AppId, cause: String) -> Status {
+    match cause.contains("`outrigger ") {
+        true => Status::failed_precondition(cause),
+        false => Status::failed_precondition(format!("{cause}; see `outrigger app explain {id}`")),
+    }
 }

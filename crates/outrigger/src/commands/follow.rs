@@ -31,6 +31,8 @@ pub async fn follow(fleet: &Fleet, id: &AppId, order: u64) -> Ended {
         let request = ListEventsRequest { after, app: id.to_string(), ..Default::default() };
         let Ok(listed) = answer(hub.list_events(request)).await else { continue };
         after = listed.last_sequence;
+        // With newer events in hand, what the app waited for may be over.
+        let is_quiet = listed.events.is_empty();
         for event in listed.events {
             if event.order_id == order || !events.is_empty() {
                 note(printable(&format!("{}: {}", event.kind, event.message)));
@@ -40,7 +42,11 @@ pub async fn follow(fleet: &Fleet, id: &AppId, order: u64) -> Ended {
             }
         }
         match status.apps.into_iter().find(|app| is_app(app, id)) {
-            Some(app) if app.order.iter().any(|it| it.id == order) => progress.say("waiting", app.waiting),
+            Some(app) if app.order.iter().any(|it| it.id == order) => {
+                if is_quiet {
+                    progress.say("waiting", app.waiting);
+                }
+            }
             app => {
                 let hubs = status.hubs.into_iter().filter(|hub| hub.reachable).map(|hub| hub.name).collect();
                 return Ended { order, app, events, hubs };
