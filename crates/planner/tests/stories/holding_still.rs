@@ -12,6 +12,25 @@ fn an_idle_fleet_commits_nothing() {
     assert_eq!(world.commits, before);
 }
 
+/// Reports carry no wall time, so an agent's clock has no way in. A hub's stamps its commands.
+#[test]
+fn a_wall_clock_that_is_stepped_back_and_forth_changes_no_decision() {
+    let story = |step_ms: u64| {
+        let mut world = World::serving(|spec| spec.failover.failback = Failback::Automatic);
+        let mut seen = Vec::new();
+        for second in 0..600 {
+            world.wall_clock_ahead_ms = second / 7 % 2 * step_ms;
+            world.faults("eu-1").agent_silent = (10..100).contains(&second);
+            world.faults("eu-1").door_closed = (80..100).contains(&second);
+            world.run(1);
+            seen.push((world.sites(), world.dns()));
+        }
+        assert_eq!(world.count(EventKind::TrafficMoved), 2, "it fails over and back");
+        seen
+    };
+    assert_eq!(story(600_000), story(0));
+}
+
 #[test]
 fn silence_moves_nothing() {
     type Fault = fn(&mut World);

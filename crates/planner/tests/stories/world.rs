@@ -34,6 +34,8 @@ pub struct Faults {
 pub struct World {
     pub fleet: Fleet,
     pub hub_lags: bool,
+    /// How far ahead the wall clock of the hub that stamps commands is.
+    pub wall_clock_ahead_ms: u64,
     pub hubs_heard: BTreeSet<HubName>,
     pub commits: usize,
     /// What each cluster really runs.
@@ -95,6 +97,7 @@ impl World {
             hubs_heard: fleet.hubs.keys().cloned().collect(),
             fleet,
             hub_lags: false,
+            wall_clock_ahead_ms: 0,
             commits: 0,
             running: BTreeMap::new(),
             faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
@@ -162,7 +165,7 @@ impl World {
     fn commit(&mut self, change: Change) {
         self.commits += 1;
         self.fleet.epoch.index += 1;
-        let (index, time) = (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64));
+        let (index, time) = (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64 + self.wall_clock_ahead_ms));
         let command = Command { time, actor: "test".into(), request_id: None, change };
         outrigger_state::apply(&mut self.fleet, index, 1, command).unwrap();
     }
