@@ -39,8 +39,8 @@ fn an_order_whose_target_never_starts_is_given_up_and_leaves_nothing() {
 
 #[test]
 fn a_move_with_no_target_tries_the_next_cluster_after_start_timeout() {
-    let moves: [fn(&mut World) -> Result<(), String>; 2] =
-        [|world| world.order(Some("eu-1"), None), |world| world.drain("eu-1")];
+    type Move = fn(&mut World) -> Result<(), String>;
+    let moves: [Move; 2] = [|world| world.order(Some("eu-1"), None), |world| world.drain("eu-1")];
     for give in moves {
         let mut world = World::serving(|spec| spec.placement.standby = 0);
         world.faults("us-1").no_endpoints = true;

@@ -165,7 +165,8 @@ impl World {
     fn commit(&mut self, change: Change) {
         self.commits += 1;
         self.fleet.epoch.index += 1;
-        let (index, time) = (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64 + self.wall_clock_ahead_ms));
+        let (index, time) =
+            (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64 + self.wall_clock_ahead_ms));
         let command = Command { time, actor: "test".into(), request_id: None, change };
         outrigger_state::apply(&mut self.fleet, index, 1, command).unwrap();
     }
