@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     net::IpAddr,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,16 @@ pub struct Plan {
     /// The last move of traffic and its cause. It outlasts the audit trail.
     #[serde(default)]
     pub last_move: Option<String>,
+    /// Set by an edit that lowers the TTL, until the answers from before it have expired and drained.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_ttl: Option<FormerTtl>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FormerTtl {
+    pub ttl: Duration,
+    /// The log index of the edit.
+    pub lowered_at: u64,
 }
 
 impl Plan {

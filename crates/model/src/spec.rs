@@ -40,6 +40,13 @@ pub struct AppSpec {
     pub failover: Failover,
 }
 
+impl AppSpec {
+    /// None with no route.
+    pub fn longest_ttl(&self) -> Option<Duration> {
+        self.routes.iter().map(|route| route.ttl).max()
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Placement {
     /// All must hold.

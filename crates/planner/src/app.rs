@@ -13,7 +13,7 @@ use crate::{
     notes, order,
     placement::{self, Wanted},
     probers::Probers,
-    retire::retire,
+    retire::{former_ttl, retire},
     timers::AppTimers,
     traffic, waiting,
 };
@@ -119,6 +119,7 @@ pub fn decide(context: &Context<'_>, timers: &mut AppTimers) -> Option<Decision>
         homes,
         is_settling: freeze::is_settling(context, &sites),
         last_move: app.plan.last_move.clone(),
+        former_ttl: former_ttl(context, timers),
         sites: std::mem::take(&mut sites.all),
     };
     if plan == app.plan && step_end.is_none() {

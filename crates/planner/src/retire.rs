@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Bug, Claim, ClusterName, Health, Role, Traffic};
+use outrigger_model::{Bug, Claim, ClusterName, FormerTtl, Health, Role, Traffic};
 
 use crate::{
     app::{Context, Sites},
@@ -32,15 +32,16 @@ pub fn retire(
     // A hub that is cut off may still be sending clients to the old site. For a deleted app that is no loss.
     let is_confirmed =
         is_deleted || app.spec.routes.is_empty() || context.inputs.dns_confirmed >= app.traffic_changed_at;
-    let ttl = app.spec.routes.iter().map(|route| route.ttl).max();
-    let drain = ttl.map_or(Duration::ZERO, |ttl| ttl.saturating_add(app.spec.failover.drain));
+    let drain =
+        app.spec.longest_ttl().map_or(Duration::ZERO, |ttl| ttl.saturating_add(app.spec.failover.drain));
 
     let mut waiting = None;
     for (cluster, site) in &mut sites.all {
         let was_withdrawn =
             app.plan.sites.get(cluster).is_some_and(|before| before.traffic == Traffic::Withdrawn);
         let is_draining = was_withdrawn && site.traffic == Traffic::Withdrawn && is_confirmed;
-        let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now);
+        let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now)
+            && app.plan.former_ttl.is_none();
         let wait = match site.role {
             Role::Active | Role::Standby => None,
             Role::Removing => Some(awaiting_agent(context, cluster)),
@@ -62,6 +63,19 @@ pub fn retire(
         waiting = waiting.or(wait);
     }
     waiting
+}
+
+/// The TTL from before an edit, for as long as an answer that carried it may still be in use.
+pub fn former_ttl(context: &Context<'_>, timers: &mut AppTimers) -> Option<FormerTtl> {
+    let (app, now) = (context.app, context.inputs.now);
+    let former = app.plan.former_ttl?;
+    let (edit, confirmed) = &mut timers.former_ttl;
+    if std::mem::replace(edit, former.lowered_at) != former.lowered_at {
+        confirmed.track(false, now);
+    }
+    let is_confirmed = app.claim == Claim::Deleted || context.inputs.dns_confirmed >= former.lowered_at;
+    (!confirmed.has_held(is_confirmed, former.ttl.saturating_add(app.spec.failover.drain), now))
+        .then_some(former)
 }
 
 fn is_well(sites: &Sites, wanted: &Wanted) -> bool {

@@ -14,6 +14,8 @@ pub struct Timers {
 pub struct AppTimers {
     pub sites: BTreeMap<ClusterName, SiteTimers>,
     pub unplaced: Since,
+    /// The edit that lowered the TTL, and since when every hub has had it.
+    pub former_ttl: (u64, Since),
     /// The order's id and step, and when that was first seen.
     pub order: Option<((u64, Purpose), Moment)>,
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, Hostname, Note, Origin, Plan, SourceId,
-    Subject,
+    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, Hostname, Note, Origin, Plan,
+    SourceId, Subject,
 };
 
 use crate::{
@@ -191,8 +191,13 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
     let in_effect = before.as_ref().filter(is_held).map(|app| app.spec.placement.clone());
     let held_placement = (in_effect.filter(|placement| *placement != spec.placement))
         .map(|placement| std::mem::replace(&mut spec.placement, placement));
-    let (order, plan, traffic_changed_at) =
+    let old_ttl = before.as_ref().and_then(|app| app.spec.longest_ttl());
+    let (order, mut plan, traffic_changed_at) =
         before.map_or((None, Plan::default(), 0), |app| (app.order, app.plan, app.traffic_changed_at));
+    if let Some(ttl) = old_ttl.filter(|_| spec.longest_ttl() < old_ttl && !plan.records.is_empty()) {
+        let ttl = plan.former_ttl.map_or(ttl, |former| former.ttl.max(ttl));
+        plan.former_ttl = Some(FormerTtl { ttl, lowered_at: index });
+    }
     let claim = Claim::Declared;
     let app = App {
         origin,

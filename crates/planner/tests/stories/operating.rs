@@ -22,6 +22,21 @@ fn an_ordered_move_starts_verifies_publishes_drains_and_only_then_removes() {
 }
 
 #[test]
+fn a_site_outlasts_the_answers_from_before_its_ttl_was_lowered() {
+    let mut world = World::serving(|spec| {
+        spec.placement.standby = 0;
+        spec.routes[0].ttl = std::time::Duration::from_secs(60);
+    });
+    world.put(1, |spec| spec.placement.standby = 0);
+    world.order(None, Some("ap-1")).unwrap();
+    world.run(70);
+    assert_eq!(world.dns(), ["ap-1"]);
+    assert!(world.running.contains_key(&name("eu-1")), "the old TTL and the drain time are not over");
+    world.run(2);
+    assert_eq!((world.sites().as_str(), world.app().plan.former_ttl), ("ap-1 Active Healthy", None));
+}
+
+#[test]
 fn an_order_whose_target_never_starts_is_given_up_and_leaves_nothing() {
     let mut world = World::serving(|_| {});
     world.faults("ap-1").no_endpoints = true;
