@@ -18,7 +18,7 @@ mod record;
 mod replica;
 
 pub use config::Config;
-pub use disk::{Disk, DiskError};
+pub use disk::{Disk, DiskError, MemoryDisk};
 pub use error::{NodeError, ProposeError, ReceiveError};
 pub use message::{Incoming, Lane, Outgoing};
 pub use node::Node;

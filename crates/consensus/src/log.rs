@@ -7,7 +7,7 @@ use raft::{GetEntriesContext, RaftState, StorageError, eraftpb};
 use crate::Config;
 use crate::record::{self, Entry, HardState, Position, Snapshot};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Log {
     pub hard_state: HardState,
     pub snapshot: Snapshot,
@@ -17,7 +17,7 @@ pub struct Log {
 }
 
 /// One atomic write.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Change {
     pub hard_state: HardState,
     pub cut: Option<Cut>,
@@ -26,6 +26,7 @@ pub struct Change {
 }
 
 /// A new snapshot, and the entries that go.
+#[derive(Clone)]
 pub enum Cut {
     /// Our own snapshot. Entries up to and including `base` go.
     Compact { snapshot: Snapshot, base: Position },

@@ -9,6 +9,12 @@ fn require_e2e_tools() -> Result<()> {
     tool::require(&[DOCKER, KIND, KUBECTL, HELM, GRPCURL, KDIG])
 }
 
+pub fn sim(arguments: &str) -> Result<()> {
+    // One package, so that its deliberate bugs reach no other binary.
+    let run = format!("run --locked --profile sim --package outrigger-sim --features bugs -- {arguments}");
+    cargo::run(run.trim_end())
+}
+
 pub fn e2e() -> Result<()> {
     require_e2e_tools()?;
     // `--workspace` selects the same features as `cargo test --workspace`, and so reuses its build.
@@ -24,5 +30,6 @@ pub fn ci() -> Result<()> {
     cargo::run("clippy --workspace --test kind -- -D warnings")?;
     generate::check()?;
     cargo::run("test --workspace")?;
+    sim("--bugs")?;
     e2e()
 }

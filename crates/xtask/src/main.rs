@@ -28,6 +28,12 @@ enum Task {
         #[arg(long)]
         debug: bool,
     },
+    /// Run seeded simulations of a fleet under faults
+    #[command(disable_help_flag = true)]
+    Sim {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Run the tests on three kind clusters
     E2e,
     /// Inflict faults on three kind clusters, and judge what clients saw
@@ -66,6 +72,7 @@ fn run(task: Task) -> Result<()> {
             println!("{tag}");
             Ok(())
         }
+        Task::Sim { arguments } => checks::sim(&arguments.join(" ")),
         Task::E2e => checks::e2e(),
         Task::Chaos(options) => chaos::run(&options),
         Task::Bench(Bench::Failover(options)) => bench::run(&options),

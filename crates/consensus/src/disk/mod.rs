@@ -3,6 +3,7 @@
 //! Every page is checked against its checksum at open, and nothing is read afterwards.
 
 mod error;
+mod memory;
 mod overlay;
 mod tables;
 
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use redb::{Database, StorageBackend};
 
 pub use self::error::DiskError;
+pub use self::memory::MemoryDisk;
 use self::overlay::Overlay;
 use self::tables::{Contents, Group, Identity};
 use crate::log::{Change, Cut, Log};
@@ -35,9 +37,14 @@ pub struct Disk {
 /// The open file, once its contents have been handed over.
 pub(crate) struct Writer {
     path: PathBuf,
-    database: Database,
+    store: Store,
     /// Declared last, so that it is released only after the database has closed.
     _folder_lock: Option<File>,
+}
+
+enum Store {
+    File(Database),
+    Memory(MemoryDisk),
 }
 
 impl Disk {
@@ -52,7 +59,10 @@ impl Disk {
         }
         let database = builder().open(&path).map_err(|error| DiskError::opening(&path, error))?;
         let contents = read(&path, &database, owner)?;
-        Ok(Self { writer: Writer { path, database, _folder_lock: Some(folder) }, contents })
+        Ok(Self {
+            writer: Writer { path, store: Store::File(database), _folder_lock: Some(folder) },
+            contents,
+        })
     }
 
     /// Opens a simulated disk. An empty one is set up with `node_id`.
@@ -66,7 +76,16 @@ impl Disk {
             tables::create(&database, &identity).map_err(|error| write_error(&path, error))?;
         }
         let contents = read(&path, &database, owner)?;
-        Ok(Self { writer: Writer { path, database, _folder_lock: None }, contents })
+        Ok(Self { writer: Writer { path, store: Store::File(database), _folder_lock: None }, contents })
+    }
+
+    pub fn in_memory(memory: &MemoryDisk, node_id: u64) -> Self {
+        let contents =
+            Contents { identity: Identity { node_id, owner: String::new() }, group: memory.group().clone() };
+        Self {
+            writer: Writer { path: FILE.into(), store: Store::Memory(memory.clone()), _folder_lock: None },
+            contents,
+        }
     }
 
     pub fn node_id(&self) -> u64 {
@@ -80,9 +99,8 @@ impl Disk {
 
     /// Founds a group, once. Every voter must be given the same arguments.
     pub fn bootstrap(&mut self, voters: &[u64], state: &[u8]) -> Result<(), DiskError> {
-        let Writer { path, database, .. } = &self.writer;
         if self.contents.group.is_some() {
-            return Err(DiskError::AlreadyBootstrapped { path: path.clone() });
+            return Err(DiskError::AlreadyBootstrapped { path: self.writer.path.clone() });
         }
         if !record::is_group_of(self.node_id(), voters) {
             return Err(DiskError::InvalidVoters { node_id: self.node_id(), voters: voters.to_vec() });
@@ -94,7 +112,7 @@ impl Disk {
             cut: Some(Cut::Replace(snapshot)),
             entries: Vec::new(),
         };
-        tables::write(database, &change, Some(&founding)).map_err(|error| write_error(path, error))?;
+        self.writer.write(&change, Some(&founding))?;
         let mut log = Log::default();
         log.absorb(change);
         self.contents.group = Some(Group { founding, log });
@@ -108,8 +126,14 @@ impl Disk {
 }
 
 impl Writer {
-    pub(crate) fn write(&self, change: &Change) -> Result<(), DiskError> {
-        tables::write(&self.database, change, None).map_err(|error| write_error(&self.path, error))
+    pub(crate) fn write(&self, change: &Change, founding: Option<&Bytes>) -> Result<(), DiskError> {
+        match &self.store {
+            Store::File(database) => {
+                tables::write(database, change, founding).map_err(|error| write_error(&self.path, error))?
+            }
+            Store::Memory(memory) => memory.write(change, founding),
+        }
+        Ok(())
     }
 }
 

@@ -39,6 +39,7 @@ pub struct Contents {
     pub group: Option<Group>,
 }
 
+#[derive(Clone)]
 pub struct Group {
     pub founding: Bytes,
     pub log: Log,

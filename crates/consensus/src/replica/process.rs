@@ -146,7 +146,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
     /// Every write carries the current term, vote and commit index.
     fn save(&mut self, cut: Option<Cut>, entries: Vec<Entry>) -> Result<(), NodeError> {
         let change = Change { hard_state: self.raw.raft.hard_state().into(), cut, entries };
-        self.writer.write(&change)?;
+        self.writer.write(&change, None)?;
         self.raw.mut_store().absorb(change);
         Ok(())
     }

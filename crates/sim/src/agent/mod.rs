@@ -1,0 +1,126 @@
+//! One agent process. Its epoch gate, probe schedule and report are the shipped ones. Applying objects
+//! and reading a site's health from Kubernetes are modelled, in `sites`.
+
+mod probes;
+mod sites;
+mod streams;
+
+use std::{sync::Arc, time::Duration};
+
+use outrigger_model::{Moment, ProbeKey, Report, Work};
+use outrigger_protocol::{Finding, Gate, Offer, Pulse, amend, first_report};
+
+use self::{probes::Probe, sites::Site, streams::Stream};
+use crate::{
+    clock::Clock,
+    env::{Env, Input},
+    judge,
+};
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long the API server is away before the agent's pings have failed often enough to say so.
+const API_PATIENCE: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub enum AgentInput {
+    Tick,
+    /// With no work, a heartbeat.
+    Hub {
+        hub: usize,
+        stream: u64,
+        sequence: u64,
+        work: Option<Box<Work>>,
+    },
+    Probed {
+        probe: u64,
+        started: Moment,
+        eager: bool,
+        outcome: Result<(), &'static str>,
+    },
+}
+
+pub struct Agent {
+    at: usize,
+    clock: Clock,
+    gate: Gate,
+    work: Option<Arc<Work>>,
+    /// The work that `sites` comes from.
+    obeyed: Option<Arc<Work>>,
+    report: Report,
+    pulse: Pulse,
+    api_answered_at: Moment,
+    streams: Vec<Stream>,
+    targets: Vec<(ProbeKey, Probe)>,
+    sites: Vec<Site>,
+    must_report_sites: bool,
+}
+
+impl Agent {
+    pub fn start(at: usize, env: &mut Env) -> Self {
+        let first_tick = env.now + env.random.within(1..100);
+        env.deliver(first_tick, Input::Agent(at, AgentInput::Tick));
+        Self {
+            at,
+            clock: env.new_clock(),
+            gate: Gate { floor: env.truth.clusters[at].stored_epoch },
+            work: None,
+            obeyed: None,
+            report: first_report(env.random.any()),
+            pulse: Pulse::default(),
+            api_answered_at: Moment::default(),
+            streams: env.truth.layout.hubs.iter().map(|_| Stream::default()).collect(),
+            targets: Vec::new(),
+            sites: Vec::new(),
+            must_report_sites: false,
+        }
+    }
+
+    pub fn take(&mut self, input: AgentInput, env: &mut Env) {
+        let (now, version) = (self.clock.read(env.now), self.report.version);
+        if self.pulse.beat(now).is_some() {
+            amend(&mut self.report, Finding::Stall);
+            self.targets.iter_mut().for_each(|(_, probe)| probe.start_afresh(now, env));
+            self.sites.iter_mut().for_each(Site::forget_what_was_seen);
+        }
+        let is_tick = matches!(input, AgentInput::Tick);
+        match input {
+            AgentInput::Tick => self.tick(now, env),
+            AgentInput::Hub { hub, stream, sequence, work } => {
+                if self.hear_hub(hub, stream, sequence, now)
+                    && let Some(work) = work
+                {
+                    self.offer(*work, now, env);
+                }
+            }
+            AgentInput::Probed { probe, started, eager, outcome } => {
+                let outcome = outcome.map_err(str::to_owned);
+                self.record(probe, outrigger_protocol::Sample { started, finished: now, eager, outcome });
+            }
+        }
+        if is_tick || self.report.version != version {
+            self.attend(now, env);
+        }
+    }
+
+    fn tick(&mut self, now: Moment, env: &mut Env) {
+        env.deliver(env.now + self.clock.sleep(TICK), Input::Agent(self.at, AgentInput::Tick));
+        if !env.truth.clusters[self.at].api_down.is_on {
+            self.api_answered_at = now;
+            self.carry_out(env);
+        }
+        amend(&mut self.report, Finding::ApiReachable(now < self.api_answered_at + API_PATIENCE));
+        self.observe(now, env);
+        for (_, probe) in &mut self.targets {
+            probe.take_turn(self.at, self.clock, now, env);
+        }
+    }
+
+    fn offer(&mut self, work: Work, now: Moment, env: &mut Env) {
+        let (before, offered) = (self.work.as_ref().map(|work| work.epoch), work.epoch);
+        if self.gate.offer(&mut self.work, work) == Offer::Taken {
+            judge::took_work(env, self.at, before, offered);
+            self.follow_targets(now, env);
+            self.report_regions();
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! A model of what the agent does with Kubernetes: applying assignments, and reading each site's health.
+
+use std::sync::Arc;
+
+use outrigger_model::{
+    Assignment, Availability, FrontDoor, Intent, Moment, ProbeResult, RevisionId, SiteReport,
+};
+use outrigger_protocol::{Finding, amend};
+
+use super::{Agent, probes::Probe, streams::Stream};
+use crate::{
+    cluster::MAX_START,
+    env::{Env, Event},
+    judge,
+    layout::address,
+};
+
+pub struct Site {
+    app: usize,
+    assignment: Assignment,
+    is_done: bool,
+    /// What the watches last showed, which stands while the API server is away.
+    view: View,
+    /// The probe of its own front door.
+    pub probe: Option<Probe>,
+    reported: Option<(Availability, View)>,
+}
+
+#[derive(Default, Clone, PartialEq)]
+struct View {
+    revision: Option<RevisionId>,
+    has_pods: bool,
+    is_rolled_out: bool,
+}
+
+impl Site {
+    pub fn forget_what_was_seen(&mut self) {
+        (self.probe, self.reported) = (None, None);
+    }
+
+    /// None while the agent does not know.
+    fn availability(&self) -> Option<Availability> {
+        let was = self.reported.as_ref().map(|(availability, _)| *availability);
+        match self.probe.as_ref().map(Probe::result) {
+            _ if self.assignment.intent == Intent::Remove => self.is_done.then_some(Availability::Removed),
+            _ if self.view.revision.is_none() => None,
+            _ if !self.view.has_pods => Some(Availability::NoEndpoints),
+            None | Some(Some(ProbeResult::Pass | ProbeResult::Faltering)) => Some(Availability::Available),
+            Some(None) if matches!(was, None | Some(Availability::Available)) => None,
+            Some(_) => Some(Availability::Unavailable),
+        }
+    }
+
+    fn report(&self, availability: Availability, cluster: usize) -> SiteReport {
+        let mut report = SiteReport {
+            availability,
+            detail: if self.view.has_pods { "" } else { "it has no ready pod" }.to_owned(),
+            converged: self.view.revision.clone().filter(|_| self.view.is_rolled_out),
+            apply_error: None,
+            front_doors: Default::default(),
+        };
+        if let Intent::Run { routes, new_routes, .. } = &self.assignment.intent {
+            let door = FrontDoor { addresses: [address(cluster)].into(), port: 80 };
+            let hostnames = routes.iter().map(|route| &route.hostname);
+            let ready = hostnames.filter(|hostname| self.view.has_pods || !new_routes.contains(hostname));
+            report.front_doors = ready.map(|hostname| (hostname.clone(), door.clone())).collect();
+        }
+        report
+    }
+}
+
+impl Agent {
+    /// Needs the API server.
+    pub(super) fn carry_out(&mut self, env: &mut Env) {
+        self.take_assignments(env);
+        let can_fetch = self.streams.iter().any(Stream::is_heard);
+        for site in &mut self.sites {
+            if !site.is_done {
+                site.is_done = converge(self.at, site, can_fetch, env);
+            }
+            let real = &env.truth.clusters[self.at].sites[site.app];
+            let revision = real.workload.as_ref().map(|workload| &workload.revision);
+            if site.view.revision.as_ref() != revision {
+                site.view.revision = revision.cloned();
+            }
+            (site.view.has_pods, site.view.is_rolled_out) = (real.has_pods, real.is_rolled_out);
+        }
+    }
+
+    fn take_assignments(&mut self, env: &mut Env) {
+        let is_news = |work: &&Arc<_>| self.obeyed.as_ref().is_none_or(|old| !Arc::ptr_eq(old, work));
+        let Some(work) = self.work.as_ref().filter(is_news).cloned() else { return };
+        if self.obeyed.replace(work.clone()).is_some_and(|old| old.assignments == work.assignments) {
+            return;
+        }
+        judge::obeyed(env, self.at, work.epoch);
+        env.truth.clusters[self.at].stored_epoch = work.epoch;
+        let mut unassigned = std::mem::take(&mut self.sites);
+        for assignment in &work.assignments {
+            let (app, assignment) = (env.truth.layout.app(&assignment.app), assignment.clone());
+            let known =
+                unassigned.iter().position(|site| site.app == app).map(|at| unassigned.swap_remove(at));
+            self.sites.push(match known {
+                Some(site) if site.assignment == assignment => site,
+                Some(site) => Site { assignment, is_done: false, ..site },
+                None => Site {
+                    app,
+                    assignment,
+                    is_done: false,
+                    view: View::default(),
+                    probe: None,
+                    reported: None,
+                },
+            });
+        }
+        for site in unassigned {
+            amend(&mut self.report, Finding::Site(&site.assignment.app, None));
+        }
+        self.must_report_sites = true;
+    }
+
+    pub(super) fn observe(&mut self, now: Moment, env: &mut Env) {
+        let must_report = std::mem::take(&mut self.must_report_sites);
+        for site in &mut self.sites {
+            match &site.assignment.intent {
+                Intent::Run { routes, timing, .. } if !routes.is_empty() && site.view.has_pods => {
+                    site.probe.take_if(|probe| probe.timing != *timing);
+                    let probe = site
+                        .probe
+                        .get_or_insert_with(|| Probe::new(self.at, site.app, *timing, true, now, env));
+                    probe.take_turn(self.at, self.clock, now, env);
+                }
+                _ => site.probe = None,
+            }
+            let availability = site.availability();
+            let reported = site.reported.as_ref().map(|(availability, view)| (*availability, view));
+            if must_report || reported != availability.map(|availability| (availability, &site.view)) {
+                site.reported = availability.map(|availability| (availability, site.view.clone()));
+                let report = availability.map(|availability| site.report(availability, self.at));
+                amend(&mut self.report, Finding::Site(&site.assignment.app, report));
+            }
+        }
+    }
+}
+
+/// Returns whether the cluster now holds what was asked for.
+fn converge(cluster: usize, site: &Site, can_fetch: bool, env: &mut Env) -> bool {
+    let workload = &env.truth.clusters[cluster].sites[site.app].workload;
+    match (&site.assignment.intent, workload) {
+        (Intent::Remove, None) => {}
+        (Intent::Remove, Some(_)) => {
+            judge::removing(env, cluster, site.app);
+            env.truth.clusters[cluster].sites[site.app].workload = None;
+        }
+        (Intent::Run { revision, .. }, Some(workload)) if workload.revision == *revision => {}
+        (Intent::Run { .. }, _) if !can_fetch => return false,
+        (Intent::Run { revision, .. }, _) => {
+            let ready_at = env.now + env.random.within(300..MAX_START);
+            env.truth.clusters[cluster].apply(site.app, revision, ready_at);
+            env.schedule(ready_at, Event::PodsDue(cluster));
+        }
+    }
+    env.truth.clusters[cluster].refresh(env.now);
+    true
+}

@@ -1,0 +1,71 @@
+//! How often each thing happened. A batch in which one never did has not tested it.
+
+macro_rules! counts {
+    ($($variant:ident $name:literal,)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Count { $($variant),* }
+
+        impl Count {
+            pub const ALL: &[(Count, &str)] = &[$((Count::$variant, $name)),*];
+        }
+    };
+}
+
+counts! {
+    ThreeHubs "fleets of 3 hubs",
+    FiveHubs "fleets of 5 hubs",
+    HubCrash "hub crashes",
+    AllHubsCrash "crashes of all hubs at once",
+    AgentCrash "agent crashes",
+    RegionLoss "regions lost",
+    LostWrite "unsynced writes lost or torn",
+    FailedSync "failed syncs",
+    FullDisk "writes to a full disk",
+    Isolation "regions cut off",
+    OneWayPartition "one-way partitions",
+    PartialPartition "partial partitions",
+    Delayed "messages delayed",
+    Lost "messages lost",
+    Duplicated "messages duplicated",
+    Reordered "messages reordered",
+    Pause "pauses",
+    Drift "drifting clocks",
+    ApiOutage "API server outages",
+    DoorOutage "front door outages",
+    AppCrash "app crashes",
+    Flap "flapping apps",
+    Edit "edits",
+    Order "moves ordered",
+    Control "controls",
+    Concurrent "concurrent edits and orders",
+    Refusal "orders refused",
+    Election "elections",
+    Snapshot "snapshots sent",
+    Failover "failovers",
+    TimedFailover "failovers held to the bound",
+    PlannedMove "planned moves",
+    Removal "sites removed",
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Counts([u64; Count::ALL.len()]);
+
+impl Default for Counts {
+    fn default() -> Self {
+        Self([0; Count::ALL.len()])
+    }
+}
+
+impl Counts {
+    pub fn note(&mut self, count: Count) {
+        self.0[count as usize] += 1;
+    }
+
+    pub fn add(&mut self, other: &Counts) {
+        self.0.iter_mut().zip(other.0).for_each(|(sum, more)| *sum += more);
+    }
+
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        Count::ALL.iter().map(|(count, name)| (*name, self.0[*count as usize]))
+    }
+}

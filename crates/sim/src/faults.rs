@@ -1,0 +1,237 @@
+//! Chooses the faults, and works out what those that are on add up to.
+
+use crate::{
+    clock::{SECOND, Time},
+    counts::Count,
+    disk::DiskFault,
+    env::{Env, Event},
+    layout::{Layout, Node},
+    network::Damage,
+    random::Random,
+};
+
+/// Hubs, regions, clusters and apps go by their numbers in the layout.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Fault {
+    Kill(Node),
+    Pause(Node),
+    KillAllHubs,
+    KillRegion(usize),
+    PauseRegion(usize),
+    Isolate(usize),
+    Links { from: Vec<Node>, to: Vec<Node>, both_ways: bool, damage: Damage },
+    Disk(usize, DiskFault),
+    ApiDown(usize),
+    DoorClosed(usize),
+    AppCrash { cluster: usize, app: usize },
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    KillHub,
+    KillAllHubs,
+    KillAgent,
+    KillRegion,
+    Pause,
+    PauseRegion,
+    Isolate,
+    OneWay,
+    Partial,
+    BadLinks,
+    Disk,
+    ApiDown,
+    DoorClosed,
+    AppCrash,
+    Flap,
+}
+
+/// All but `Disk`.
+const KINDS: [Kind; 14] = {
+    use Kind::*;
+    [
+        KillHub,
+        KillAllHubs,
+        KillAgent,
+        KillRegion,
+        Pause,
+        PauseRegion,
+        Isolate,
+        OneWay,
+        Partial,
+        BadLinks,
+        ApiDown,
+        DoorClosed,
+        AppCrash,
+        Flap,
+    ]
+};
+const CUT: Damage = Damage { is_cut: true, loss: 0, duplication: 0, delay: 0 };
+
+struct Planned {
+    fault: Fault,
+    from: Time,
+    until: Time,
+}
+
+pub struct Faults {
+    /// Each seed has only some kinds, so that those meet each other often.
+    kinds: Vec<Kind>,
+    /// Short gaps pile faults up. Long ones leave the calm in which a failover can be timed.
+    longest_gap: Time,
+    planned: Vec<Planned>,
+    pub on: Vec<Fault>,
+    end: Time,
+}
+
+impl Faults {
+    /// No fault outlasts `end`.
+    pub fn new(random: &mut Random, has_bad_disks: bool, end: Time) -> Self {
+        let mut kinds = Vec::from_iter(KINDS.into_iter().filter(|_| random.percent(50)));
+        kinds.push(random.pick(&KINDS));
+        if has_bad_disks {
+            kinds.extend([Kind::Disk; 3]);
+        }
+        let longest_gap = random.pick(&[12, 40, 60, 90, 120]) * SECOND;
+        Self { kinds, longest_gap, planned: Vec::new(), on: Vec::new(), end }
+    }
+
+    pub fn plan_next(&mut self, env: &mut Env) {
+        let (fault, count) = choose(env.random.pick(&self.kinds), env);
+        count.into_iter().for_each(|count| env.counts.note(count));
+        let mut from = env.now;
+        let flaps = count == Some(Count::Flap);
+        for _ in 0..if flaps { env.random.within(3..10) } else { 1 } {
+            let longest = if flaps { 8 } else { env.random.pick(&[3, 12, 40, 100]) } * SECOND;
+            let until = self.end.min(from + env.random.within(50..longest));
+            env.schedule(from, Event::Conditions);
+            env.schedule(until, Event::Conditions);
+            self.planned.push(Planned { fault: fault.clone(), from, until });
+            from = self.end.min(until + env.random.within(500..10 * SECOND));
+        }
+        let next = env.now + env.random.within(1..self.longest_gap);
+        if next < self.end {
+            env.schedule(next, Event::NextFault);
+        }
+    }
+
+    /// Begins and ends what is due, in the network and the clusters. Processes are the caller's.
+    pub fn update(&mut self, env: &mut Env) {
+        let now = env.now;
+        self.planned.retain(|planned| planned.until > now);
+        let on = self.planned.iter().filter(|planned| planned.from <= now);
+        let on = Vec::from_iter(on.map(|planned| planned.fault.clone()));
+        for fault in self.on.iter().filter(|fault| !on.contains(fault)) {
+            env.tell(format_args!("healed: {fault:?}"));
+        }
+        for fault in on.iter().filter(|fault| !self.on.contains(fault)) {
+            env.tell(format_args!("fault: {fault:?}"));
+        }
+        self.on = on;
+
+        let truth = &mut env.truth;
+        truth.disturb(now);
+        truth.is_murky = self.on.iter().any(|fault| matches!(fault, Fault::Links { .. } | Fault::Disk(..)));
+        truth.isolated = (0..truth.layout.hubs.len()).filter(|at| self.has(Fault::Isolate(*at))).collect();
+        for from in truth.layout.nodes() {
+            for to in truth.layout.nodes() {
+                let is_abroad = truth.layout.region(from) != truth.layout.region(to);
+                let is_cut = is_abroad && (truth.is_isolated(from) || truth.is_isolated(to));
+                truth
+                    .network
+                    .link(from, to)
+                    .set_damage(if is_cut { CUT } else { self.damage(from, to) }, now);
+            }
+        }
+        for (at, cluster) in truth.clusters.iter_mut().enumerate() {
+            let region = truth.layout.region(Node::Door(at));
+            cluster.is_halted = self.has(Fault::KillRegion(region)) || self.has(Fault::PauseRegion(region));
+            cluster.api_down.set(self.has(Fault::ApiDown(at)), now);
+            cluster.is_door_closed = self.has(Fault::DoorClosed(at));
+            for (app, site) in cluster.sites.iter_mut().enumerate() {
+                site.is_crashing = self.has(Fault::AppCrash { cluster: at, app });
+            }
+            cluster.refresh(now);
+        }
+    }
+
+    fn has(&self, fault: Fault) -> bool {
+        self.on.contains(&fault)
+    }
+
+    fn damage(&self, sender: Node, receiver: Node) -> Damage {
+        let on_link = self.on.iter().filter_map(|fault| {
+            let Fault::Links { from, to, both_ways, damage } = fault else { return None };
+            let covers = |one, other| from.contains(one) && to.contains(other);
+            (covers(&sender, &receiver) || (*both_ways && covers(&receiver, &sender))).then_some(*damage)
+        });
+        on_link.max_by_key(|damage| damage.is_cut).unwrap_or_default()
+    }
+
+    pub fn kills(&self, node: Node, layout: &Layout) -> bool {
+        self.has(Fault::Kill(node))
+            || self.has(Fault::KillRegion(layout.region(node)))
+            || (matches!(node, Node::Hub(_)) && self.has(Fault::KillAllHubs))
+    }
+
+    pub fn pauses(&self, node: Node, layout: &Layout) -> bool {
+        self.has(Fault::Pause(node)) || self.has(Fault::PauseRegion(layout.region(node)))
+    }
+
+    pub fn of_disk(&self, hub: usize) -> Option<DiskFault> {
+        self.on.iter().find_map(|fault| match fault {
+            Fault::Disk(at, fault) if *at == hub => Some(*fault),
+            _ => None,
+        })
+    }
+}
+
+/// Half of all faults aim at the leader or at a site that takes traffic. Those of disks and bad links
+/// are counted only when they bite.
+fn choose(kind: Kind, env: &mut Env) -> (Fault, Option<Count>) {
+    let Env { random, truth, judge, .. } = env;
+    let layout = &truth.layout;
+    let app = random.index(layout.apps.len());
+    let plan = judge.fleet().apps.get(&layout.apps[app]).map(|app| &app.plan);
+    let serving = plan.and_then(|plan| plan.published().next()).map(|(name, _)| layout.cluster(name));
+    let cluster = serving.filter(|_| random.percent(50)).unwrap_or(random.index(layout.clusters.len()));
+    let hub = judge.leader().filter(|_| random.percent(50)).unwrap_or(random.index(layout.hubs.len()));
+    let region = random.pick(&[hub, layout.region(Node::Door(cluster))]);
+
+    let mut group = || match random.index(4) {
+        0 => vec![Node::Hub(hub)],
+        1 => vec![random.pick(&[Node::Agent(cluster), Node::Door(cluster)])],
+        2 => layout.nodes().filter(|node| layout.region(*node) == region).collect(),
+        _ => layout.nodes().filter(|_| random.percent(40)).collect(),
+    };
+    let from: Vec<_> = group();
+    let share = random.pick(&[30, 60, 100]);
+    let to = Vec::from_iter(layout.nodes().filter(|node| !from.contains(node) && random.percent(share)));
+    let (from, to) = if random.percent(50) { (from, to) } else { (to, from) };
+    let links = |both_ways, damage| Fault::Links { from, to, both_ways, damage };
+
+    let (fault, count) = match kind {
+        Kind::KillHub => (Fault::Kill(Node::Hub(hub)), Count::HubCrash),
+        Kind::KillAllHubs => (Fault::KillAllHubs, Count::AllHubsCrash),
+        Kind::KillAgent => (Fault::Kill(Node::Agent(cluster)), Count::AgentCrash),
+        Kind::KillRegion => (Fault::KillRegion(region), Count::RegionLoss),
+        Kind::Pause => (Fault::Pause(random.pick(&[Node::Hub(hub), Node::Agent(cluster)])), Count::Pause),
+        Kind::PauseRegion => (Fault::PauseRegion(region), Count::Pause),
+        Kind::Isolate => (Fault::Isolate(region), Count::Isolation),
+        Kind::OneWay => (links(false, CUT), Count::OneWayPartition),
+        Kind::Partial => (links(true, CUT), Count::PartialPartition),
+        Kind::ApiDown => (Fault::ApiDown(cluster), Count::ApiOutage),
+        Kind::DoorClosed => (Fault::DoorClosed(cluster), Count::DoorOutage),
+        Kind::AppCrash => (Fault::AppCrash { cluster, app }, Count::AppCrash),
+        Kind::Flap => (Fault::AppCrash { cluster, app }, Count::Flap),
+        Kind::BadLinks => {
+            let (loss, duplication) = (random.pick(&[0, 5, 30]), random.pick(&[0, 20]));
+            let damage = Damage { is_cut: false, loss, duplication, delay: random.pick(&[50, 400, 1500]) };
+            return (links(true, damage), None);
+        }
+        Kind::Disk => {
+            let fault = random.pick(&[DiskFault::PowerCut, DiskFault::FailedSync, DiskFault::Full]);
+            return (Fault::Disk(hub, fault), None);
+        }
+    };
+    (fault, Some(count))
+}

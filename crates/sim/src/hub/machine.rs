@@ -1,0 +1,85 @@
+//! Connects the real raft replica to the real state machine, and to the simulated network.
+
+use std::sync::{Arc, mpsc::Sender};
+
+use outrigger_consensus::{Answer, Effects, Lane, Outgoing, StateMachine, Status};
+use outrigger_model::Fleet;
+use outrigger_state::Rejection;
+
+use super::HubInput;
+use crate::{
+    clock::SECOND,
+    counts::Count,
+    env::{Env, Input},
+    layout::{Node, hub_of},
+};
+
+pub type Verdict = Result<(), Rejection>;
+
+pub enum Step {
+    Applied { index: u64, term: u64, command: Vec<u8> },
+    Published(Arc<Fleet>),
+}
+
+pub struct Machine {
+    pub fleet: Fleet,
+    pub steps: Sender<Step>,
+}
+
+impl StateMachine for Machine {
+    type Output = Verdict;
+
+    fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Verdict, String> {
+        drop(self.steps.send(Step::Applied { index, term, command: command.to_vec() }));
+        let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
+        Ok(outrigger_state::apply(&mut self.fleet, index, term, command))
+    }
+
+    fn restore(&mut self, _index: u64, snapshot: &[u8]) -> Result<(), String> {
+        self.fleet = outrigger_state::decode_fleet(snapshot).map_err(|error| error.to_string())?;
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Vec<u8> {
+        outrigger_state::encode_fleet(&self.fleet)
+    }
+
+    fn publish(&mut self, applied: u64) {
+        self.fleet.epoch.index = applied;
+        drop(self.steps.send(Step::Published(Arc::new(self.fleet.clone()))));
+    }
+}
+
+/// Who waits for a proposal.
+pub enum Ticket {
+    Planner { round: u64 },
+    Write { hub: usize, id: u64 },
+}
+
+pub struct Outlet<'a> {
+    pub hub: usize,
+    pub env: &'a mut Env,
+    pub answers: &'a mut Vec<(Ticket, Answer<Verdict>)>,
+}
+
+impl Effects<Ticket, Verdict> for Outlet<'_> {
+    fn send(&mut self, Outgoing { to, lane, bytes }: Outgoing) -> bool {
+        let (env, from, peer) = (&mut *self.env, self.hub, hub_of(to));
+        if !env.truth.process(Node::Hub(peer)).is_alive {
+            return false;
+        }
+        let arrival = env.send_datagram(Node::Hub(from), Input::Hub(peer, HubInput::Raft { from, bytes }));
+        if lane == Lane::Snapshot {
+            env.counts.note(Count::Snapshot);
+            let report = HubInput::SnapshotSent { peer, delivered: arrival.is_some() };
+            env.deliver(arrival.unwrap_or(env.now + 2 * SECOND), Input::Hub(from, report));
+        }
+        true
+    }
+
+    fn answer(&mut self, ticket: Ticket, answer: Answer<Verdict>) {
+        self.answers.push((ticket, answer));
+    }
+
+    fn show(&mut self, _: Status) {}
+}

@@ -1,0 +1,238 @@
+//! One hub process. The decisions are the shipped ones; this stands in for its tasks and their timers.
+
+mod agents;
+mod machine;
+mod peers;
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, mpsc},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use outrigger_consensus::{Answer, Config, Incoming, NodeError, Replica, Status};
+use outrigger_model::{ClusterName, Fleet, Moment, WallTime};
+use outrigger_protocol::{Dispatch, Freshness, Hearing, Hearsay, Lead, Progress};
+use outrigger_state::Command;
+
+pub use self::agents::FromAgent;
+use self::{
+    agents::Session,
+    machine::{Machine, Outlet, Step, Ticket, Verdict},
+    peers::{Peer, Write},
+};
+use crate::{
+    clock::Clock,
+    disk::Storage,
+    env::{Env, Input},
+    judge,
+    layout::node_id,
+};
+
+const TICK: Duration = Duration::from_millis(100);
+/// The raft thread's pause before it syncs the commit index alone.
+const QUIET: Duration = Duration::from_millis(5);
+const COMMIT_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub enum HubInput {
+    Tick,
+    Quiet,
+    Raft { from: usize, bytes: Bytes },
+    SnapshotSent { peer: usize, delivered: bool },
+    Relay { from: usize, call: u64, applied: u64, heard: Vec<Hearsay> },
+    RelayAnswer { from: usize, call: u64, wanted: BTreeSet<ClusterName> },
+    Forward { from: usize, id: u64, command: Bytes },
+    Forwarded { id: u64 },
+    Agent { cluster: usize, stream: u64, sequence: u64, message: FromAgent },
+}
+
+pub struct Hub {
+    at: usize,
+    clock: Clock,
+    replica: Replica<Machine, Ticket>,
+    steps: mpsc::Receiver<Step>,
+    answers: Vec<(Ticket, Answer<Verdict>)>,
+    status: Status,
+    pub fleet: Arc<Fleet>,
+    hearing: Hearing,
+    freshness: Freshness,
+    /// Whether its name server answers from `fleet`, or else SERVFAIL.
+    pub is_answering: bool,
+    dispatch: Dispatch,
+    planner: Planner,
+    sessions: Vec<Option<Session>>,
+    peers: Vec<Peer>,
+    writes: Vec<Write>,
+}
+
+#[derive(Default)]
+struct Planner {
+    lead: Lead,
+    round: u64,
+    due: Moment,
+    /// The deadline of the proposal that it waits for.
+    busy_until: Moment,
+}
+
+impl Hub {
+    pub fn start(at: usize, storage: &Storage, config: Config, env: &mut Env) -> Result<Self, NodeError> {
+        let layout = &env.truth.layout;
+        let (hubs, clusters) = (layout.hubs.len(), layout.clusters.len());
+        let mut disk = storage.open(layout.hubs[at].as_str(), node_id(at))?;
+        if env.now == 0 {
+            let voters = Vec::from_iter((0..hubs).map(node_id));
+            disk.bootstrap(&voters, &outrigger_state::encode_fleet(&layout.founding()))?;
+        }
+        let (sender, steps) = mpsc::channel();
+        let machine = Machine { fleet: Fleet::default(), steps: sender };
+        let mut hub = Self {
+            at,
+            clock: env.new_clock(),
+            replica: Replica::new(disk, config, machine, env.random.any())?,
+            steps,
+            answers: Vec::new(),
+            status: Status::default(),
+            fleet: Arc::default(),
+            hearing: Hearing::default(),
+            freshness: Freshness::default(),
+            is_answering: false,
+            dispatch: Dispatch::default(),
+            planner: Planner::default(),
+            sessions: (0..clusters).map(|_| None).collect(),
+            peers: (0..hubs).filter(|peer| *peer != at).map(Peer::new).collect(),
+            writes: Vec::new(),
+        };
+        hub.process(env)?;
+        let first_tick = env.now + env.random.within(1..100);
+        env.deliver(first_tick, Input::Hub(at, HubInput::Tick));
+        Ok(hub)
+    }
+
+    /// An error ends the process.
+    pub fn take(&mut self, input: HubInput, env: &mut Env) -> Result<(), NodeError> {
+        let now = self.clock.read(env.now);
+        match input {
+            HubInput::Tick => self.tick(now, env)?,
+            HubInput::Quiet => self.replica.save_commit()?,
+            HubInput::Raft { from, bytes } => {
+                let message = Incoming::decode(node_id(from), node_id(self.at), &bytes);
+                self.replica.step(message.expect("a hub refused another's well-meant raft message"))?;
+                self.process(env)?;
+            }
+            HubInput::SnapshotSent { peer, delivered } => {
+                self.replica.report_snapshot(node_id(peer), delivered)
+            }
+            HubInput::Relay { from, call, applied, heard } => {
+                self.hear_relay(from, call, applied, heard, env)
+            }
+            HubInput::RelayAnswer { from, call, wanted } => self.hear_relay_answer(from, call, wanted, env),
+            HubInput::Forward { from, id, command } if self.status.leading => {
+                self.propose(command.to_vec(), Ticket::Write { hub: from, id }, env)?;
+            }
+            HubInput::Forward { .. } => {}
+            HubInput::Forwarded { id } => self.writes.retain(|write| write.id != id),
+            HubInput::Agent { cluster, stream, sequence, message } => {
+                self.hear_agent(cluster, stream, sequence, message, env);
+            }
+        }
+        self.plan(now, env)
+    }
+
+    pub fn is_current(&mut self, env: &Env) -> bool {
+        let Status { applied, caught_up, leading, .. } = self.status;
+        self.hearing.is_current(Progress { applied, caught_up, leading }, self.clock.read(env.now))
+    }
+
+    fn tick(&mut self, now: Moment, env: &mut Env) -> Result<(), NodeError> {
+        env.deliver(env.now + self.clock.sleep(TICK), Input::Hub(self.at, HubInput::Tick));
+        self.hearing.tick(now);
+        self.replica.tick();
+        self.process(env)?;
+        self.serve(env);
+        self.instruct_all(false, env);
+        self.call_peers(env);
+        Ok(())
+    }
+
+    fn plan(&mut self, now: Moment, env: &mut Env) -> Result<(), NodeError> {
+        if now < self.planner.due.max(self.planner.busy_until) {
+            return Ok(());
+        }
+        let name = &env.truth.layout.hubs[self.at];
+        let briefing = self.status.leading.then(|| self.hearing.briefing(&self.fleet, name, now));
+        let round = self.planner.lead.round(self.status.term, &self.fleet, briefing.flatten());
+        self.planner.due = now + round.pause;
+        for change in round.entries {
+            self.planner.round += 1;
+            self.planner.busy_until = now + COMMIT_DEADLINE;
+            // True time, so that the judge knows when it was decided.
+            let command =
+                Command { time: WallTime(env.now), actor: "planner".into(), request_id: None, change };
+            let ticket = Ticket::Planner { round: self.planner.round };
+            self.propose(outrigger_state::encode_command(&command), ticket, env)?;
+        }
+        Ok(())
+    }
+
+    fn wake_planner(&mut self) {
+        self.planner.due = Moment::default();
+    }
+
+    fn propose(&mut self, command: Vec<u8>, ticket: Ticket, env: &mut Env) -> Result<(), NodeError> {
+        self.replica
+            .propose([(command, ticket)], &mut Outlet { hub: self.at, env, answers: &mut self.answers });
+        self.process(env)
+    }
+
+    fn process(&mut self, env: &mut Env) -> Result<(), NodeError> {
+        // What happened before a failed write has happened all the same.
+        let outcome = self.replica.process(&mut Outlet { hub: self.at, env, answers: &mut self.answers });
+        let status = self.replica.status();
+        if status != self.status {
+            let is_elected = status.leading && (!self.status.leading || status.term != self.status.term);
+            self.status = status;
+            self.wake_planner();
+            self.take_steps(env);
+            if is_elected {
+                judge::elected(env, self.at, &self.status);
+            }
+        }
+        for (ticket, answer) in std::mem::take(&mut self.answers) {
+            match (ticket, answer) {
+                (Ticket::Planner { round }, _) if round == self.planner.round => {
+                    self.planner.busy_until = Moment::default();
+                }
+                (Ticket::Write { hub, id }, Ok((index, _))) => self.acknowledge(hub, id, index, env),
+                _ => {}
+            }
+        }
+        outcome
+    }
+
+    fn take_steps(&mut self, env: &mut Env) {
+        while let Ok(step) = self.steps.try_recv() {
+            match step {
+                Step::Applied { index, term, command } => judge::applied(env, self.at, index, term, command),
+                Step::Published(fleet) => {
+                    judge::published(env, self.at, &fleet);
+                    self.dispatch = self.dispatch.next(&fleet);
+                    self.fleet = fleet;
+                    self.serve(env);
+                    self.instruct_all(true, env);
+                }
+            }
+        }
+        if self.replica.has_unsaved_commit() {
+            env.deliver(env.now + self.clock.sleep(QUIET), Input::Hub(self.at, HubInput::Quiet));
+        }
+    }
+
+    fn serve(&mut self, env: &mut Env) {
+        let now = self.clock.read(env.now);
+        let (newest, is_current) = (self.hearing.newest_within_reach(now), self.is_current(env));
+        self.is_answering = self.freshness.epoch_to_serve(&self.fleet, newest, is_current, now).is_some();
+        judge::serving(env, self.at, self.clock.started, self.is_answering.then_some(&self.fleet));
+    }
+}

@@ -1,0 +1,124 @@
+//! `durable` and `epochs-rise`: there is one log, nothing leaves it, and nobody goes back along it.
+
+use std::sync::Arc;
+
+use outrigger_consensus::Status;
+use outrigger_model::{Epoch, Fleet};
+use outrigger_state::{Change, Command};
+
+use super::{fail, moves, names};
+use crate::{counts::Count, env::Env};
+
+pub struct Entry {
+    term: u64,
+    bytes: Vec<u8>,
+    fleet: Arc<Fleet>,
+}
+
+pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>) {
+    if index <= env.judge.fleet.epoch.index {
+        if env.judge.log.get(&index).is_none_or(|entry| (entry.term, &entry.bytes) != (term, &bytes)) {
+            let hub = &env.truth.layout.hubs[hub];
+            fail(env, "durable", format!("hub {hub} applied another entry {index} than the one committed"));
+        }
+        return;
+    }
+    let command = outrigger_state::decode_command(&bytes).expect("a hub has just read it");
+    let before = env.judge.fleet.clone();
+    let mut after = Fleet::clone(&before);
+    let _rejection = outrigger_state::apply(&mut after, index, term, command.clone());
+    after.epoch.index = index;
+    let after = Arc::new(after);
+    (env.judge.fleet, env.judge.committed_at) = (after.clone(), env.now);
+    tell(env, &command, &before, &after);
+
+    if after.members != before.members || !after.agents.keys().eq(before.agents.keys()) {
+        env.judge.members_changed_at = env.now;
+    }
+    match &command.change {
+        Change::Decide { term: decided_in, decisions, .. } => {
+            for decision in decisions {
+                let (old, new) = (before.apps.get(&decision.app), after.apps.get(&decision.app));
+                let is_stale = *decided_in != term || old.is_none_or(|app| app.version != decision.based_on);
+                if is_stale && old != new {
+                    fail(env, "epochs-rise", format!("a stale decision changed {}", decision.app));
+                }
+            }
+        }
+        _ => env.truth.disturb(env.now),
+    }
+    names::check_change(env, &command.change, &before, &after);
+    moves::check_change(env, term, &command, &before, &after);
+    env.judge.log.insert(index, Entry { term, bytes, fleet: after });
+}
+
+fn tell(env: &mut Env, command: &Command, before: &Fleet, after: &Fleet) {
+    if env.story.is_none() {
+        return;
+    }
+    let index = after.epoch.index;
+    for event in after.events.iter().skip_while(|event| before.events.contains(event)) {
+        let app = event.note.app.as_ref().map_or(String::new(), |app| format!("{app}: "));
+        env.tell(format_args!("entry {index}: {} {app}{}", event.note.kind, event.note.message));
+    }
+    for (id, app) in after.apps.iter().filter(|(id, app)| before.apps.get(id) != Some(app)) {
+        if matches!(command.change, Change::Declare { .. }) {
+            env.tell(format_args!("entry {index}: {id} is {:?}", app.spec));
+        }
+        let sites = app.plan.sites.iter().map(|(cluster, site)| {
+            let overdue = if site.overdue { " overdue" } else { "" };
+            format!("{cluster} {} {:?} {}{overdue}", site.role, site.traffic, site.health)
+        });
+        env.tell(format_args!("entry {index}: {id} has [{}]", Vec::from_iter(sites).join(", ")));
+    }
+}
+
+/// A state that a hub shows, be it from entries, a snapshot or its disk, is the one that the log gives.
+pub fn published(env: &mut Env, hub: usize, fleet: &Fleet) {
+    let Some((_, entry)) = env.judge.log.range(..=fleet.epoch.index).next_back() else { return };
+    let (truth, last_event) = (&entry.fleet, |fleet: &Fleet| fleet.events.back().cloned());
+    let is_same = (&fleet.apps, &fleet.holds, &fleet.members, &fleet.agents, last_event(fleet))
+        == (&truth.apps, &truth.holds, &truth.members, &truth.agents, last_event(truth));
+    if !is_same {
+        let hub = &env.truth.layout.hubs[hub];
+        fail(env, "durable", format!("hub {hub}'s state at epoch {} is not the log's", fleet.epoch));
+    }
+}
+
+pub fn acknowledged(env: &mut Env, index: u64) {
+    env.judge.acknowledged = env.judge.acknowledged.max(index);
+}
+
+pub fn elected(env: &mut Env, hub: usize, status: &Status) {
+    let (name, term) = (env.truth.layout.hubs[hub].clone(), status.term);
+    env.tell(format_args!("hub {name} leads in term {term}"));
+    env.counts.note(Count::Election);
+    // One that was paused may learn of its election after a later one.
+    let is_latest = env.judge.leaders.last_key_value().is_none_or(|(latest, _)| *latest <= term);
+    if env.judge.leaders.insert(term, hub).is_some() {
+        fail(env, "durable", format!("hub {name} is the second leader of term {term}"));
+    }
+    if is_latest {
+        env.judge.elected_at = env.now;
+        let acknowledged = env.judge.acknowledged;
+        if status.applied <= acknowledged {
+            fail(
+                env,
+                "durable",
+                format!("hub {name} leads without entry {acknowledged}, which was acknowledged"),
+            );
+        }
+    }
+}
+
+pub fn took_work(env: &mut Env, cluster: usize, before: Option<Epoch>, offered: Epoch) {
+    let highest = env.judge.obeyed[cluster].max(before.unwrap_or_default());
+    if offered < highest {
+        let cluster = &env.truth.layout.clusters[cluster];
+        fail(env, "epochs-rise", format!("{cluster}'s agent took work of epoch {offered} after {highest}"));
+    }
+}
+
+pub fn obeyed(env: &mut Env, cluster: usize, epoch: Epoch) {
+    env.judge.obeyed[cluster] = env.judge.obeyed[cluster].max(epoch);
+}

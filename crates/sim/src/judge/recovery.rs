@@ -1,0 +1,131 @@
+//! `recovers`: while its conditions hold, each failed site leaves every answer within the documented bound.
+
+use outrigger_model::{
+    App, Claim, FailoverMode, Fleet, Health, Role,
+    timers::{NO_ENDPOINTS, SILENCE},
+};
+
+use super::fail;
+use crate::{
+    clock::{SECOND, Time, at_most, millis},
+    cluster::{MAX_START, is_broken},
+    counts::Count,
+    env::Env,
+    layout::{Node, has_routes},
+    truth::Truth,
+};
+
+/// The bound is for one fault. After any other change, streams must reconnect, hubs stop abstaining and
+/// probes be decided before it starts.
+const SETTLING: Time = 10 * SECOND;
+/// The formula's second for committing a verdict and spreading it.
+const COMMIT: Time = SECOND;
+const ELECTION: Time = 4 * SECOND;
+/// Each tie adds a round, and no number of them is impossible. This many seconds of them is a fault.
+const LONGEST_ELECTION: Time = 12 * SECOND;
+
+#[derive(Clone, Copy)]
+pub struct Outage {
+    /// Since when the conditions have held.
+    since: Time,
+    /// From the fault to the new answer, with no election.
+    bound: Time,
+}
+
+pub fn probe_detection(app: &App) -> Time {
+    let probe = app.spec.failover.probe;
+    millis(probe.interval * probe.failures + probe.timeout)
+}
+
+pub fn time_recoveries(env: &mut Env) {
+    let (truth, fleet, now) = (&env.truth, &env.judge.fleet, env.now);
+    let present = || (0..truth.layout.hubs.len()).filter(|hub| truth.is_present(Node::Hub(*hub)));
+    let has_quorum = !truth.is_murky && present().count() > truth.layout.hubs.len() / 2;
+    let has_leader = env.judge.leader().is_some_and(|hub| truth.is_present(Node::Hub(hub)));
+    let mut late = None;
+    for (app, id) in truth.layout.apps.iter().enumerate() {
+        for (cluster, name) in truth.layout.clusters.iter().enumerate() {
+            let publishes = |fleet: &Fleet| fleet.apps.get(id).is_some_and(|app| app.plan.is_published(name));
+            let is_answered =
+                || present().any(|hub| env.judge.servers[hub].fleet.as_deref().is_some_and(publishes));
+            let outage = &mut env.judge.sites[app][cluster].outage;
+            let bound =
+                (has_quorum && is_lost(truth, app, cluster)).then(|| bound(truth, fleet, app, cluster));
+            let Some(bound) = bound.flatten().filter(|_| is_answered()) else {
+                if outage.take().is_some() && !is_answered() {
+                    env.counts.note(Count::TimedFailover);
+                }
+                continue;
+            };
+            outage.take_if(|outage| outage.bound < bound);
+            let Outage { since, bound } = *outage.get_or_insert(Outage { since: now, bound });
+            let [earlier, last] = truth.disturbances;
+            let start = since.max(if since == last { earlier } else { last } + SETTLING);
+            let election = match env.judge.elected_at.checked_sub(start) {
+                _ if !has_leader => LONGEST_ELECTION,
+                Some(taken) => taken.clamp(ELECTION, LONGEST_ELECTION),
+                None => 0,
+            };
+            if now > start + at_most(bound + election) {
+                late =
+                    Some(format!("{id} still leads to {name}, {} ms after it could have left", now - start));
+            }
+        }
+    }
+    if let Some(what) = late {
+        fail(env, "recovers", what);
+    }
+}
+
+fn is_lost(truth: &Truth, app: usize, cluster: usize) -> bool {
+    !truth.clusters[cluster].sites[app].serving.is_on || truth.is_isolated(Node::Door(cluster))
+}
+
+/// The documented time to replace a lost site. None if the promise's conditions do not hold.
+fn bound(truth: &Truth, fleet: &Fleet, at: usize, lost: usize) -> Option<Time> {
+    let (layout, id) = (&truth.layout, &truth.layout.apps[at]);
+    let app = fleet.apps.get(id).filter(|app| app.claim != Claim::Deleted && app.order.is_none())?;
+    if app.spec.failover.mode != FailoverMode::Automatic || fleet.freeze_of(id).is_some() {
+        return None;
+    }
+    let is_heard = |cluster: usize| {
+        let name = &layout.clusters[cluster];
+        truth.is_present(Node::Agent(cluster))
+            && fleet.agents.contains_key(name)
+            && fleet.members.contains_key(name)
+    };
+    let reports = |cluster: usize| is_heard(cluster) && !truth.clusters[cluster].api_down.is_on;
+    let region = |cluster| layout.region(Node::Door(cluster));
+    let is_probed = has_routes(at)
+        && (0..layout.clusters.len()).any(|other| region(other) != region(lost) && is_heard(other));
+    let detection = if is_probed {
+        probe_detection(app).max(millis(SILENCE))
+    } else if !reports(lost) {
+        millis(SILENCE + app.spec.failover.tolerate)
+    } else if !truth.clusters[lost].sites[at].has_pods {
+        millis(NO_ENDPOINTS)
+    } else {
+        probe_detection(app) + millis(app.spec.failover.tolerate)
+    };
+
+    let (mut can_start, mut may_try_in_vain) = (false, is_broken(&app.revision));
+    for (cluster, name) in layout.clusters.iter().enumerate().filter(|(at, _)| *at != lost && reports(*at)) {
+        if !app.spec.placement.selects(name, &fleet.members[name]) || fleet.drain_of(name).is_some() {
+            continue;
+        }
+        let (real, site) = (&truth.clusters[cluster], app.plan.sites.get(name));
+        let would_serve = !real.sites[at].is_crashing && !real.is_door_closed;
+        match site {
+            Some(site) if site.health == Health::Starting && site.overdue => may_try_in_vain = true,
+            Some(site) if site.has_failed() || site.role == Role::Removing => {}
+            Some(site) if site.health == Health::Healthy && real.sites[at].serving.is_on => {
+                return Some(detection + COMMIT);
+            }
+            None if fleet.cordons_of(name).next().is_some() => {}
+            _ if would_serve => can_start = true,
+            _ => may_try_in_vain = true,
+        }
+    }
+    // With no standby, add the start and a second to verify it.
+    (can_start && !may_try_in_vain).then_some(detection + COMMIT + MAX_START + SECOND)
+}

@@ -1,0 +1,99 @@
+//! Once all is healed, the fleet must come to rest with every app as it was declared.
+
+use std::collections::BTreeSet;
+
+use outrigger_model::{ActiveCount, App, Claim, Failback, Health, Role};
+
+use super::fail;
+use crate::{
+    clock::{SECOND, Time},
+    env::Env,
+    layout::address,
+};
+
+/// How long the log must be still. A site that is recovering would have changed by then.
+const QUIET: Time = 31 * SECOND;
+/// Room for the longest waits in a row: an order's three turns to start, recovery, failback, drain and quiet.
+const LIMIT: Time = 300 * SECOND;
+
+pub fn has_settled(env: &mut Env, healed: Time) -> bool {
+    let is_quiet = env.now >= env.judge.committed_at.max(healed) + QUIET;
+    let is_late = env.now > healed + LIMIT;
+    if !is_quiet && !is_late {
+        return false;
+    }
+    match check(env).and_then(|()| require(is_quiet, || "the log never comes to rest".into())) {
+        Err(what) if is_late => fail(env, "converges", what),
+        outcome => return outcome.is_ok(),
+    }
+    false
+}
+
+fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise()) }
+}
+
+fn check(env: &Env) -> Result<(), String> {
+    let (fleet, layout) = (&env.judge.fleet, &env.truth.layout);
+    for (name, server) in layout.hubs.iter().zip(&env.judge.servers) {
+        let is_current = server.fleet.as_ref().is_some_and(|served| served.epoch >= fleet.epoch);
+        require(is_current, || format!("hub {name} does not answer from epoch {}", fleet.epoch))?;
+    }
+    require(fleet.holds.is_empty() && fleet.absent_hubs.is_empty(), || {
+        "a hold stands, or a hub is absent".into()
+    })?;
+    for (at, id) in layout.apps.iter().enumerate() {
+        let app = fleet.apps.get(id).ok_or_else(|| format!("{id} is missing"))?;
+        check_plan(env, app)
+            .and_then(|()| check_sites(env, at, app))
+            .map_err(|what| format!("{id} {what}"))?;
+    }
+    Ok(())
+}
+
+fn check_plan(env: &Env, app: &App) -> Result<(), String> {
+    let (plan, placement) = (&app.plan, &app.spec.placement);
+    require(app.claim == Claim::Declared && app.order.is_none(), || "is being deleted or moved".into())?;
+    require(plan.waiting.is_none(), || format!("waits: {:?}", plan.waiting))?;
+    let eligible =
+        env.judge.fleet.members.iter().filter(|(name, member)| placement.selects(name, member)).count();
+    let active = match placement.active {
+        ActiveCount::Exactly(count) => count as usize,
+        ActiveCount::All => eligible,
+    };
+    let (published, sites) = (plan.published().count(), plan.sites.len());
+    let wanted = eligible.min(active + placement.standby as usize);
+    require((published, sites) == (active, wanted), || {
+        format!("has {published} of {active} active sites, and {sites} of {wanted} in all")
+    })?;
+    let is_to_return = app.spec.failover.failback == Failback::Automatic && !plan.stays_by_order;
+    require(!is_to_return || plan.is_at_home(), || "has not failed back".into())?;
+    let addresses =
+        BTreeSet::from_iter(plan.published().map(|(name, _)| address(env.truth.layout.cluster(name))));
+    let is_answered =
+        app.spec.routes.iter().all(|route| plan.records.get(&route.hostname) == Some(&addresses));
+    require(is_answered, || format!("has the records {:?}", plan.records))
+}
+
+fn check_sites(env: &Env, at: usize, app: &App) -> Result<(), String> {
+    for (cluster, name) in env.truth.layout.clusters.iter().enumerate() {
+        let real = &env.truth.clusters[cluster].sites[at];
+        let Some(site) = app.plan.sites.get(name) else {
+            let is_left = real.workload.is_some() && !env.judge.sites[at][cluster].is_abandoned;
+            require(!is_left, || format!("has left a copy behind in {name}"))?;
+            continue;
+        };
+        let is_wanted = matches!(site.role, Role::Active | Role::Standby)
+            && env
+                .judge
+                .fleet
+                .members
+                .get(name)
+                .is_some_and(|member| app.spec.placement.selects(name, member));
+        let is_well = site.health == Health::Healthy && !site.overdue && site.is_converged();
+        let runs =
+            real.serving.is_on && real.workload.as_ref().is_some_and(|real| real.revision == app.revision);
+        require(is_wanted && is_well && runs, || format!("is not well in {name}: {site:?}"))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! One seed's fleet: a hub in each region, one or two clusters in each, and the apps' names.
+
+use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
+
+use outrigger_model::{
+    Agent, AppId, ClusterName, Epoch, Fleet, HubName, HubRecord, Link, Member, Region, SourceId, Zone,
+};
+
+use crate::random::Random;
+
+const REGIONS: [&str; 5] = ["eu", "us", "ap", "sa", "af"];
+const MAX_CLUSTERS: usize = 6;
+/// Each with whether it has routes.
+const APPS: [(&str, bool); 3] = [("sim/web", true), ("sim/jobs", false), ("sim/api", true)];
+pub const SLOTS: usize = REGIONS.len() + 2 * MAX_CLUSTERS;
+
+/// One end of a network link. A hub's number is also its region's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Node {
+    Hub(usize),
+    Agent(usize),
+    Door(usize),
+}
+
+impl Node {
+    pub fn slot(self) -> usize {
+        match self {
+            Self::Hub(hub) => hub,
+            Self::Agent(cluster) => REGIONS.len() + cluster,
+            Self::Door(cluster) => REGIONS.len() + MAX_CLUSTERS + cluster,
+        }
+    }
+}
+
+pub struct Layout {
+    pub hubs: Vec<HubName>,
+    pub clusters: Vec<ClusterName>,
+    pub apps: Vec<AppId>,
+    regions: Vec<usize>,
+}
+
+pub fn name<Name: std::str::FromStr<Err: std::fmt::Debug>>(text: &str) -> Name {
+    text.parse().expect("the simulator's own names are valid")
+}
+
+pub fn source() -> SourceId {
+    SourceId("sim".to_owned())
+}
+
+pub fn address(cluster: usize) -> IpAddr {
+    [192, 0, 2, cluster as u8 + 1].into()
+}
+
+pub fn has_routes(app: usize) -> bool {
+    APPS[app].1
+}
+
+pub fn node_id(hub: usize) -> u64 {
+    hub as u64 + 1
+}
+
+pub fn hub_of(node_id: u64) -> usize {
+    node_id as usize - 1
+}
+
+pub fn hub_in(region: &Region) -> usize {
+    REGIONS.iter().position(|known| *known == region.as_str()).expect("the hubs invent no region")
+}
+
+impl Layout {
+    pub fn new(random: &mut Random) -> Self {
+        let hubs = random.pick(&[3, 3, 3, 5]);
+        // With five hubs, some regions may have no cluster.
+        let mut regions = Vec::from_iter(0..3 + random.index(hubs - 2));
+        let mut clusters = Vec::from_iter(regions.iter().map(|at| name(&format!("{}-1", REGIONS[*at]))));
+        if random.percent(40) {
+            let region = random.pick(&regions);
+            regions.push(region);
+            clusters.push(name(&format!("{}-2", REGIONS[region])));
+        }
+        let apps = APPS[..random.pick(&[1, 1, 2, 3])].iter().map(|(id, _)| name(id)).collect();
+        Self { hubs: REGIONS[..hubs].iter().map(|region| name(region)).collect(), clusters, apps, regions }
+    }
+
+    pub fn region(&self, node: Node) -> usize {
+        match node {
+            Node::Hub(hub) => hub,
+            Node::Agent(cluster) | Node::Door(cluster) => self.regions[cluster],
+        }
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        let of_clusters = (0..self.clusters.len()).flat_map(|at| [Node::Agent(at), Node::Door(at)]);
+        (0..self.hubs.len()).map(Node::Hub).chain(of_clusters)
+    }
+
+    pub fn cluster(&self, name: &ClusterName) -> usize {
+        self.clusters.iter().position(|known| known == name).expect("the hubs invent no cluster")
+    }
+
+    pub fn app(&self, id: &AppId) -> usize {
+        self.apps.iter().position(|known| known == id).expect("the hubs invent no app")
+    }
+
+    pub fn member(&self, cluster: usize) -> Member {
+        let region = name(REGIONS[self.regions[cluster]]);
+        Member { region, labels: BTreeMap::new(), addresses: Vec::new(), trusted_namespaces: Vec::new() }
+    }
+
+    /// The state at the bootstrap. Its members have joined already.
+    pub fn founding(&self) -> Fleet {
+        let epoch = Epoch { incarnation: 1, index: 0 };
+        let mut fleet = Fleet { epoch, source: Some(source()), ..Fleet::default() };
+        fleet.zones.insert(name("global"), Zone { domain: name("global.test"), name_servers: Vec::new() });
+        for (at, hub) in self.hubs.iter().enumerate() {
+            let (region, address) = (name(hub.as_str()), format!("{hub}:1"));
+            fleet.hubs.insert(hub.clone(), HubRecord { node_id: node_id(at), region, address });
+        }
+        for (at, cluster) in self.clusters.iter().enumerate() {
+            let (key_fingerprint, cluster_uid) = (cluster.to_string(), cluster.to_string());
+            let agent = Agent { key_fingerprint, cluster_uid, link: Link::NotJoined };
+            fleet.members.insert(cluster.clone(), Arc::new(self.member(at)));
+            fleet.agents.insert(cluster.clone(), Arc::new(agent));
+        }
+        fleet
+    }
+}

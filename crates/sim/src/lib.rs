@@ -1,0 +1,26 @@
+//! A whole fleet on one thread, on a virtual clock, network and disk. A seed decides everything.
+//!
+//! `hub` and `agent` stand in for the tasks and sockets around the shipped decision code. `faults` and
+//! `operator` disturb them. `truth` is what really happened, and `judge` holds the promises against it.
+
+mod agent;
+mod batch;
+mod clock;
+mod cluster;
+mod counts;
+mod disk;
+mod env;
+mod faults;
+mod hub;
+mod judge;
+mod layout;
+mod network;
+mod operator;
+mod random;
+mod truth;
+mod world;
+
+pub use batch::{Batch, Summary};
+pub use counts::{Count, Counts};
+pub use judge::Violation;
+pub use world::{Outcome, run};

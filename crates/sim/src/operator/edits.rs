@@ -1,0 +1,132 @@
+//! The resources in the source, and the edits that they get.
+
+use std::time::Duration;
+
+use outrigger_model::{
+    ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Declaration, Failback, Failover, FailoverMode,
+    Fleet, HealthCheck, LabelTest, Origin, Placement, ProbeTiming, Requirement, RevisionId, Route, Sealed,
+};
+use outrigger_state::Revision;
+
+use crate::{
+    cluster::{is_broken, revision},
+    env::Env,
+    layout::{has_routes, name},
+    random::Random,
+};
+
+pub struct Resource {
+    pub id: AppId,
+    app: usize,
+    origin: Origin,
+    spec: AppSpec,
+    revision: RevisionId,
+}
+
+impl Resource {
+    pub fn new(app: usize, env: &mut Env) -> Self {
+        let id = env.truth.layout.apps[app].clone();
+        let mut seconds = |choices: &[u64]| Duration::from_secs(env.random.pick(choices));
+        let failover = Failover {
+            tolerate: seconds(&[15, 60]),
+            start_timeout: seconds(&[20, 45]),
+            drain: seconds(&[0, 10]),
+            failback_after: seconds(&[5, 40]),
+            ..Failover::default()
+        };
+        let mut spec =
+            AppSpec { placement: placement(app, env), routes: routes(&id, app, &mut env.random), failover };
+        if env.random.percent(50) {
+            choose_policy(&mut spec.failover, &mut env.random);
+        }
+        Self {
+            id,
+            app,
+            origin: Origin { uid: "0".into(), generation: 0 },
+            spec,
+            revision: revision(0, false),
+        }
+    }
+
+    pub fn edit(&mut self, fleet: &Fleet, env: &mut Env) -> Declaration<Revision> {
+        let (id, layout) = (self.id.clone(), &env.truth.layout);
+        let cluster = env.random.index(layout.clusters.len());
+        let detached = layout.clusters.iter().position(|name| !fleet.members.contains_key(name));
+        match (env.random.index(14), detached) {
+            (0, _) => {
+                let uid = std::mem::replace(&mut self.origin.uid, env.now.to_string());
+                return Declaration::DeleteApp { id, uid };
+            }
+            (1 | 2, _) => return Declaration::UnclaimApp { id },
+            (3, None) => return Declaration::DeleteMember { name: layout.clusters[cluster].clone() },
+            (3..=5, Some(at)) => {
+                return Declaration::PutMember {
+                    name: layout.clusters[at].clone(),
+                    member: layout.member(at),
+                };
+            }
+            (4..=6, _) => self.revision = revision(env.now, env.random.percent(25)),
+            (7 | 8, _) => self.spec.routes = routes(&id, self.app, &mut env.random),
+            (9, _) => choose_policy(&mut self.spec.failover, &mut env.random),
+            _ => self.spec.placement = placement(self.app, env),
+        }
+        self.put()
+    }
+
+    pub fn put_mended(&mut self) -> Declaration<Revision> {
+        if is_broken(&self.revision) {
+            self.revision = revision(0, false);
+        }
+        self.put()
+    }
+
+    fn put(&mut self) -> Declaration<Revision> {
+        self.origin.generation += 1;
+        let objects = Revision { id: self.revision.clone(), objects: Sealed([0].into()) };
+        Declaration::PutApp {
+            id: self.id.clone(),
+            origin: self.origin.clone(),
+            spec: self.spec.clone(),
+            objects,
+        }
+    }
+}
+
+/// At most one cluster is ruled out, so there are always enough for the active sites.
+fn placement(app: usize, env: &mut Env) -> Placement {
+    let (clusters, random) = (&env.truth.layout.clusters, &mut env.random);
+    let test = LabelTest::NotIn(vec![random.pick(clusters).to_string()]);
+    let selector = random.percent(30).then(|| Requirement { key: CLUSTER_LABEL.into(), test });
+    let mut prefer = Vec::from_iter((0..random.index(3)).map(|_| random.pick(clusters)));
+    prefer.dedup();
+    let active = match random.index(8) {
+        0 if has_routes(app) => ActiveCount::All,
+        1 | 2 if has_routes(app) => ActiveCount::Exactly(2),
+        _ => ActiveCount::Exactly(1),
+    };
+    Placement {
+        selector: selector.into_iter().collect(),
+        prefer,
+        active,
+        standby: random.pick(&[0, 1, 1, 2]),
+    }
+}
+
+fn routes(id: &AppId, app: usize, random: &mut Random) -> Vec<Route> {
+    let count = if has_routes(app) { random.pick(&[1, 1, 2]) } else { 0 };
+    let route = |number| Route {
+        hostname: name(&format!("{}-{number}.global.test", id.name())),
+        backend: Backend::Service { name: id.name().to_owned(), port: 80 },
+        check: HealthCheck::Tcp,
+        ttl: Duration::from_secs(random.pick(&[5, 5, 30])),
+    };
+    (0..count).map(route).collect()
+}
+
+fn choose_policy(failover: &mut Failover, random: &mut Random) {
+    failover.mode = if random.percent(20) { FailoverMode::Manual } else { FailoverMode::Automatic };
+    failover.failback = random.pick(&[Failback::Manual, Failback::Automatic]);
+    let (interval, timeout, failures) = random.pick(&[(1000, 1000, 3), (500, 500, 2), (2000, 1000, 4)]);
+    let (interval, timeout) = (Duration::from_millis(interval), Duration::from_millis(timeout));
+    failover.probe = ProbeTiming { interval, timeout, failures };
+}

@@ -1,0 +1,119 @@
+//! The people: they edit resources and give orders through any hub, and undo their holds at the end.
+
+mod edits;
+mod orders;
+
+use outrigger_model::{Claim, Control, Declaration, Fleet, WallTime};
+use outrigger_state::{Change, Command};
+
+use self::edits::Resource;
+use crate::{
+    clock::{SECOND, Time},
+    cluster::is_broken,
+    counts::Count,
+    env::{Env, Event},
+    hub::Hub,
+    layout::{Node, source},
+};
+
+/// Until then they only declare the apps.
+const SETTING_UP: Time = 8 * SECOND;
+
+pub struct Operator {
+    /// By app.
+    resources: Vec<Resource>,
+    longest_gap: Time,
+    end: Time,
+}
+
+impl Operator {
+    pub fn new(env: &mut Env, end: Time) -> Self {
+        let resources = (0..env.truth.layout.apps.len()).map(|app| Resource::new(app, env)).collect();
+        Self { resources, longest_gap: env.random.pick(&[12, 45, 90, 300, 300]) * SECOND, end }
+    }
+
+    pub fn operate(&mut self, hubs: &mut [Option<Hub>], env: &mut Env) {
+        let is_tidying = !(SETTING_UP..self.end).contains(&env.now);
+        let people = if is_tidying { 1 } else { env.random.pick(&[1, 1, 1, 2, 3]) };
+        let mut writes = 0;
+        for _ in 0..people {
+            let at = env.random.index(hubs.len());
+            let hub = hubs[at].as_mut().filter(|_| !env.truth.process(Node::Hub(at)).stopped.is_on);
+            let Some(hub) = hub else { continue };
+            if !hub.is_current(env) {
+                continue;
+            }
+            let changes = if is_tidying { self.tidy(&hub.fleet, env) } else { self.meddle(&hub.fleet, env) };
+            writes += usize::from(!changes.is_empty());
+            for change in changes {
+                // As in the hub, only an operator's own writes carry a request id.
+                let is_declaration = matches!(change, Change::Declare { .. });
+                let request_id = (!is_declaration).then(|| format!("{:x}", env.random.any()));
+                hub.commit(
+                    &Command { time: WallTime(env.now), actor: "user sim".into(), request_id, change },
+                    env,
+                );
+            }
+        }
+        if writes > 1 {
+            env.counts.note(Count::Concurrent);
+        }
+        let next = match is_tidying {
+            true => env.now + SECOND,
+            false => self.end.min(env.now + env.random.within(1..self.longest_gap)),
+        };
+        env.schedule(next, Event::Operate);
+    }
+
+    /// One edit or order, if the hub's checks let it through.
+    fn meddle(&mut self, fleet: &Fleet, env: &mut Env) -> Vec<Change> {
+        let app = env.random.index(self.resources.len());
+        let (change, count) = match env.random.index(3) {
+            0 => {
+                let declaration = self.resources[app].edit(fleet, env);
+                let checked = outrigger_state::check_declaration(fleet, &source(), &declaration);
+                (checked.map(|()| declare(declaration)).map_err(|error| error.to_string()), Count::Edit)
+            }
+            1 => (orders::choose_move(app, fleet, env), Count::Order),
+            _ => (orders::choose_control(app, fleet, env), Count::Control),
+        };
+        match &change {
+            Ok(_) => env.counts.note(count),
+            Err(reason) => {
+                env.counts.note(Count::Refusal);
+                env.tell(format_args!("refused: {reason}"));
+            }
+        }
+        change.into_iter().collect()
+    }
+
+    /// What is needed for every app to be declared, with a revision that works, and free to be placed.
+    fn tidy(&mut self, fleet: &Fleet, env: &mut Env) -> Vec<Change> {
+        let lift = |id| Change::Control { control: Control::Cancel(id), reason: String::new() };
+        let mut changes = Vec::from_iter(fleet.holds.iter().map(|hold| lift(hold.issued.id)));
+        for (at, name) in env.truth.layout.clusters.iter().enumerate() {
+            if !fleet.members.contains_key(name) {
+                changes.push(declare(Declaration::PutMember {
+                    name: name.clone(),
+                    member: env.truth.layout.member(at),
+                }));
+            }
+            if !fleet.agents.contains_key(name) {
+                changes.push(orders::rejoin(name, fleet, env.now));
+            }
+        }
+        for resource in &mut self.resources {
+            let needs_putting = fleet.apps.get(&resource.id).is_none_or(|app| {
+                app.claim == Claim::Unclaimed || (app.claim == Claim::Declared && is_broken(&app.revision))
+            });
+            if needs_putting {
+                changes.push(declare(resource.put_mended()));
+            }
+        }
+        changes
+    }
+}
+
+fn declare(declaration: Declaration<outrigger_state::Revision>) -> Change {
+    Change::Declare { source: source(), declaration }
+}

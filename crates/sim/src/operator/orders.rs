@@ -1,0 +1,72 @@
+//! Orders and controls, each put through the checks that a hub makes before it proposes one.
+
+use std::time::Duration;
+
+use outrigger_model::{ClusterName, Control, Fleet, HoldKind, Order, Place, WallTime};
+use outrigger_planner::{check_control, check_order, drill_order, failback_order, stranded_by_drain};
+use outrigger_state::Change;
+
+use crate::{clock::Time, env::Env};
+
+pub fn choose_move(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change, String> {
+    let (layout, random) = (&env.truth.layout, &mut env.random);
+    let id = layout.apps[app].clone();
+    let app = fleet.apps.get(&id).ok_or("there is no such app")?;
+    let (to, other) = (random.pick(&layout.clusters), random.pick(&layout.clusters));
+    let from = app.plan.published().next().map_or(other, |(cluster, _)| cluster.clone());
+    let order = match random.index(5) {
+        0 => failback_order(fleet, app)?.ok_or("it is at home already")?,
+        1 => {
+            let stay = Duration::from_secs(random.within(0..30));
+            drill_order(fleet, app, random.percent(50).then_some(to), stay)?
+        }
+        shape => {
+            let (from, to) = ((shape != 2).then_some(from), (shape != 3).then_some(to));
+            let order = Order { to: to.filter(|to| Some(to) != from.as_ref()), from, ..Order::default() };
+            check_order(fleet, app, &order).map(|()| order)?
+        }
+    };
+    Ok(Change::Order { app: id, order })
+}
+
+pub fn choose_control(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change, String> {
+    let (layout, random) = (&env.truth.layout, &mut env.random);
+    if let Some(forgotten) = layout.clusters.iter().find(|name| !fleet.agents.contains_key(name)) {
+        return Ok(rejoin(forgotten, fleet, env.now));
+    }
+    let (app, cluster) = (layout.apps[app].clone(), random.index(layout.clusters.len()));
+    let place = match random.percent(70) {
+        true => Place::Cluster(layout.clusters[cluster].clone()),
+        false => Place::Region(layout.member(cluster).region),
+    };
+    let hold = (!fleet.holds.is_empty() && random.percent(50)).then(|| random.pick(&fleet.holds));
+    let order = fleet.apps.get(&app).and_then(|app| app.order.as_ref()).filter(|_| random.percent(50));
+    let control = match (order, hold, random.index(8)) {
+        (Some(order), ..) => Control::Cancel(order.issued.id),
+        (_, Some(hold), way) => match &hold.kind {
+            _ if way < 2 => Control::Cancel(hold.issued.id),
+            HoldKind::Cordon(place) | HoldKind::Drain { place, .. } => Control::Uncordon(place.clone()),
+            HoldKind::Freeze(app) => Control::Unfreeze(app.clone()),
+        },
+        (.., 0) => Control::Hold(HoldKind::Cordon(place)),
+        (.., 1 | 2) => Control::Hold(HoldKind::Drain { place, sacrificed: Default::default() }),
+        (.., 3) => Control::Hold(HoldKind::Drain { sacrificed: stranded_by_drain(fleet, &place), place }),
+        (.., 4 | 5) => Control::Hold(HoldKind::Freeze(random.percent(50).then_some(app))),
+        (.., 6) => Control::ForgetClusters(place),
+        _ => Control::ForgetApp { app, delete_workloads: random.percent(50) },
+    };
+    check_control(fleet, &control)?;
+    Ok(Change::Control { control, reason: String::new() })
+}
+
+/// The next step in joining a forgotten cluster again: its token, and then the join.
+pub fn rejoin(cluster: &ClusterName, fleet: &Fleet, now: Time) -> Change {
+    let cluster = cluster.clone();
+    match fleet.tokens.iter().find(|(_, token)| token.cluster == cluster && token.spent_by.is_none()) {
+        None => Change::IssueToken { hash: format!("{cluster} {now}"), cluster, expires: WallTime(u64::MAX) },
+        Some((hash, _)) => {
+            let (key_fingerprint, cluster_uid) = (cluster.to_string(), cluster.to_string());
+            Change::Join { token_hash: hash.clone(), cluster, key_fingerprint, cluster_uid }
+        }
+    }
+}

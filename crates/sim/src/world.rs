@@ -1,0 +1,226 @@
+//! One run: a fleet starts, suffers, is healed, and must settle.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use outrigger_consensus::{Config, MemoryDisk, NodeError};
+
+use crate::{
+    agent::Agent,
+    clock::{SECOND, Time},
+    counts::{Count, Counts},
+    disk::{Storage, Volume},
+    env::{Env, Event, Input},
+    faults::Faults,
+    hub::Hub,
+    judge::{self, Violation},
+    layout::{Node, SLOTS},
+    operator::Operator,
+};
+
+/// When every fault ends. With the calm that must follow, a run lasts six minutes or more.
+const HEALED: Time = 330 * SECOND;
+const INSPECTION: Time = 250;
+/// What waits for a paused process. Beyond this the oldest and the newest are kept.
+const MAX_BACKLOG: usize = 512;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub violation: Option<Violation>,
+    pub simulated_ms: u64,
+    pub counts: Counts,
+    /// Of the time and the receiver of every input, and the last state. Two runs of a seed give the same.
+    pub digest: u64,
+    pub story: Vec<String>,
+}
+
+pub fn run(seed: u64, tells_story: bool) -> Outcome {
+    let mut world = World::new(Env::new(seed, tells_story));
+    if let Err(panic) = catch_unwind(AssertUnwindSafe(|| world.run())) {
+        let cause = panic.downcast_ref::<String>().map(String::as_str);
+        let cause = cause.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no cause given");
+        judge::fail(&mut world.env, "no-panic", cause.to_owned());
+    }
+    let World { env, mut digest, .. } = world;
+    outrigger_state::encode_fleet(env.judge.fleet()).hash(&mut digest);
+    Outcome {
+        violation: env.judge.violation,
+        simulated_ms: env.now,
+        counts: env.counts,
+        digest: digest.finish(),
+        story: env.story.unwrap_or_default(),
+    }
+}
+
+struct World {
+    env: Env,
+    faults: Faults,
+    operator: Operator,
+    config: Config,
+    hubs: Vec<Option<Hub>>,
+    storage: Vec<Storage>,
+    /// For a hub that its disk stopped.
+    restart_at: Vec<Time>,
+    agents: Vec<Option<Agent>>,
+    backlogs: [Vec<Input>; SLOTS],
+    digest: DefaultHasher,
+}
+
+impl World {
+    fn new(mut env: Env) -> Self {
+        let (hubs, clusters) = (env.truth.layout.hubs.len(), env.truth.layout.clusters.len());
+        env.counts.note(if hubs == 3 { Count::ThreeHubs } else { Count::FiveHubs });
+        let fleet = format!("hubs {:?}, clusters {:?}", env.truth.layout.hubs, env.truth.layout.clusters);
+        env.tell(format_args!("{fleet}, each numbered from 0"));
+        let has_bad_disks = env.random.percent(20);
+        let storage = |_| match has_bad_disks {
+            true => Storage::Redb(Volume::default()),
+            false => Storage::Memory(MemoryDisk::default()),
+        };
+        Self {
+            faults: Faults::new(&mut env.random, has_bad_disks, HEALED),
+            operator: Operator::new(&mut env, HEALED),
+            config: Config { snapshot_every: env.random.pick(&[16, 64, 4096]), ..Config::default() },
+            hubs: (0..hubs).map(|_| None).collect(),
+            storage: (0..hubs).map(storage).collect(),
+            restart_at: vec![0; hubs],
+            agents: (0..clusters).map(|_| None).collect(),
+            backlogs: Default::default(),
+            digest: DefaultHasher::new(),
+            env,
+        }
+    }
+
+    fn run(&mut self) {
+        self.update_conditions();
+        let first_fault = self.env.random.within(1..30 * SECOND);
+        self.env.schedule(first_fault, Event::NextFault);
+        self.env.schedule(SECOND, Event::Operate);
+        self.env.schedule(INSPECTION, Event::Inspect);
+        while let Some(event) = self.env.advance().filter(|_| self.env.judge.violation.is_none()) {
+            let env = &mut self.env;
+            match event {
+                Event::Input(run, input) if env.truth.process(input.receiver()).run == run => {
+                    self.hand_over(input)
+                }
+                Event::Input(..) => {}
+                Event::NextFault => self.faults.plan_next(env),
+                Event::Conditions => self.update_conditions(),
+                Event::Operate => self.operator.operate(&mut self.hubs, env),
+                Event::PodsDue(cluster) => env.truth.clusters[cluster].refresh(env.now),
+                Event::Inspect => {
+                    judge::time_recoveries(env);
+                    if env.now >= HEALED && judge::has_settled(env, HEALED) {
+                        return;
+                    }
+                    env.schedule(env.now + INSPECTION, Event::Inspect);
+                }
+            }
+        }
+    }
+
+    fn hand_over(&mut self, input: Input) {
+        let (node, env) = (input.receiver(), &mut self.env);
+        let process = env.truth.process(node);
+        if process.is_alive && process.stopped.is_on {
+            let backlog = &mut self.backlogs[node.slot()];
+            if backlog.len() == MAX_BACKLOG {
+                backlog.drain(MAX_BACKLOG / 2..MAX_BACKLOG * 3 / 4);
+            }
+            return backlog.push(input);
+        }
+        self.digest.write_u64(env.now << 8 | node.slot() as u64);
+        match input {
+            Input::Hub(at, input) => {
+                if let Some(Err(error)) = self.hubs[at].as_mut().map(|hub| hub.take(input, env)) {
+                    self.hub_failed(at, &error);
+                }
+            }
+            Input::Agent(at, input) => {
+                if let Some(agent) = &mut self.agents[at] {
+                    agent.take(input, env);
+                }
+            }
+        }
+    }
+
+    fn update_conditions(&mut self) {
+        self.faults.update(&mut self.env);
+        for (hub, volume) in self.storage.iter().filter_map(Storage::volume).enumerate() {
+            volume.set_fault(self.faults.of_disk(hub));
+        }
+        for node in self.env.truth.layout.nodes().filter(|node| !matches!(node, Node::Door(_))) {
+            let truth = &self.env.truth;
+            let (is_killed, is_paused) =
+                (self.faults.kills(node, &truth.layout), self.faults.pauses(node, &truth.layout));
+            match truth.process(node).is_alive {
+                true if is_killed => self.kill(node),
+                false if !is_killed && !is_paused => self.start(node),
+                _ => {}
+            }
+            let process = self.env.truth.process_mut(node);
+            process.stopped.set(is_paused || !process.is_alive, self.env.now);
+            if !is_paused {
+                std::mem::take(&mut self.backlogs[node.slot()])
+                    .into_iter()
+                    .for_each(|input| self.hand_over(input));
+            }
+        }
+        judge::time_recoveries(&mut self.env);
+    }
+
+    fn start(&mut self, node: Node) {
+        let env = &mut self.env;
+        let can_start = match node {
+            Node::Hub(at) => env.now >= self.restart_at[at],
+            // An agent reads its credentials from the API server.
+            Node::Agent(at) | Node::Door(at) => !env.truth.clusters[at].api_down.is_on,
+        };
+        if !can_start {
+            return;
+        }
+        let process = env.truth.process_mut(node);
+        (process.run, process.is_alive) = (process.run + 1, true);
+        match node {
+            Node::Hub(at) => match Hub::start(at, &self.storage[at], self.config.clone(), env) {
+                Ok(hub) => self.hubs[at] = Some(hub),
+                Err(error) => self.hub_failed(at, &error),
+            },
+            Node::Agent(at) | Node::Door(at) => self.agents[at] = Some(Agent::start(at, env)),
+        }
+    }
+
+    fn kill(&mut self, node: Node) {
+        let env = &mut self.env;
+        let process = env.truth.process_mut(node);
+        process.is_alive = false;
+        process.stopped.set(true, env.now);
+        self.backlogs[node.slot()].clear();
+        match node {
+            Node::Hub(at) => {
+                if let Some(volume) = self.storage[at].volume() {
+                    volume.crash(&mut env.random, &mut env.counts);
+                }
+                self.hubs[at] = None;
+                judge::crashed(env, at);
+            }
+            Node::Agent(at) | Node::Door(at) => self.agents[at] = None,
+        }
+    }
+
+    /// A hub exits on an error, and is restarted. Only its disk's failure is a good reason.
+    fn hub_failed(&mut self, at: usize, error: &NodeError) {
+        let env = &mut self.env;
+        let stop = format!("hub {} stopped: {error}", env.truth.layout.hubs[at]);
+        if !matches!(error, NodeError::Disk(_)) || !self.storage[at].volume().is_some_and(Volume::has_struck)
+        {
+            return judge::fail(env, "durable", stop);
+        }
+        env.tell(format_args!("{stop}"));
+        self.restart_at[at] = env.now + env.random.within(SECOND..10 * SECOND);
+        env.schedule(self.restart_at[at], Event::Conditions);
+        self.kill(Node::Hub(at));
+    }
+}
