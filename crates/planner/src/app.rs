@@ -174,7 +174,8 @@ fn assign_roles(
         if let Some(member) = member {
             site.region = member.region.clone();
         }
-        if matches!(site.role, Role::Active | Role::Standby) {
+        // A failed site that is retiring may be the only place for its own replacement, so it gets fixes too.
+        if matches!(site.role, Role::Active | Role::Standby) || (site.role == Role::Retiring && may_recover) {
             site.revision = app.revision.clone();
         }
     }

@@ -37,6 +37,22 @@ fn a_site_outlasts_the_answers_from_before_its_ttl_was_lowered() {
 }
 
 #[test]
+fn a_failed_site_that_cannot_retire_yet_gets_the_revision_that_mends_it() {
+    let mut world = World::serving(|_| {});
+    world.faults("ap-1").no_endpoints = true;
+    world.order(None, Some("ap-1")).unwrap();
+    world.run(5);
+    world.kill("us-1");
+    world.kill("eu-1");
+    world.elect();
+    world.run(305);
+    world.put(2, |_| {});
+    world.run(1);
+    assert_eq!(world.app().plan.sites[&name("ap-1")].role, Role::Retiring);
+    assert_eq!(world.running[&name("ap-1")], world.app().revision);
+}
+
+#[test]
 fn an_order_whose_target_never_starts_is_given_up_and_leaves_nothing() {
     let mut world = World::serving(|_| {});
     world.faults("ap-1").no_endpoints = true;
