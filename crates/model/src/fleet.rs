@@ -90,7 +90,7 @@ pub struct App {
     pub claim: Claim,
     pub order: Option<Order>,
     pub plan: Plan,
-    /// The log index of the last change to any of the above, or to a hold.
+    /// The log index of the last change to any of the above, to a hold, or to the member of a site.
     /// A decision names the one it was made from.
     pub version: u64,
     /// The log index at which the set of published sites last changed.

@@ -147,6 +147,10 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
     match declaration {
         Declaration::PutMember { name, member } => {
             fleet.members.insert(name.clone(), Arc::new(member));
+            // A decision that is on its way may drop or remove the site for what the member was before.
+            for app in fleet.apps.values_mut().filter(|app| app.plan.sites.contains_key(&name)) {
+                Arc::make_mut(app).version = index;
+            }
             vec![accepted(Subject::member(&name)).cluster(&name)]
         }
         Declaration::DeleteMember { name } => {

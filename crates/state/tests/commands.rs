@@ -70,6 +70,22 @@ fn a_newer_or_damaged_format_is_refused() {
 }
 
 #[test]
+fn a_decision_made_while_a_member_was_detached_does_not_land_after_its_return() {
+    let mut fleet = fleet();
+    let app = fleet.apps[&web()].clone();
+    let name = app.plan.sites.keys().next().unwrap().clone();
+    let member = Member::clone(fleet.members.values().next().unwrap());
+    declare(&mut fleet, Declaration::DeleteMember { name: name.clone() }).unwrap();
+    declare(&mut fleet, Declaration::PutMember { name, member }).unwrap();
+    let (based_on, plan) = (app.version, Plan::default());
+    let decision =
+        Decision { app: web(), based_on, plan, ends_order: false, next_order: None, notes: vec![] };
+    let decide = Change::Decide { term: 7, hubs_heard: vec![], links: vec![], decisions: vec![decision] };
+    commit(&mut fleet, 0, None, decide).unwrap();
+    assert_eq!(fleet.apps[&web()].plan, app.plan);
+}
+
+#[test]
 fn a_decision_from_another_term_or_an_older_plan_changes_nothing() {
     let mut fleet = fleet();
     let app = fleet.apps[&web()].clone();
