@@ -54,6 +54,11 @@ impl Plan {
         self.sites.get(cluster).is_some_and(|site| site.traffic == Traffic::Published)
     }
 
+    /// Whether the names keep their last answer, because no site is published any more.
+    pub fn keeps_last_answer(&self) -> bool {
+        !self.records.is_empty() && self.published().next().is_none()
+    }
+
     pub fn is_at_home(&self) -> bool {
         self.homes.iter().all(|home| self.is_published(home))
     }

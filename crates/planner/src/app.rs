@@ -185,7 +185,8 @@ fn new_site(app: &App, member: &Member) -> Site {
     Site {
         region: member.region.clone(),
         role: Role::Standby,
-        traffic: Traffic::Never,
+        // That answer may lead to this very cluster, and so to this site once it runs.
+        traffic: if app.plan.keeps_last_answer() { Traffic::Withdrawn } else { Traffic::Never },
         health: Health::Starting,
         reason: "no word from its agent".to_owned(),
         overdue: false,

@@ -39,7 +39,9 @@ pub fn retire(
     for (cluster, site) in &mut sites.all {
         let was_withdrawn =
             app.plan.sites.get(cluster).is_some_and(|before| before.traffic == Traffic::Withdrawn);
-        let is_draining = was_withdrawn && site.traffic == Traffic::Withdrawn && is_confirmed;
+        let may_be_answered = app.plan.keeps_last_answer() && !is_deleted && !given_up.contains(cluster);
+        let is_draining =
+            was_withdrawn && site.traffic == Traffic::Withdrawn && is_confirmed && !may_be_answered;
         let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now)
             && app.plan.former_ttl.is_none();
         let wait = match site.role {

@@ -70,6 +70,24 @@ fn the_last_healthy_site_is_drained_only_by_force_and_the_name_keeps_its_answer(
 }
 
 #[test]
+fn a_new_site_that_the_last_answer_leads_to_is_drained_before_it_goes() {
+    let mut world = World::serving(|spec| spec.placement.standby = 0);
+    ["us-1", "ap-1"].iter().for_each(|cluster| cordon(&mut world, cluster));
+    let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
+    world.control(Control::Hold(HoldKind::Drain { place: place("eu-1"), sacrificed })).unwrap();
+    world.run(30);
+    world.faults("eu-1").faltering = true;
+    ["eu-1", "us-1"].iter().for_each(|name| world.control(Control::Uncordon(place(name))).unwrap());
+    world.run(30);
+    assert_eq!((world.sites().as_str(), world.dns()), ("eu-1 Active Starting", vec!["eu-1"]));
+    world.order(None, Some("us-1")).unwrap();
+    world.run(15);
+    assert_eq!((world.dns(), world.running.len()), (vec!["us-1"], 2));
+    world.run(3);
+    assert_eq!(world.sites(), "us-1 Active Healthy");
+}
+
+#[test]
 fn force_also_ends_the_drain_of_a_failed_site_with_nowhere_to_go() {
     let mut world = World::serving(|spec| spec.placement.standby = 0);
     ["us-1", "ap-1"].iter().for_each(|cluster| cordon(&mut world, cluster));

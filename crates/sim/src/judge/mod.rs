@@ -62,6 +62,8 @@ struct SiteRecord {
     may_be_cut_off: bool,
     /// A person had the hubs forget it, so its workload stays.
     is_abandoned: bool,
+    /// It was forgotten, detached or deleted, and has not been published since.
+    has_lost_history: bool,
     outage: Option<recovery::Outage>,
 }
 

@@ -37,6 +37,8 @@ pub fn check_change(env: &mut Env, term: u64, command: &Command, before: &Fleet,
             let kept = new.and_then(|new| new.plan.sites.get(name));
             let record = &mut env.judge.sites[app][env.truth.layout.cluster(name)];
             record.is_abandoned = kept.is_none() && (!is_decision || !before.members.contains_key(name));
+            record.has_lost_history &= site.traffic != Traffic::Published;
+            record.has_lost_history |= record.is_abandoned || old.claim == Claim::Deleted;
             if kept.is_some_and(|kept| kept.front_doors != site.front_doors) {
                 env.judge.probes_changed_at[app] = env.now;
             }
@@ -76,7 +78,10 @@ impl Case<'_> {
             let mut others = self.new.plan.sites.iter().filter(|(_, site)| site.role != Role::Removing);
             let is_last = env.truth.clusters[cluster].sites[self.app].serving.is_on
                 && !others.any(|(other, _)| has_served(env.truth.layout.cluster(other)));
-            env.judge.sites[self.app][cluster].may_be_cut_off = is_asked_for;
+            let record = &mut env.judge.sites[self.app][cluster];
+            // The promise does not cover answers that were given for an earlier site there.
+            record.may_be_cut_off =
+                is_asked_for || (record.has_lost_history && old.traffic == Traffic::Never);
             if is_last && !is_asked_for {
                 return fail(
                     env,
