@@ -41,6 +41,8 @@ impl App {
         for deployment in manifests.iter_mut().filter(|object| object["kind"] == "Deployment") {
             let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
             container["args"] = json!(["demo", "serve", "--listen", "$(LISTEN)", "--text", "$(NODE_NAME)"]);
+            // With no request, a busy node gives it no CPU, and it fails though no fault has touched it.
+            container["resources"] = json!({"requests": {"cpu": "100m"}});
             container["envFrom"] = json!([
                 {"configMapRef": {"name": self.settings()}},
                 {"configMapRef": {"name": self.local_settings(), "optional": true}},

@@ -42,9 +42,15 @@ impl<'a> Stage<'a> {
         fault::check_tools(fleet).await?;
         declare_demo_app(fleet).await?;
         wait::until("the app's new revision", PATIENCE, async || {
-            let (active, _) = fleet.visit(&app.web).await?;
-            let get = format!("-n {} get configmap/{}", app.web.namespace, app.settings());
-            fleet.kubectl(active).words(get).run().await.map(drop)
+            // An old pod that went during a scenario would look like a deletion, and could fail a request.
+            for site in fleet.app(&app.web.id()).await?.sites {
+                let get = format!("-n {} get pods -l app={} -o", app.web.namespace, app.web.name);
+                let each =
+                    "jsonpath={range .items[*]}[{.spec.containers[0].envFrom[0].configMapRef.name}]{end}";
+                let pods = fleet.kubectl(fleet.region(&site.cluster)?).words(get).arg(each).run().await?;
+                ensure!(pods == format!("[{}]", app.settings()), "{} is still rolling it out", site.cluster);
+            }
+            Ok(())
         })
         .await
     }
