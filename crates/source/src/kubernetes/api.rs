@@ -20,7 +20,7 @@ use outrigger_api::{Holder, Reference};
 use outrigger_model::SourceId;
 use serde_json::{Value, json};
 
-use crate::key::Key;
+use crate::{backoff::Backoff, key::Key};
 
 #[derive(Clone, Copy)]
 pub struct Patience {
@@ -30,6 +30,8 @@ pub struct Patience {
 }
 
 const PATIENCE: Patience = Patience { request: Duration::from_secs(10), watch_seconds: 25 };
+/// No edit is seen during a pause, and the first edits after an outage are the ones that someone waits for.
+const LONGEST_WATCH_PAUSE: Duration = Duration::from_secs(3);
 
 pub type Metadata = PartialObjectMeta<DynamicObject>;
 
@@ -85,7 +87,21 @@ impl Cluster {
         let log = move |error: watcher::Error| {
             tracing::warn!("could not watch {}; trying again: {}", resource.plural, describe(&error.into()));
         };
-        events.default_backoff().filter_map(move |event| std::future::ready(event.map_err(&log).ok())).boxed()
+        let mut backoff = Backoff::default();
+        let paced = events.filter_map(move |event| {
+            if matches!(event, Ok(watcher::Event::Apply(_) | watcher::Event::Delete(_))) {
+                backoff = Backoff::default();
+            }
+            let event = event.map_err(&log).ok();
+            let pause = event.is_none().then(|| backoff.after_failure().min(LONGEST_WATCH_PAUSE));
+            async move {
+                if let Some(pause) = pause {
+                    tokio::time::sleep(pause).await;
+                }
+                event
+            }
+        });
+        paced.boxed()
     }
 
     fn api(&self, namespace: Option<&str>, resource: &ApiResource) -> Api<DynamicObject> {

@@ -81,6 +81,18 @@ async fn a_list_that_fails_or_hangs_removes_nothing_and_edits_made_meanwhile_arr
 }
 
 #[tokio::test]
+async fn an_edit_arrives_soon_after_a_long_outage() {
+    let source = Source::with_50_apps().await;
+    source.api.lock().unwrap().fault = Some(Fault::Status(503));
+    // By now a pause that only ever doubled would last half a minute.
+    source.until("eight retries", |_, api| api.faults_met >= 8).await;
+    source.api.lock().unwrap().put("late", spec());
+    source.api.lock().unwrap().fault = None;
+    let edit = source.until("the edit", |fleet, _| declared(fleet) == 51);
+    timeout(Duration::from_secs(25), edit).await.expect("the watch was still pausing");
+}
+
+#[tokio::test]
 async fn one_unreadable_app_among_50_is_flagged_and_the_rest_work() {
     let source = Source::with_50_apps().await;
     source.api.lock().unwrap().put("app-7", json!({"placement": ["not", "a", "map"]}));
