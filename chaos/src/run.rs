@@ -75,6 +75,12 @@ impl<'a> Run<'a> {
         let faults = self.stage.in_force();
         join_all(faults.iter().map(|fault| self.heal(fault))).await.into_iter().collect::<Result<()>>()?;
         self.fleet.wait_whole().await?;
+        // A hub that has restarted says that it is in touch a moment before it stops answering SERVFAIL.
+        let hostname = &self.fleet.web().hostname();
+        wait::until("every name server to answer", PROOF_PATIENCE / 3, async || {
+            try_join_all(self.fleet.regions().iter().map(|hub| resolve(hub.dns, hostname))).await
+        })
+        .await?;
         self.whole.borrow_mut().push(self.clock.now());
         Ok(())
     }
