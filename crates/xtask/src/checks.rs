@@ -28,8 +28,12 @@ pub fn ci() -> Result<()> {
     cargo::run("clippy --workspace --all-targets -- -D warnings")?;
     // `--all-targets` leaves out a test that does not run by default.
     cargo::run("clippy --workspace --test kind -- -D warnings")?;
+    cargo::run(
+        "clippy --workspace --all-targets --features outrigger/bugs,outrigger-sim/bugs -- -D warnings",
+    )?;
     generate::check()?;
     cargo::run("test --workspace")?;
     sim("--bugs")?;
-    e2e()
+    e2e()?;
+    cargo::run("xtask chaos agent-kill region-partition")
 }

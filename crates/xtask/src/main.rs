@@ -41,7 +41,7 @@ enum Task {
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
-    /// Run every check: format, lints, generated files, tests and e2e
+    /// Run every check: format, lints, generated files, tests, simulation, e2e and two chaos scenarios
     Ci,
 }
 
