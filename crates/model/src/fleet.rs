@@ -93,7 +93,7 @@ pub struct App {
     /// The log index of the last change to any of the above, to a hold, or to the member of a site.
     /// A decision names the one it was made from.
     pub version: u64,
-    /// The log index at which the set of published sites last changed.
+    /// The log index at which a site may last have left the answers.
     pub traffic_changed_at: u64,
 }
 

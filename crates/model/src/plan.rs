@@ -54,9 +54,12 @@ impl Plan {
         self.sites.get(cluster).is_some_and(|site| site.traffic == Traffic::Published)
     }
 
-    /// Whether the names keep their last answer, because no site is published any more.
+    /// Whether a name keeps its last answer, for want of a verified one. That leads to no published site.
     pub fn keeps_last_answer(&self) -> bool {
-        !self.records.is_empty() && self.published().next().is_none()
+        self.records.iter().any(|(hostname, addresses)| {
+            let doors = || self.published().filter_map(|(_, site)| site.front_doors.get(hostname));
+            addresses.iter().any(|address| !doors().any(|door| door.addresses.contains(address)))
+        })
     }
 
     pub fn is_at_home(&self) -> bool {

@@ -25,8 +25,12 @@ pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTree
     let is_all_there_is =
         after.len() == wanted.active.len() && after.iter().any(|name| sites.is_verified(name));
     // Make before break: an unwanted site that still serves stays until another has taken its place.
+    // One that is Down, and in DNS for want of an order, has taken nobody's.
+    let is_down = |name: &ClusterName| sites.all.get(name).is_some_and(|site| site.health == Health::Down);
     for (cluster, _) in before().filter(|(_, site)| site.health != Health::Down) {
-        if after.len() < wanted.active_count && !(is_all_there_is && context.is_draining(cluster)) {
+        let is_short =
+            after.len() < wanted.active_count && !(is_all_there_is && context.is_draining(cluster));
+        if is_short || after.iter().all(is_down) {
             after.insert(cluster.clone());
         }
     }

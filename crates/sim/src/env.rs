@@ -20,6 +20,11 @@ pub enum Input {
 }
 
 impl Input {
+    /// It comes from the process's own clock, and so is never lost.
+    pub fn is_timer(&self) -> bool {
+        matches!(self, Self::Hub(_, HubInput::Tick | HubInput::Quiet) | Self::Agent(_, AgentInput::Tick))
+    }
+
     pub fn receiver(&self) -> Node {
         match self {
             Self::Hub(hub, _) => Node::Hub(*hub),

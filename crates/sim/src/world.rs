@@ -23,7 +23,7 @@ use crate::{
 /// When every fault ends. With the calm that must follow, a run lasts six minutes or more.
 const HEALED: Time = 330 * SECOND;
 const INSPECTION: Time = 250;
-/// What waits for a paused process. Beyond this the oldest and the newest are kept.
+/// What waits for a paused process. Beyond this the oldest and the newest are kept, and its own timers.
 const MAX_BACKLOG: usize = 512;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -126,8 +126,9 @@ impl World {
         let process = env.truth.process(node);
         if process.is_alive && process.stopped.is_on {
             let backlog = &mut self.backlogs[node.slot()];
-            if backlog.len() == MAX_BACKLOG {
-                backlog.drain(MAX_BACKLOG / 2..MAX_BACKLOG * 3 / 4);
+            if backlog.len() >= MAX_BACKLOG {
+                let middle = MAX_BACKLOG / 2..MAX_BACKLOG * 3 / 4;
+                backlog.extract_if(middle, |input| !input.is_timer()).for_each(drop);
             }
             return backlog.push(input);
         }

@@ -23,7 +23,8 @@ pub fn decide(
             continue;
         };
         let app = Arc::make_mut(app);
-        if !published(&app.plan).eq(published(&decision.plan)) {
+        let ends_a_last_answer = app.plan.keeps_last_answer() && app.plan.records != decision.plan.records;
+        if ends_a_last_answer || !published(&app.plan).eq(published(&decision.plan)) {
             app.traffic_changed_at = index;
         }
         released_a_revision |=

@@ -144,3 +144,41 @@ fn manual_mode_waits_for_an_order() {
     world.step();
     assert_eq!(world.dns(), ["us-1"]);
 }
+
+/// In Manual mode, with `eu-1` and `us-1` in DNS and `eu-1` then lost.
+fn with_a_dead_site_in_dns() -> (World, impl Fn(&mut AppSpec)) {
+    let manual = |spec: &mut AppSpec| {
+        (spec.failover.mode, spec.placement.standby) = (FailoverMode::Manual, 0);
+        spec.placement.active = ActiveCount::Exactly(2);
+    };
+    let mut world = World::serving(manual);
+    world.kill("eu-1");
+    world.run(10);
+    let without_us = move |spec: &mut AppSpec| {
+        manual(spec);
+        spec.placement.active = ActiveCount::Exactly(1);
+        let test = LabelTest::NotIn(vec!["us-1".into()]);
+        spec.placement.selector = vec![Requirement { key: CLUSTER_LABEL.into(), test }];
+    };
+    (world, without_us)
+}
+
+#[test]
+fn a_site_that_is_down_takes_no_other_sites_place() {
+    let (mut world, without_us) = with_a_dead_site_in_dns();
+    world.put(1, without_us);
+    world.run(120);
+    assert_eq!(world.dns(), ["eu-1", "us-1"]);
+    world.heal("eu-1");
+    world.run(60);
+    assert_eq!((world.dns(), world.running.len()), (vec!["eu-1"], 1));
+}
+
+#[test]
+fn a_site_is_kept_while_a_last_answer_leads_to_it_beside_a_published_site() {
+    let world = World::serving(|spec| spec.placement.active = ActiveCount::Exactly(2));
+    let mut plan = world.app().plan.clone();
+    assert!(!plan.keeps_last_answer());
+    plan.sites.get_mut(&name("us-1")).unwrap().traffic = Traffic::Withdrawn;
+    assert!(plan.keeps_last_answer());
+}
