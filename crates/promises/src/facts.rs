@@ -68,18 +68,31 @@ impl History {
         (0..runs.len()).filter_map(outage).collect()
     }
 
-    /// A server that catches up with the others is no move; one that falls back is.
+    /// A server that catches up with the others is no move, even if it passes through the moves that it
+    /// missed. One that falls back is.
     pub(crate) fn moves(&self) -> Vec<Move> {
-        let mut changes = Vec::new();
-        for region in self.regions.values() {
-            let targets =
-                region.answers.iter().filter_map(|answer| Some((answer.at, self.target(&answer.saw)?)));
+        let mut seen = Vec::new();
+        for (server, region) in self.regions.values().enumerate() {
+            let targets = region
+                .answers
+                .iter()
+                .filter_map(|answer| Some((answer.at, self.target(&answer.saw)?, server)));
             let mut targets = Vec::from_iter(targets);
             targets.dedup_by(|later, earlier| later.1 == earlier.1);
-            changes.extend(targets);
+            seen.extend(targets);
         }
-        changes.sort();
-        changes.dedup_by(|later, earlier| later.1 == earlier.1);
+        seen.sort();
+        let (mut changes, mut passed) = (Vec::<(Millis, String)>::new(), vec![0; self.regions.len()]);
+        for (at, target, server) in seen {
+            // Of several that it could have caught up with, the last: it may have missed any number.
+            let caught_up = changes.iter().rposition(|(_, known)| *known == target);
+            if let Some(place) = caught_up.filter(|place| *place >= passed[server]) {
+                passed[server] = place + 1;
+            } else {
+                changes.push((at, target));
+                passed[server] = changes.len();
+            }
+        }
         let pairs = changes.iter().zip(changes.iter().skip(1));
         pairs.map(|((_, from), (at, to))| Move { at: *at, from: from.clone(), to: to.clone() }).collect()
     }

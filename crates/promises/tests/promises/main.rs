@@ -218,3 +218,20 @@ fn a_run_fails_on_its_own_assertions_and_when_it_shows_too_little() {
         assert!(matches!(&failures[..], [only] if only.contains(expected)), "{expected}: {failures:?}");
     }
 }
+
+#[test]
+fn a_thawed_hub_that_replays_two_moves_makes_none_of_its_own() {
+    let at = |region| Answer::Addresses(vec![address(region)]);
+    let twice = || {
+        let second = eu_fails().point("us", 14_000).start("ap", 14_000, 16_000);
+        second.break_site("us", 20_000..50_000).point("ap", 24_000)
+    };
+    let frozen = || twice().lose_hub("eu", false, 10_000..30_000).answer("eu", 30_000..31_000, at("eu"));
+    check(
+        Promise::NoFalseMove,
+        [
+            ("it catches up by way of us", frozen().answer("eu", 31_000..32_000, at("us")), HELD),
+            ("it falls back to us", frozen().answer("eu", 40_000..41_000, at("us")), BROKEN),
+        ],
+    );
+}
