@@ -63,6 +63,14 @@ impl App {
         declared
     }
 
+    /// Turns a declaration into one whose pods exit as soon as they start, and replace the old ones first.
+    pub fn make_fatal(declared: &mut Value) {
+        let deployment = &mut declared["spec"]["manifests"][0]["spec"];
+        deployment["strategy"] = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
+        deployment["template"]["spec"]["containers"][0]["args"] =
+            json!(["demo", "serve", "--listen", "nowhere"]);
+    }
+
     /// Local settings with which it exits as soon as it starts.
     pub fn fatal_settings(&self) -> Value {
         self.config_map(&self.local_settings(), "nowhere")

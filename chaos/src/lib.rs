@@ -1,6 +1,7 @@
 //! Faults on a fleet of kind clusters, recorded from outside and judged by `outrigger-promises`.
 
 mod app;
+mod apps;
 mod bench;
 mod bugs;
 mod fault;
@@ -14,6 +15,7 @@ mod stage;
 mod suite;
 mod timing;
 
+pub use apps::{Race, race, try_app};
 pub use bench::{Report, measure_failovers};
 pub use bugs::Bug;
 pub use report::Summary;

@@ -29,7 +29,7 @@ pub struct Scenario {
     exercises: &'static [Promise],
 }
 
-pub const SCENARIOS: [Scenario; 17] = [
+pub const SCENARIOS: [Scenario; 18] = [
     moving("region-kill", "the active region dies, with the leader", Kind::RegionKill)
         .beside_leader()
         .exercising(&[Recovers, MakeBeforeBreak, EpochsRise, Durable]),
@@ -102,6 +102,14 @@ pub const SCENARIOS: [Scenario; 17] = [
         moves: Moves::Exactly(1),
         ..still("planned-drain", "an operator drains the active cluster", Script::Hold(Kind::Drain, TTL))
             .exercising(&[MakeBeforeBreak])
+    },
+    Scenario {
+        script: Script::BadRollout,
+        ..moving(
+            "bad-rollout",
+            "a new revision crashes on the standby, then the active site refuses",
+            Kind::BadRevision,
+        )
     },
 ];
 

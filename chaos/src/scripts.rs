@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use outrigger_demo::{Region, fetch, wait};
+use outrigger_demo::{Region, condition, fetch, site, wait};
 use tokio::time::sleep;
 
 use crate::{app::TTL, fault::Kind, random, run::Run, stage, timing};
@@ -29,6 +29,7 @@ pub enum Script {
     AllHubsDown(Duration),
     Flap,
     SecondFailure,
+    BadRollout,
     Wipe(Duration),
     Timing,
     Random {
@@ -79,6 +80,7 @@ impl Script {
                 }
             }
             Self::SecondFailure => second_failure(run, active).await?,
+            Self::BadRollout => bad_rollout(run, active).await?,
             Self::Wipe(time) => {
                 run.strike(&Kind::Wipe.on(stage::source(fleet)?)).await?;
                 sleep(time).await;
@@ -100,11 +102,33 @@ async fn fail(run: &Run<'_>, kind: Kind, region: &Region) -> Result<()> {
 async fn second_failure(run: &Run<'_>, first: &Region) -> Result<()> {
     run.strike(&Kind::RegionFreeze.on(first)).await?;
     let Some(second) = run.moved(first).await else { return Ok(()) };
+    tokio::join!(new_standby(run, first, second), sleep(FOLLOW)).0?;
+    fail(run, Kind::DoorRefuses, second).await
+}
+
+/// Waits until the third region serves the app.
+async fn new_standby(run: &Run<'_>, first: &Region, second: &Region) -> Result<()> {
     let third = run.fleet.others(first).into_iter().find(|region| *region != second);
     let (third, app) = (third.context("there is no third region")?, run.fleet.web());
     let what = format!("a new standby in {}", third.cluster);
-    let standby =
-        wait::until(&what, PATIENCE, async || fetch((third.address, app.port).into(), &app.hostname()).await);
-    tokio::join!(standby, sleep(FOLLOW)).0?;
-    fail(run, Kind::DoorRefuses, second).await
+    let page = async || fetch((third.address, app.port).into(), &app.hostname()).await;
+    wait::until(&what, PATIENCE, page).await.map(drop)
+}
+
+/// Had the revision gone any further, the judge would see pods deleted where there was no fault, or no move.
+async fn bad_rollout(run: &Run<'_>, active: &Region) -> Result<()> {
+    let (fleet, id) = (run.fleet, run.fleet.web().id());
+    let before = fleet.app(&id).await?;
+    let standby = fleet.others(active).into_iter().find(|region| site(&before, region).is_ok());
+    let standby = standby.context("there is no standby")?;
+    run.strike(&Kind::BadRevision.on(standby)).await?;
+    new_standby(run, active, standby).await?;
+    wait::until("the rollout to stop", PATIENCE, async || {
+        let app = fleet.app(&id).await?;
+        let stalled = condition(&app, "Stalled")?;
+        ensure!(stalled.status && stalled.message.contains(&standby.cluster), "Stalled is {stalled:?}");
+        Ok(())
+    })
+    .await?;
+    fail(run, Kind::DoorRefuses, active).await
 }

@@ -5,6 +5,7 @@ use std::{cell::RefCell, time::Duration};
 use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, select_ok};
 use outrigger_demo::{Fleet, Region, wait};
+use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::{
@@ -27,9 +28,12 @@ pub fn source(fleet: &Fleet) -> Result<&Region> {
     fleet.region("eu")
 }
 
+pub fn demo_declaration(fleet: &Fleet) -> Result<Value> {
+    Ok(App::demo(fleet).declaration(&[source(fleet)?, fleet.region("us")?]))
+}
+
 pub async fn declare_demo_app(fleet: &Fleet) -> Result<()> {
-    let prefer = [source(fleet)?, fleet.region("us")?];
-    fleet.apply(source(fleet)?, &[App::demo(fleet).declaration(&prefer)]).await
+    fleet.apply(source(fleet)?, &[demo_declaration(fleet)?]).await
 }
 
 impl<'a> Stage<'a> {

@@ -55,13 +55,19 @@ agent:
   # A Secret whose key `token` holds the output of `outrigger cluster token`. It can go once the
   # agent has joined.
   tokenSecret: outrigger-token
-  # The kinds that apps may contain. The agent can get, create, patch and delete them in every
-  # namespace. Setting this replaces the list; to add to it, use extraRules.
+  # Confines the agent to these namespaces, which must exist, with Roles alone. It then sees no nodes:
+  # its cluster is taken to have room, and node ports need the ClusterMember's `addresses`.
+  namespaces: []
+  # The ClusterRole for apps in the ClusterMember's `trustedNamespaces`, which may bring any kind.
+  # Empty gives them only the rules below. It is not used with `namespaces`.
+  trustedRole: cluster-admin
+  # The kinds that other apps may contain. The agent can get, list, watch, create, patch and delete
+  # them in every namespace. Setting this replaces the list; to add to it, use extraRules.
   rules:
     - apiGroups: [""]
-      resources: [configmaps, persistentvolumeclaims, secrets, serviceaccounts, services]
+      resources: [configmaps, endpoints, limitranges, persistentvolumeclaims, pods, resourcequotas, secrets, serviceaccounts, services]
     - apiGroups: [apps]
-      resources: [daemonsets, deployments, statefulsets]
+      resources: [daemonsets, deployments, replicasets, statefulsets]
     - apiGroups: [batch]
       resources: [cronjobs, jobs]
     - apiGroups: [networking.k8s.io]
@@ -70,8 +76,19 @@ agent:
       resources: [horizontalpodautoscalers]
     - apiGroups: [policy]
       resources: [poddisruptionbudgets]
+    - apiGroups: [gateway.networking.k8s.io]
+      resources: [gateways, grpcroutes, httproutes]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [roles]
+      verbs: [get, list, watch, create, patch, delete, bind, escalate]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [rolebindings]
+    - apiGroups: [rbac.authorization.k8s.io]
+      resources: [clusterroles]
+      resourceNames: [view, edit, admin]
+      verbs: [bind]
   # For example [{apiGroups: [cert-manager.io], resources: [certificates]}]. A rule may name its own
-  # `verbs` in place of the four above.
+  # `verbs` in place of the six above.
   extraRules: []
   resources:
     requests:

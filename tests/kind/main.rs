@@ -6,11 +6,15 @@
 
 mod apps;
 mod bad_input;
+mod front_doors;
 mod members;
+mod placing;
 mod region_loss;
 mod security;
+mod sharing;
 mod silence;
 mod support;
+mod tenancy;
 mod tools;
 mod zones;
 
@@ -34,6 +38,14 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         security::roles_are_no_wider_than_needed,
         apps::a_wrapped_app_is_created_updated_pruned_and_deleted,
         apps::an_app_that_does_not_answer_is_not_ready,
+        sharing::what_the_cluster_and_its_controllers_own_stays_theirs,
+        sharing::drift_is_undone_and_an_immutable_field_needs_consent,
+        sharing::a_running_app_is_adopted_suspended_and_left_running,
+        sharing::a_resource_converges_behind_its_crd_and_a_slow_webhook,
+        placing::room_overrides_and_what_a_failover_would_lack,
+        front_doors::each_kind_of_front_door_is_published,
+        tenancy::an_app_has_only_its_service_accounts_rights,
+        tenancy::an_agent_with_roles_alone_runs_only_its_namespaces,
         zones::a_zone_is_created_updated_and_deleted,
         members::detaching_a_member_removes_no_workload,
         bad_input::the_api_server_refuses_invalid_resources,

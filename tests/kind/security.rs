@@ -40,7 +40,7 @@ pub async fn roles_are_no_wider_than_needed(fleet: &Fleet) -> Result<()> {
         ("agent", "patch deployments -n demo", "yes"),
         ("agent", "create namespaces", "yes"),
         ("agent", "delete namespaces", "no"),
-        ("agent", "list secrets --all-namespaces", "no"),
+        ("agent", "impersonate users", "no"),
         ("agent", "create pods --subresource exec -n demo", "no"),
         ("agent", "patch nodes", "no"),
         ("agent", "patch globalapps -n demo", "no"),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use outrigger_demo::{Fleet, Region, WebApp, asking_again, fetch, tool::Tool, wait};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub async fn eventually<T>(what: &str, attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
     wait::until(what, Duration::from_secs(150), attempt).await
@@ -33,6 +33,77 @@ pub async fn new_app(fleet: &Fleet, name: &str, port: u16) -> Result<WebApp> {
     let app = WebApp { namespace: name.to_owned(), name: name.to_owned(), port, ..fleet.web() };
     fleet.apply(source(fleet)?, &[app.namespace_object()]).await?;
     Ok(app)
+}
+
+/// A GlobalApp with no route and one site, whose updates and deletion wait for nothing.
+pub fn plain_app(app: &WebApp, region: &Region, manifests: &[Value]) -> Value {
+    let mut declared = app.global_app(&[region], 0);
+    let placement = declared["spec"]["placement"].take();
+    declared["spec"] = json!({"manifests": manifests, "placement": placement, "rollout": {"soak": "0s"}, "failover": {"drain": "0s"}});
+    declared
+}
+
+pub fn object(api_version: &str, kind: &str, name: &str, field: &str, value: Value) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, field: value})
+}
+
+/// A CRD that takes any content.
+pub fn definition(group: &str, kind: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}});
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]});
+    let mut crd = object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        &format!("{plural}.{group}"),
+        "spec",
+        spec,
+    );
+    crd["metadata"]["annotations"] = json!({"api-approved.kubernetes.io": "unapproved, for a test"});
+    crd
+}
+
+pub async fn patch(fleet: &Fleet, region: &Region, what: &str, patch: Value) -> Result<()> {
+    fleet
+        .kubectl(region)
+        .words("patch --type merge")
+        .words(what)
+        .arg("-p")
+        .arg(patch.to_string())
+        .run()
+        .await
+        .map(drop)
+}
+
+/// Declares it, and waits until its status, which is then about this generation, says all of `words`.
+pub async fn declare_until_status(
+    fleet: &Fleet,
+    app: &WebApp,
+    declared: &Value,
+    words: &[&str],
+) -> Result<()> {
+    fleet.apply(source(fleet)?, std::slice::from_ref(declared)).await?;
+    eventually("its status", async || expect_in(&current(fleet, app).await?["status"].to_string(), words))
+        .await
+}
+
+/// Declares it, and waits until every site has rolled that out.
+pub async fn roll_out(fleet: &Fleet, app: &WebApp, declared: &Value) -> Result<()> {
+    fleet.apply(source(fleet)?, std::slice::from_ref(declared)).await?;
+    eventually("the rollout", async || {
+        let found = current(fleet, app).await?;
+        let is = |kind| condition(&found, kind).map(|(status, _)| status);
+        ensure!(is("Ready")? && !is("Reconciling")? && !is("Stalled")?, "its status is {}", found["status"]);
+        Ok(())
+    })
+    .await
+}
+
+async fn current(fleet: &Fleet, app: &WebApp) -> Result<Value> {
+    let found = get(fleet, source(fleet)?, &resource(app)).await?;
+    ensure!(found["status"]["observedGeneration"] == found["metadata"]["generation"], "its status is old");
+    Ok(found)
 }
 
 /// The app's GlobalApp, as kubectl's arguments.

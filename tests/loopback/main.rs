@@ -10,3 +10,4 @@ mod failover;
 mod harness;
 mod resources;
 mod startup;
+mod upgrading;

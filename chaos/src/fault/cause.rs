@@ -53,6 +53,11 @@ impl Fault {
                 let delete = fleet.kubectl(region).words("delete --timeout 1m -f");
                 delete.arg(fleet.layout().chart().join("crds")).run().await.map(drop)
             }
+            Kind::BadRevision => {
+                let mut declared = stage::demo_declaration(fleet)?;
+                App::make_fatal(&mut declared);
+                fleet.apply(stage::source(fleet)?, &[declared]).await
+            }
             Kind::Drain => {
                 fleet.outrigger().args(["cluster", "drain", &region.cluster]).run().await.map(drop)
             }
@@ -96,6 +101,7 @@ impl Fault {
                 })
                 .await
             }
+            Kind::BadRevision => stage::declare_demo_app(fleet).await,
             Kind::Drain => {
                 fleet.outrigger().args(["cluster", "uncordon", &region.cluster]).run().await.map(drop)
             }

@@ -32,6 +32,8 @@ pub enum Kind {
     /// Only for the source's region.
     Wipe,
     Drain,
+    /// Only for the standby's region, which a rollout comes to first.
+    BadRevision,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,7 +62,9 @@ impl Fault {
             Kind::OneWay => (Some(self.peer(fleet)), None),
             Kind::Loss | Kind::HubKill | Kind::HubFreeze => (own, None),
             Kind::AgentKill | Kind::ApiDown => (None, Some(Harm::Silenced)),
-            Kind::DoorHangs | Kind::DoorRefuses | Kind::Crash => (None, Some(Harm::Broken)),
+            Kind::DoorHangs | Kind::DoorRefuses | Kind::Crash | Kind::BadRevision => {
+                (None, Some(Harm::Broken))
+            }
             Kind::Wipe => (None, None),
             Kind::Drain => (None, Some(Harm::Drained)),
         };
@@ -89,6 +93,9 @@ impl fmt::Display for Fault {
             Kind::DoorRefuses => write!(formatter, "the front door in {region} refuses"),
             Kind::Crash => write!(formatter, "the app in {region} crashes at every start"),
             Kind::Wipe => write!(formatter, "Outrigger's CRDs are deleted from the source, {region}"),
+            Kind::BadRevision => {
+                write!(formatter, "a revision that crashes is declared, and reaches {region}")
+            }
             Kind::Drain => write!(formatter, "an operator drains {region}"),
         }
     }

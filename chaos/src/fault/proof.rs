@@ -66,7 +66,7 @@ impl Fault {
                 ensure!(!ready.contains("false"), "a pod is not ready");
                 format!("{site}; pods ready: {ready}")
             }
-            Kind::Crash => {
+            Kind::Crash | Kind::BadRevision => {
                 let codes = of_pods("status.containerStatuses[*].lastState.terminated.exitCode").await?;
                 ensure!(!codes.is_empty(), "the kubelet has seen no crash");
                 format!("{}; its container exited with {codes}", site_fails().await?)

@@ -23,7 +23,7 @@ use crate::app::App;
 const PERIOD: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(3);
 
-pub(super) async fn connect(fleet: &Fleet, region: &Region) -> Result<Client> {
+pub async fn connect(fleet: &Fleet, region: &Region) -> Result<Client> {
     let options = KubeConfigOptions { context: Some(region.context()), ..KubeConfigOptions::default() };
     let kubeconfig = Kubeconfig::read_from(fleet.layout().kubeconfig())?;
     Ok(Client::try_from(Config::from_custom_kubeconfig(kubeconfig, &options).await?)?)

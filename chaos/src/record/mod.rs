@@ -19,6 +19,7 @@ use tokio::{
     time::{Interval, MissedTickBehavior, interval},
 };
 
+pub use self::api::connect;
 use crate::app::App;
 
 /// Between two queries, fetches or requests. A measured time can be this much too long at either end.

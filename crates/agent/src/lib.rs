@@ -6,10 +6,12 @@
 
 mod apply;
 mod backoff;
+mod capacity;
 mod health;
 mod hubs;
 mod member;
 mod object;
+mod preflights;
 mod probe;
 mod reporter;
 mod site;
@@ -36,7 +38,13 @@ pub struct Options {
 
 pub enum Cluster {
     /// The cluster that the agent runs in, or that `KUBECONFIG` names. `namespace` holds its records.
-    Kubernetes { namespace: String },
+    Kubernetes {
+        namespace: String,
+        /// The only namespaces whose apps it runs. With none, any.
+        only_namespaces: Vec<String>,
+        /// The ServiceAccount in `namespace` that trusted apps are applied as.
+        trusted_account: Option<String>,
+    },
     /// A simulated cluster inside this process, whose Services answer on `address`.
     Embedded { data_dir: PathBuf, address: IpAddr },
 }
@@ -48,7 +56,9 @@ pub async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()
 
 async fn serve(options: Options) -> anyhow::Result<()> {
     let member: Arc<dyn Member> = match options.cluster {
-        Cluster::Kubernetes { namespace } => Arc::new(Kubernetes::connect(namespace).await?),
+        Cluster::Kubernetes { namespace, only_namespaces, trusted_account } => {
+            Arc::new(Kubernetes::connect(namespace, only_namespaces, trusted_account).await?)
+        }
         Cluster::Embedded { data_dir, address } => Arc::new(Embedded::open(data_dir, address)?),
     };
     let enrolment = hubs::enrol(&*member, options.token.as_deref()).await?;
@@ -57,13 +67,16 @@ async fn serve(options: Options) -> anyhow::Result<()> {
 
     let reporter = Arc::new(Reporter::new());
     let orders = Arc::new(Orders::new(enrolment.epoch));
-    let prober = Arc::new(Prober::new(options.allow_loopback_probes, reporter.clone())?);
+    let prober = Arc::new(Prober::new(options.allow_loopback_probes, reporter.clone()));
     let hubs = Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone()));
     let (view_sender, view) = watch::channel(member::View::default());
+    let (pods_sender, pods) = watch::channel(None);
+    reporter.set_only_namespaces(member.only_namespaces());
     let sites = site::Context {
+        claims: Arc::default(),
         member: member.clone(),
         revisions: hubs.clone(),
-        view,
+        view: view.clone(),
         prober: prober.clone(),
         reporter: reporter.clone(),
     };
@@ -71,11 +84,15 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(reporter.clone().watch_for_stalls());
     tasks.spawn(member::report_reachability(member.clone(), reporter.clone()));
+    let observed = member.clone();
+    tasks.spawn(async move { observed.observe(&cluster, view_sender, pods_sender).await });
+    capacity::count_once(view.clone(), pods.clone(), &reporter).await;
     tasks.spawn(hubs.clone().attend_all());
-    tasks.spawn(hubs.remember_addresses(member.clone()));
+    tasks.spawn(hubs.remember_addresses(member));
+    tasks.spawn(capacity::report_capacity(view, pods, reporter.clone()));
+    tasks.spawn(preflights::answer_all(sites.clone(), orders.subscribe()));
     tasks.spawn(probe::probe_targets(prober, orders.subscribe(), reporter));
     tasks.spawn(site::run_assignments(sites, orders.subscribe()));
-    tasks.spawn(async move { member.observe(&cluster, view_sender).await });
     // An agent that went on with a part missing would vouch for what it no longer watches.
     let ended = tasks.join_next().await;
     anyhow::bail!("a part of the agent stopped, which is a bug: {ended:?}")

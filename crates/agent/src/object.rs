@@ -42,12 +42,26 @@ impl ObjectKey {
         self.group == "apps" && matches!(self.kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet")
     }
 
-    /// Deleting one of these would take data, or other people's objects, with it.
-    pub fn is_never_pruned(&self) -> bool {
-        self.is_namespace()
-            || self.is_definition()
-            || self.is("", "PersistentVolumeClaim")
-            || self.is("", "PersistentVolume")
+    pub fn is_job(&self) -> bool {
+        self.is("batch", "Job")
+    }
+
+    /// What a pod reads, or cannot start without.
+    pub fn is_setting(&self) -> bool {
+        let kinds = ["Namespace", "ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"];
+        self.group.is_empty() && kinds.contains(&self.kind.as_str())
+    }
+
+    /// It makes the API server call a pod.
+    pub fn is_admission(&self) -> bool {
+        matches!(self.group.as_str(), "admissionregistration.k8s.io" | "apiregistration.k8s.io")
+    }
+
+    /// Of a kind that is not built into Kubernetes.
+    pub fn is_custom(&self) -> bool {
+        let from_a_sig = ["gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io"];
+        self.group.contains('.')
+            && (!self.group.ends_with(".k8s.io") || from_a_sig.contains(&self.group.as_str()))
     }
 }
 
@@ -69,6 +83,23 @@ pub struct ObjectRef {
 }
 
 impl ObjectRef {
+    /// Each of these becomes a part of a URL, where it must not be able to name something else.
+    pub fn check_parts(&self) -> Result<(), String> {
+        let key = &self.key;
+        let parts = [
+            ("apiVersion", &key.group),
+            ("apiVersion", &self.version),
+            ("namespace", &key.namespace),
+            ("name", &key.name),
+        ];
+        let is_unsafe = |letter: char| !letter.is_ascii_graphic() || "/\\%?#".contains(letter);
+        match parts.iter().find(|(_, part)| [".", ".."].contains(&part.as_str()) || part.contains(is_unsafe))
+        {
+            Some((field, _)) => Err(format!("{key} has an invalid {field}")),
+            None => Ok(()),
+        }
+    }
+
     pub fn api_version(&self) -> String {
         match self.key.group.as_str() {
             "" => self.version.clone(),

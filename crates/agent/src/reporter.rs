@@ -9,7 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_model::{AppId, Moment, ProbeKey, ProbeResult, Region, Report, SiteReport};
+use outrigger_model::{
+    AppId, Capacity, Moment, PreflightResult, ProbeKey, ProbeResult, Region, Report, SiteReport,
+};
 use outrigger_protocol::{Finding, Pulse, amend, first_report};
 use tokio::sync::watch;
 
@@ -53,6 +55,18 @@ impl Reporter {
 
     pub fn set_probe(&self, target: &ProbeKey, result: Option<ProbeResult>) {
         self.amend(Finding::Probe(target, result));
+    }
+
+    pub fn set_capacity(&self, capacity: Option<Capacity>) {
+        self.amend(Finding::Capacity(capacity));
+    }
+
+    pub fn set_preflight(&self, app: &AppId, result: Option<PreflightResult>) {
+        self.amend(Finding::Preflight(app, result));
+    }
+
+    pub fn set_only_namespaces(&self, namespaces: &[String]) {
+        self.amend(Finding::OnlyNamespaces(namespaces.to_vec()));
     }
 
     /// How often the process has stalled. Whoever wakes first after a stall finds it by calling this,

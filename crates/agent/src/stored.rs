@@ -65,7 +65,36 @@ pub struct Inventory {
     pub applied: Option<AppliedRevision>,
     /// Some objects may already be those of a later revision.
     pub updating: bool,
+    /// Only read, from an inventory that has no `started` yet.
     pub jobs: Option<StartedJobs>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub started: BTreeSet<StartedJob>,
+    /// What could not be created, as of the last time that nothing was left to prune.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub missing: BTreeSet<ObjectKey>,
+    /// Who the objects were applied as, and so are deleted as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_account: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_trusted: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StartedJob {
+    pub key: ObjectKey,
+    /// Of its spec.
+    pub digest: String,
+}
+
+impl StartedJob {
+    pub fn of(key: &ObjectKey, body: &serde_json::Value) -> Self {
+        let mut spec = body["spec"].clone();
+        spec.sort_all_objects();
+        Self {
+            key: key.clone(),
+            digest: hex::encode(&digest(&SHA256, spec.to_string().as_bytes()).as_ref()[..16]),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +104,7 @@ pub struct AppliedRevision {
     pub workloads: Vec<ObjectKey>,
 }
 
-/// Jobs run once a revision, even if they are deleted when they finish.
+/// The Jobs that were started for one revision.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StartedJobs {
     pub revision: RevisionId,
@@ -84,7 +113,17 @@ pub struct StartedJobs {
 
 impl Inventory {
     pub fn empty(app: AppId) -> Self {
-        Self { app, objects: Vec::new(), applied: None, updating: false, jobs: None }
+        Self {
+            app,
+            objects: Vec::new(),
+            applied: None,
+            updating: false,
+            jobs: None,
+            started: BTreeSet::new(),
+            missing: BTreeSet::new(),
+            service_account: None,
+            is_trusted: false,
+        }
     }
 
     pub fn has_applied(&self, revision: &RevisionId) -> bool {

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use outrigger_manifests::Bundle;
 use outrigger_model::{ClusterName, Declaration, Fleet, Sealed, SourceId};
 use outrigger_source::{DeclareError, Intake};
 use outrigger_state::{Change, Rejection, Revision};
@@ -48,21 +49,29 @@ impl Intake for Hub {
             self.commit(&command(ACTOR, None, Change::ClaimSource { source: source.clone() })).await?;
         }
 
-        // Most declarations repeat what the fleet has, so the objects are only sealed once they are needed.
+        // Most declarations repeat what the fleet has, so the objects are only sealed and weighed once they are needed.
         let mut plain = Vec::new();
         let mut declaration = declaration.map_objects(|objects| {
             plain = objects;
-            Revision { id: self.seal.revision_id(&plain), objects: Sealed(Arc::default()) }
+            Revision {
+                id: self.seal.revision_id(&plain),
+                objects: Sealed(Arc::default()),
+                footprint: Some(Arc::default()),
+            }
         });
         let fleet = self.view();
         outrigger_state::check_declaration(&fleet, source, &declaration).map_err(CommitError::Rejected)?;
         if !outrigger_state::would_change(&fleet, &declaration) {
             return Ok(());
         }
-        if let Declaration::PutApp { objects: revision, .. } = &mut declaration {
-            let (seal, id) = (self.seal.clone(), revision.id.clone());
-            let sealed = tokio::task::spawn_blocking(move || seal.seal(&id, &plain)).await;
-            revision.objects = (sealed.map_err(anyhow::Error::from).flatten())
+        if let Declaration::PutApp { id: app, objects: revision, .. } = &mut declaration {
+            let (seal, id, app) = (self.seal.clone(), revision.id.clone(), app.clone());
+            let prepared = tokio::task::spawn_blocking(move || {
+                let footprint =
+                    Bundle::from_json(&plain).map_err(anyhow::Error::msg)?.footprint(app.namespace());
+                Ok((seal.seal(&id, &plain)?, Some(Arc::new(footprint))))
+            });
+            (revision.objects, revision.footprint) = (prepared.await.map_err(anyhow::Error::from).flatten())
                 .map_err(|error| DeclareError::Unavailable(format!("cannot seal its objects: {error:#}")))?;
         }
         Ok(self

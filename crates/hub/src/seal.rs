@@ -4,15 +4,16 @@
 //! A sealed revision is a format byte, a random nonce, and the gzipped objects under AES-256-GCM with
 //! the revision's id as associated data.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use anyhow::{Context, Result, anyhow, bail};
 use aws_lc_rs::{
     aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey},
     digest, hmac,
 };
-use flate2::{Compression, write::GzEncoder};
-use outrigger_model::{RevisionId, Sealed};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use outrigger_manifests::Bundle;
+use outrigger_model::{MAX_REVISION_BYTES, RevisionId, Sealed};
 
 const FORMAT: u8 = 1;
 
@@ -41,9 +42,7 @@ impl Seal {
     }
 
     pub fn seal(&self, id: &RevisionId, objects: &[u8]) -> Result<Sealed> {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder.write_all(objects)?;
-        let mut body = encoder.finish()?;
+        let mut body = gzip(objects)?;
         let nonce = self.cipher.seal_in_place_append_tag(Aad::from(id.as_str()), &mut body)?;
         Ok(Sealed([&[FORMAT][..], nonce.as_ref(), &body].concat().into()))
     }
@@ -65,10 +64,32 @@ impl Seal {
         Ok(body)
     }
 
+    pub fn open_bundle(&self, id: &RevisionId, sealed: &Sealed) -> Result<Bundle> {
+        Bundle::from_json(&gunzip(&self.open(id, sealed)?, MAX_REVISION_BYTES)?).map_err(anyhow::Error::msg)
+    }
+
     /// Derived from the request, so that a retry on any hub returns the same token.
     pub fn token_secret(&self, request: &str) -> String {
         hex::encode(hmac::sign(&self.tokens, request.as_bytes()))
     }
+}
+
+pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?)
+}
+
+pub fn gunzip(packed: &[u8], most: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    GzDecoder::new(packed)
+        .take(most as u64 + 1)
+        .read_to_end(&mut bytes)
+        .context("the gzip data is damaged")?;
+    if bytes.len() > most {
+        bail!("it is over {} MiB unpacked", most >> 20);
+    }
+    Ok(bytes)
 }
 
 pub fn token_hash(secret: &str) -> String {
@@ -77,16 +98,12 @@ pub fn token_hash(secret: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Read;
-
     use super::*;
 
     const OBJECTS: &[u8] = br#"[{"kind":"Secret"}]"#;
 
     fn unzip(bytes: &[u8]) -> Vec<u8> {
-        let mut plain = Vec::new();
-        flate2::read::GzDecoder::new(bytes).read_to_end(&mut plain).unwrap();
-        plain
+        gunzip(bytes, MAX_REVISION_BYTES).unwrap()
     }
 
     #[test]

@@ -12,11 +12,13 @@ pub enum Bug {
     ObeyOldEpochs,
     AcknowledgeBeforeSync,
     AnswerOnlyWithALeader,
+    SkipTrials,
+    IgnoreRoom,
 }
 
 impl Bug {
     /// Each with its name, and the promise that it breaks.
-    pub const ALL: [(Bug, &'static str, &'static str); 8] = [
+    pub const ALL: [(Bug, &'static str, &'static str); 10] = [
         (Bug::IgnoreFailingProbes, "ignore-failing-probes", "recovers"),
         (Bug::SilenceIsFailure, "silence-is-failure", "no-false-move"),
         (Bug::RemoveWithoutDrain, "remove-without-drain", "make-before-break"),
@@ -25,6 +27,8 @@ impl Bug {
         (Bug::ObeyOldEpochs, "obey-old-epochs", "epochs-rise"),
         (Bug::AcknowledgeBeforeSync, "acknowledge-before-sync", "durable"),
         (Bug::AnswerOnlyWithALeader, "answer-only-with-a-leader", "static"),
+        (Bug::SkipTrials, "skip-trials", "safe-rollout"),
+        (Bug::IgnoreRoom, "ignore-room", "fits"),
     ];
 
     #[cfg(not(feature = "bugs"))]

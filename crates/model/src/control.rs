@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, Fleet, Region, WallTime};
+use crate::{AppId, ClusterName, Fleet, HubName, Region, RevisionId, WallTime};
 
 /// Who gave an order, when and why. The state machine fills in all but the reason.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,13 +109,25 @@ pub enum HoldKind {
     Drain { place: Place, sacrificed: BTreeSet<AppId> },
     /// Automation moves, starts and removes nothing, for one app or for all.
     Freeze(Option<AppId>),
+    /// The app runs `to` in place of its declared revision, until another is declared.
+    Rollback { app: AppId, to: RevisionId },
+    /// Removals do not wait for this hub to confirm a DNS change, until it is heard again.
+    Excuse(HubName),
 }
 
 impl HoldKind {
+    /// The one app that it is about.
+    pub fn app(&self) -> Option<&AppId> {
+        match self {
+            Self::Freeze(Some(app)) | Self::Rollback { app, .. } => Some(app),
+            _ => None,
+        }
+    }
+
     pub fn place(&self) -> Option<&Place> {
         match self {
             Self::Cordon(place) | Self::Drain { place, .. } => Some(place),
-            Self::Freeze(_) => None,
+            Self::Freeze(_) | Self::Rollback { .. } | Self::Excuse(_) => None,
         }
     }
 }
@@ -127,6 +139,8 @@ impl fmt::Display for HoldKind {
             Self::Drain { place, .. } => write!(formatter, "the drain of {place}"),
             Self::Freeze(Some(app)) => write!(formatter, "the freeze of {app}"),
             Self::Freeze(None) => formatter.write_str("the freeze of all apps"),
+            Self::Rollback { app, to } => write!(formatter, "the rollback of {app} to {}", to.short()),
+            Self::Excuse(hub) => write!(formatter, "the excusal of hub {hub}"),
         }
     }
 }
@@ -170,6 +184,10 @@ impl Fleet {
     pub fn is_sacrificed(&self, app: &AppId, cluster: &ClusterName) -> bool {
         self.cordons_of(cluster)
             .any(|hold| matches!(&hold.kind, HoldKind::Drain { sacrificed, .. } if sacrificed.contains(app)))
+    }
+
+    pub fn is_excused(&self, hub: &HubName) -> bool {
+        self.holds.iter().any(|hold| matches!(&hold.kind, HoldKind::Excuse(name) if name == hub))
     }
 
     pub fn freeze_of(&self, app: &AppId) -> Option<&Hold> {

@@ -8,6 +8,8 @@ use crate::{AppId, AppSpec, ClusterName, Member, Zone, ZoneName};
 
 /// The most that an app's objects may weigh as JSON.
 pub const MAX_REVISION_BYTES: usize = 8 << 20;
+/// Each takes a line in an inventory, which must fit a ConfigMap.
+pub const MAX_OBJECTS: usize = 2000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Declaration<Objects> {

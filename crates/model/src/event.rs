@@ -110,11 +110,19 @@ pub enum EventKind {
     Frozen,
     Unfrozen,
     Forgotten,
+    /// A site took a new revision.
+    RollingOut,
+    RolledOut,
+    RolloutHalted,
+    RolledBack,
+    DriftCorrected,
+    HubExcused,
 }
 
 impl EventKind {
     pub fn is_warning(self) -> bool {
         use EventKind::*;
         matches!(self, Refused | Unclaimed | HubLost | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
+            || matches!(self, RolloutHalted | RolledBack | DriftCorrected)
     }
 }

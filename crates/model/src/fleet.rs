@@ -26,8 +26,11 @@ pub struct Fleet {
     pub zones: BTreeMap<ZoneName, Zone>,
     pub apps: BTreeMap<AppId, Arc<App>>,
     pub revisions: BTreeMap<RevisionId, Sealed>,
+    /// Of those revisions. One that was accepted without its footprint asks for no room.
+    #[serde(default)]
+    pub footprints: BTreeMap<RevisionId, Arc<Footprint>>,
     pub refusals: BTreeMap<Subject, String>,
-    /// The cordons, drains and freezes that stand, oldest first.
+    /// The holds that stand, oldest first.
     #[serde(default)]
     pub holds: Vec<Arc<Hold>>,
     /// The most recent, oldest first.

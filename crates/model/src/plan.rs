@@ -9,7 +9,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterName, FrontDoor, Hostname, Region, RevisionId};
+use crate::{ClusterName, FrontDoor, Hostname, Region, RevisionId, Rollout, Shape, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
@@ -35,6 +35,24 @@ pub struct Plan {
     /// Set by an edit that lowers the TTL, until the answers from before it have expired and drained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_ttl: Option<FormerTtl>,
+    #[serde(default)]
+    pub rollout: Rollout,
+    /// Clusters with no site that are checked as places for a cold start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub candidates: BTreeSet<ClusterName>,
+    /// For a division by capacity: each active cluster's weight, as of the last change among them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shares: BTreeMap<ClusterName, u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub load: Load,
+}
+
+/// The replicas that each autoscaled workload last had, over all the sites in DNS.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Load {
+    pub replicas: BTreeMap<String, u32>,
+    /// Traffic is moving, or has lately. The active sites are sized for this load, and it is not updated.
+    pub is_held: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,9 +101,52 @@ pub struct Site {
     pub converged: Option<RevisionId>,
     pub apply_error: Option<String>,
     pub front_doors: BTreeMap<Hostname, FrontDoor>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: Shape,
+    /// What its rollout waits for, in its agent's words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pending: Option<String>,
+    /// The id of the last correction of drift that is in the audit trail.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift_seen: u64,
 }
 
 impl Site {
+    pub fn new(region: Region, revision: RevisionId) -> Self {
+        Self {
+            region,
+            role: Role::Standby,
+            traffic: Traffic::Never,
+            health: Health::Starting,
+            reason: "no word from its agent".to_owned(),
+            overdue: false,
+            revision,
+            converged: None,
+            apply_error: None,
+            front_doors: BTreeMap::new(),
+            shape: Shape::default(),
+            pending: None,
+            drift_seen: 0,
+        }
+    }
+
+    /// All that is amiss with it, for a status.
+    pub fn message(&self) -> String {
+        let mut parts = Vec::new();
+        for part in
+            [Some(&self.reason), self.apply_error.as_ref(), self.pending.as_ref()].into_iter().flatten()
+        {
+            if !part.is_empty() && !parts.contains(&part.as_str()) {
+                parts.push(part);
+            }
+        }
+        parts.join("; ")
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        matches!(self.role, Role::Active | Role::Standby)
+    }
+
     /// Whether it is to be replaced.
     pub fn has_failed(&self) -> bool {
         self.health == Health::Down || self.overdue

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Hostname, ProbeKey, Region, RevisionId};
+use crate::{AppId, Capacity, Hostname, ProbeKey, Region, RevisionId, Shape, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report {
@@ -20,6 +20,27 @@ pub struct Report {
     pub sites: BTreeMap<AppId, SiteReport>,
     /// Only the targets whose probes are decided.
     pub probes: BTreeMap<ProbeKey, ProbeResult>,
+    /// `None` when the agent may not list nodes and pods, or has not yet.
+    pub capacity: Option<Capacity>,
+    /// The namespaces that the agent is confined to. Empty if it is not.
+    pub only_namespaces: Vec<String>,
+    pub preflights: BTreeMap<AppId, PreflightResult>,
+}
+
+/// The answer to a [`crate::Preflight`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PreflightResult {
+    pub revision: RevisionId,
+    /// What to fix.
+    pub problem: Option<String>,
+}
+
+/// The latest correction of changes that someone else made to an app's objects.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Drift {
+    /// Tells it from the one before.
+    pub id: u64,
+    pub description: String,
 }
 
 /// Tells a changed report from a repeated one. `boot` is random for each run of an agent.
@@ -39,6 +60,29 @@ pub struct SiteReport {
     /// Set while the wanted revision cannot be applied without a person: the object and the cause.
     pub apply_error: Option<String>,
     pub front_doors: BTreeMap<Hostname, FrontDoor>,
+    /// The shape in which `converged` is rolled out.
+    pub shape: Shape,
+    /// What the rollout waits for. Like `detail`, it holds no counter or time.
+    pub pending: Option<String>,
+    /// The replicas of each autoscaled workload, by `KIND NAME`.
+    pub load: BTreeMap<String, u32>,
+    pub drift: Option<Drift>,
+}
+
+impl SiteReport {
+    pub fn new(availability: Availability, detail: impl Into<String>) -> Self {
+        Self {
+            availability,
+            detail: detail.into(),
+            converged: None,
+            apply_error: None,
+            front_doors: BTreeMap::new(),
+            shape: Shape::default(),
+            pending: None,
+            load: BTreeMap::new(),
+            drift: None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,7 +93,7 @@ pub enum Availability {
     /// A route has no ready endpoint. With no route: no workload has a ready pod.
     NoEndpoints,
     Unavailable,
-    /// The answer to [`crate::Intent::Remove`], once all is deleted.
+    /// The answer to [`crate::Intent::Remove`] or [`crate::Intent::Release`], once that is done.
     Removed,
 }
 
@@ -58,6 +102,15 @@ pub enum Availability {
 pub struct FrontDoor {
     pub addresses: BTreeSet<IpAddr>,
     pub port: u16,
+    /// Where it is probed, if its check names a port of its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check_port: Option<u16>,
+}
+
+impl FrontDoor {
+    pub fn new(addresses: impl IntoIterator<Item = IpAddr>, port: u16) -> Self {
+        Self { addresses: addresses.into_iter().collect(), port, check_port: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,10 +4,7 @@ use std::{collections::BTreeMap, net::IpAddr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterName, Hostname, Region, timers};
-
-pub const CLUSTER_LABEL: &str = "outrigger.dev/cluster";
-pub const REGION_LABEL: &str = "outrigger.dev/region";
+use crate::{AppId, Hostname, Placement, Region, RolloutPolicy, Route, Taint, timers};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
@@ -17,6 +14,28 @@ pub struct Member {
     pub addresses: Vec<String>,
     /// Apps in these namespaces may write cluster-scoped objects and other namespaces.
     pub trusted_namespaces: Vec<String>,
+    /// A failure domain inside the region.
+    #[serde(default)]
+    pub zone: Option<String>,
+    #[serde(default)]
+    pub taints: Vec<Taint>,
+}
+
+impl Member {
+    pub fn in_region(region: Region) -> Self {
+        Self {
+            region,
+            labels: BTreeMap::new(),
+            addresses: Vec::new(),
+            trusted_namespaces: Vec::new(),
+            zone: None,
+            taints: Vec::new(),
+        }
+    }
+
+    pub fn trusts(&self, app: &AppId) -> bool {
+        self.trusted_namespaces.iter().any(|namespace| namespace == app.namespace())
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,94 +57,39 @@ pub struct AppSpec {
     pub placement: Placement,
     pub routes: Vec<Route>,
     pub failover: Failover,
+    #[serde(default)]
+    pub rollout: RolloutPolicy,
+    /// The higher gets room first.
+    #[serde(default)]
+    pub priority: i32,
+    #[serde(default)]
+    pub conduct: Conduct,
+    /// Deleting the app leaves its objects in the members.
+    #[serde(default)]
+    pub orphans: bool,
+}
+
+/// How agents behave when they write an app's objects.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conduct {
+    /// In the app's namespace. Agents write as this account, and not as themselves.
+    pub service_account: Option<String>,
+    /// They take over objects that exist and are no other app's.
+    pub adopts: bool,
+    /// They write nothing.
+    pub is_suspended: bool,
 }
 
 impl AppSpec {
+    /// A suspended app may not be written to, so it is left running too.
+    pub fn outlives_deletion(&self) -> bool {
+        self.orphans || self.conduct.is_suspended
+    }
+
     /// None with no route.
     pub fn longest_ttl(&self) -> Option<Duration> {
         self.routes.iter().map(|route| route.ttl).max()
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Placement {
-    /// All must hold.
-    pub selector: Vec<Requirement>,
-    pub prefer: Vec<ClusterName>,
-    pub active: ActiveCount,
-    pub standby: u32,
-}
-
-impl Default for Placement {
-    fn default() -> Self {
-        Self { selector: Vec::new(), prefer: Vec::new(), active: ActiveCount::Exactly(1), standby: 1 }
-    }
-}
-
-impl Placement {
-    pub fn selects(&self, name: &ClusterName, member: &Member) -> bool {
-        self.selector.iter().all(|requirement| {
-            let value = match requirement.key.as_str() {
-                CLUSTER_LABEL => Some(name.as_str()),
-                REGION_LABEL => Some(member.region.as_str()),
-                key => member.labels.get(key).map(String::as_str),
-            };
-            let is_listed = |values: &[String]| values.iter().any(|listed| Some(listed.as_str()) == value);
-            match &requirement.test {
-                LabelTest::In(values) => is_listed(values),
-                LabelTest::NotIn(values) => !is_listed(values),
-                LabelTest::Exists => value.is_some(),
-                LabelTest::DoesNotExist => value.is_none(),
-            }
-        })
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum ActiveCount {
-    Exactly(u32),
-    All,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Requirement {
-    pub key: String,
-    pub test: LabelTest,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum LabelTest {
-    In(Vec<String>),
-    NotIn(Vec<String>),
-    Exists,
-    DoesNotExist,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Route {
-    pub hostname: Hostname,
-    pub backend: Backend,
-    pub check: HealthCheck,
-    pub ttl: Duration,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Backend {
-    /// A Service in the app's namespace, and one of its `port`s.
-    Service { name: String, port: u16 },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum HealthCheck {
-    Tcp,
-    /// Passes on a status from 200 to 399. The route's hostname is the Host.
-    Http {
-        path: String,
-    },
-    /// The same over TLS, with the hostname as SNI. Like the kubelet, it accepts any certificate.
-    Https {
-        path: String,
-    },
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -37,16 +37,36 @@ pub fn conditions(
     ]
 }
 
+fn rollout_progress(app: &App) -> Option<String> {
+    let (sites, rollout) = (&app.plan.sites, &app.plan.rollout);
+    let working = || sites.iter().filter(|(_, site)| site.is_wanted() && !site.has_failed());
+    if let Some((name, site)) = working().find(|(_, site)| !site.is_converged()) {
+        let cause = site.pending.as_ref().or(site.apply_error.as_ref());
+        return Some(format!(
+            "{name} is rolling out{}",
+            cause.map_or(String::new(), |cause| format!(": {cause}"))
+        ));
+    }
+    let target = rollout.target.as_ref()?;
+    match (&rollout.trial, working().find(|(_, site)| site.revision != *target)) {
+        (Some(Trial { cluster, .. }), _) => {
+            Some(format!("revision {} is on trial in {cluster}", target.short()))
+        }
+        (None, Some((name, _))) => Some(format!("{name} is yet to take revision {}", target.short())),
+        (None, None) => None,
+    }
+}
+
 impl Fleet {
     fn refusal(&self, subject: &Subject) -> Option<Cause> {
         self.refusals.get(subject).map(|message| ("Invalid", message.clone()))
     }
 
     pub fn app_conditions(&self, id: &AppId, app: &App) -> Vec<Condition> {
-        let updating =
-            app.plan.sites.iter().find(|(_, site)| site.phase() == Phase::Updating && !site.has_failed());
+        let suspension = app.spec.conduct.is_suspended.then(|| "spec.suspend stops all writes".to_owned());
         let progress = (app.plan.waiting.clone().map(|message| ("Waiting", message)))
-            .or_else(|| updating.map(|(name, _)| ("RollingOut", format!("{name} is rolling out"))));
+            .or_else(|| rollout_progress(app).map(|message| ("RollingOut", message)))
+            .map(|cause| suspension.map_or(cause, |message| ("Suspended", message)));
         let mut all = conditions(self.readiness(app), progress, self.stall(id, app));
         let blocker = match app.plan.sites.is_empty() {
             true => Some("the app has no site yet".to_owned()),
@@ -131,7 +151,31 @@ impl Fleet {
                 Some(("ApplyFailed", format!("{name}: {}", site.apply_error.as_ref()?)))
             })
         };
-        self.refusal(&Subject::app(id)).or_else(uncovered).or_else(unapplied)
+        let halted = || self.halted_rollout(id, app);
+        self.refusal(&Subject::app(id)).or_else(uncovered).or_else(halted).or_else(unapplied)
+    }
+
+    fn halted_rollout(&self, id: &AppId, app: &App) -> Option<Cause> {
+        let target = self.target_of(id, app);
+        let (declared, restored) = (app.revision.short(), target.short());
+        let halt = app.plan.rollout.halt.as_ref();
+        let stopped = halt.map(|Halt { revision, cluster, reason }| {
+            format!("revision {} stopped at {cluster}: {reason}", revision.short())
+        });
+        match self.rollback_of(id) {
+            _ if halt.is_some_and(|halt| halt.revision == *target) => {
+                Some(("RolloutHalted", format!("{}; fix it, or run `outrigger app rollback {id}`", stopped?)))
+            }
+            _ if *target == app.revision => None,
+            Some((Hold { issued, .. }, _)) => Some((
+                "RolledBack",
+                format!(
+                    "{restored} runs in place of {declared} ({issued}); declare a fix, or run `outrigger order cancel {}`",
+                    issued.id
+                ),
+            )),
+            None => Some(("RolledBack", format!("{}; rolled back to {restored}; declare a fix", stopped?))),
+        }
     }
 
     pub fn member_conditions(&self, name: &ClusterName) -> Vec<Condition> {

@@ -52,4 +52,12 @@ pub mod timers {
     pub const TOLERATE: Duration = Duration::from_secs(60);
     pub const FAILBACK_AFTER: Duration = Duration::from_secs(300);
     pub const START_TIMEOUT: Duration = Duration::from_secs(300);
+    /// Above `DETECTION_WINDOW`, so that a revision whose pods are ready and do not answer is found out.
+    pub const SOAK: Duration = Duration::from_secs(10);
+    pub const ROLLOUT_TIMEOUT: Duration = Duration::from_secs(300);
+    /// How long a site on trial must be failing, with its agent heard, before its revision is blamed.
+    /// Above `SILENCE`, or the loss of its region would count.
+    pub const BLAME: Duration = Duration::from_secs(10);
+    /// How long sites stay sized for the load that was last seen, so that their autoscalers see it too.
+    pub const LOAD_HOLD: Duration = Duration::from_secs(300);
 }

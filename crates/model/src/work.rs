@@ -1,10 +1,10 @@
 //! What the hubs ask of one agent.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    AppId, ClusterName, Epoch, FrontDoor, HealthCheck, Hostname, HubName, ProbeTiming, Region, RevisionId,
-    Route,
+    AppId, CheckOptions, ClusterName, Conduct, Epoch, FrontDoor, HealthCheck, Hostname, HubName, ProbeTiming,
+    Region, RevisionId, Route, Shape,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -16,6 +16,9 @@ pub struct Work {
     /// An app that is missing here is left alone. Only [`Intent::Remove`] deletes.
     pub assignments: Vec<Assignment>,
     pub probes: Vec<ProbeTarget>,
+    /// What an override's selector sees of this cluster.
+    pub labels: BTreeMap<String, String>,
+    pub preflights: Vec<Preflight>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,16 +38,35 @@ pub struct Assignment {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Intent {
     Run {
-        revision: RevisionId,
+        copy: SiteCopy,
         routes: Vec<Route>,
         /// Routes added since the site started. They do not count towards its availability, and their
         /// front doors are reported once they have an endpoint: a new route must not fail a working one.
         new_routes: BTreeSet<Hostname>,
-        /// Whether the app may write cluster-scoped objects and other namespaces.
-        trusted: bool,
         timing: ProbeTiming,
     },
     Remove,
+    /// Forget the app, and leave its objects.
+    Release,
+}
+
+/// What decides an app's objects in one cluster, beside the cluster's labels.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SiteCopy {
+    pub revision: RevisionId,
+    pub shape: Shape,
+    /// Whether the app may write cluster-scoped objects and other namespaces.
+    pub trusted: bool,
+    pub conduct: Conduct,
+}
+
+/// Asks whether a cluster could run an app as its active site.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Preflight {
+    pub app: AppId,
+    pub copy: SiteCopy,
+    /// The cluster runs that revision as a standby, which proves most of it.
+    pub is_running: bool,
 }
 
 /// A site in another region. It passes when every check does.
@@ -75,4 +97,12 @@ pub struct Check {
     pub hostname: Hostname,
     pub front_door: FrontDoor,
     pub kind: HealthCheck,
+    pub options: CheckOptions,
+}
+
+impl Route {
+    pub fn check_of(&self, front_door: FrontDoor) -> Check {
+        let (hostname, kind) = (self.hostname.clone(), self.check.clone());
+        Check { hostname, front_door, kind, options: self.check_options.clone() }
+    }
 }

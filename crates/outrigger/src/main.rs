@@ -1,6 +1,8 @@
 //! The `outrigger` binary: reads the command line, and hands over to one command.
 
 mod commands;
+#[cfg(test)]
+mod examples;
 mod fleet;
 mod output;
 mod process;
@@ -99,33 +101,4 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
     // Dropping the runtime would wait for any name lookup that is stuck on a lost region.
     runtime.shutdown_background();
     outcome
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::CommandFactory;
-
-    use super::*;
-
-    fn check_examples(command: &clap::Command) {
-        let name = command.get_name();
-        assert!(command.get_about().is_some(), "{name} has no description");
-        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-        let examples: Vec<_> =
-            help.lines().filter_map(|line| Some(&line[line.find("outrigger ")?..])).collect();
-        assert!(!examples.is_empty(), "{name} has no example");
-        for example in examples {
-            let words = example.split_whitespace().take_while(|word| !["#", "|", ">"].contains(word));
-            if let Err(error) = Cli::try_parse_from(words) {
-                panic!("{example}: {error}");
-            }
-        }
-        command.get_subcommands().for_each(check_examples);
-    }
-
-    #[test]
-    fn every_command_has_examples_that_parse() {
-        Cli::command().debug_assert();
-        check_examples(&Cli::command());
-    }
 }

@@ -1,5 +1,6 @@
 //! The views as people read them. Scripts use `-o json`; this layout may change.
 
+mod diff;
 mod events;
 mod orders;
 mod questions;
@@ -8,6 +9,7 @@ use comfy_table::{Table, presets::NOTHING};
 use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
 
 use crate::views::{App, Cluster, Condition, Hub, Status};
+pub use diff::diff;
 pub use events::{event_line, events};
 pub use orders::{order, orders, receipt};
 pub use questions::{explanation, what_if};
@@ -122,6 +124,13 @@ fn condition<'a>(app: &'a App, kind: &str) -> Option<&'a Condition> {
 pub fn app(app: &App) -> String {
     let mut heading =
         format!("{}/{}: {}, revision {}", app.namespace, app.name, app.claim, short(&app.revision));
+    if app.target_revision != app.revision {
+        heading += &format!("\nROLLED BACK to {}", short(&app.target_revision));
+    }
+    if !app.good_revisions.is_empty() {
+        let good = Vec::from_iter(app.good_revisions.iter().map(|revision| short(revision)));
+        heading += &format!("\nGood revisions, newest first: {}", good.join(", "));
+    }
     heading.extend(app.freeze.iter().map(|freeze| format!("\nFROZEN: {}", order(freeze))));
     heading.extend(app.order.iter().map(|moving| format!("\nUNDER WAY: {}", order(moving))));
     let sites = app.sites.iter().map(|site| {

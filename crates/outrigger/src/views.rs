@@ -2,6 +2,7 @@
 //!
 //! Every key is always present, with `null` for what is unknown. Times are RFC 3339, in UTC.
 
+mod diff;
 mod orders;
 mod questions;
 
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use outrigger_wire::admin;
 use serde::Serialize;
 
+pub use diff::{Diff, Difference};
 pub use orders::{Event, Order, Receipt};
 pub use questions::{Explanation, WhatIf};
 
@@ -122,6 +124,8 @@ pub struct App {
     pub freeze: Option<Order>,
     pub home_clusters: Vec<String>,
     pub waiting: Option<String>,
+    pub target_revision: String,
+    pub good_revisions: Vec<String>,
 }
 
 impl From<admin::App> for App {
@@ -140,6 +144,9 @@ impl From<admin::App> for App {
         Self {
             namespace: app.namespace,
             name: app.name,
+            // A hub of an earlier release sends none.
+            target_revision: present(app.target_revision).unwrap_or_else(|| app.revision.clone()),
+            good_revisions: app.good_revisions,
             revision: app.revision,
             claim: app.claim,
             active_clusters: app.active_clusters,
@@ -166,13 +173,27 @@ pub struct Site {
     pub reason: String,
     pub last_report_age_seconds: Option<f64>,
     pub front_doors: Vec<String>,
+    pub replicas: BTreeMap<String, u32>,
 }
 
 impl From<admin::Site> for Site {
     fn from(site: admin::Site) -> Self {
-        let admin::Site { cluster, region, role, health, phase, revision, reason, front_doors, .. } = site;
+        let admin::Site {
+            cluster, region, role, health, phase, revision, reason, front_doors, replicas, ..
+        } = site;
         let last_report_age_seconds = site.last_report_age.map(seconds);
-        Self { cluster, region, role, health, phase, revision, reason, last_report_age_seconds, front_doors }
+        Self {
+            cluster,
+            region,
+            role,
+            health,
+            phase,
+            revision,
+            reason,
+            last_report_age_seconds,
+            front_doors,
+            replicas,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use outrigger_model::{
     ActiveCount, App, AppId, Claim, ClusterName, Control, FailoverMode, Fleet, Health, HoldKind, Link, Order,
-    Place, Purpose, Role, Site, Traffic, listed,
+    Place, Purpose, RevisionId, Role, Site, Traffic, listed,
 };
 
 use crate::obstacle::{obstacle, unheard};
@@ -96,6 +96,28 @@ pub fn drill_order(
     check_order(fleet, app, &order).map(|()| order)
 }
 
+/// What `app rollback` restores: the revision that starts with `prefix`, or else the last good one before
+/// the declared one. A repeat gives the same answer.
+pub fn rollback_target(fleet: &Fleet, id: &AppId, prefix: Option<&str>) -> Result<RevisionId, String> {
+    let app = find(fleet, id)?;
+    let history = &app.plan.rollout.history;
+    let standing = fleet.rollback_of(id).map(|(_, to)| to);
+    let Some(prefix) = prefix else {
+        let earlier = standing.or(history.iter().find(|good| **good != app.revision));
+        return earlier
+            .cloned()
+            .ok_or_else(|| "it has no earlier revision that was rolled out in full".to_owned());
+    };
+    let known = BTreeSet::from_iter(history.iter().chain([&app.revision]).chain(standing));
+    match Vec::from_iter(known.iter().filter(|known| known.as_str().starts_with(prefix)))[..] {
+        [only] => Ok((*only).clone()),
+        _ => Err(format!(
+            "{prefix:?} does not name one of its revisions: {}",
+            listed(known.iter().map(|id| id.short()))
+        )),
+    }
+}
+
 /// The apps that have a site in `place`, and nowhere else to go.
 pub fn stranded_by_drain(fleet: &Fleet, place: &Place) -> BTreeSet<AppId> {
     let is_stranded = |app: &App| {
@@ -121,6 +143,18 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
         Control::Hold(HoldKind::Cordon(place)) => check_exists(fleet, place),
         Control::Hold(HoldKind::Drain { place, sacrificed }) => check_drain(fleet, place, sacrificed),
         Control::Hold(HoldKind::Freeze(app)) => app.iter().try_for_each(|id| find(fleet, id).map(drop)),
+        Control::Hold(HoldKind::Rollback { app, .. }) => match find(fleet, app)? {
+            app if app.claim == Claim::Deleted => Err("it is being deleted".to_owned()),
+            app if app.spec.conduct.is_suspended => {
+                Err("spec.suspend stops all writes; unset it first".to_owned())
+            }
+            _ => Ok(()),
+        },
+        Control::Hold(HoldKind::Excuse(hub)) => match fleet.hubs.contains_key(hub) {
+            false => Err(format!("there is no hub {hub}; see `outrigger hub list`")),
+            true if fleet.absent_hubs.contains(hub) => Ok(()),
+            true => Err(format!("hub {hub} is in touch, so nothing waits for it")),
+        },
         Control::Uncordon(place) => check_uncordon(fleet, place),
         Control::Unfreeze(None) => Ok(()),
         Control::Unfreeze(Some(id)) => {

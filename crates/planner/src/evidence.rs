@@ -2,7 +2,7 @@
 
 use outrigger_model::{Availability, Bug, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
 
-use crate::{app::Context, observations::Heard, work};
+use crate::{context::Context, observations::Heard, work};
 
 #[derive(Debug, Default)]
 pub struct Evidence<'a> {

@@ -6,11 +6,13 @@ use outrigger_model::{
 
 use crate::{
     Inputs,
-    app::Context,
+    context::Context,
     evidence::gather,
     failback,
     obstacle::{obstacle, unheard},
     probers::Probers,
+    readiness::cold_start_result,
+    room::Room,
     verdict::{agents_word, failing_votes},
 };
 
@@ -45,11 +47,12 @@ pub fn explain(inputs: Inputs<'_>, id: &AppId, app: &App) -> Explanation {
         reason: standing(context, cluster, site),
         evidence: evidence(context, cluster, site),
     });
+    let room = Room::of(inputs);
     let others = inputs.fleet.members.keys().filter(|cluster| !app.plan.sites.contains_key(*cluster));
     let others = others.map(|cluster| Standing {
         cluster: cluster.clone(),
         role: None,
-        reason: passed_over(context, cluster),
+        reason: passed_over(context, &room, cluster),
         evidence: String::new(),
     });
     Explanation {
@@ -81,6 +84,9 @@ fn holding(context: &Context<'_>) -> Vec<String> {
     let mut reasons = Vec::from_iter(plan.waiting.clone());
     reasons.extend(app.order.iter().map(|order| format!("{order} is under way ({})", order.issued)));
     reasons.extend(context.freeze.map(|hold| format!("{} stands ({})", hold.kind, hold.issued)));
+    if context.is_suspended() {
+        reasons.push("spec.suspend stops all writes, so traffic moves only to a site that runs".to_owned());
+    }
     if app.spec.failover.mode == FailoverMode::Manual {
         reasons.push("spec.failover.mode is Manual, so only an order moves traffic".to_owned());
     }
@@ -128,10 +134,13 @@ fn standing(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> String
 fn hindrance(context: &Context<'_>, cluster: &ClusterName, site: Option<&Site>) -> Option<String> {
     obstacle(context.inputs.fleet, context.app, cluster, site)
         .or_else(|| unheard(context.link(cluster), cluster))
+        .or_else(|| context.confinement(cluster))
 }
 
-fn passed_over(context: &Context<'_>, cluster: &ClusterName) -> String {
-    if let Some(hindrance) = hindrance(context, cluster, None) {
+fn passed_over(context: &Context<'_>, room: &Room<'_>, cluster: &ClusterName) -> String {
+    let unfit = || Some(format!("{cluster} could not start it: {}", cold_start_result(context, cluster)??));
+    let hindrance = hindrance(context, cluster, None).or_else(|| room.shortage(context, cluster, false));
+    if let Some(hindrance) = hindrance.or_else(unfit) {
         return hindrance;
     }
     let (app, prefer) = (context.app, &context.app.spec.placement.prefer);

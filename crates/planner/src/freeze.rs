@@ -4,7 +4,7 @@
 use outrigger_model::{Claim, Health, Role, Site, Traffic};
 
 use crate::{
-    app::{Context, Sites},
+    context::{Context, Sites},
     placement::Wanted,
 };
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use outrigger_model::{Availability, ClusterName, Health, Moment, Role, Site, SiteReport, timers::RECOVERY};
 
 use crate::{
-    app::Context,
+    context::Context,
     evidence::{Evidence, gather, own_report},
     timers::SiteTimers,
     verdict::{agents_word, failing_votes, verdict},
@@ -18,6 +18,12 @@ pub struct Judgement {
     pub verified: bool,
     /// Verified, and without a flaw for `failbackAfter`.
     pub proven: bool,
+    /// Its agent says just now that its revision is rolled out.
+    pub is_rolled_out: bool,
+    /// And that in the shape that it was given.
+    pub is_shaped: bool,
+    /// It may be about to be found Down.
+    pub is_in_doubt: bool,
     pub evidence_complete_at: Option<Moment>,
     pub removed: bool,
 }
@@ -80,8 +86,13 @@ pub fn judge(
         site.reason = found.reason;
     }
     let verified = is_serving && !site.has_failed();
+    let rolled_out = own.filter(|report| report.converged.as_ref() == Some(&site.revision));
+    let has_no_clean_vote = evidence.clean_passes == 0 && evidence.passes + evidence.fails.len() > 0;
     Judgement {
         verified,
+        is_rolled_out: rolled_out.is_some(),
+        is_shaped: rolled_out.is_some_and(|report| report.shape == site.shape),
+        is_in_doubt: has_no_clean_vote || matches!(found.health, Health::Degraded | Health::Unknown),
         proven: verified && has_no_flaw,
         evidence_complete_at: found.complete_at,
         removed: false,
@@ -94,6 +105,8 @@ fn take_report(context: &Context<'_>, site: &mut Site, report: Option<&SiteRepor
         let usable = report.front_doors.iter().filter(|(_, door)| !door.addresses.is_empty());
         site.front_doors.extend(usable.map(|(hostname, door)| (hostname.clone(), door.clone())));
         site.apply_error.clone_from(&report.apply_error);
+        site.pending.clone_from(&report.pending);
+        site.drift_seen = report.drift.as_ref().map_or(site.drift_seen, |drift| drift.id);
         if report.converged.is_some() {
             site.converged.clone_from(&report.converged);
         }

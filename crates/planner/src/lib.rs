@@ -1,11 +1,15 @@
 //! From evidence to verdicts to plans. Nothing here does I/O or reads a clock.
 //!
 //! For each app, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
-//! should have (`placement`), moves traffic (`traffic`), and removes what is left over (`retire`).
+//! should have (`placement`, `room`), moves traffic (`traffic`), gives each a revision and a size (`rollout`,
+//! `sizing`), and removes what is left over (`retire`).
 //! `admit` checks operators' orders; `explain` and `what_if` answer their questions.
 
 mod admit;
 mod app;
+mod context;
+mod crowding;
+mod demand;
 mod evidence;
 mod explain;
 mod failback;
@@ -17,7 +21,11 @@ mod obstacle;
 mod order;
 mod placement;
 mod probers;
+mod readiness;
 mod retire;
+mod rollout;
+mod room;
+mod sizing;
 mod spread;
 mod timers;
 mod traffic;
@@ -26,16 +34,21 @@ mod waiting;
 mod what_if;
 mod work;
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment};
 
-pub use admit::{check_control, check_order, drill_order, failback_order, stranded_by_drain};
+pub use admit::{
+    check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
+};
 pub use explain::{Explanation, Standing, explain};
 pub use observations::{Observations, Relayed};
+pub use rollout::starting_revision;
 pub use timers::Timers;
-pub use what_if::{AppForecast, Forecast, Outcome, what_if};
+pub use what_if::{AppForecast, Forecast, Outcome, preview, what_if};
 pub use work::work_by_cluster;
+
+use crate::{app::Draft, context::Context, probers::Probers, room::Room};
 
 /// Everything that a plan depends on, but for the timers.
 #[derive(Clone, Copy)]
@@ -68,10 +81,7 @@ impl Changes {
 pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
     let Inputs { fleet, observations, now, .. } = inputs;
     timers.keep_only(fleet);
-    let probers = probers::Probers::of(fleet);
-    let decisions = (fleet.apps.iter())
-        .filter_map(|(id, app)| app::decide(&app::Context::new(inputs, &probers, id, app), timers.app(id)))
-        .collect();
+    let decisions = decide_all(inputs, timers);
     let links = (fleet.agents.iter())
         .filter_map(|(cluster, agent)| {
             let link = observations.link(cluster, now);
@@ -83,4 +93,24 @@ pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
     let hubs = fleet.hubs.keys().map(|hub| (hub.clone(), inputs.hubs_heard.contains(hub)));
     let hubs_heard = hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
     Changes { hubs_heard, links, decisions, wake_at }
+}
+
+/// Room goes by priority: first to every app's active sites, and then to standbys.
+fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
+    let (probers, mut room) = (Probers::of(inputs.fleet), Room::of(inputs));
+    let mut apps = Vec::from_iter(&inputs.fleet.apps);
+    apps.sort_by_key(|(_, app)| Reverse(app.spec.priority));
+    let mut drafts = Vec::with_capacity(apps.len());
+    for equals in apps.chunk_by(|(_, one), (_, next)| one.spec.priority == next.spec.priority) {
+        let first = drafts.len();
+        drafts.extend(equals.iter().filter_map(|(id, app)| {
+            Draft::begin(Context::new(inputs, &probers, id, app), timers.app(id), &mut room)
+        }));
+        drafts[first..].iter().for_each(|draft| draft.hold_room_if_failing(&mut room));
+    }
+    let finish = |draft: Draft<'_>| {
+        let timers = timers.app(draft.context.id);
+        draft.finish(timers, &mut room)
+    };
+    drafts.into_iter().filter_map(finish).collect()
 }

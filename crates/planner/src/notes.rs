@@ -3,7 +3,8 @@
 use outrigger_model::{Claim, ClusterName, EventKind, Health, Note, Order, Plan, Role, Site, listed};
 
 use crate::{
-    app::{Context, Sites},
+    context::{Context, Sites},
+    evidence::own_report,
     obstacle::obstacle,
     order::moves_now,
 };
@@ -15,6 +16,7 @@ pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, aft
     for (cluster, site) in &after.sites {
         let earlier = before.sites.get(cluster);
         roles.extend(role_change(cluster, earlier, site).map(|note| note.cluster(cluster)));
+        roles.extend(earlier.into_iter().flat_map(|earlier| content_change(context, cluster, earlier, site)));
         if let Some(mut note) = earlier.and_then(|earlier| health_change(cluster, earlier, site)) {
             let complete_at =
                 sites.judgements.get(cluster).and_then(|judgement| judgement.evidence_complete_at);
@@ -24,6 +26,9 @@ pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, aft
     }
     for cluster in before.sites.keys().filter(|cluster| !after.sites.contains_key(*cluster)) {
         let message = match context.inputs.fleet.members.contains_key(cluster) {
+            true if context.app.claim == Claim::Deleted && context.app.spec.outlives_deletion() => {
+                format!("left running in {cluster}")
+            }
             true => format!("removed from {cluster}"),
             false => format!("{cluster} was detached; its copy is left as it is"),
         };
@@ -33,6 +38,7 @@ pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, aft
         .into_iter()
         .chain(traffic_change(context, order, after))
         .chain(stuck(before, after))
+        .chain(rollout_change(context, after))
         .chain(roles)
         .collect()
 }
@@ -68,6 +74,41 @@ fn role_change(cluster: &ClusterName, before: Option<&Site>, after: &Site) -> Op
     }
 }
 
+fn content_change(context: &Context<'_>, cluster: &ClusterName, before: &Site, after: &Site) -> Vec<Note> {
+    let mut notes = Vec::new();
+    if before.revision != after.revision {
+        notes.push(Note::new(
+            EventKind::RollingOut,
+            format!("{cluster} takes revision {}", after.revision.short()),
+        ));
+    }
+    if let Some(drift) = own_report(context, cluster).and_then(|report| report.drift.as_ref())
+        && before.drift_seen != after.drift_seen
+    {
+        notes.push(Note::new(
+            EventKind::DriftCorrected,
+            format!("restored in {cluster}: {}", drift.description),
+        ));
+    }
+    notes.into_iter().map(|note| note.cluster(cluster)).collect()
+}
+
+fn rollout_change(context: &Context<'_>, after: &Plan) -> Option<Note> {
+    let (app, before, after) = (context.app, &context.app.plan.rollout, &after.rollout);
+    let target = after.target.as_ref()?;
+    let is_automatic = *target != app.revision && context.inputs.fleet.rollback_of(context.id).is_none();
+    if let Some(halt) = after.halt.as_ref().filter(|_| after.halt != before.halt) {
+        let message =
+            format!("revision {} stopped at {}: {}", halt.revision.short(), halt.cluster, halt.reason);
+        Some(Note::new(EventKind::RolloutHalted, message).cluster(&halt.cluster))
+    } else if is_automatic && before.target != after.target {
+        Some(Note::new(EventKind::RolledBack, format!("rolling back to revision {}", target.short())))
+    } else {
+        let is_done = before.last_good().is_some() && before.last_good() != after.last_good();
+        is_done.then(|| Note::new(EventKind::RolledOut, format!("revision {} is rolled out", target.short())))
+    }
+}
+
 fn traffic_change(context: &Context<'_>, order: Option<&Order>, after: &Plan) -> Option<Note> {
     let before = &context.app.plan;
     let only_in = |this: &Plan, other: &Plan| -> Vec<ClusterName> {
@@ -83,7 +124,8 @@ fn traffic_change(context: &Context<'_>, order: Option<&Order>, after: &Plan) ->
                 false => format!("moved from {} to {}", listed(&left), listed(&entered)),
             };
             let cause = cause_of_leaving(context, order, after, first);
-            Note::new(EventKind::TrafficMoved, format!("traffic {change}: {cause}"))
+            let order = order.filter(|order| cause == order.issued.to_string()).map(|order| order.issued.id);
+            Note { order, ..Note::new(EventKind::TrafficMoved, format!("traffic {change}: {cause}")) }
         }
     };
     Some(Note { cluster: entered.first().cloned(), ..note.evidence(after.summary()) })

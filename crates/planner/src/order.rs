@@ -5,7 +5,7 @@ use std::time::Duration;
 use outrigger_model::{Claim, ClusterName, EventKind, Health, Link, Note, Order, Purpose, Role, Traffic};
 
 use crate::{
-    app::{Context, Sites},
+    context::{Context, Sites},
     obstacle::obstacle,
     placement::MAX_FAILED_STARTS,
     timers::AppTimers,

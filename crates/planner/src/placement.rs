@@ -4,15 +4,18 @@
 use std::collections::BTreeSet;
 
 use outrigger_model::{
-    ActiveCount, ClusterName, Health, Link, Order, Region, Role, Site, Traffic, timers::FIRST_PLACEMENT,
+    ActiveCount, ClusterName, Health, Link, Member, Order, Role, Site, Spread, Traffic,
+    timers::FIRST_PLACEMENT,
 };
 
 use crate::{
     Inputs,
-    app::{Context, Sites},
+    context::{Context, Sites},
+    crowding::Crowding,
     failback, freeze,
     order::moves_now,
-    spread::spread,
+    readiness::cold_start_result,
+    room::Room,
     timers::AppTimers,
 };
 
@@ -43,6 +46,8 @@ enum ActiveClaim {
     ChosenInNeed,
     Running,
     Empty,
+    /// Its check for a cold start found a problem, which may yet be less than it seems.
+    EmptyUnfit,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,17 +69,19 @@ pub fn awaits_a_preferred_cluster(context: &Context<'_>, timers: &mut AppTimers)
     timers.unplaced.track(awaits, now).is_some_and(|since| now.since(since) < FIRST_PLACEMENT)
 }
 
-pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wanted {
+pub fn choose_active(
+    context: &Context<'_>,
+    sites: &Sites,
+    order: Option<&Order>,
+    room: &mut Room<'_>,
+) -> Wanted {
     if freeze::holds_still(context, sites) {
         return freeze::as_it_is(sites);
     }
     let placement = &context.app.spec.placement;
-    let returns_to = order.and_then(Order::drill_origin);
     // A target that is still removing its earlier copy is waited for, with traffic where it is.
     let is_removing = |cluster| sites.all.get(cluster).is_some_and(|site| site.role == Role::Removing);
     let order = order.filter(|order| moves_now(order) && !order.to.as_ref().is_some_and(is_removing));
-    let may_start_more = may_start_more(sites);
-    let is_open = |cluster| may_start_more && context.is_open(cluster);
 
     let candidates = context.eligible().filter_map(|(cluster, member)| {
         let claim = match sites.all.get(cluster) {
@@ -87,44 +94,99 @@ pub fn choose(context: &Context<'_>, sites: &Sites, order: Option<&Order>) -> Wa
                 ordered_claim(context, sites, cluster, site)
             }
             Some(site) => active_claim(context, sites, cluster, site),
-            None => is_open(cluster).then_some(ActiveClaim::Empty),
+            None => empty_claim(context, sites, cluster, room),
         };
-        Some((claim?, cluster, &member.region))
+        Some((claim?, cluster, member))
     });
     let candidates: Vec<_> = candidates.collect();
-    let mut regions = BTreeSet::new();
-    let (active, active_count) = match placement.active {
-        ActiveCount::Exactly(count) => (
-            pick(context, candidates, count as usize, &mut regions, |claim, shares_region| {
-                (claim, shares_region)
-            }),
-            count as usize,
-        ),
-        ActiveCount::All => {
-            (candidates.iter().map(|(_, name, _)| (*name).clone()).collect(), candidates.len().max(1))
-        }
+    let choose =
+        |candidates, count| pick(context, candidates, count, &mut Crowding::default(), |claim, _| claim);
+    let (active, count) = match placement.active {
+        ActiveCount::Exactly(count) => (choose(candidates, count as usize), Some(count as usize)),
+        ActiveCount::All if placement.spread != Spread::default() => (choose(candidates, usize::MAX), None),
+        ActiveCount::All => (candidates.iter().map(|(_, name, _)| (*name).clone()).collect(), None),
     };
+    active.iter().for_each(|cluster| room.take(context, cluster, false));
+    Wanted { active_count: count.unwrap_or(active.len().max(1)), active, standby: BTreeSet::new() }
+}
 
-    let others =
-        context.eligible().filter(|(cluster, _)| !active.contains(*cluster) && !context.is_draining(cluster));
-    let candidates = others.filter_map(|(cluster, member)| {
+pub fn choose_standby(
+    context: &Context<'_>,
+    sites: &Sites,
+    order: Option<&Order>,
+    wanted: &mut Wanted,
+    room: &mut Room<'_>,
+) {
+    if freeze::holds_still(context, sites) {
+        return;
+    }
+    let mut crowding = Crowding::default();
+    let (active, others): (Vec<_>, Vec<_>) =
+        context.eligible().partition(|(name, _)| wanted.active.contains(*name));
+    active.into_iter().for_each(|(_, member)| crowding.add(member));
+    let candidates = others.into_iter().filter_map(|(cluster, member)| {
         let claim = match sites.all.get(cluster) {
+            _ if context.is_draining(cluster) => None,
             Some(site) => standby_claim(site, context.is_reporting(cluster)),
-            None => is_open(cluster).then_some(StandbyClaim::Empty),
+            None => can_start(context, sites, cluster, room, true).then_some(StandbyClaim::Empty),
         };
-        Some((claim?, cluster, &member.region))
+        Some((claim?, cluster, member))
     });
-    // A standby that would be lost with the active site is worth replacing, however healthy.
-    let region_first = |claim, shares_region| (shares_region, claim);
     let candidates: Vec<_> = candidates.collect();
     // A cluster that traffic is to return to runs the app meanwhile, beyond the number asked for if need be.
     // A drill leaves the standbys as it found them.
+    let returns_to = order.and_then(Order::drill_origin);
     let standing_by = sites.all.iter().filter(|(_, site)| returns_to.is_some() && site.role == Role::Standby);
     let awaited = failback::awaited(context).chain(returns_to).chain(standing_by.map(|(cluster, _)| cluster));
     let awaited: Vec<_> = awaited.filter(|home| candidates.iter().any(|(_, name, _)| name == home)).collect();
-    let mut standby = pick(context, candidates, placement.standby as usize, &mut regions, region_first);
-    standby.extend(awaited.into_iter().cloned());
-    Wanted { active, standby, active_count }
+    // A standby that would be lost with the active site is worth replacing, however healthy.
+    let region_first = |claim, shares_region| (shares_region, claim);
+    let count = context.app.spec.placement.standby as usize;
+    wanted.standby = pick(context, candidates, count, &mut crowding, region_first);
+    wanted.standby.extend(awaited.into_iter().cloned());
+    wanted.standby.iter().for_each(|cluster| room.take(context, cluster, true));
+}
+
+/// The apps of a lost region are not found Down in the same instant. One that is about to be must not lose
+/// its place to one of lower priority that was found first.
+pub fn hold_room_if_failing(context: &Context<'_>, sites: &Sites, room: &mut Room<'_>) {
+    let is_failing = |(cluster, site): (&ClusterName, &Site)| {
+        site.traffic == Traffic::Published && !site.has_failed() && sites.judgement(cluster).is_in_doubt
+    };
+    if !context.is_automatic() || !sites.all.iter().any(is_failing) {
+        return;
+    }
+    let lost =
+        Vec::from_iter(sites.all.iter().filter(|site| is_failing(*site)).map(|(_, site)| &site.region));
+    let elsewhere = context.eligible().filter(|(_, member)| !lost.contains(&&member.region));
+    let claims = elsewhere.filter_map(|(cluster, _)| match sites.all.get(cluster) {
+        Some(_) => sites.is_verified(cluster).then_some((ActiveClaim::Verified, cluster)),
+        None => Some((empty_claim(context, sites, cluster, room)?, cluster)),
+    });
+    if let Some((_, cluster)) = claims.min_by_key(|(claim, cluster)| (*claim, context.preference(cluster))) {
+        room.hold(context, cluster);
+    }
+}
+
+fn can_start(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    room: &Room<'_>,
+    as_standby: bool,
+) -> bool {
+    may_start_more(sites) && context.is_open(cluster) && room.shortage(context, cluster, as_standby).is_none()
+}
+
+fn empty_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    room: &Room<'_>,
+) -> Option<ActiveClaim> {
+    let is_unfit = cold_start_result(context, cluster).flatten().is_some();
+    let claim = if is_unfit { ActiveClaim::EmptyUnfit } else { ActiveClaim::Empty };
+    can_start(context, sites, cluster, room, false).then_some(claim)
 }
 
 pub fn may_start_more(sites: &Sites) -> bool {
@@ -198,28 +260,24 @@ fn standby_claim(site: &Site, is_reporting: bool) -> Option<StandbyClaim> {
     }
 }
 
-/// `rank` weighs a claim against sharing a region. Among equals, `prefer` decides, then a hash that spreads apps.
+/// `rank` weighs a claim against sharing a region. Among equals the emptier region wins, then the emptier zone.
 fn pick<'a, Claim: Copy, Rank: Ord>(
     context: &Context<'_>,
-    mut candidates: Vec<(Claim, &ClusterName, &'a Region)>,
+    mut candidates: Vec<(Claim, &ClusterName, &'a Member)>,
     count: usize,
-    regions: &mut BTreeSet<&'a Region>,
+    crowding: &mut Crowding<'a>,
     rank: impl Fn(Claim, bool) -> Rank,
 ) -> BTreeSet<ClusterName> {
-    let prefer = &context.app.spec.placement.prefer;
     let mut picked = BTreeSet::new();
     while picked.len() < count {
-        let best = candidates.iter().enumerate().min_by_key(|(_, (claim, cluster, region))| {
-            let preference = prefer.iter().position(|name| name == *cluster).unwrap_or(usize::MAX);
-            (
-                rank(*claim, regions.contains(region)),
-                preference,
-                spread(&[context.id.as_str(), cluster.as_str()]),
-            )
+        candidates.retain(|(.., member)| crowding.allows(member, context.app.spec.placement.spread));
+        let best = candidates.iter().enumerate().min_by_key(|(_, (claim, cluster, member))| {
+            let (in_region, in_zone) = crowding.around(member);
+            (rank(*claim, in_region > 0), in_region, in_zone, context.preference(cluster))
         });
         let Some((index, _)) = best else { break };
-        let (_, cluster, region) = candidates.swap_remove(index);
-        regions.insert(region);
+        let (_, cluster, member) = candidates.swap_remove(index);
+        crowding.add(member);
         picked.insert(cluster.clone());
     }
     picked

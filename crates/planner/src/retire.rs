@@ -5,7 +5,7 @@ use std::time::Duration;
 use outrigger_model::{Bug, Claim, ClusterName, FormerTtl, Health, Role, Traffic};
 
 use crate::{
-    app::{Context, Sites},
+    context::{Context, Sites},
     freeze,
     placement::Wanted,
     timers::AppTimers,
@@ -44,10 +44,16 @@ pub fn retire(
             was_withdrawn && site.traffic == Traffic::Withdrawn && is_confirmed && !may_be_answered;
         let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now)
             && app.plan.former_ttl.is_none();
+        if has_drained {
+            sites.drained.insert(cluster.clone());
+        }
         let wait = match site.role {
             Role::Active | Role::Standby => None,
             Role::Removing => Some(awaiting_agent(context, cluster)),
             Role::Retiring if is_frozen => Some(format!("{cluster} stays while the app is frozen")),
+            Role::Retiring if context.is_suspended() && !is_deleted => {
+                Some(format!("{cluster} stays while the app is suspended"))
+            }
             Role::Retiring if !is_replaced(cluster) => {
                 Some(format!("{cluster} stays until the sites that replace it are healthy"))
             }
@@ -58,9 +64,9 @@ pub fn retire(
                 Some(awaiting_agent(context, cluster))
             }
             Role::Retiring if is_confirmed => Some(format!("{cluster} is draining")),
-            Role::Retiring => {
-                Some(format!("{cluster} stays until every hub has the DNS change; see `outrigger hub list`"))
-            }
+            Role::Retiring => Some(format!(
+                "{cluster} stays until every hub has the DNS change; see `outrigger hub list` and `outrigger hub excuse`"
+            )),
         };
         waiting = waiting.or(wait);
     }

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, ClusterName, Fleet, Moment, Purpose, timers::NO_ENDPOINTS};
+use outrigger_model::{AppId, ClusterName, Fleet, Moment, Purpose, RevisionId, timers::NO_ENDPOINTS};
 
 #[derive(Debug, Default)]
 pub struct Timers {
@@ -18,6 +18,16 @@ pub struct AppTimers {
     pub former_ttl: (u64, Since),
     /// The order's id and step, and when that was first seen.
     pub order: Option<((u64, Purpose), Moment)>,
+    /// No traffic is moving.
+    pub calm: Since,
+    pub trial: Option<((ClusterName, RevisionId), TrialTimers)>,
+}
+
+#[derive(Debug, Default)]
+pub struct TrialTimers {
+    pub heard: Since,
+    pub well: Since,
+    pub failing: Since,
 }
 
 #[derive(Debug, Default)]

@@ -5,11 +5,12 @@ use std::{
     net::IpAddr,
 };
 
-use outrigger_model::{App, Bug, Claim, ClusterName, Health, Hostname, Traffic};
+use outrigger_model::{App, Bug, Claim, ClusterName, Health, Hostname, Role, Site, Traffic};
 
 use crate::{
-    app::{Context, Sites},
+    context::{Context, Sites},
     placement::Wanted,
+    sizing::changes_on_promotion,
 };
 
 pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
@@ -17,8 +18,17 @@ pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTree
         let published = sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
         published.filter(|(cluster, _)| !is_given_up(context, sites, wanted, cluster))
     };
+    // While nothing has failed there is time for a standby to grow before it takes traffic.
+    let is_planned = before().next().is_some() && !before().any(|(_, site)| site.has_failed());
+    let is_ready = |cluster: &ClusterName| {
+        let has_grown = |site: &Site| {
+            !changes_on_promotion(context, site)
+                || (site.role == Role::Active && sites.judgement(cluster).is_shaped)
+        };
+        sites.is_verified(cluster) && (!is_planned || sites.all.get(cluster).is_some_and(has_grown))
+    };
     let mut after: BTreeSet<_> = (wanted.active.iter())
-        .filter(|cluster| sites.is_verified(cluster) || before().any(|(name, _)| name == *cluster))
+        .filter(|cluster| is_ready(cluster) || before().any(|(name, _)| name == *cluster))
         .cloned()
         .collect();
     // A drain makes do with fewer active sites than were asked for, once no more are coming.

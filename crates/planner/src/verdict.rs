@@ -92,13 +92,7 @@ mod tests {
         ];
         let region: Region = "us".parse().unwrap();
         for (name, availability, without_endpoints, passes, fails, health, complete_at) in rows {
-            let report = availability.map(|availability| SiteReport {
-                availability,
-                detail: String::new(),
-                converged: None,
-                apply_error: None,
-                front_doors: Default::default(),
-            });
+            let report = availability.map(|availability| SiteReport::new(availability, ""));
             let fails =
                 (1..=fails).map(|n| FailingVote { region: &region, cause: "timed out", since: at(n * 100) });
             let evidence =

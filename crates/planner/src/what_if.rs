@@ -1,13 +1,10 @@
 //! `whatif`: the planner itself, run on today's state and the evidence that a lost region would give.
 
-use outrigger_model::{App, AppId, ClusterName, Plan, Region, Role, listed};
+use std::collections::BTreeMap;
 
-use crate::{
-    Inputs,
-    app::{Context, decide},
-    probers::Probers,
-    timers::AppTimers,
-};
+use outrigger_model::{App, AppId, ClusterName, Moment, Plan, Region, Role, listed, timers::FIRST_PLACEMENT};
+
+use crate::{Inputs, Timers, decide_all};
 
 #[derive(Debug)]
 pub struct Forecast {
@@ -45,22 +42,22 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region) -> Forecast {
     let is_lost =
         |cluster: &ClusterName| fleet.members.get(cluster).is_some_and(|member| member.region == *lost);
     let observations = &inputs.observations.after_losing(is_lost, inputs.now);
-    let (inputs, probers) = (Inputs { observations, ..inputs }, Probers::of(fleet));
     let keeps_quorum = fleet.quorum_survives(lost);
+    // Nothing probes a site with no route, so its loss is only silence, and takes `tolerate` to count.
+    let longest = fleet.apps.values().map(|app| app.spec.failover.tolerate).max().unwrap_or_default();
+    let mut timers = Timers::default();
+    let [at_once, later] = [inputs.now, inputs.now + longest].map(|now| {
+        let decisions = decide_all(Inputs { observations, now, ..inputs }, &mut timers).into_iter();
+        BTreeMap::from_iter(decisions.filter(|_| keeps_quorum).map(|decision| (decision.app, decision.plan)))
+    });
 
     let affected = fleet.apps.iter().filter(|(_, app)| app.plan.sites.keys().any(is_lost));
     let apps = affected.map(|(id, app)| {
-        let mut timers = AppTimers::default();
-        let mut plan_at = |now| {
-            let decision = decide(&Context::new(Inputs { now, ..inputs }, &probers, id, app), &mut timers);
-            decision.filter(|_| keeps_quorum).map_or_else(|| app.plan.clone(), |decision| decision.plan)
-        };
-        let at_once = plan_at(inputs.now);
-        // Nothing probes a site with no route, so its loss is only silence.
+        let at_once = at_once.get(id).unwrap_or(&app.plan);
         let is_tolerated = at_once.published().any(|(cluster, site)| is_lost(cluster) && !site.has_failed());
         let tolerate = app.spec.failover.tolerate;
-        let plan = if is_tolerated { plan_at(inputs.now + tolerate) } else { at_once };
-        let mut forecast = compare(id, app, &plan, &is_lost);
+        let plan = later.get(id).filter(|_| is_tolerated).unwrap_or(at_once);
+        let mut forecast = compare(id, app, plan, &is_lost);
         match forecast.outcome {
             Outcome::Stranded if !keeps_quorum => {
                 forecast.detail = "the hubs would have no quorum".to_owned()
@@ -73,6 +70,17 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region) -> Forecast {
         forecast
     });
     Forecast { keeps_quorum, apps: apps.collect() }
+}
+
+/// The next plan of an app whose edit is in `inputs`, and not yet in the real fleet.
+pub fn preview(inputs: Inputs<'_>, id: &AppId) -> Option<Plan> {
+    // A new app waits a moment for clusters that it prefers and that have not joined.
+    let mut timers = Timers::default();
+    timers.app(id).unplaced.track(true, Moment::default());
+    let now = inputs.now.max(Moment(FIRST_PLACEMENT));
+    let decided =
+        decide_all(Inputs { now, ..inputs }, &mut timers).into_iter().find(|decision| decision.app == *id);
+    decided.map(|decision| decision.plan).or_else(|| Some(inputs.fleet.apps.get(id)?.plan.clone()))
 }
 
 fn compare(id: &AppId, app: &App, after: &Plan, is_lost: &impl Fn(&ClusterName) -> bool) -> AppForecast {

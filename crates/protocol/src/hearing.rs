@@ -85,9 +85,9 @@ impl Hearing {
         self.peers.get(name).map_or(0, |peer| peer.applied)
     }
 
-    /// The highest index that every hub answers DNS from.
+    /// The highest index that every hub answers DNS from, but for those that an operator has excused.
     pub fn applied_by_all(&self, fleet: &Fleet, own_name: &HubName) -> u64 {
-        let others = fleet.hubs.keys().filter(|name| *name != own_name);
+        let others = fleet.hubs.keys().filter(|name| *name != own_name && !fleet.is_excused(name));
         others.map(|name| self.applied_by(name)).fold(fleet.epoch.index, u64::min)
     }
 

@@ -7,7 +7,8 @@ use std::{
 };
 
 use outrigger_model::{
-    AppId, Moment, ProbeKey, ProbeResult, Region, Report, ReportVersion, SiteReport, timers,
+    AppId, Capacity, Moment, PreflightResult, ProbeKey, ProbeResult, Region, Report, ReportVersion,
+    SiteReport, timers,
 };
 
 /// A pause this long can make a probe of a healthy site time out.
@@ -30,6 +31,9 @@ pub enum Finding<'a> {
     ReachedRegions(BTreeSet<Region>),
     Site(&'a AppId, Option<SiteReport>),
     Probe(&'a ProbeKey, Option<ProbeResult>),
+    Capacity(Option<Capacity>),
+    OnlyNamespaces(Vec<String>),
+    Preflight(&'a AppId, Option<PreflightResult>),
     /// What was seen before a stall is dropped, since a heartbeat would otherwise vouch for it.
     Stall,
 }
@@ -48,6 +52,11 @@ pub fn amend(report: &mut Report, finding: Finding<'_>) -> bool {
         }
         Finding::Site(app, site) => set(&mut report.sites, app, site),
         Finding::Probe(target, result) => set(&mut report.probes, target, result),
+        Finding::Capacity(capacity) => mem::replace(&mut report.capacity, capacity) != report.capacity,
+        Finding::OnlyNamespaces(only) => {
+            mem::replace(&mut report.only_namespaces, only) != report.only_namespaces
+        }
+        Finding::Preflight(app, result) => set(&mut report.preflights, app, result),
         Finding::Stall => {
             report.sites.clear();
             report.probes.clear();

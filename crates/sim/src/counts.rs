@@ -34,6 +34,7 @@ counts! {
     DoorOutage "front door outages",
     AppCrash "app crashes",
     Flap "flapping apps",
+    Crowding "crowded clusters",
     Edit "edits",
     Order "moves ordered",
     Control "controls",
@@ -45,6 +46,10 @@ counts! {
     TimedFailover "failovers held to the bound",
     PlannedMove "planned moves",
     Removal "sites removed",
+    TightFit "sites started in a crowded cluster",
+    Rollout "rollouts completed",
+    Halt "rollouts halted",
+    Rollback "rollbacks",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

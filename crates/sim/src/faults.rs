@@ -24,6 +24,7 @@ pub enum Fault {
     ApiDown(usize),
     DoorClosed(usize),
     AppCrash { cluster: usize, app: usize },
+    Crowded { cluster: usize, limit: u32 },
 }
 
 #[derive(Clone, Copy)]
@@ -43,10 +44,11 @@ enum Kind {
     DoorClosed,
     AppCrash,
     Flap,
+    Crowd,
 }
 
 /// All but `Disk`.
-const KINDS: [Kind; 14] = {
+const KINDS: [Kind; 15] = {
     use Kind::*;
     [
         KillHub,
@@ -63,6 +65,7 @@ const KINDS: [Kind; 14] = {
         DoorClosed,
         AppCrash,
         Flap,
+        Crowd,
     ]
 };
 const CUT: Damage = Damage { is_cut: true, loss: 0, duplication: 0, delay: 0 };
@@ -101,7 +104,12 @@ impl Faults {
         let mut from = env.now;
         let flaps = count == Some(Count::Flap);
         for _ in 0..if flaps { env.random.within(3..10) } else { 1 } {
-            let longest = if flaps { 8 } else { env.random.pick(&[3, 12, 40, 100]) } * SECOND;
+            let longest = match count {
+                Some(Count::Flap) => 8 * SECOND,
+                // It shows only when a site is to start meanwhile.
+                Some(Count::Crowding) => 300 * SECOND,
+                _ => env.random.pick(&[3, 12, 40, 100]) * SECOND,
+            };
             let until = self.end.min(from + env.random.within(50..longest));
             env.schedule(from, Event::Conditions);
             env.schedule(until, Event::Conditions);
@@ -150,6 +158,11 @@ impl Faults {
             for (app, site) in cluster.sites.iter_mut().enumerate() {
                 site.is_crashing = self.has(Fault::AppCrash { cluster: at, app });
             }
+            let limits = self.on.iter().filter_map(|fault| match fault {
+                Fault::Crowded { cluster, limit } if *cluster == at => Some(*limit),
+                _ => None,
+            });
+            cluster.set_limit(limits.min(), now);
             cluster.refresh(now);
         }
     }
@@ -223,6 +236,10 @@ fn choose(kind: Kind, env: &mut Env) -> (Fault, Option<Count>) {
         Kind::DoorClosed => (Fault::DoorClosed(cluster), Count::DoorOutage),
         Kind::AppCrash => (Fault::AppCrash { cluster, app }, Count::AppCrash),
         Kind::Flap => (Fault::AppCrash { cluster, app }, Count::Flap),
+        Kind::Crowd => {
+            let (cluster, limit) = (random.index(layout.clusters.len()), random.pick(&[0, 2, 4, 6]));
+            (Fault::Crowded { cluster, limit }, Count::Crowding)
+        }
         Kind::BadLinks => {
             let (loss, duplication) = (random.pick(&[0, 5, 30]), random.pick(&[0, 20]));
             let damage = Damage { is_cut: false, loss, duplication, delay: random.pick(&[50, 400, 1500]) };

@@ -1,6 +1,6 @@
 //! One seed's fleet: a hub in each region, one or two clusters in each, and the apps' names.
 
-use std::{collections::BTreeMap, net::IpAddr, sync::Arc};
+use std::{net::IpAddr, sync::Arc};
 
 use outrigger_model::{
     Agent, AppId, ClusterName, Epoch, Fleet, HubName, HubRecord, Link, Member, Region, SourceId, Zone,
@@ -103,8 +103,7 @@ impl Layout {
     }
 
     pub fn member(&self, cluster: usize) -> Member {
-        let region = name(REGIONS[self.regions[cluster]]);
-        Member { region, labels: BTreeMap::new(), addresses: Vec::new(), trusted_namespaces: Vec::new() }
+        Member::in_region(name(REGIONS[self.regions[cluster]]))
     }
 
     /// The state at the bootstrap. Its members have joined already.

@@ -1,8 +1,10 @@
 //! What goes into the log, and why a command can be turned down.
 
+use std::sync::Arc;
+
 use outrigger_model::{
-    AppId, ClusterName, Control, Decision, Declaration, Hostname, HubName, Link, Order, RevisionId, Sealed,
-    SourceId, WallTime, ZoneName,
+    AppId, ClusterName, Control, Decision, Declaration, Footprint, Hostname, HubName, Link, Order,
+    RevisionId, Sealed, SourceId, WallTime, ZoneName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +61,8 @@ pub enum Change {
 pub struct Revision {
     pub id: RevisionId,
     pub objects: Sealed,
+    #[serde(default)]
+    pub footprint: Option<Arc<Footprint>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]

@@ -61,14 +61,29 @@ fn hold(fleet: &mut Fleet, kind: HoldKind, issued: &Issued) -> Vec<Note> {
         }
         (held, kind) => held == kind,
     };
-    let is_of_no_app = matches!(&kind, HoldKind::Freeze(Some(app)) if !fleet.apps.contains_key(app));
-    if is_of_no_app || fleet.holds.iter().any(stands) {
+    // What it is about may have changed since the order was checked.
+    let is_moot = match &kind {
+        HoldKind::Rollback { to, .. } => !fleet.revisions.contains_key(to),
+        HoldKind::Excuse(hub) => !fleet.absent_hubs.contains(hub),
+        _ => false,
+    };
+    if is_moot
+        || kind.app().is_some_and(|app| !fleet.apps.contains_key(app))
+        || fleet.holds.iter().any(stands)
+    {
         return Vec::new();
     }
     let mut message = format!("ordered {kind}");
     let event = match &kind {
         HoldKind::Cordon(_) => EventKind::Cordoned,
         HoldKind::Freeze(_) => EventKind::Frozen,
+        HoldKind::Excuse(_) => EventKind::HubExcused,
+        HoldKind::Rollback { app, .. } => {
+            fleet
+                .holds
+                .retain(|held| !matches!(&held.kind, HoldKind::Rollback { app: old, .. } if old == app));
+            EventKind::RolledBack
+        }
         HoldKind::Drain { place, sacrificed } => {
             fleet
                 .holds
@@ -90,7 +105,11 @@ fn lift(fleet: &mut Fleet, issued: &Issued, is_meant: impl Fn(&Fleet, &Hold) -> 
     fleet.holds = kept;
     release_placements(fleet);
     let notes = lifted.iter().map(|hold| {
-        let event = if hold.kind.place().is_some() { EventKind::Uncordoned } else { EventKind::Unfrozen };
+        let event = match hold.kind {
+            HoldKind::Cordon(_) | HoldKind::Drain { .. } => EventKind::Uncordoned,
+            HoldKind::Freeze(_) => EventKind::Unfrozen,
+            HoldKind::Rollback { .. } | HoldKind::Excuse(_) => EventKind::OrderCancelled,
+        };
         let note = signed(event, format!("lifted {}", hold.kind), issued).order(hold.issued.id);
         about_hold(note, fleet, &hold.kind)
     });
@@ -170,7 +189,8 @@ fn forget_app(fleet: &mut Fleet, id: &AppId, delete_workloads: bool, issued: &Is
         (true, Claim::Deleted) => Vec::new(),
         (true, _) => {
             let started = note("forgot the app; its sites will be removed", app);
-            Arc::make_mut(app).claim = Claim::Deleted;
+            let app = Arc::make_mut(app);
+            (app.claim, app.spec.orphans, app.spec.conduct.is_suspended) = (Claim::Deleted, false, false);
             [started].into_iter().chain(finish_deletion(fleet, id)).collect()
         }
         (false, _) => {
@@ -193,8 +213,8 @@ fn about_app(note: Note, id: &AppId, app: &App) -> Note {
 }
 
 fn about_hold(note: Note, fleet: &Fleet, kind: &HoldKind) -> Note {
-    match (kind, kind.place()) {
-        (HoldKind::Freeze(Some(id)), _) if let Some(app) = fleet.apps.get(id) => about_app(note, id, app),
+    match (kind.app(), kind.place()) {
+        (Some(id), _) if let Some(app) = fleet.apps.get(id) => about_app(note, id, app),
         (_, Some(place @ Place::Cluster(cluster))) => note.cluster(cluster).evidence(fleet.summary_of(place)),
         (_, Some(place)) => note.evidence(fleet.summary_of(place)),
         (_, None) => note.evidence(fleet.summary()),

@@ -27,8 +27,9 @@ pub fn decide(
         if ends_a_last_answer || !published(&app.plan).eq(published(&decision.plan)) {
             app.traffic_changed_at = index;
         }
-        released_a_revision |=
-            app.claim == Claim::Deleted || app.plan.sites.values().any(|site| site.revision != app.revision);
+        released_a_revision |= app.claim == Claim::Deleted
+            || app.plan.sites.values().any(|site| site.revision != app.revision)
+            || app.plan.rollout != decision.plan.rollout;
         app.plan = decision.plan;
         app.version = index;
         if decision.ends_order {
@@ -48,6 +49,8 @@ fn published(plan: &Plan) -> impl Iterator<Item = &ClusterName> {
 }
 
 pub fn set_hubs_heard(fleet: &mut Fleet, hubs: Vec<(HubName, bool)>) -> Vec<Note> {
+    let is_back = |name: &HubName| hubs.contains(&(name.clone(), true));
+    fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Excuse(hub) if is_back(hub)));
     let notes = hubs.into_iter().filter_map(|(hub, is_heard)| match is_heard {
         true => fleet
             .absent_hubs
@@ -81,17 +84,22 @@ pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
     Some(Note::new(EventKind::Deleted, "its last site is gone").app(id))
 }
 
-/// Takes the app's own freeze along, or that would hold a later app of the same name.
+/// Takes the app's own holds along, or they would hold a later app of the same name.
 pub fn drop_app(fleet: &mut Fleet, id: &AppId) {
     fleet.apps.remove(id);
-    fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Freeze(Some(app)) if app == id));
+    fleet.holds.retain(|hold| hold.kind.app() != Some(id));
 }
 
 pub fn drop_unused_revisions(fleet: &mut Fleet) {
-    let used: BTreeSet<_> = fleet.apps.values().flat_map(|app| revisions_of(app)).collect();
+    let restored = fleet.holds.iter().filter_map(|hold| match &hold.kind {
+        HoldKind::Rollback { to, .. } => Some(to),
+        _ => None,
+    });
+    let used: BTreeSet<_> = fleet.apps.values().flat_map(|app| revisions_of(app)).chain(restored).collect();
     fleet.revisions.retain(|id, _| used.contains(id));
+    fleet.footprints.retain(|id, _| used.contains(id));
 }
 
 fn revisions_of(app: &App) -> impl Iterator<Item = &RevisionId> {
-    app.plan.sites.values().map(|site| &site.revision).chain([&app.revision])
+    app.plan.sites.values().map(|site| &site.revision).chain([&app.revision]).chain(&app.plan.rollout.history)
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, Hostname, Note, Origin, Plan,
-    SourceId, Subject,
+    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, HoldKind, Hostname, Note,
+    Origin, Plan, SourceId, Subject,
 };
 
 use crate::{
@@ -93,6 +93,7 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
             let placement = app.held_placement.as_ref().unwrap_or(&app.spec.placement).clone();
             let declared = &AppSpec { placement, ..app.spec.clone() };
             (&app.origin, declared, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
+                || (objects.footprint.is_some() && !fleet.footprints.contains_key(&objects.id))
         }),
         Declaration::DeleteApp { id, uid } => {
             fleet.apps.get(id).is_some_and(|app| app.claim != Claim::Deleted && app.origin.uid == *uid)
@@ -172,8 +173,9 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
         }
         Declaration::DeleteApp { id, .. } => {
             set_claim(fleet, index, &id, Claim::Deleted);
-            let started =
-                Note::new(EventKind::Deleted, "deleted in the source; its sites will be removed").app(&id);
+            let stays = fleet.apps.get(&id).is_some_and(|app| app.spec.outlives_deletion());
+            let fate = if stays { "its objects will be left running" } else { "its sites will be removed" };
+            let started = Note::new(EventKind::Deleted, format!("deleted in the source; {fate}")).app(&id);
             let finished = finish_deletion(fleet, &id);
             drop_unused_revisions(fleet);
             [started].into_iter().chain(finished).collect()
@@ -215,8 +217,10 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
         traffic_changed_at,
     };
     fleet.apps.insert(id.clone(), Arc::new(app));
+    fleet.footprints.extend(revision.footprint.map(|footprint| (revision.id.clone(), footprint)));
     fleet.revisions.entry(revision.id).or_insert(revision.objects);
     if replaces_a_revision {
+        fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Rollback { app, .. } if app == id));
         drop_unused_revisions(fleet);
     }
 }

@@ -5,7 +5,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Command;
 
-const FORMAT: u8 = 1;
+/// Format 2 only adds fields and variants to format 1, so both are read alike.
+const FORMAT: u8 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -41,7 +42,7 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
     match bytes.split_first() {
-        Some((&FORMAT, json)) => serde_json::from_slice(json).map_err(FormatError::Damaged),
+        Some((1..=FORMAT, json)) => serde_json::from_slice(json).map_err(FormatError::Damaged),
         Some((&newer, _)) if newer > FORMAT => Err(FormatError::Newer(newer)),
         _ => Err(FormatError::Unversioned),
     }

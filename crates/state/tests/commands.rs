@@ -32,7 +32,11 @@ fn commit(fleet: &mut Fleet, time: u64, request_id: Option<&str>, change: Change
 
 fn put(fleet: &Fleet, id: &str, generation: i64) -> Declaration<Revision> {
     let app = &fleet.apps[&web()];
-    let objects = Revision { id: app.revision.clone(), objects: fleet.revisions[&app.revision].clone() };
+    let objects = Revision {
+        id: app.revision.clone(),
+        objects: fleet.revisions[&app.revision].clone(),
+        footprint: None,
+    };
     let origin = Origin { generation, ..app.origin.clone() };
     Declaration::PutApp { id: id.parse().unwrap(), origin, spec: app.spec.clone(), objects }
 }
@@ -64,7 +68,7 @@ fn a_format_1_log_replays_to_its_snapshot() {
 
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
-    assert!(matches!(decode_fleet(b"\x02{}"), Err(FormatError::Newer(2))));
+    assert!(matches!(decode_fleet(b"\x03{}"), Err(FormatError::Newer(3))));
     assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_command(b""), Err(FormatError::Unversioned)));
 }

@@ -1,13 +1,21 @@
 //! Between the model and its gRPC messages. Whatever arrives is checked here, once.
 
 mod report;
+mod route;
 mod work;
 
-use outrigger_model::{Epoch, FrontDoor, Hostname, InvalidName};
+use std::collections::BTreeMap;
+
+use outrigger_model::{Epoch, FrontDoor, Hostname, InvalidName, MAX_OBJECTS, Shape};
 
 use crate::agent;
 
 const MAX_ADDRESSES: usize = 64;
+/// A kind, a namespace and a name.
+const MAX_TITLE_BYTES: usize = 400;
+
+/// `None` for a kind from a later release.
+type Known<T> = Result<Option<T>, InvalidMessage>;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidMessage {
@@ -36,6 +44,7 @@ fn write_front_door(hostname: &Hostname, front_door: &FrontDoor) -> agent::Front
         hostname: hostname.to_string(),
         addresses: front_door.addresses.iter().take(MAX_ADDRESSES).map(ToString::to_string).collect(),
         port: front_door.port.into(),
+        check_port: front_door.check_port.map(Into::into),
     }
 }
 
@@ -44,7 +53,28 @@ fn read_front_door(message: agent::FrontDoor) -> Result<(Hostname, FrontDoor), I
         message.addresses.iter().take(MAX_ADDRESSES).map(|text| text.parse()).collect();
     let front_door = FrontDoor {
         addresses: addresses.map_err(|_| InvalidMessage::Invalid("a front door's address"))?,
-        port: message.port.try_into().map_err(|_| InvalidMessage::Invalid("a front door's port"))?,
+        port: read_port(message.port)?,
+        check_port: message.check_port.map(read_port).transpose()?,
     };
     Ok((message.hostname.parse()?, front_door))
+}
+
+fn read_port(port: u32) -> Result<u16, InvalidMessage> {
+    port.try_into().map_err(|_| InvalidMessage::Invalid("a port"))
+}
+
+fn write_shape(shape: &Shape) -> agent::Shape {
+    agent::Shape { as_standby: shape.as_standby, replicas: shape.replicas.clone() }
+}
+
+fn read_shape(message: Option<agent::Shape>) -> Result<Shape, InvalidMessage> {
+    let agent::Shape { as_standby, replicas } = message.unwrap_or_default();
+    Ok(Shape { as_standby, replicas: read_counts(replicas)? })
+}
+
+fn read_counts(counts: BTreeMap<String, u32>) -> Result<BTreeMap<String, u32>, InvalidMessage> {
+    match counts.len() <= MAX_OBJECTS && counts.keys().all(|title| title.len() <= MAX_TITLE_BYTES) {
+        true => Ok(counts),
+        false => Err(InvalidMessage::Invalid("a list of replicas")),
+    }
 }

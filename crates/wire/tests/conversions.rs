@@ -13,25 +13,46 @@ fn front_door() -> FrontDoor {
     FrontDoor {
         addresses: ["192.0.2.1", "2001:db8::1"].map(|ip| ip.parse::<IpAddr>().unwrap()).into(),
         port: 443,
+        check_port: Some(8443),
     }
 }
 
+fn shape() -> Shape {
+    Shape { as_standby: true, replicas: [("Deployment web".into(), 3)].into() }
+}
+
 fn work() -> Work {
-    let kinds =
-        [HealthCheck::Tcp, HealthCheck::Http { path: "/a".into() }, HealthCheck::Https { path: "/b".into() }];
-    let routes = kinds.clone().map(|check| Route {
-        hostname: name("web.global.test"),
-        backend: Backend::Service { name: "web".into(), port: 80 },
-        check,
-        ttl: Duration::from_secs(7),
+    let kinds = [
+        HealthCheck::Tcp,
+        HealthCheck::Http { path: "/a".into() },
+        HealthCheck::Https { path: "/b".into() },
+        HealthCheck::Grpc { service: "c".into(), tls: true },
+    ];
+    let backends = [
+        Backend::Service { name: "web".into(), port: 80 },
+        Backend::Ingress { name: "web".into(), port: 81 },
+        Backend::Gateway { namespace: "edge".into(), name: "shared".into(), port: 82 },
+    ];
+    let check_options = CheckOptions {
+        host: Some(name("inner.test")),
+        port: Some(8443),
+        headers: vec![("a".into(), "b".into())],
+        statuses: vec![(200, 204)],
+        ca: Some("pem".into()),
+    };
+    let routes = kinds.into_iter().zip(backends.into_iter().cycle()).map(|(check, backend)| {
+        let (hostname, ttl) = (name("web.global.test"), Duration::from_secs(7));
+        Route { hostname, backend, check, check_options: check_options.clone(), ttl }
     });
-    let checks =
-        kinds.map(|kind| Check { hostname: name("web.global.test"), front_door: front_door(), kind });
+    let routes = Vec::from_iter(routes);
+    let checks = routes.iter().map(|route| route.check_of(front_door())).collect();
+    let conduct = Conduct { service_account: Some("deployer".into()), adopts: true, is_suspended: true };
+    let copy =
+        SiteCopy { revision: RevisionId::from_digest(&[7; 32]), shape: shape(), trusted: true, conduct };
     let run = Intent::Run {
-        revision: RevisionId::from_digest(&[7; 32]),
-        routes: routes.into(),
+        copy: copy.clone(),
+        routes,
         new_routes: [name("new.global.test")].into(),
-        trusted: true,
         timing: ProbeTiming { failures: 5, ..ProbeTiming::default() },
     };
     Work {
@@ -41,11 +62,18 @@ fn work() -> Work {
         assignments: vec![
             Assignment { app: name("demo/web"), intent: run },
             Assignment { app: name("demo/old"), intent: Intent::Remove },
+            Assignment { app: name("demo/left"), intent: Intent::Release },
         ],
+        labels: [("tier".into(), "prod".into())].into(),
+        preflights: vec![Preflight {
+            app: name("demo/web"),
+            copy: SiteCopy { shape: Shape::default(), ..copy },
+            is_running: true,
+        }],
         probes: vec![ProbeTarget {
             app: name("demo/web"),
             cluster: name("us-1"),
-            checks: checks.into(),
+            checks,
             digest: 9,
             eager: true,
             timing: ProbeTiming { timeout: Duration::from_millis(250), ..ProbeTiming::default() },
@@ -62,8 +90,17 @@ fn report() -> Report {
         converged: Some(RevisionId::from_digest(&[7; 32])),
         apply_error: Some("error".into()),
         front_doors: [(name("web.global.test"), front_door())].into(),
+        shape: shape(),
+        pending: Some("pending".into()),
+        load: shape().replicas,
+        drift: Some(Drift { id: 4, description: "changed".into() }),
     };
+    let free = Resources { millicores: 1, bytes: 2, pods: 3 };
+    let result = PreflightResult { revision: RevisionId::from_digest(&[7; 32]), problem: Some("no".into()) };
     Report {
+        capacity: Some(Capacity { free, roomiest: vec![free], used: [(name("a/a"), free)].into() }),
+        only_namespaces: vec!["a".into()],
+        preflights: [(name("a/a"), result)].into(),
         version: ReportVersion { boot: 5, sequence: 6 },
         api_reachable: true,
         reached_regions: [name("eu")].into(),
@@ -89,7 +126,7 @@ fn a_kind_from_a_later_release_costs_only_its_own_app() {
     let Some(agent::assignment::Intent::Run(run)) = &mut message.assignments[0].intent else { panic!() };
     run.routes[1].backend = None;
     message.assignments.push(agent::Assignment { app: "demo/new".into(), intent: None });
-    message.probes[0].checks[2].kind = Some(agent::HealthCheck { kind: None });
+    message.probes[0].checks[2].kind = Some(agent::HealthCheck::default());
     let expected = Work { assignments: work().assignments[1..].into(), probes: Vec::new(), ..work() };
     assert_eq!(Work::try_from(message), Ok(expected));
 }
@@ -100,7 +137,7 @@ fn a_report_is_cut_to_size_and_checked() {
     message.sites[0].detail = "€".repeat(1000);
     message.sites[0].front_doors[0].addresses = (0..200).map(|host| format!("192.0.2.{host}")).collect();
     let (_, site) = Report::try_from(message.clone()).unwrap().sites.pop_first().unwrap();
-    assert_eq!(site.detail, "€".repeat(170));
+    assert_eq!(site.detail, "€".repeat(341));
     assert_eq!(site.front_doors[&name("web.global.test")].addresses.len(), 64);
 
     message.sites[0].front_doors[0].port = 70_000;

@@ -1,32 +1,32 @@
-//! The CRDs in the chart, which are written from the Rust types.
+//! The CRDs in the chart and their reference in the docs, which are written from the Rust types.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    path::PathBuf,
 };
 
 use anyhow::{Context, Result, ensure};
 
 use crate::cargo;
 
+const CRDS: &str = "deploy/chart/crds";
+const REFERENCE: &str = "docs/resources.md";
+
+/// By their paths in the workspace.
 type Files = BTreeMap<String, String>;
 
-fn dir() -> PathBuf {
-    cargo::workspace().join("deploy/chart/crds")
+fn wanted() -> Files {
+    let crds = outrigger_api::crds().into_iter().map(|(name, text)| (format!("{CRDS}/{name}"), text));
+    crds.chain([(REFERENCE.to_owned(), outrigger_api::crd_reference())]).collect()
 }
 
-fn on_disk() -> Result<Files> {
-    let mut files = Files::new();
-    if dir().exists() {
-        for entry in fs::read_dir(dir())? {
-            let entry = entry?;
-            let text = fs::read_to_string(entry.path())
-                .with_context(|| format!("could not read {:?}", entry.path()))?;
-            files.insert(entry.file_name().to_string_lossy().into_owned(), text);
-        }
-    }
-    Ok(files)
+/// What cannot be read counts as missing.
+fn on_disk() -> Files {
+    let root = cargo::workspace();
+    let crds = fs::read_dir(root.join(CRDS)).into_iter().flatten().flatten();
+    let paths =
+        crds.map(|entry| format!("{CRDS}/{}", entry.file_name().display())).chain([REFERENCE.to_owned()]);
+    paths.filter_map(|path| Some((path.clone(), fs::read_to_string(root.join(path)).ok()?))).collect()
 }
 
 /// The files that are changed, missing or surplus.
@@ -35,17 +35,17 @@ fn drift(wanted: &Files, found: &Files) -> BTreeSet<String> {
 }
 
 pub fn check() -> Result<()> {
-    let drift = drift(&outrigger_api::crds().into_iter().collect(), &on_disk()?);
-    ensure!(drift.is_empty(), "deploy/chart/crds is out of date in {drift:?}; run `cargo xtask generate`");
+    let drift = drift(&wanted(), &on_disk());
+    ensure!(drift.is_empty(), "{drift:?} are out of date; run `cargo xtask generate`");
     Ok(())
 }
 
 /// Touches only what has drifted, since the binary embeds these files and is rebuilt when they change.
 pub fn write() -> Result<()> {
-    let wanted: Files = outrigger_api::crds().into_iter().collect();
-    fs::create_dir_all(dir())?;
-    for name in drift(&wanted, &on_disk()?) {
-        let path = dir().join(&name);
+    let wanted = wanted();
+    fs::create_dir_all(cargo::workspace().join(CRDS))?;
+    for name in drift(&wanted, &on_disk()) {
+        let path = cargo::workspace().join(&name);
         let outcome = wanted.get(&name).map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text));
         outcome.with_context(|| format!("could not update {}", path.display()))?;
         eprintln!("updated {}", path.display());

@@ -4,17 +4,18 @@ mod bench;
 mod cargo;
 mod chaos;
 mod checks;
+mod fleet;
 mod generate;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Write the CRDs into deploy/chart/crds
+    /// Write the CRDs into deploy/chart/crds, and their reference into docs
     Generate {
         /// Write nothing, and fail if the files differ from the Rust types
         #[arg(long)]
@@ -38,6 +39,14 @@ enum Task {
     E2e,
     /// Inflict faults on three kind clusters, and judge what clients saw
     Chaos(chaos::Options),
+    /// Take apps through their life on three kind clusters, and compare their objects with kubectl's
+    Apps {
+        /// Each holds one app's plain manifests
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        fleet: fleet::OnKind,
+    },
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
@@ -49,6 +58,13 @@ enum Task {
 enum Bench {
     /// Time failovers on three kind clusters, on default timers
     Failover(bench::Options),
+    /// Time an app's way into a member, beside `kubectl apply --server-side`
+    Apply {
+        /// Plain manifests, all namespaced, that name no namespace
+        file: PathBuf,
+        #[command(flatten)]
+        options: bench::Options,
+    },
 }
 
 fn main() -> ExitCode {
@@ -75,7 +91,15 @@ fn run(task: Task) -> Result<()> {
         Task::Sim { arguments } => checks::sim(&arguments.join(" ")),
         Task::E2e => checks::e2e(),
         Task::Chaos(options) => chaos::run(&options),
-        Task::Bench(Bench::Failover(options)) => bench::run(&options),
+        Task::Bench(Bench::Failover(options)) => bench::failover(&options),
+        Task::Bench(Bench::Apply { file, options }) => bench::apply(&file, &options),
+        Task::Apps { files, fleet } => fleet.run(false, async |fleet| {
+            for file in files {
+                let outcome = outrigger_chaos::try_app(fleet, &file).await;
+                println!("{}: {}", file.display(), outcome.with_context(|| file.display().to_string())?);
+            }
+            Ok(())
+        }),
         Task::Ci => checks::ci(),
     }
 }

@@ -49,6 +49,32 @@ spec:
                 maxLength: 63
                 pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
                 type: string
+              taints:
+                description: Keeps out the apps that do not tolerate them.
+                items:
+                  properties:
+                    effect:
+                      description: With NoSchedule, no new site starts here. With NoExecute, sites also leave, once they are replaced.
+                      enum:
+                      - NoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: What a toleration names.
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    value:
+                      description: "Default: empty."
+                      maxLength: 63
+                      nullable: true
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 32
+                type: array
               trustedNamespaces:
                 description: Apps in these namespaces may write cluster-scoped objects and other namespaces in this cluster.
                 items:
@@ -57,6 +83,12 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+              zone:
+                description: A failure domain inside the region. An app's sites in one region go to different zones where they can.
+                maxLength: 63
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+                type: string
             required:
             - region
             type: object

@@ -112,3 +112,33 @@ subjects:
     name: outrigger-{{ last . }}
     namespace: {{ $root.Release.Namespace | quote }}
 {{- end }}
+
+{{/* What the agent may do wherever apps run. */}}
+{{- define "outrigger.appRules" -}}
+# To report health and front doors.
+- apiGroups: [""]
+  resources: [services]
+  verbs: [list, watch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io, networking.k8s.io]
+  resources: [gateways, grpcroutes, httproutes, ingresses, tcproutes, tlsroutes]
+  verbs: [get]
+# For spec.serviceAccountName and agent.trustedRole.
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [impersonate]
+# What apps may contain: agent.rules and agent.extraRules.
+{{- range concat (.Values.agent.rules | default list) (.Values.agent.extraRules | default list) }}
+- apiGroups: {{ toJson .apiGroups }}
+  resources: {{ toJson .resources }}
+  {{- with .resourceNames }}
+  resourceNames: {{ toJson . }}
+  {{- end }}
+  verbs: {{ .verbs | default (list "get" "list" "watch" "create" "patch" "delete") | toJson }}
+{{- end }}
+{{- end }}

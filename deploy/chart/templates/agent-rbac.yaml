@@ -25,6 +25,35 @@ rules:
     verbs: [get, create, patch]
 ---
 {{ include "outrigger.binding" (list . "Role" "agent") }}
+{{- if .Values.agent.namespaces }}
+{{- range $namespace := append .Values.agent.namespaces "kube-system" | uniq }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: outrigger-agent-apps
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "outrigger.labels" $agent | nindent 4 }}
+rules:
+  # The UID of kube-system tells this cluster from any other.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  {{- if has $namespace $.Values.agent.namespaces }}
+  {{- include "outrigger.appRules" $ | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: outrigger-agent-apps
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "outrigger.labels" $agent | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outrigger-agent-apps}
+subjects:
+  - {kind: ServiceAccount, name: outrigger-agent, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+{{- else }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -35,25 +64,37 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, create, patch]
-  # To report health and front doors.
+  # To report node ports' addresses, and capacity.
   - apiGroups: [""]
-    resources: [nodes, services]
+    resources: [nodes, pods]
     verbs: [list, watch]
-  - apiGroups: [discovery.k8s.io]
-    resources: [endpointslices]
-    verbs: [list, watch]
-  - apiGroups: [apps]
-    resources: [daemonsets, deployments, statefulsets]
-    verbs: [list, watch]
-  # What apps may contain: agent.rules and agent.extraRules.
-  {{- range concat (.Values.agent.rules | default list) (.Values.agent.extraRules | default list) }}
-  - apiGroups: {{ toJson .apiGroups }}
-    resources: {{ toJson .resources }}
-    {{- with .resourceNames }}
-    resourceNames: {{ toJson . }}
-    {{- end }}
-    verbs: {{ .verbs | default (list "get" "create" "patch" "delete") | toJson }}
-  {{- end }}
+  # To check that what an app refers to is there.
+  - apiGroups: [scheduling.k8s.io, storage.k8s.io]
+    resources: [priorityclasses, storageclasses]
+    verbs: [get]
+  {{- include "outrigger.appRules" . | nindent 2 }}
 ---
 {{ include "outrigger.binding" (list . "ClusterRole" "agent") }}
+{{- with .Values.agent.trustedRole }}
+---
+# No pod runs as this account. The agent impersonates it.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: outrigger-trusted
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $agent | nindent 4 }}
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  # A binding's role cannot be changed, so another role takes another binding.
+  name: {{ printf "outrigger-trusted-%s" . | quote }}
+  labels: {{- include "outrigger.labels" $agent | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote . }}}
+subjects:
+  - {kind: ServiceAccount, name: outrigger-trusted, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}
 {{- end }}

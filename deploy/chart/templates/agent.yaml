@@ -26,6 +26,11 @@ spec:
             - agent
             - run
             - --token-file=/etc/outrigger/token
+            {{- if .Values.agent.namespaces }}
+            - --only-namespaces={{ join "," .Values.agent.namespaces }}
+            {{- else if .Values.agent.trustedRole }}
+            - --trusted-account=outrigger-trusted
+            {{- end }}
           env:
             - name: POD_NAMESPACE
               valueFrom:

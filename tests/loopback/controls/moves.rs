@@ -41,11 +41,11 @@ pub async fn a_move_is_audited_repeatable_and_reversed_by_a_failback(fleet: &Fle
     fleet.await_served(&REGIONS, web, US).await;
 
     let trail = events(fleet, &format!("--order {}", moved["orderId"])).await;
-    assert_eq!(each(&trail, "kind"), ["Ordered", "OrderDone"]);
-    assert_eq!(each(&trail, "actor"), ["user admin", "planner"]);
+    assert_eq!(each(&trail, "kind"), ["Ordered", "TrafficMoved", "OrderDone"]);
+    assert_eq!(each(&trail, "actor"), ["user admin", "planner", "planner"]);
     assert_says(&trail[0].to_string(), &["INC-42", "eu-1 Active Healthy; us-1 Standby Healthy"]);
     let time: jiff::Timestamp = trail[0]["time"].as_str().unwrap().parse().unwrap();
-    assert!((before..=jiff::Timestamp::now()).contains(&time) && trail[1]["tookSeconds"].is_number());
+    assert!((before..=jiff::Timestamp::now()).contains(&time) && trail[2]["tookSeconds"].is_number());
     assert_eq!(events(fleet, "--actor admin --app test/web --since 1h").await, trail[..1]);
 
     let explained = answer(fleet, "app explain test/web").await;

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
+use outrigger_manifests::{group, is_kept, text, title};
 use outrigger_model::AppId;
 use serde_json::{Value, json};
 
+use super::prepare::Order;
 use crate::{
-    member::Scope,
+    member::{Actor, Scope},
     object::{APP_ANNOTATION, MANAGED_LABEL, ObjectKey, ObjectRef},
 };
 
@@ -18,11 +21,54 @@ const SERVER_FIELDS: [&str; 5] =
 pub struct Manifest {
     pub object: ObjectRef,
     pub body: Value,
+    /// What the hubs know it by.
+    pub title: String,
+    /// The app's namespace, where the revision does not declare it.
+    pub is_implied: bool,
+    /// The revision itself adds its kind to the cluster.
+    pub is_of_own_kind: bool,
+    pub has_autoscaler: bool,
+    /// For a workload that is autoscaled: the replicas that it is raised to.
+    pub floor: Option<u32>,
+    /// JSON pointers.
+    pub ignored: Vec<String>,
+    /// The user's rule for its health.
+    pub rule: Option<String>,
 }
 
 impl Manifest {
+    pub fn read_all(order: &Order<'_>) -> Result<Vec<Self>, String> {
+        let rendered = order.bundle.render(order.app.namespace(), order.labels, &order.copy.shape)?;
+        let extends_the_api =
+            |body: &&Value| matches!(group(body), "apiextensions.k8s.io" | "apiregistration.k8s.io");
+        let own_groups = rendered.objects.iter().filter(extends_the_api).map(|body| &body["spec"]);
+        let own_kinds =
+            Vec::from_iter(own_groups.map(|spec| (spec["group"].clone(), spec["names"]["kind"].clone())));
+        let directions = &order.bundle.directions;
+        let manifests = rendered.objects.into_iter().enumerate().map(|(position, body)| {
+            let read = Self::read(order.app, position, body)?;
+            let (key, body) = (read.key(), &read.body);
+            let ignored = directions.ignored.iter().filter(|one| one.target.matches(body));
+            Ok(Self {
+                is_of_own_kind: own_kinds
+                    .iter()
+                    .any(|(group, kind)| *group == key.group && (kind.is_null() || *kind == key.kind)),
+                has_autoscaler: rendered.autoscaled.contains(&read.title),
+                floor: rendered.floors.get(&read.title).copied(),
+                ignored: ignored.flat_map(|one| one.pointers.clone()).collect(),
+                rule: directions
+                    .health
+                    .iter()
+                    .find(|one| one.target.matches(body))
+                    .map(|one| one.healthy.clone()),
+                ..read
+            })
+        });
+        manifests.collect()
+    }
+
     /// Takes the object to be namespaced until it is [placed](Self::place).
-    pub fn read(app: &AppId, position: usize, body: &Value) -> Result<Self, String> {
+    pub fn read(app: &AppId, position: usize, body: Value) -> Result<Self, String> {
         let text = |value: &Value, field: &str| match value.as_str() {
             Some(text) if !text.is_empty() => Ok(text.to_owned()),
             _ => Err(format!("object {} has no {field}", position + 1)),
@@ -33,17 +79,20 @@ impl Manifest {
         let namespace = namespace.unwrap_or(app.namespace());
         let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
         let key = ObjectKey::new(group, &kind, namespace, &name);
-        // Each of these becomes a part of a URL, where it must not be able to name something else.
-        for (field, part) in
-            [("apiVersion", group), ("apiVersion", version), ("namespace", namespace), ("name", &name)]
-        {
-            let is_unsafe = |letter: char| !letter.is_ascii_graphic() || "/\\%?#".contains(letter);
-            if part == "." || part == ".." || part.contains(is_unsafe) {
-                return Err(format!("{key} has an invalid {field}"));
-            }
-        }
-        let mut manifest =
-            Self { object: ObjectRef { key, version: version.to_owned() }, body: body.clone() };
+        let object = ObjectRef { key, version: version.to_owned() };
+        object.check_parts()?;
+        let mut manifest = Self {
+            object,
+            title: title(&body, app.namespace()),
+            body,
+            is_implied: false,
+            is_of_own_kind: false,
+            has_autoscaler: false,
+            floor: None,
+            ignored: Vec::new(),
+            rule: None,
+        };
+        manifest.encode_string_data();
         manifest.mark(app)?;
         Ok(manifest)
     }
@@ -51,7 +100,7 @@ impl Manifest {
     /// The app's namespace, for a revision that does not declare it.
     pub fn namespace(app: &AppId) -> Result<Self, String> {
         let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": app.namespace()}});
-        Ok(Self::read(app, 0, &body)?.place(Scope::Cluster))
+        Ok(Self { is_implied: true, ..Self::read(app, 0, body)?.place(Scope::Cluster) })
     }
 
     pub fn key(&self) -> &ObjectKey {
@@ -89,63 +138,47 @@ impl Manifest {
         self
     }
 
-    /// Whether this is the CRD of `other`.
-    pub fn defines(&self, other: &ObjectKey) -> bool {
-        let spec = &self.body["spec"];
-        self.key().is_definition() && spec["group"] == other.group && spec["names"]["kind"] == other.kind
+    /// `stringData` is never stored, so neither drift in it nor the removal of a key would be noticed.
+    fn encode_string_data(&mut self) {
+        let is_text =
+            |plain: &Value| plain.as_object().is_some_and(|plain| plain.values().all(Value::is_string));
+        let fits = self.body["data"].is_null() || self.body["data"].is_object();
+        if self.key().is("", "Secret") && fits && is_text(&self.body["stringData"]) {
+            let plain =
+                self.body.as_object_mut().and_then(|body| body.remove("stringData")).unwrap_or_default();
+            for (key, value) in plain.as_object().into_iter().flatten() {
+                self.body["data"][key] = STANDARD.encode(text(value)).into();
+            }
+        }
     }
 
-    /// A privileged pod could reach every other namespace through its node.
-    fn loosens_pod_security(&self) -> bool {
-        let labels = &self.body["metadata"]["labels"];
-        let strictest = [
-            ("pod-security.kubernetes.io/enforce", "restricted"),
-            ("pod-security.kubernetes.io/enforce-version", "latest"),
-        ];
-        self.key().is_namespace()
-            && strictest.iter().any(|(label, value)| labels.get(label).is_some_and(|set| set != value))
+    pub fn is_kept(&self) -> bool {
+        is_kept(&self.body)
     }
 
+    /// An app's own account is not expected to have rights over its namespace.
+    pub fn actor<'a>(&self, of_app: &'a Actor) -> &'a Actor {
+        if self.is_implied { &Actor::Agent } else { of_app }
+    }
+
+    /// Whether the view judges it by its pods. KEDA, whose scalers have no floor, may scale one to zero.
     pub fn wants_pods(&self) -> bool {
-        self.key().is_workload() && self.body["spec"]["replicas"] != 0
+        let may_be_idle = self.body["spec"]["replicas"] == 0 || (self.has_autoscaler && self.floor.is_none());
+        self.key().is_workload() && self.rule.is_none() && !may_be_idle
     }
 
-    /// Objects are applied stage by stage. What pods need comes before them, since a pod that starts
-    /// without it is retried only after a wait.
+    /// Objects are applied stage by stage. What pods need comes before them, since a pod that starts without
+    /// it is retried only after a wait. Webhooks follow the pods that serve them, or they would refuse those;
+    /// and the app's own kinds follow the webhooks that check and default them.
     pub fn stage(&self) -> u8 {
-        let key = self.key();
-        if key.is_namespace() || key.is_definition() {
-            0
-        } else if key.is_workload() || key.group == "batch" || key.is("", "Pod") {
-            2
-        } else {
-            1
+        match self.key() {
+            key if key.is_namespace() || key.is_definition() => 0,
+            key if key.is_workload() || key.group == "batch" || key.is("", "Pod") => 2,
+            key if key.is_admission() => 3,
+            _ if self.is_of_own_kind => 4,
+            _ => 1,
         }
     }
-}
-
-/// Refuses what an app that is not trusted may not write.
-pub fn check_tenancy(app: &AppId, agent_namespace: &str, manifests: &[Manifest]) -> Result<(), String> {
-    let home = app.namespace();
-    let refuse = |what: String| {
-        Err(format!("{what}; to allow it, add {home} to the ClusterMember's trustedNamespaces"))
-    };
-    if home.starts_with("kube-") || home == agent_namespace {
-        return refuse(format!("namespace {home} is reserved"));
-    }
-    for manifest in manifests {
-        let key = manifest.key();
-        if manifest.loosens_pod_security() {
-            return refuse(format!("{key} sets a Pod Security level other than restricted"));
-        }
-        if key.namespace.is_empty() && !(key.is_namespace() && key.name == home) {
-            return refuse(format!("{key} is cluster-scoped"));
-        }
-        if !key.namespace.is_empty() && key.namespace != home {
-            return refuse(format!("{key} is outside the app's namespace"));
-        }
-    }
-    Ok(())
 }
 
 pub fn check_unique(manifests: &[Manifest]) -> Result<(), String> {

@@ -3,8 +3,16 @@
 //! The inventory lists an object before it is created and until it is deleted, so a pass may be cut
 //! short anywhere and nothing is orphaned.
 
+mod claims;
+mod installed;
 mod manifest;
+mod pass;
+mod preflight;
 mod prepare;
+mod prune;
+mod sharing;
+mod tenancy;
+mod write;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,45 +20,59 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use outrigger_model::{AppId, RevisionId};
-use serde_json::Value;
+use outrigger_model::{AppId, listed};
 use tokio::sync::watch;
 
+pub use self::{claims::Claims, installed::Installed, preflight::preflight, prepare::Order};
 use self::{
     manifest::Manifest,
-    prepare::{Prepared, prepare},
+    pass::{Pass, has_run, verdict},
+    prepare::{Looked, Placed, Step},
+    prune::Pruner,
+    write::{Writer, Written},
 };
 use crate::{
-    member::{ApiError, Member},
+    health::ailment,
+    member::{Actor, ApiError, Live, Member},
     object::{ObjectKey, ObjectRef},
-    stored::{self, AppliedRevision, Inventory, Record, StartedJobs},
+    stored::{self, AppliedRevision, Inventory, Record, StartedJob},
 };
 
 /// For each app.
 const CONCURRENT_REQUESTS: usize = 16;
 
-/// What is known to be in the member, for judging health.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Installed {
-    pub inventory: Inventory,
-    /// What each workload's generation was once applied. A watch may not have caught up with that.
-    pub generations: BTreeMap<ObjectKey, i64>,
-}
-
 pub struct Applier {
     member: Arc<dyn Member>,
+    claims: Arc<Claims>,
     app: AppId,
     /// None until the inventory has been read.
     installed: watch::Sender<Option<Installed>>,
+    /// The last pass's, and who made it.
+    manifests: BTreeMap<ObjectKey, Manifest>,
+    actor: Actor,
+    written: BTreeMap<ObjectKey, Written>,
 }
 
 impl Applier {
-    pub fn new(member: Arc<dyn Member>, app: AppId) -> Self {
-        Self { member, app, installed: watch::Sender::new(None) }
+    pub fn new(member: Arc<dyn Member>, claims: Arc<Claims>, app: AppId) -> Self {
+        let (manifests, written) = Default::default();
+        Self {
+            member,
+            claims,
+            app,
+            installed: watch::Sender::new(None),
+            manifests,
+            actor: Actor::Agent,
+            written,
+        }
     }
 
     pub fn subscribe(&self) -> watch::Receiver<Option<Installed>> {
         self.installed.subscribe()
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.manifests.values().filter(|manifest| !manifest.is_implied).map(|manifest| &manifest.object)
     }
 
     /// Reads the inventory from the member. That is done for each pass, since a write that timed out may
@@ -70,109 +92,155 @@ impl Applier {
         Ok(inventory)
     }
 
-    pub async fn apply(
-        &self,
-        revision: &RevisionId,
-        bodies: &[Value],
-        trusted: bool,
-    ) -> Result<(), ApiError> {
-        let (inventory, prepared) =
-            tokio::join!(self.load(), prepare(&*self.member, &self.app, bodies, trusted));
-        let (mut inventory, Prepared { manifests, held_back }) = (inventory?, prepared?);
-        let intended = with_intent(&inventory, revision, &manifests);
-        self.save(&mut inventory, intended).await?;
+    pub async fn apply(&mut self, order: Order<'_>) -> Result<(), ApiError> {
+        let (member, claims) = (self.member.clone(), self.claims.clone());
+        let (inventory, placed) = tokio::join!(self.load(), order.place(&*member));
+        let (mut inventory, Placed { manifests, unserved }) = (inventory?, placed?);
+        let own = manifests.iter().map(|manifest| manifest.key().clone()).filter(|key| !key.is_namespace());
+        let _claim = claims.take(own.collect())?;
+        let Looked { steps, unread } = order.look_up(&*member, manifests).await?;
+        self.actor = order.actor();
 
-        let mut next = inventory.clone();
-        let outcome = self.apply_in_stages(revision, &manifests, &mut next).await;
-        let outcome = outcome.and(held_back.map_or(Ok(()), Err));
-        if outcome.is_ok() {
-            let workloads = manifests.iter().filter(|manifest| manifest.wants_pods());
-            let workloads = workloads.map(|manifest| manifest.key().clone()).collect();
-            next.applied = Some(AppliedRevision { revision: revision.clone(), workloads });
-            next.updating = false;
-        }
-        // Also after a failure, for the sake of the Jobs that did start.
-        self.save(&mut inventory, next).await?;
-        outcome?;
-        self.prune(&mut inventory, &manifests.iter().map(Manifest::key).collect()).await
+        let mut pass = Pass { errors: [unserved, unread].concat(), ..Pass::default() };
+        let outcome = match order.copy.conduct.is_suspended {
+            true if inventory.has_applied(&order.copy.revision) => Ok(()),
+            true => Err(ApiError::Waiting("spec.suspend stops all writes".into())),
+            false => self.write(order, &steps, &mut inventory, &mut pass).await,
+        };
+        let keys: BTreeSet<_> = steps.iter().map(|(manifest, _)| manifest.key()).collect();
+        self.written.retain(|key, _| keys.contains(key));
+        self.amend(|installed| installed.keep_only(&keys));
+        self.manifests = steps.into_iter().map(|(manifest, _)| (manifest.key().clone(), manifest)).collect();
+        outcome
     }
 
-    pub async fn remove(&self) -> Result<(), ApiError> {
+    async fn write(
+        &mut self,
+        order: Order<'_>,
+        steps: &[Step],
+        inventory: &mut Inventory,
+        pass: &mut Pass,
+    ) -> Result<(), ApiError> {
+        let revision = &order.copy.revision;
+        let intended = with_intent(inventory, order, steps);
+        self.save(inventory, intended).await?;
+        let (finished, due): (Vec<_>, _) = steps.iter().partition(|step| has_run(inventory, revision, step));
+        let writer = Writer { member: &*self.member, actor: &self.actor, app: self.app.as_str() };
+        pass.run(&writer, due, &self.written).await;
+        for (manifest, live) in finished {
+            let relabelled = writer.relabel(manifest, live.as_ref()).await;
+            pass.errors.extend(relabelled.err().map(|error| (manifest.key().clone(), error)));
+        }
+        self.learn(steps, pass).await;
+
+        let mut next = Inventory { jobs: None, ..inventory.clone() };
+        for step @ (manifest, _) in steps.iter().filter(|(manifest, _)| manifest.key().is_job()) {
+            if pass.written.contains_key(manifest.key()) || has_run(inventory, revision, step) {
+                next.started.retain(|job| job.key != *manifest.key());
+                next.started.insert(StartedJob::of(manifest.key(), &manifest.body));
+            }
+        }
+        if pass.errors.is_empty() {
+            let workloads =
+                steps.iter().map(|(manifest, _)| manifest).filter(|manifest| manifest.wants_pods());
+            let workloads = Vec::from_iter(workloads.map(|manifest| manifest.key().clone()));
+            let is_new =
+                |key: &&ObjectKey| inventory.applied.as_ref().is_some_and(|old| !old.workloads.contains(key));
+            self.amend(|installed| {
+                installed.newcomers.extend(workloads.iter().filter(is_new).cloned());
+                installed.shape = order.copy.shape.clone();
+            });
+            (next.applied, next.updating) =
+                (Some(AppliedRevision { revision: revision.clone(), workloads }), false);
+        }
+        // What left the revision may have been replaced by something that could not be applied. So it is
+        // pruned only if nothing is missing now that was not missing before.
+        let missing: BTreeSet<_> = pass.errors.iter().map(|(key, _)| key.clone()).collect();
+        let wanted: BTreeSet<_> = steps.iter().map(|(manifest, _)| manifest.key()).chain(&missing).collect();
+        let has_surplus = next.objects.iter().any(|object| !wanted.contains(&object.key));
+        let may_prune = missing.is_subset(&next.missing) && !missing.iter().any(ObjectKey::is_setting);
+        if may_prune || !has_surplus {
+            let is_absent = |key: &&ObjectKey| {
+                !steps.iter().any(|(manifest, live)| manifest.key() == *key && live.is_some())
+            };
+            next.missing = missing.iter().filter(is_absent).cloned().collect();
+        }
+        // Also after a failure, for the sake of the Jobs that did start.
+        self.save(inventory, next).await?;
+        let pruned = if may_prune { self.prune(inventory, &wanted).await } else { Ok(()) };
+        verdict(&pass.errors).and(pruned)
+    }
+
+    async fn learn(&mut self, steps: &[Step], pass: &Pass) {
+        for (manifest, before) in steps {
+            let outcome = pass.written.get(manifest.key());
+            self.judge(manifest, outcome.map(|outcome| &outcome.live).or(before.as_ref())).await;
+        }
+        self.written.extend(pass.written.iter().map(|(key, outcome)| (key.clone(), outcome.written)));
+        let drifted = pass
+            .written
+            .iter()
+            .filter_map(|(key, outcome)| Some(format!("{key} ({})", outcome.drift.as_ref()?)));
+        if let Some(drift) = Some(listed(drifted)).filter(|drift| !drift.is_empty()) {
+            tracing::warn!(app = %self.app, drift, "corrected drift");
+            self.amend(|installed| installed.note_drift(drift));
+        }
+    }
+
+    async fn judge(&self, manifest: &Manifest, live: Option<&Live>) {
+        let found = match live {
+            Some(live) => ailment(manifest.key(), live, manifest.rule.as_deref()).await,
+            None => None,
+        };
+        self.amend(|installed| installed.observe(manifest, live, found));
+    }
+
+    /// Reads objects that a watch has seen change. Returns whether any needs a pass.
+    pub async fn inspect(&self, keys: &BTreeSet<ObjectKey>) -> bool {
+        let manifests = Vec::from_iter(keys.iter().filter_map(|key| self.manifests.get(key)));
+        let requests = manifests.iter().map(|manifest| self.member.get(&self.actor, &manifest.object));
+        let mut needs_a_pass = false;
+        for (manifest, found) in manifests.iter().zip(concurrently(requests.collect()).await) {
+            let Ok(live) = found else { return true };
+            let last = self.written.get(manifest.key()).filter(|_| !manifest.key().is_job());
+            needs_a_pass |= last.is_some_and(|last| live.as_ref().map(Live::stamp) != Some(last.stamp));
+            self.judge(manifest, live.as_ref()).await;
+        }
+        needs_a_pass
+    }
+
+    pub async fn remove(&mut self) -> Result<(), ApiError> {
         let mut inventory = self.load().await?;
+        self.actor = Actor::of(&self.app, inventory.service_account.as_deref(), inventory.is_trusted);
+        (self.manifests, self.written) = Default::default();
         if inventory.applied.is_some() {
             // If the app is assigned again half way through, its revision must not count as applied.
             let emptying = Inventory { applied: None, jobs: None, ..inventory.clone() };
             self.save(&mut inventory, emptying).await?;
         }
         self.prune(&mut inventory, &BTreeSet::new()).await?;
-        stored::erase(&*self.member, &self.record()).await?;
-        self.publish(&Inventory::empty(self.app.clone()));
-        Ok(())
+        self.release().await
     }
 
-    async fn apply_in_stages(
-        &self,
-        revision: &RevisionId,
-        manifests: &[Manifest],
-        inventory: &mut Inventory,
-    ) -> Result<(), ApiError> {
-        let jobs = inventory.jobs.take().filter(|jobs| jobs.revision == *revision);
-        let fresh = || StartedJobs { revision: revision.clone(), keys: BTreeSet::new() };
-        let started = &mut inventory.jobs.insert(jobs.unwrap_or_else(fresh)).keys;
-        let mut stages = BTreeMap::<_, Vec<_>>::new();
-        for manifest in manifests.iter().filter(|manifest| !started.contains(manifest.key())) {
-            stages.entry(manifest.stage()).or_default().push(manifest);
-        }
-        let mut errors = Vec::new();
-        for stage in stages.into_values() {
-            let requests = stage.iter().map(|manifest| self.member.apply(&manifest.object, &manifest.body));
-            let results = concurrently(requests.collect()).await;
-            for (manifest, result) in stage.into_iter().zip(results) {
-                let key = manifest.key();
-                match result {
-                    Ok(_) if key.is("batch", "Job") => drop(started.insert(key.clone())),
-                    Ok(applied) if key.is_workload() => self.installed.send_modify(|installed| {
-                        if let Some(installed) = installed {
-                            installed.generations.insert(key.clone(), applied.generation);
-                        }
-                    }),
-                    Ok(_) => {}
-                    Err(error) => errors.push(error.about(key)),
-                }
-            }
-            // New pods must not start on settings that were refused. An outage is different: it may be a
-            // webhook that waits for those very pods.
-            if errors.iter().any(|error| matches!(error, ApiError::Rejected(_))) {
-                break;
-            }
-        }
-        gravest(errors)
+    /// Forgets the app. Its objects keep their marks, which hold nothing once there is no inventory.
+    pub async fn release(&mut self) -> Result<(), ApiError> {
+        (self.manifests, self.written) = Default::default();
+        stored::erase(&*self.member, &self.record()).await?;
+        self.installed.send_replace(Some(Installed::new(Inventory::empty(self.app.clone()))));
+        Ok(())
     }
 
     async fn prune(&self, inventory: &mut Inventory, wanted: &BTreeSet<&ObjectKey>) -> Result<(), ApiError> {
         let (mut objects, surplus): (Vec<_>, Vec<_>) =
             inventory.objects.iter().cloned().partition(|object| wanted.contains(&object.key));
-        let results = concurrently(surplus.iter().map(|object| self.delete_if_ours(object)).collect()).await;
-        let mut errors = Vec::new();
-        for (object, result) in surplus.into_iter().zip(results) {
-            if let Err(error) = result {
-                errors.push(error.about(format_args!("could not delete {}", object.key)));
-                objects.push(object);
-            }
-        }
+        let failed = Pruner { member: &*self.member, actor: &self.actor, app: self.app.as_str() }
+            .delete(surplus)
+            .await;
+        objects.extend(failed.iter().map(|(object, _)| object.clone()));
         objects.sort_by(|left, right| left.key.cmp(&right.key));
-        self.save(inventory, Inventory { objects, ..inventory.clone() }).await?;
-        gravest(errors)
-    }
-
-    async fn delete_if_ours(&self, object: &ObjectRef) -> Result<(), ApiError> {
-        if let Some(found) = self.member.get(object).await?
-            && found.owner.as_deref() == Some(self.app.as_str())
-        {
-            self.member.delete(object, &found.uid).await?;
-            tracing::info!(app = %self.app, object = %object.key, "pruned");
-        }
-        Ok(())
+        let started = inventory.started.iter().filter(|job| wanted.contains(&job.key)).cloned().collect();
+        self.save(inventory, Inventory { objects, started, ..inventory.clone() }).await?;
+        verdict(&Vec::from_iter(failed.into_iter().map(|(object, error)| (object.key, error))))
     }
 
     async fn save(&self, current: &mut Inventory, next: Inventory) -> Result<(), ApiError> {
@@ -186,10 +254,12 @@ impl Applier {
 
     fn publish(&self, inventory: &Inventory) {
         self.installed.send_modify(|installed| {
-            let mut generations = installed.take().map(|installed| installed.generations).unwrap_or_default();
-            generations.retain(|key, _| inventory.objects.iter().any(|object| object.key == *key));
-            *installed = Some(Installed { inventory: inventory.clone(), generations });
+            installed.get_or_insert_with(|| Installed::new(inventory.clone())).inventory = inventory.clone();
         });
+    }
+
+    fn amend(&self, change: impl FnOnce(&mut Installed)) {
+        self.installed.send_modify(|installed| installed.iter_mut().next().map_or((), change));
     }
 
     fn record(&self) -> Record {
@@ -197,21 +267,20 @@ impl Applier {
     }
 }
 
-/// The inventory to store before applying. What is never pruned is never listed.
-fn with_intent(inventory: &Inventory, revision: &RevisionId, manifests: &[Manifest]) -> Inventory {
-    let objects = inventory.objects.iter().chain(manifests.iter().map(|manifest| &manifest.object));
-    let by_key: BTreeMap<_, _> =
-        objects.filter(|object| !object.key.is_never_pruned()).map(|object| (&object.key, object)).collect();
+/// The inventory to store before applying. What is never pruned is not listed.
+fn with_intent(inventory: &Inventory, order: Order<'_>, steps: &[Step]) -> Inventory {
+    let mut objects: BTreeMap<_, _> = inventory.objects.iter().map(|object| (&object.key, object)).collect();
+    for (manifest, _) in steps {
+        objects.remove(manifest.key());
+        objects.extend((!manifest.is_kept()).then(|| (manifest.key(), &manifest.object)));
+    }
     Inventory {
-        objects: by_key.into_values().cloned().collect(),
-        updating: !inventory.has_applied(revision),
+        objects: objects.into_values().cloned().collect(),
+        updating: !inventory.has_applied(&order.copy.revision),
+        service_account: order.copy.conduct.service_account.clone(),
+        is_trusted: order.copy.trusted,
         ..inventory.clone()
     }
-}
-
-/// The first error that needs a person, else the first.
-fn gravest(errors: Vec<ApiError>) -> Result<(), ApiError> {
-    errors.into_iter().min_by_key(|error| matches!(error, ApiError::Unavailable(_))).map_or(Ok(()), Err)
 }
 
 /// The results are in the order of the requests, so that the error that is reported is stable.

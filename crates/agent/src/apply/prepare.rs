@@ -1,104 +1,162 @@
-//! Everything that is checked before a revision may change the member.
+//! Everything that is checked before a revision may change the member. It only reads.
 
 use std::collections::BTreeMap;
 
-use outrigger_model::AppId;
-use serde_json::Value;
+use outrigger_manifests::Bundle;
+use outrigger_model::{AppId, SiteCopy};
 
 use super::{
     concurrently,
-    manifest::{Manifest, check_tenancy, check_unique},
+    manifest::{Manifest, check_unique},
+    tenancy::check_tenancy,
 };
-use crate::member::{ApiError, Existing, Member};
+use crate::{
+    member::{Actor, ApiError, Live, Member},
+    object::ObjectKey,
+    stored::Record,
+};
 
-pub struct Prepared {
-    /// What to apply. A namespace that someone else made is not among them.
+/// One site's copy of a revision, in one member.
+#[derive(Clone, Copy)]
+pub struct Order<'a> {
+    pub app: &'a AppId,
+    pub copy: &'a SiteCopy,
+    pub labels: &'a BTreeMap<String, String>,
+    pub bundle: &'a Bundle,
+}
+
+pub struct Placed {
     pub manifests: Vec<Manifest>,
-    /// Why some objects must wait for a later pass.
-    pub held_back: Option<ApiError>,
+    /// Those whose kind the member does not serve: `Waiting` if the revision brings its CRD.
+    pub unserved: Vec<(ObjectKey, ApiError)>,
 }
 
-pub async fn prepare(
-    member: &dyn Member,
-    app: &AppId,
-    bodies: &[Value],
-    trusted: bool,
-) -> Result<Prepared, ApiError> {
-    let read = bodies.iter().enumerate().map(|(position, body)| Manifest::read(app, position, body));
-    let read: Vec<_> = read.collect::<Result<_, _>>().map_err(ApiError::Rejected)?;
-    let (mut manifests, unknown) = place(member, read).await?;
-    check_unique(&manifests).map_err(ApiError::Rejected)?;
-    let mut held_back = unknown.first().map(|manifest| unknown_kind(manifest, &manifests));
-    if !trusted {
-        check_tenancy(app, member.own_namespace(), &manifests).map_err(ApiError::Rejected)?;
-        // Its scope is unknown too. Only a trusted app goes ahead, as it may be installing that kind.
-        held_back.take().map_or(Ok(()), Err)?;
+/// An object to apply, and what is there now.
+pub type Step = (Manifest, Option<Live>);
+
+impl Order<'_> {
+    pub fn actor(&self) -> Actor {
+        Actor::of(self.app, self.copy.conduct.service_account.as_deref(), self.copy.trusted)
     }
 
-    let home = Manifest::namespace(app).map_err(ApiError::Rejected)?;
-    let implied =
-        (!manifests.iter().any(|manifest| manifest.key() == home.key())).then(|| home.key().clone());
-    if implied.is_some() {
-        manifests.push(home);
-    }
-    let found = concurrently(manifests.iter().map(|manifest| member.get(&manifest.object)).collect()).await;
-    let mut wanted = Vec::new();
-    for (manifest, found) in manifests.into_iter().zip(found) {
-        let found = found.map_err(|error| error.about(manifest.key()))?;
-        let is_implied = implied.as_ref() == Some(manifest.key());
-        if may_apply(app, &manifest, found.as_ref())? && !(is_implied && found.is_some()) {
-            wanted.push(manifest);
+    pub async fn place(&self, member: &dyn Member) -> Result<Placed, ApiError> {
+        let (home, only) = (self.app.namespace(), member.only_namespaces());
+        if !only.is_empty() && !only.iter().any(|namespace| namespace == home) {
+            return Err(ApiError::Rejected(format!(
+                "this cluster's agent is confined to other namespaces than {home}"
+            )));
         }
-    }
-    Ok(Prepared { manifests: wanted, held_back })
-}
-
-/// Splits the manifests into those whose kind the member serves, now placed, and the rest.
-async fn place(member: &dyn Member, read: Vec<Manifest>) -> Result<(Vec<Manifest>, Vec<Manifest>), ApiError> {
-    let kind = |manifest: &Manifest| (manifest.object.api_version(), manifest.key().kind.clone());
-    let examples: BTreeMap<_, _> =
-        read.iter().map(|manifest| (kind(manifest), manifest.object.clone())).collect();
-    let found = concurrently(examples.values().map(|object| member.scope(object)).collect()).await;
-    let scopes: BTreeMap<_, _> = examples.into_keys().zip(found).collect();
-    let (mut placed, mut unknown) = (Vec::new(), Vec::new());
-    for manifest in read {
-        match scopes.get(&kind(&manifest)).cloned().unwrap_or(Ok(None)) {
-            Ok(Some(scope)) => placed.push(manifest.place(scope)),
-            Ok(None) => unknown.push(manifest),
-            Err(error) => return Err(error.about(manifest.key())),
-        }
-    }
-    Ok((placed, unknown))
-}
-
-fn unknown_kind(manifest: &Manifest, others: &[Manifest]) -> ApiError {
-    let (key, api_version) = (manifest.key(), manifest.object.api_version());
-    if others.iter().any(|other| other.defines(key)) {
-        return ApiError::Unavailable(format!("{key} is waiting for its CRD to serve {api_version}"));
-    }
-    ApiError::Rejected(format!(
-        "{key}: this cluster has no kind {} in {api_version}; install its CRD",
-        key.kind
-    ))
-}
-
-fn may_apply(app: &AppId, manifest: &Manifest, found: Option<&Existing>) -> Result<bool, ApiError> {
-    let (key, Some(found)) = (manifest.key(), found) else { return Ok(true) };
-    match found.owner.as_deref() {
-        // A protected claim stays terminating for as long as its pods run, which must not block the rest.
-        Some(owner) if owner == app.as_str() => {
-            if found.terminating && !key.is("", "PersistentVolumeClaim") {
-                return Err(ApiError::Unavailable(format!("{key} is still being deleted")));
+        let read = Manifest::read_all(self).map_err(ApiError::Rejected)?;
+        let kind = |manifest: &Manifest| (manifest.object.api_version(), manifest.key().kind.clone());
+        let examples: BTreeMap<_, _> =
+            read.iter().map(|manifest| (kind(manifest), manifest.object.clone())).collect();
+        let found = concurrently(examples.values().map(|object| member.scope(object)).collect()).await;
+        let scopes: BTreeMap<_, _> = examples.into_keys().zip(found).collect();
+        let (mut manifests, mut unserved) = (Vec::new(), Vec::new());
+        for manifest in read {
+            match scopes.get(&kind(&manifest)).cloned().unwrap_or(Ok(None)) {
+                Ok(Some(scope)) => manifests.push(manifest.place(scope)),
+                Ok(None) => unserved.push((manifest.key().clone(), unknown_kind(&manifest))),
+                // An aggregated API may be served by one of this very app's pods.
+                Err(ApiError::Unavailable(_)) if manifest.is_of_own_kind => {
+                    unserved.push((manifest.key().clone(), unknown_kind(&manifest)))
+                }
+                Err(error) => return Err(error.about(manifest.key())),
             }
-            Ok(true)
         }
-        _ if key.is_namespace() => Ok(false),
-        Some(owner) => {
-            Err(ApiError::Rejected(format!("{key} belongs to the app {owner}; rename one of them")))
+        check_unique(&manifests).map_err(ApiError::Rejected)?;
+        if !self.copy.trusted {
+            check_tenancy(self.app, &self.copy.conduct, member.own_namespace(), &manifests)
+                .map_err(ApiError::Rejected)?;
         }
-        None => Err(ApiError::Rejected(format!(
-            "{key} already exists and is not this app's; delete it, or annotate it with {}={app}",
-            crate::object::APP_ANNOTATION
-        ))),
+        if !manifests.iter().any(|manifest| manifest.key().is_namespace() && manifest.key().name == home) {
+            manifests.push(Manifest::namespace(self.app).map_err(ApiError::Rejected)?);
+        }
+        Ok(Placed { manifests, unserved })
+    }
+
+    /// Fails if any object is another's. A namespace that someone else made is used, and not written to.
+    pub async fn look_up(&self, member: &dyn Member, manifests: Vec<Manifest>) -> Result<Looked, ApiError> {
+        let actor = self.actor();
+        let requests = manifests.iter().map(|manifest| member.get(manifest.actor(&actor), &manifest.object));
+        let found = concurrently(requests.collect()).await;
+        let mut looked = Looked::default();
+        for (manifest, found) in manifests.into_iter().zip(found) {
+            match found {
+                Ok(Some(live))
+                    if manifest.is_implied || !self.may_write(member, manifest.key(), &live).await? => {}
+                Ok(live) => looked.steps.push((manifest, live)),
+                // Reading it may need the app's own conversion webhook, which must not hold up its pods.
+                Err(ApiError::Waiting(cause) | ApiError::Unavailable(cause)) if manifest.is_of_own_kind => {
+                    looked.unread.push((manifest.key().clone(), ApiError::Unavailable(cause)))
+                }
+                Err(error) => return Err(explain_refusal(error, &actor).about(manifest.key())),
+            }
+        }
+        Ok(looked)
+    }
+
+    async fn may_write(&self, member: &dyn Member, key: &ObjectKey, live: &Live) -> Result<bool, ApiError> {
+        if live.owner() == Some(self.app.as_str()) {
+            // A protected claim stays terminating for as long as its pods run, which must not block the rest.
+            if live.is_terminating() && !key.is("", "PersistentVolumeClaim") {
+                return Err(ApiError::Waiting(format!("{key} is still being deleted")));
+            }
+            return Ok(true);
+        }
+        // An app that has left this cluster holds nothing here, whatever it left behind.
+        let mut rival = live.owner().and_then(|owner| owner.parse::<AppId>().ok());
+        if let Some(app) = &rival
+            && member.read_record(&Record::Inventory(app.clone())).await?.is_none()
+        {
+            rival = None;
+        }
+        let refuse = |cause: String| Err(ApiError::Rejected(format!("{key} {cause}")));
+        let sets_limits = key.is("", "ResourceQuota") || key.is("", "LimitRange") || key.is_namespace();
+        let may_adopt = self.copy.conduct.adopts && (self.copy.trusted || !sets_limits);
+        match rival {
+            None if may_adopt => Ok(true),
+            _ if key.is_namespace() => Ok(false),
+            // Kubernetes makes it in every namespace, so an app that declares it could never be the first.
+            None if key.is("", "ServiceAccount") && key.name == "default" => Ok(true),
+            Some(rival) => refuse(format!("belongs to the app {rival}; rename one of them")),
+            None if self.copy.conduct.adopts => {
+                refuse("limits the namespace, and only a trusted app may adopt it".into())
+            }
+            None => refuse(
+                "already exists and is not this app's; delete it, or set spec.adoptionPolicy to IfUnowned"
+                    .into(),
+            ),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Looked {
+    pub steps: Vec<Step>,
+    pub unread: Vec<(ObjectKey, ApiError)>,
+}
+
+fn unknown_kind(manifest: &Manifest) -> ApiError {
+    let (kind, api_version) = (&manifest.key().kind, manifest.object.api_version());
+    match manifest.is_of_own_kind {
+        true => ApiError::Waiting(format!("{api_version} is not served yet")),
+        false => {
+            ApiError::Rejected(format!("this cluster has no kind {kind} in {api_version}; install its CRD"))
+        }
+    }
+}
+
+pub fn explain_refusal(error: ApiError, actor: &Actor) -> ApiError {
+    let remedy = match actor {
+        Actor::Agent => "add the kind to the chart's agent.extraRules",
+        Actor::Trusted => "widen the chart's agent.trustedRole",
+        Actor::Account { .. } => "grant that to spec.serviceAccountName",
+    };
+    match error {
+        ApiError::Rejected(cause) if cause.contains("is forbidden: User") => {
+            ApiError::Rejected(format!("{cause}; {remedy}"))
+        }
+        other => other,
     }
 }

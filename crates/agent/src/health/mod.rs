@@ -4,6 +4,9 @@
 //! the report instead.
 
 mod front_door;
+mod objects;
+mod proxy;
+mod routes;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,9 +14,13 @@ use std::{
 };
 
 use outrigger_model::{
-    AppId, Availability, Backend, Check, FrontDoor, Hostname, ProbeResult, RevisionId, Route, SiteReport,
+    AppId, Availability, Check, FrontDoor, Hostname, ProbeResult, RevisionId, Route, SiteReport,
 };
 
+pub use self::{
+    objects::ailment,
+    proxy::{Proxies, Proxy, proxy_of},
+};
 use crate::{
     apply::Installed,
     member::{ApiError, View},
@@ -32,6 +39,9 @@ pub struct Facts<'a> {
     pub addresses: &'a [String],
     pub view: &'a View,
     pub resolved: &'a Resolved,
+    pub proxies: &'a Proxies,
+    /// From the last assessment.
+    pub have_been_ready: &'a BTreeSet<ObjectKey>,
     pub installed: Option<&'a Installed>,
     /// How the last pass over the wanted revision ended, if one has.
     pub pass: Option<&'a Result<(), ApiError>>,
@@ -48,6 +58,8 @@ pub struct Assessment {
     /// What the agent should probe: nothing until every route could answer.
     pub checks: Vec<Check>,
     pub hostnames: BTreeSet<String>,
+    /// The newcomers among the workloads that have had a ready pod.
+    pub have_been_ready: BTreeSet<ObjectKey>,
 }
 
 /// From the least grave to the gravest.
@@ -59,7 +71,11 @@ enum Finding {
 }
 
 pub fn assess(facts: &Facts<'_>) -> Assessment {
-    let mut assessment = Assessment::default();
+    let newcomers = facts.installed.iter().flat_map(|installed| &installed.newcomers);
+    let have_been_ready =
+        newcomers.filter(|key| facts.have_been_ready.contains(key) || facts.has_ready_pod(key));
+    let mut assessment =
+        Assessment { have_been_ready: have_been_ready.cloned().collect(), ..Assessment::default() };
     // With no inventory to read, only the reason for that is worth a report.
     if !facts.view.is_complete() || (facts.installed.is_none() && facts.apply_error().is_none()) {
         return assessment;
@@ -92,24 +108,39 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
         None if !facts.is_applied() => (Availability::Available, facts.not_applied()),
         None => (Availability::Available, rollout.clone().err().unwrap_or_default()),
     };
-    let (converged, apply_error) = (rollout.ok(), facts.apply_error());
-    assessment.report = Some(SiteReport { availability, detail, converged, apply_error, front_doors });
+    let (apply_error, installed) = (facts.apply_error(), facts.installed);
+    let pending = match facts.pass {
+        Some(Err(ApiError::Waiting(cause))) => Some(cause.clone()),
+        // An object that was never written to is named by the error. The rest is said by `detail`.
+        _ if !facts.is_applied() => None,
+        _ => rollout.clone().err(),
+    };
+    assessment.report = Some(SiteReport {
+        converged: rollout.ok(),
+        shape: installed.map(|installed| installed.shape.clone()).unwrap_or_default(),
+        load: facts.load(),
+        drift: installed.and_then(|installed| Some(installed.drift.clone()?.0)),
+        availability,
+        detail,
+        apply_error,
+        pending,
+        front_doors,
+    });
     assessment
 }
 
 fn checks(routes: &[&Route], front_doors: &BTreeMap<Hostname, FrontDoor>) -> Vec<Check> {
-    let check = |route: &&Route| {
-        let front_door = front_doors.get(&route.hostname)?.clone();
-        Some(Check { hostname: route.hostname.clone(), front_door, kind: route.check.clone() })
-    };
-    routes.iter().filter_map(check).collect()
+    routes
+        .iter()
+        .filter_map(|route| Some(route.check_of(front_doors.get(&route.hostname)?.clone())))
+        .collect()
 }
 
 /// Nodes and load balancer addresses come and go all day. The last result stands until the new ones
 /// have theirs, or a site would never count as healthy for long. Other regions verify each change.
 pub fn differ_only_in_addresses(before: &[Check], after: &[Check]) -> bool {
     fn rest(check: &Check) -> impl PartialEq {
-        (&check.hostname, check.front_door.port, &check.kind)
+        (&check.hostname, check.front_door.port, check.front_door.check_port, &check.kind, &check.options)
     }
     before.iter().map(rest).eq(after.iter().map(rest))
 }
@@ -130,7 +161,8 @@ impl Facts<'_> {
         let revision = self.wanted.short();
         match self.pass {
             Some(Err(ApiError::Rejected(_))) => format!("revision {revision} cannot be applied"),
-            Some(Err(ApiError::Unavailable(_))) => {
+            Some(Err(ApiError::Waiting(_))) => format!("revision {revision} is applied in part"),
+            Some(Err(_)) => {
                 format!("retrying revision {revision}; the agent's log says why")
             }
             _ => format!("applying revision {revision}"),
@@ -140,68 +172,6 @@ impl Facts<'_> {
     /// For something that is missing and that the wanted revision may yet bring.
     fn awaiting_apply(&self) -> Finding {
         self.pass.map_or(Finding::Unknown, |_| Finding::Unavailable(self.not_applied()))
-    }
-
-    fn route(
-        &self,
-        route: &Route,
-        front_doors: &mut BTreeMap<Hostname, FrontDoor>,
-        hostnames: &mut BTreeSet<String>,
-    ) -> Option<Finding> {
-        let Backend::Service { name, port } = &route.backend;
-        let key = ObjectKey::service(self.app.namespace(), name);
-        let service = self.view.service(&key);
-        let found =
-            service.and_then(|service| Some((service, service.ports.iter().find(|p| p.port == *port)?)));
-        let Some((service, port)) = found else {
-            return Some(match service {
-                _ if !self.is_applied() => self.awaiting_apply(),
-                None => {
-                    Finding::NoEndpoints(format!("{key} is missing; it must be one of the app's objects"))
-                }
-                Some(_) => Finding::Unavailable(format!("{key} has no TCP port {port}")),
-            });
-        };
-        let endpoints = self.view.ready_slices(&key, port);
-        let of_door = match front_door::entrance(service, port, &endpoints, self.addresses, self.view) {
-            Ok(entrance) => match self.resolve(entrance, hostnames) {
-                Ok(front_door) => {
-                    front_doors.insert(route.hostname.clone(), front_door);
-                    None
-                }
-                Err(finding) => Some(finding),
-            },
-            Err(problem) => Some(Finding::Unavailable(format!("{key} {problem}"))),
-        };
-        if endpoints.is_empty() {
-            return Some(Finding::NoEndpoints(format!("{key} has no ready endpoint")));
-        }
-        of_door
-    }
-
-    fn resolve(
-        &self,
-        entrance: front_door::Entrance,
-        hostnames: &mut BTreeSet<String>,
-    ) -> Result<FrontDoor, Finding> {
-        let mut addresses = BTreeSet::new();
-        let mut untried = false;
-        for host in &entrance.hosts {
-            if let Ok(address) = host.parse::<IpAddr>() {
-                addresses.insert(address);
-                continue;
-            }
-            hostnames.insert(host.clone());
-            untried |= !self.resolved.contains_key(host);
-            addresses.extend(self.resolved.get(host).into_iter().flatten());
-        }
-        if untried {
-            Err(Finding::Unknown)
-        } else if addresses.is_empty() {
-            Err(Finding::Unavailable(format!("{} does not resolve", entrance.hosts.join(", "))))
-        } else {
-            Ok(FrontDoor { addresses, port: entrance.port })
-        }
     }
 
     fn own_probe(&self, checks: &[Check]) -> Option<Finding> {
@@ -222,15 +192,35 @@ impl Facts<'_> {
 
     /// For an app with no route. A failed update is judged by the workloads of the revision before it.
     fn workloads(&self) -> Option<Finding> {
-        let Some(applied) = self.installed.and_then(|installed| installed.inventory.applied.as_ref()) else {
+        let Some((installed, applied)) =
+            self.installed.and_then(|known| Some((known, known.inventory.applied.as_ref()?)))
+        else {
             return Some(self.awaiting_apply());
         };
-        let is_idle =
-            |key: &&ObjectKey| !self.view.workload(key).is_some_and(|workload| workload.has_ready_pod);
-        let detail = format!("{} has no ready pod", applied.workloads.iter().find(is_idle)?);
-        // One idle workload among others may only be new. That is left to `tolerate`.
-        let is_dead = applied.workloads.iter().all(|key| is_idle(&key));
+        let is_idle = |key: &&ObjectKey| !self.has_ready_pod(key);
+        let Some(idle) = applied.workloads.iter().find(is_idle) else {
+            // An app that an operator runs has only its resources' word.
+            let ailing =
+                installed.ailing.iter().find(|(key, _)| applied.workloads.is_empty() && !key.is_job());
+            return ailing.map(|(key, ailment)| Finding::Unavailable(format!("{key} {ailment}")));
+        };
+        let detail = format!("{idle} has no ready pod");
+        // A workload that is idle among others, or has only just been added, is left to `tolerate`.
+        let has_run = |key| !installed.newcomers.contains(key) || self.have_been_ready.contains(key);
+        let is_dead =
+            applied.workloads.iter().all(|key| is_idle(&key)) && applied.workloads.iter().any(has_run);
         Some(if is_dead { Finding::NoEndpoints(detail) } else { Finding::Unavailable(detail) })
+    }
+
+    fn has_ready_pod(&self, key: &ObjectKey) -> bool {
+        self.view.workload(key).is_some_and(|workload| workload.has_ready_pod)
+    }
+
+    fn load(&self) -> BTreeMap<String, u32> {
+        let autoscaled = self.installed.iter().flat_map(|installed| &installed.autoscaled);
+        autoscaled
+            .filter_map(|(key, title)| Some((title.clone(), self.view.workload(key)?.replicas)))
+            .collect()
     }
 
     /// The revision that is fully rolled out, or why none is.
@@ -245,7 +235,10 @@ impl Facts<'_> {
                 return Err(format!("{key} is rolling out"));
             }
         }
-        Ok(applied.revision.clone())
+        match installed.ailing.first_key_value() {
+            Some((key, ailment)) => Err(format!("{key} {ailment}")),
+            None => Ok(applied.revision.clone()),
+        }
     }
 }
 

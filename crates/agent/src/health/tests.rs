@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use Availability::*;
-use outrigger_model::HealthCheck;
+use outrigger_model::{Backend, HealthCheck};
+use serde_json::json;
 
 use super::*;
 use crate::{
@@ -22,6 +23,7 @@ struct World {
     node: Node,
     listed: bool,
     resolved: Resolved,
+    proxies: Proxies,
     installed: Installed,
     pass: Option<Result<(), ApiError>>,
     probe: Option<ProbeResult>,
@@ -59,6 +61,7 @@ fn report(change: Change) -> Option<SiteReport> {
             hostname: "web.global.test".parse().unwrap(),
             backend: Backend::Service { name: "web".into(), port: 80 },
             check: HealthCheck::Tcp,
+            check_options: Default::default(),
             ttl: Duration::from_secs(5),
         }],
         new_routes: BTreeSet::new(),
@@ -66,19 +69,18 @@ fn report(change: Change) -> Option<SiteReport> {
         service: Some(Service { ports, ..Service::default() }),
         endpoint_ready: true,
         endpoint_node: "a",
-        workload: Workload { generation: 1, has_ready_pod: true, rolled_out: true },
+        workload: Workload { generation: 1, has_ready_pod: true, rolled_out: true, ..Workload::default() },
         node: Node {
             ready: true,
             external: vec![[192, 0, 2, 1].into()],
             internal: vec![[10, 0, 0, 1].into()],
+            ..Node::default()
         },
         listed: true,
         resolved: [("lb.example".into(), [[192, 0, 2, 9].into()].into()), ("gone.example".into(), [].into())]
             .into(),
-        installed: Installed {
-            inventory: Inventory { applied, ..Inventory::empty(app.clone()) },
-            generations: BTreeMap::new(),
-        },
+        proxies: Proxies::new(),
+        installed: Installed::new(Inventory { applied, ..Inventory::empty(app.clone()) }),
         pass: None,
         probe: Some(ProbeResult::Pass),
         since_probe: |_| {},
@@ -111,6 +113,8 @@ fn report(change: Change) -> Option<SiteReport> {
         addresses: &world.addresses,
         view: &view,
         resolved: &world.resolved,
+        proxies: &world.proxies,
+        have_been_ready: &BTreeSet::new(),
         installed: Some(&world.installed),
         pass: world.pass.as_ref(),
         probe: None,
@@ -157,6 +161,7 @@ fn a_revision_converges_when_its_own_generation_has_rolled_out() {
         ("the next is not applied yet", |w| update(w).pass = None, true),
         ("the next is half applied", |w| update(w).installed.inventory.updating = true, false),
         ("rolling", |w| w.workload.rolled_out = false, false),
+        ("a Job has not finished", |w| w.installed.ailing = [(deployment(), "ails".into())].into(), false),
         ("the watch is behind", |w| w.installed.generations = [(deployment(), 2)].into(), false),
     ];
     for (name, change, converged) in cases {
@@ -221,4 +226,42 @@ fn with_no_route_one_idle_workload_among_others_is_not_down() {
         applied.workloads.push(ObjectKey::new("apps", "Deployment", "demo", "new"));
     });
     assert_eq!(found.unwrap().availability, Unavailable);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_route_through_an_ingress_or_a_gateway_has_its_address_and_its_services() {
+    fn ingress<'a>(world: &'a mut World, host: &str, address: serde_json::Value) -> &'a mut World {
+        let rule = json!({"host": host, "http": {"paths": [{"backend": {"service": {"name": "web"}}}]}});
+        let status = json!({"loadBalancer": {"ingress": address}});
+        let object = json!({"metadata": {"namespace": "demo"}, "spec": {"rules": [rule]}, "status": status});
+        let route = &mut world.routes[0];
+        route.backend = Backend::Ingress { name: "web".into(), port: 443 };
+        world.proxies.insert(route.hostname.clone(), Ok(Proxy::of_ingress(&object, &route.hostname)));
+        world
+    }
+    fn gateway<'a>(world: &'a mut World, parent: &str) -> &'a mut World {
+        let status = json!({"addresses": [{"value": "192.0.2.6"}]});
+        let object = json!({"metadata": {"namespace": "edge", "name": "shared"}, "status": status});
+        let spec = json!({"parentRefs": [{"namespace": "edge", "name": parent}], "rules": [{"backendRefs": [{"name": "web"}]}]});
+        let (attached, route) = ([json!({"metadata": {"namespace": "demo"}, "spec": spec})], &mut world.routes[0]);
+        route.backend = Backend::Gateway { namespace: "edge".into(), name: "shared".into(), port: 80 };
+        world.proxies.insert(route.hostname.clone(), Ok(Proxy::of_gateway(&object, &attached, &route.hostname)));
+        world
+    }
+    let cases: &[(&str, Change, &str)] = &[
+        ("an IP", |w| _ = ingress(w, "web.global.test", json!([{"ip": "192.0.2.4"}])), "Available {192.0.2.4}:443"),
+        ("a name", |w| _ = ingress(w, "*.global.test", json!([{"hostname": "lb.example"}])), "Available {192.0.2.9}:443"),
+        ("no address", |w| _ = ingress(w, "web.global.test", json!([])), "Unavailable "),
+        ("the member's", |w| ingress(w, "web.global.test", json!([])).addresses = vec!["192.0.2.5".into()], "Available {192.0.2.5}:443"),
+        ("no endpoint", |w| ingress(w, "*.global.test", json!([{"ip": "192.0.2.4"}])).endpoint_ready = false, "NoEndpoints {192.0.2.4}:443"),
+        ("a gateway", |w| _ = gateway(w, "shared"), "Available {192.0.2.6}:80"),
+        ("no endpoint behind it", |w| gateway(w, "shared").endpoint_ready = false, "NoEndpoints {192.0.2.6}:80"),
+        ("none behind another", |w| gateway(w, "other").endpoint_ready = false, "Available {192.0.2.6}:80"),
+    ];
+    for (name, change, expected) in cases {
+        let report = report(*change).unwrap();
+        let doors: String = report.front_doors.values().map(|door| format!("{:?}:{}", door.addresses, door.port)).collect();
+        assert_eq!(format!("{:?} {doors}", report.availability), *expected, "{name}");
+    }
 }

@@ -5,12 +5,12 @@ use std::{io::Read, time::Duration};
 use anyhow::{Context, anyhow, bail, ensure};
 use async_trait::async_trait;
 use futures::{StreamExt, stream::FuturesUnordered};
+use outrigger_manifests::Bundle;
 use outrigger_model::{MAX_REVISION_BYTES, RevisionId};
 use outrigger_wire::{
     agent::{FetchRevisionRequest, FetchRevisionResponse, agent_service_client::AgentServiceClient},
     describe,
 };
-use serde_json::Value;
 use tokio::time::timeout;
 use tonic::{Streaming, transport::Channel};
 
@@ -24,12 +24,14 @@ const MAX_PACKED_BYTES: usize = MAX_REVISION_BYTES + (64 << 10);
 
 #[async_trait]
 impl Revisions for Hubs {
-    async fn fetch(&self, revision: &RevisionId) -> anyhow::Result<Vec<Value>> {
+    async fn fetch(&self, revision: &RevisionId, without_secrets: bool) -> anyhow::Result<Bundle> {
         // All are asked at once: a revision is most urgent just when one of the hubs has died.
         let channels = self.bulk.borrow().clone();
         let mut answers: FuturesUnordered<_> = channels
             .into_iter()
-            .map(|(address, channel)| async move { (address, open(channel, revision).await) })
+            .map(
+                |(address, channel)| async move { (address, open(channel, revision, without_secrets).await) },
+            )
             .collect();
         let mut causes = Vec::new();
         while let Some((address, answer)) = answers.next().await {
@@ -42,14 +44,19 @@ impl Revisions for Hubs {
     }
 }
 
-async fn open(channel: Channel, revision: &RevisionId) -> anyhow::Result<Streaming<FetchRevisionResponse>> {
+async fn open(
+    channel: Channel,
+    revision: &RevisionId,
+    without_secrets: bool,
+) -> anyhow::Result<Streaming<FetchRevisionResponse>> {
     let mut client = AgentServiceClient::new(channel);
-    let call = client.fetch_revision(FetchRevisionRequest { revision: revision.to_string() });
+    let call =
+        client.fetch_revision(FetchRevisionRequest { revision: revision.to_string(), without_secrets });
     let answer = timeout(OPEN_TIMEOUT, call).await.context("no answer")?;
     Ok(answer.map_err(|status| anyhow!(describe(&status)))?.into_inner())
 }
 
-async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Result<Vec<Value>> {
+async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Result<Bundle> {
     let mut packed = Vec::new();
     let receive = async {
         while let Some(response) = chunks.message().await.map_err(|status| anyhow!(describe(&status)))? {
@@ -63,13 +70,12 @@ async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Resul
     tokio::task::spawn_blocking(move || unpack(&packed)).await?
 }
 
-fn unpack(packed: &[u8]) -> anyhow::Result<Vec<Value>> {
+fn unpack(packed: &[u8]) -> anyhow::Result<Bundle> {
     let mut json = Vec::new();
     let mut unpacked = flate2::read::GzDecoder::new(packed).take(MAX_REVISION_BYTES as u64 + 1);
     unpacked.read_to_end(&mut json).context("the revision is damaged")?;
     ensure!(json.len() <= MAX_REVISION_BYTES, "the revision is too large");
-    // Not serde's own message, which may quote a Secret.
-    serde_json::from_slice(&json).map_err(|_| anyhow!("the revision is not a JSON array"))
+    Bundle::from_json(&json).map_err(anyhow::Error::msg)
 }
 
 #[cfg(test)]
@@ -88,7 +94,7 @@ mod tests {
 
     #[test]
     fn a_revision_must_be_whole_and_within_the_limit() {
-        assert_eq!(unpack(&packed_array(MAX_REVISION_BYTES)).unwrap(), [1]);
+        assert_eq!(unpack(&packed_array(MAX_REVISION_BYTES)).unwrap().objects, [1]);
         assert!(unpack(&packed_array(MAX_REVISION_BYTES + 1)).unwrap_err().to_string().contains("too large"));
         let whole = packed_array(100);
         assert!(unpack(&whole[..whole.len() - 4]).is_err());

@@ -2,17 +2,23 @@
 
 mod embedded;
 mod kubernetes;
+mod live;
 mod view;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use outrigger_model::ClusterName;
+use futures::stream::BoxStream;
+use outrigger_model::{AppId, ClusterName};
 use serde_json::Value;
 use tokio::{sync::watch, time::MissedTickBehavior};
 
-pub use self::{embedded::Embedded, kubernetes::Kubernetes, view::*};
-use crate::{object::ObjectRef, reporter::Reporter, stored::Record};
+pub use self::{embedded::Embedded, kubernetes::Kubernetes, live::*, view::*};
+use crate::{
+    object::{ObjectKey, ObjectRef},
+    reporter::Reporter,
+    stored::Record,
+};
 
 const PING_INTERVAL: Duration = Duration::from_secs(1);
 const PING_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -23,6 +29,12 @@ pub enum ApiError {
     /// It needs a person. The text is stable, and fit for a status.
     #[error("{0}")]
     Rejected(String),
+    /// It was refused for changing these fields, which only a new object could.
+    #[error("{0}")]
+    Immutable(String),
+    /// It is expected to pass by itself. The text is stable, and fit for a status.
+    #[error("{0}")]
+    Waiting(String),
     /// It may pass by itself. The text is for the log.
     #[error("{0}")]
     Unavailable(String),
@@ -31,7 +43,8 @@ pub enum ApiError {
 impl ApiError {
     pub fn about(self, subject: impl fmt::Display) -> Self {
         match self {
-            Self::Rejected(cause) => Self::Rejected(format!("{subject}: {cause}")),
+            Self::Rejected(cause) | Self::Immutable(cause) => Self::Rejected(format!("{subject}: {cause}")),
+            Self::Waiting(cause) => Self::Waiting(format!("{subject}: {cause}")),
             Self::Unavailable(cause) => Self::Unavailable(format!("{subject}: {cause}")),
         }
     }
@@ -43,21 +56,45 @@ pub enum Scope {
     Cluster,
 }
 
-/// An object as it is in the member.
+/// Whose rights a request is made with.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Existing {
-    pub uid: String,
-    /// The app that its annotation names.
-    pub owner: Option<String>,
-    pub generation: i64,
-    pub terminating: bool,
+pub enum Actor {
+    Agent,
+    /// The wider account that trusted apps get, if the agent has one.
+    Trusted,
+    Account {
+        namespace: String,
+        name: String,
+    },
 }
+
+impl Actor {
+    pub fn of(app: &AppId, service_account: Option<&str>, is_trusted: bool) -> Self {
+        match service_account {
+            Some(name) => Self::Account { namespace: app.namespace().to_owned(), name: name.to_owned() },
+            None if is_trusted => Self::Trusted,
+            None => Self::Agent,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Write<'a> {
+    Apply(&'a Value),
+    DryRun(&'a Value),
+    Merge(&'a Value),
+}
+
+/// Each object of ours that changes, or `None` when any may have.
+pub type Changes = BoxStream<'static, Option<ObjectKey>>;
 
 /// Every request ends within a deadline, and none is retried.
 #[async_trait]
 pub trait Member: Send + Sync + 'static {
     /// The namespace that holds the agent and its records.
     fn own_namespace(&self) -> &str;
+    /// The namespaces that it is confined to. Empty if it is not.
+    fn only_namespaces(&self) -> &[String];
     /// Tells this cluster from any other. Cheap, and answered only by a working API server.
     async fn uid(&self) -> Result<String, ApiError>;
 
@@ -68,13 +105,20 @@ pub trait Member: Send + Sync + 'static {
 
     /// None if the member does not serve the object's kind in that version.
     async fn scope(&self, object: &ObjectRef) -> Result<Option<Scope>, ApiError>;
-    async fn get(&self, object: &ObjectRef) -> Result<Option<Existing>, ApiError>;
-    async fn apply(&self, object: &ObjectRef, manifest: &Value) -> Result<Existing, ApiError>;
+    async fn get(&self, actor: &Actor, object: &ObjectRef) -> Result<Option<Live>, ApiError>;
+    async fn write(&self, actor: &Actor, object: &ObjectRef, write: Write<'_>) -> Result<Live, ApiError>;
     /// Deletes the object only if it still has that UID.
-    async fn delete(&self, object: &ObjectRef, uid: &str) -> Result<(), ApiError>;
+    async fn delete(&self, actor: &Actor, object: &ObjectRef, uid: &str) -> Result<(), ApiError>;
+    /// For the objects of this one's kind, in its namespace at least.
+    fn changes(&self, like: &ObjectRef) -> Changes;
 
-    /// Keeps `view` current. Never returns.
-    async fn observe(&self, cluster: &ClusterName, view: watch::Sender<View>);
+    /// Keeps `view` current, and `pods`, which it drops if it cannot. Never returns.
+    async fn observe(
+        &self,
+        cluster: &ClusterName,
+        view: watch::Sender<View>,
+        pods: watch::Sender<Cache<Pod>>,
+    );
 }
 
 pub async fn report_reachability(member: Arc<dyn Member>, reporter: Arc<Reporter>) {

@@ -5,6 +5,8 @@ use std::{
     net::IpAddr,
 };
 
+use outrigger_model::{AppId, Resources};
+
 use crate::object::ObjectKey;
 
 /// The objects of one kind. None while they are not known, which is not the same as there being none.
@@ -53,6 +55,8 @@ pub struct EndpointSlice {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Workload {
     pub generation: i64,
+    pub app: Option<AppId>,
+    pub replicas: u32,
     pub has_ready_pod: bool,
     /// Every pod is of this generation, and available.
     pub rolled_out: bool,
@@ -63,6 +67,20 @@ pub struct Node {
     pub ready: bool,
     pub external: Vec<IpAddr>,
     pub internal: Vec<IpAddr>,
+    /// It is neither cordoned nor tainted.
+    pub takes_pods: bool,
+    pub allocatable: Resources,
+}
+
+/// One that has not finished.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Pod {
+    /// Empty until it is scheduled.
+    pub node: String,
+    pub requests: Resources,
+    pub workload: Option<ObjectKey>,
+    /// For a Pod that is itself one of an app's objects.
+    pub app: Option<AppId>,
 }
 
 impl View {
@@ -109,11 +127,23 @@ impl View {
             .collect()
     }
 
-    /// Whether the object is of a watched kind, and known to be absent.
-    pub fn lacks(&self, key: &ObjectKey) -> bool {
-        self.is_complete()
-            && ((key.is("", "Service") && self.service(key).is_none())
-                || (key.is_workload() && self.workload(key).is_none()))
+    pub fn has_ready_endpoint(&self, key: &ObjectKey, service: &Service) -> bool {
+        service.ports.iter().any(|port| !self.ready_slices(key, port).is_empty())
+    }
+
+    /// Joins the views of several namespaces. A kind is known only if it is in both.
+    pub fn join(self, other: &Self) -> Self {
+        fn both<T: Clone>(one: Cache<T>, other: &Cache<T>) -> Cache<T> {
+            Some(one?.into_iter().chain(other.clone()?).collect())
+        }
+        Self {
+            services: both(self.services, &other.services),
+            endpoint_slices: both(self.endpoint_slices, &other.endpoint_slices),
+            deployments: both(self.deployments, &other.deployments),
+            stateful_sets: both(self.stateful_sets, &other.stateful_sets),
+            daemon_sets: both(self.daemon_sets, &other.daemon_sets),
+            nodes: self.nodes,
+        }
     }
 }
 

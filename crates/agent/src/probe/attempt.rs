@@ -4,28 +4,21 @@ use std::{io, net::SocketAddr, time::Duration};
 
 use bytes::Bytes;
 use futures::future::{join_all, select_ok};
-use http::{Request, header};
+use http::{HeaderValue, Request, header};
 use http_body_util::Empty;
 use hyper_util::rt::TokioIo;
-use outrigger_model::{Check, HealthCheck};
-use rustls::pki_types::ServerName;
+use outrigger_model::{Check, CheckOptions, HealthCheck};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
-use tokio_rustls::TlsConnector;
 
-use super::address;
+use super::{address, grpc, tls::Tls};
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
 /// Passes when every check does.
-pub async fn all(
-    checks: &[Check],
-    timeout: Duration,
-    allow_loopback: bool,
-    tls: &TlsConnector,
-) -> Result<(), String> {
+pub async fn all(checks: &[Check], timeout: Duration, allow_loopback: bool, tls: &Tls) -> Result<(), String> {
     let outcomes =
         join_all(checks.iter().map(|check| any_address(check, timeout, allow_loopback, tls))).await;
     checks.iter().zip(outcomes).try_for_each(|(check, outcome)| {
@@ -37,10 +30,11 @@ async fn any_address(
     check: &Check,
     timeout: Duration,
     allow_loopback: bool,
-    tls: &TlsConnector,
+    tls: &Tls,
 ) -> Result<(), String> {
     let addresses = address::choose(&check.front_door.addresses, allow_loopback)?;
-    let sockets = addresses.into_iter().map(|address| SocketAddr::new(address, check.front_door.port));
+    let port = check.front_door.check_port.unwrap_or(check.front_door.port);
+    let sockets = addresses.into_iter().map(|address| SocketAddr::new(address, port));
     let attempts = select_ok(sockets.map(|socket| Box::pin(one(check, socket, tls))));
     match tokio::time::timeout(timeout, attempts).await {
         Ok(outcome) => outcome.map(drop),
@@ -48,7 +42,7 @@ async fn any_address(
     }
 }
 
-async fn one(check: &Check, socket: SocketAddr, tls: &TlsConnector) -> Result<(), String> {
+async fn one(check: &Check, socket: SocketAddr, tls: &Tls) -> Result<(), String> {
     let stream = TcpStream::connect(socket).await.map_err(|error| match error.kind() {
         io::ErrorKind::ConnectionRefused => "connection refused",
         io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => "unreachable",
@@ -56,25 +50,36 @@ async fn one(check: &Check, socket: SocketAddr, tls: &TlsConnector) -> Result<()
     })?;
     // Without it the probe is only slower.
     let _ = stream.set_nodelay(true);
-    let host = check.hostname.as_str();
+    let (host, options) = (check.options.host.as_ref().unwrap_or(&check.hostname).as_str(), &check.options);
     match &check.kind {
         HealthCheck::Tcp => Ok(()),
-        HealthCheck::Http { path } => get(stream, host, path).await,
+        HealthCheck::Http { path } => get(stream, host, path, options).await,
         HealthCheck::Https { path } => {
-            let name = ServerName::try_from(host.to_owned()).map_err(|_| "the hostname is no TLS name")?;
-            get(tls.connect(name, stream).await.map_err(|_| "TLS handshake failed")?, host, path).await
+            get(tls.connect(stream, host, options, false).await?, host, path, options).await
+        }
+        HealthCheck::Grpc { service, tls: false } => {
+            grpc::check(stream, &format!("http://{host}"), service).await
+        }
+        HealthCheck::Grpc { service, tls: true } => {
+            grpc::check(tls.connect(stream, host, options, true).await?, &format!("https://{host}"), service)
+                .await
         }
     }
 }
 
-async fn get(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str, path: &str) -> Result<(), String> {
+async fn get(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    host: &str,
+    path: &str,
+    options: &CheckOptions,
+) -> Result<(), String> {
     const NO_RESPONSE: &str = "no HTTP response";
-    let request = Request::get(path)
-        .header(header::HOST, host)
-        .header(header::USER_AGENT, "outrigger-probe")
-        .header(header::CONNECTION, "close")
-        .body(Empty::<Bytes>::new())
-        .map_err(|_| "the path is invalid")?;
+    let mut request = Request::get(path).header(header::HOST, host).header(header::CONNECTION, "close");
+    for (name, value) in &options.headers {
+        request = request.header(name, value);
+    }
+    let mut request = request.body(Empty::<Bytes>::new()).map_err(|_| "the path or a header is invalid")?;
+    request.headers_mut().entry(header::USER_AGENT).or_insert(HeaderValue::from_static("outrigger-probe"));
     let handshake = hyper::client::conn::http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
         .handshake(TokioIo::new(stream));
@@ -86,7 +91,7 @@ async fn get(stream: impl AsyncRead + AsyncWrite + Unpin, host: &str, path: &str
         _ = connection => response.await,
     };
     match response.map_err(|_| NO_RESPONSE)?.status().as_u16() {
-        200..400 => Ok(()),
+        status if options.accepts(status) => Ok(()),
         status => Err(format!("HTTP {status}")),
     }
 }

@@ -2,6 +2,7 @@
 
 mod address;
 mod attempt;
+mod grpc;
 mod tls;
 
 use std::{
@@ -14,7 +15,6 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, ProbeTiming};
 use outrigger_protocol::{Probing, Sample};
 use tokio::sync::{Semaphore, watch};
-use tokio_rustls::TlsConnector;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{hubs::LatestWork, reporter::Reporter};
@@ -33,7 +33,7 @@ pub struct Subject {
 
 pub struct Prober {
     allow_loopback: bool,
-    tls: TlsConnector,
+    tls: tls::Tls,
     steady: Semaphore,
     eager: Semaphore,
     reporter: Arc<Reporter>,
@@ -41,15 +41,15 @@ pub struct Prober {
 }
 
 impl Prober {
-    pub fn new(allow_loopback: bool, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
-        Ok(Self {
+    pub fn new(allow_loopback: bool, reporter: Arc<Reporter>) -> Self {
+        Self {
             allow_loopback,
-            tls: tls::connector()?,
+            tls: tls::Tls::new(),
             steady: Semaphore::new(STEADY_CONNECTIONS as usize),
             eager: Semaphore::new(EAGER_CONNECTIONS as usize),
             reporter,
             origin: Instant::now(),
-        })
+        }
     }
 
     fn now(&self) -> Moment {

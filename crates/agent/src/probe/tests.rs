@@ -1,13 +1,14 @@
 use std::net::Ipv4Addr;
 
-use outrigger_model::{FrontDoor, HealthCheck, timers};
-use outrigger_wire::{CertificateAuthority, Identity};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use outrigger_model::{CheckOptions, FrontDoor, HealthCheck, timers};
+use rustls::pki_types::PrivateKeyDer;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::TcpListener,
     time::timeout,
 };
+use tonic::transport::{Server, server::TcpIncoming};
+use tonic_health::ServingStatus;
 
 use super::*;
 
@@ -16,8 +17,16 @@ const DEADLINE: Duration = Duration::from_secs(30);
 async fn listen(kind: HealthCheck) -> (TcpListener, Check) {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let socket = listener.local_addr().unwrap();
-    let front_door = FrontDoor { addresses: [socket.ip()].into(), port: socket.port() };
-    (listener, Check { hostname: "web.global.test".parse().unwrap(), front_door, kind })
+    let front_door = FrontDoor::new([socket.ip()], socket.port());
+    (
+        listener,
+        Check {
+            hostname: "web.global.test".parse().unwrap(),
+            front_door,
+            kind,
+            options: CheckOptions::default(),
+        },
+    )
 }
 
 fn http() -> HealthCheck {
@@ -25,7 +34,7 @@ fn http() -> HealthCheck {
 }
 
 async fn probe(checks: &[Check]) -> Result<(), String> {
-    attempt::all(checks, timers::PROBE_TIMEOUT, true, &tls::connector().unwrap()).await
+    attempt::all(checks, timers::PROBE_TIMEOUT, true, &tls::Tls::new()).await
 }
 
 /// Sends a head that promises a body, and never the body. Returns the request once the client has left.
@@ -56,28 +65,68 @@ async fn http_is_judged_by_its_status_alone() {
 }
 
 #[tokio::test]
-async fn https_sends_the_hostname_and_accepts_any_certificate() {
-    let authority = CertificateAuthority::generate().unwrap();
-    let credentials = authority.issue(&Identity::Hub("other".parse().unwrap())).unwrap();
-    let config =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth()
-            .with_single_cert(
-                vec![CertificateDer::from_pem_slice(credentials.certificate_pem.as_bytes()).unwrap()],
-                PrivateKeyDer::from_pem_slice(credentials.key_pem.as_bytes()).unwrap(),
-            )
-            .unwrap();
-    let (listener, check) = listen(HealthCheck::Https { path: "/".into() }).await;
-    let server = async {
-        let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
-        let stream = acceptor.accept(listener.accept().await.unwrap().0).await.unwrap();
-        assert_eq!(stream.get_ref().1.server_name(), Some("web.global.test"));
-        answer(stream, 200).await
-    };
+async fn a_check_can_name_its_own_port_host_headers_and_statuses() {
+    let (listener, mut check) = listen(http()).await;
+    check.front_door.check_port = Some(std::mem::replace(&mut check.front_door.port, 1));
+    check.options.host = "inner.test".parse().ok();
+    check.options.headers = vec![("X-Probe".into(), "yes".into())];
+    check.options.statuses = vec![(401, 403)];
     let checks = [check];
-    assert_eq!(tokio::join!(probe(&checks), server).0, Ok(()));
+    for (status, expected) in [(401, Ok(())), (403, Ok(())), (200, Err("HTTP 200"))] {
+        let server = async { answer(listener.accept().await.unwrap().0, status).await };
+        let (outcome, request) = tokio::join!(probe(&checks), server);
+        assert_eq!(outcome, expected.map_err(String::from));
+        assert!(
+            request.contains("host: inner.test\r\n") && request.contains("x-probe: yes\r\n"),
+            "{request}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn https_sends_the_hostname_and_checks_the_certificate_only_against_a_given_ca() {
+    let issue = |name: &str| rcgen::generate_simple_self_signed([name.to_owned()]).unwrap();
+    let (right, other, misnamed) = (issue("web.global.test"), issue("web.global.test"), issue("other.test"));
+    let cases = [
+        (&misnamed, None, true),
+        (&right, Some(&right), true),
+        (&right, Some(&other), false),
+        (&misnamed, Some(&misnamed), false),
+    ];
+    for (index, (served, trusted, passes)) in cases.into_iter().enumerate() {
+        let key = PrivateKeyDer::Pkcs8(served.signing_key.serialize_der().into());
+        let config =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = config.with_single_cert(vec![served.cert.der().clone()], key).unwrap();
+        let (listener, mut check) = listen(HealthCheck::Https { path: "/".into() }).await;
+        check.options.ca = trusted.map(|trusted| trusted.cert.pem());
+        let server = async {
+            let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
+            if let Ok(stream) = acceptor.accept(listener.accept().await.unwrap().0).await {
+                assert_eq!(stream.get_ref().1.server_name(), Some("web.global.test"));
+                answer(stream, 200).await;
+            }
+        };
+        let checks = [check];
+        let outcome = tokio::join!(probe(&checks), server).0;
+        assert_eq!(outcome.is_ok(), passes, "case {index}: {outcome:?}");
+    }
+}
+
+#[tokio::test]
+async fn grpc_passes_only_on_serving() {
+    let (reporter, service) = tonic_health::server::health_reporter();
+    reporter.set_service_status("up", ServingStatus::Serving).await;
+    reporter.set_service_status("down", ServingStatus::NotServing).await;
+    let (listener, check) = listen(HealthCheck::Tcp).await;
+    tokio::spawn(Server::builder().serve_with_incoming(service, TcpIncoming::from(listener)));
+    for (service, expected) in
+        [("up", Ok(())), ("down", Err("gRPC NOT_SERVING")), ("other", Err("gRPC NotFound"))]
+    {
+        let kind = HealthCheck::Grpc { service: service.into(), tls: false };
+        assert_eq!(probe(&[Check { kind, ..check.clone() }]).await, expected.map_err(String::from));
+    }
 }
 
 #[tokio::test]
@@ -95,7 +144,7 @@ async fn every_check_must_pass() {
 #[tokio::test]
 async fn a_hung_site_fails_after_three_seconds_and_only_new_checks_or_a_stall_start_afresh() {
     let reporter = Arc::new(Reporter::new());
-    let prober = Prober::new(true, reporter.clone()).unwrap();
+    let prober = Prober::new(true, reporter.clone());
     let (_never_answers, hung) = listen(http()).await;
     let (subject, subjects) = watch::channel(Subject { checks: vec![hung.clone()], ..Subject::default() });
     let (publish, mut published) = tokio::sync::mpsc::unbounded_channel::<Option<ProbeResult>>();

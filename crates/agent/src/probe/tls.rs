@@ -1,30 +1,63 @@
-//! TLS for probes. Like the kubelet's, they accept any certificate: they send nothing secret, and the
-//! agent cannot know which authority an app's clients trust.
+//! TLS for probes. Like the kubelet's, they accept any certificate unless the check names a CA: they send
+//! nothing secret, and the agent cannot know which authority an app's clients trust.
 
 use std::sync::Arc;
 
+use outrigger_model::CheckOptions;
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, SignatureScheme,
+    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
         Resumption,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
     },
-    crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, ServerName, UnixTime},
+    crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms},
+    pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
 };
-use tokio_rustls::TlsConnector;
+use tokio::net::TcpStream;
+use tokio_rustls::{TlsConnector, client::TlsStream};
 
-pub fn connector() -> Result<TlsConnector, Error> {
-    let provider = crypto::aws_lc_rs::default_provider();
-    let verifier = Arc::new(AnyCertificate(provider.signature_verification_algorithms));
-    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(verifier)
-        .with_no_client_auth();
-    // Each probe stands for a new client.
-    config.resumption = Resumption::disabled();
-    Ok(TlsConnector::from(Arc::new(config)))
+pub struct Tls {
+    provider: Arc<CryptoProvider>,
+}
+
+impl Tls {
+    pub fn new() -> Self {
+        Self { provider: Arc::new(crypto::aws_lc_rs::default_provider()) }
+    }
+
+    pub async fn connect(
+        &self,
+        stream: TcpStream,
+        host: &str,
+        options: &CheckOptions,
+        is_grpc: bool,
+    ) -> Result<TlsStream<TcpStream>, String> {
+        let name = ServerName::try_from(host.to_owned()).map_err(|_| "the hostname is no TLS name")?;
+        let mut config = self.config(options.ca.as_deref()).map_err(|_| "TLS cannot be set up")?;
+        // Each probe stands for a new client.
+        config.resumption = Resumption::disabled();
+        config.alpn_protocols.extend(is_grpc.then(|| b"h2".to_vec()));
+        TlsConnector::from(Arc::new(config)).connect(name, stream).await.map_err(|error| {
+            match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+                Some(Error::InvalidCertificate(_)) => {
+                    "its certificate is expired, or not the CA's for that host".into()
+                }
+                _ => "TLS handshake failed".into(),
+            }
+        })
+    }
+
+    fn config(&self, ca: Option<&str>) -> Result<ClientConfig, Error> {
+        let builder = ClientConfig::builder_with_provider(self.provider.clone())
+            .with_safe_default_protocol_versions()?;
+        let Some(pem) = ca else {
+            let verifier = Arc::new(AnyCertificate(self.provider.signature_verification_algorithms));
+            return Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth());
+        };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+        Ok(builder.with_root_certificates(roots).with_no_client_auth())
+    }
 }
 
 #[derive(Debug)]

@@ -1,29 +1,43 @@
-//! When one app's objects are applied: on a new goal, after a failure, and again from time to time.
+//! When one app's objects are applied: on a new goal, on drift, after a failure, and from time to time.
 
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
+use futures::{
+    FutureExt, StreamExt,
+    stream::{self, BoxStream, SelectAll},
+};
+use outrigger_manifests::Bundle;
 use outrigger_model::{AppId, RevisionId};
-use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{Brief, Context, Goal, LastPass};
-use crate::{apply::Applier, backoff::Backoff, member::ApiError, object::ObjectKey};
+use crate::{
+    apply::{Applier, Order},
+    backoff::Backoff,
+    member::{ApiError, Member},
+    object::{ObjectKey, ObjectRef},
+};
 
+/// For what no watch shows, such as a kind that the agent may not watch.
 const RESYNC: Duration = Duration::from_secs(180);
-/// Lets the watches show what was just created, and paces a fight with whatever keeps deleting it.
-const SETTLE: Duration = Duration::from_secs(1);
+/// Gathers a burst of changes, and paces a fight with whatever keeps making them.
+const SETTLE: Duration = Duration::from_millis(500);
 const LONGEST_APPLY_RETRY: Duration = Duration::from_secs(15);
 const LONGEST_FETCH_RETRY: Duration = Duration::from_secs(2);
 
 pub(super) async fn keep_converged(
     context: &Context,
     app: &AppId,
-    applier: &Applier,
+    mut applier: Applier,
     mut brief: watch::Receiver<Brief>,
     last_pass: watch::Sender<LastPass>,
 ) {
-    let mut held: Option<(RevisionId, Vec<Value>)> = None;
+    let mut held: Option<(RevisionId, Bundle)> = None;
     let mut backoff = Backoff::up_to(LONGEST_APPLY_RETRY);
+    let mut watched = Watched::default();
     loop {
         let goal = brief.borrow_and_update().goal();
         // If that other goal comes back, its old outcome will no longer be true.
@@ -31,15 +45,17 @@ pub(super) async fn keep_converged(
         // A pass is never interrupted for a new goal: its writes could land after those of the next.
         let outcome = match (&goal, &held) {
             (Goal::Remove, _) => applier.remove().await,
-            (Goal::Run { revision, trusted }, Some((id, bodies))) if id == revision => {
-                applier.apply(revision, bodies, *trusted).await
+            (Goal::Release, _) => applier.release().await,
+            (Goal::Run { copy, labels }, Some((id, bundle))) if *id == copy.revision => {
+                applier.apply(Order { app, copy, labels, bundle }).await
             }
-            (Goal::Run { revision, .. }, _) => {
+            (Goal::Run { copy, .. }, _) => {
                 // The inventory lets a restarted agent report its site while it fetches. If it cannot
                 // be read, the pass will say so.
-                let fetching = async { tokio::join!(fetch(context, app, revision), applier.load()).0 };
+                let fetching =
+                    async { tokio::join!(fetch(context, app, &copy.revision, false), applier.load()).0 };
                 tokio::select! {
-                    bodies = fetching => held = Some((revision.clone(), bodies)),
+                    bundle = fetching => held = Some((copy.revision.clone(), bundle)),
                     () = superseded(&mut brief, &goal) => {}
                 }
                 continue;
@@ -47,29 +63,32 @@ pub(super) async fn keep_converged(
         };
         let pass = Some((goal.clone(), outcome.clone()));
         if last_pass.send_if_modified(|last| std::mem::replace(last, pass) != *last) {
-            match (&goal, &outcome) {
-                (_, Err(error)) => {
-                    tracing::warn!(%app, %error, "could not carry out an assignment; retrying")
-                }
-                (Goal::Run { revision, .. }, Ok(())) => {
-                    tracing::info!(%app, revision = revision.short(), "applied")
-                }
-                (Goal::Remove, Ok(())) => tracing::info!(%app, "removed"),
-            }
+            log(app, &goal, &outcome);
         }
+        watched.follow(&*context.member, applier.objects());
         tokio::select! {
-            () = next_pass_is_due(context, applier, &goal, &outcome, &mut backoff) => {}
+            () = next_pass_is_due(&goal, &outcome, &mut backoff) => {}
+            () = watched.drift(&applier) => {}
             () = superseded(&mut brief, &goal) => backoff.reset(),
         }
     }
 }
 
-async fn fetch(context: &Context, app: &AppId, revision: &RevisionId) -> Vec<Value> {
+fn log(app: &AppId, goal: &Goal, outcome: &Result<(), ApiError>) {
+    match (goal, outcome) {
+        (_, Err(error)) => tracing::warn!(%app, %error, "could not carry out an assignment; retrying"),
+        (Goal::Run { copy, .. }, Ok(())) => tracing::info!(%app, revision = copy.revision.short(), "applied"),
+        (Goal::Remove, Ok(())) => tracing::info!(%app, "removed"),
+        (Goal::Release, Ok(())) => tracing::info!(%app, "left running"),
+    }
+}
+
+pub async fn fetch(context: &Context, app: &AppId, revision: &RevisionId, without_secrets: bool) -> Bundle {
     let mut backoff = Backoff::up_to(LONGEST_FETCH_RETRY);
     let mut last_cause = String::new();
     loop {
-        let cause = match context.revisions.fetch(revision).await {
-            Ok(bodies) => return bodies,
+        let cause = match context.revisions.fetch(revision, without_secrets).await {
+            Ok(bundle) => return bundle,
             Err(error) => format!("{error:#}"),
         };
         if cause != last_cause {
@@ -86,27 +105,66 @@ async fn superseded(brief: &mut watch::Receiver<Brief>, goal: &Goal) {
     }
 }
 
-async fn next_pass_is_due(
-    context: &Context,
-    applier: &Applier,
-    goal: &Goal,
-    outcome: &Result<(), ApiError>,
-    backoff: &mut Backoff,
-) {
+async fn next_pass_is_due(goal: &Goal, outcome: &Result<(), ApiError>, backoff: &mut Backoff) {
     if outcome.is_err() {
         return backoff.wait().await;
     }
     backoff.reset();
-    if *goal == Goal::Remove {
-        return std::future::pending().await;
+    match goal {
+        // Jitter, so that apps that started together do not resync together.
+        Goal::Run { .. } => tokio::time::sleep(RESYNC.mul_f64(rand::random_range(0.8..1.2))).await,
+        Goal::Remove | Goal::Release => std::future::pending().await,
     }
-    let installed = applier.subscribe().borrow().clone();
-    let objects = installed.into_iter().flat_map(|installed| installed.inventory.objects);
-    let keys: Vec<ObjectKey> = objects.map(|object| object.key).collect();
-    tokio::time::sleep(SETTLE).await;
-    let mut view = context.view.clone();
-    let one_disappeared = view.wait_for(|view| keys.iter().any(|key| view.lacks(key)));
-    // Jitter, so that apps that started together do not resync together.
-    let resync = RESYNC.mul_f64(rand::random_range(0.8..1.2));
-    let _ = tokio::time::timeout(resync, one_disappeared).await;
+}
+
+/// The app's objects, and word of each change to them.
+#[derive(Default)]
+struct Watched {
+    objects: Vec<ObjectRef>,
+    changes: SelectAll<BoxStream<'static, Vec<ObjectKey>>>,
+}
+
+impl Watched {
+    fn follow<'a>(&mut self, member: &dyn Member, objects: impl Iterator<Item = &'a ObjectRef>) {
+        let objects = Vec::from_iter(objects.cloned());
+        if objects == self.objects {
+            return;
+        }
+        let mut kinds = BTreeMap::<_, (&ObjectRef, Vec<ObjectKey>)>::new();
+        for object @ ObjectRef { key, .. } in &objects {
+            kinds
+                .entry((&key.group, &key.kind, &key.namespace))
+                .or_insert((object, Vec::new()))
+                .1
+                .push(key.clone());
+        }
+        let streams = kinds.into_values().map(|(example, keys)| {
+            // Something may have happened between the pass and now.
+            let changes = stream::iter([None]).chain(member.changes(example));
+            let ours = changes.map(move |changed| {
+                Vec::from_iter(
+                    keys.iter().filter(|key| changed.iter().all(|changed| changed == *key)).cloned(),
+                )
+            });
+            ours.filter(|keys| std::future::ready(!keys.is_empty())).boxed()
+        });
+        // The new subscriptions come first, so that a watch that both need runs on.
+        self.changes = streams.collect();
+        self.objects = objects;
+    }
+
+    /// Keeps the objects' health current, and returns when one is no longer as it was applied.
+    async fn drift(&mut self, applier: &Applier) {
+        while let Some(first) = self.changes.next().await {
+            tokio::time::sleep(SETTLE).await;
+            let mut keys = BTreeSet::from_iter(first);
+            while let Some(Some(more)) = self.changes.next().now_or_never() {
+                keys.extend(more);
+            }
+            if applier.inspect(&keys).await {
+                return;
+            }
+        }
+        std::future::pending().await
+    }
 }

@@ -2,20 +2,22 @@
 
 mod converge;
 mod observe;
+mod proxies;
 mod resolve;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use outrigger_model::{AppId, Intent, RevisionId, Work};
-use serde_json::Value;
+use outrigger_manifests::Bundle;
+use outrigger_model::{AppId, Intent, RevisionId, SiteCopy, Work};
 use tokio::{
     sync::watch,
     task::{AbortHandle, JoinSet},
 };
 
+pub use self::converge::fetch;
 use crate::{
-    apply::Applier,
+    apply::{Applier, Claims},
     backoff::Backoff,
     hubs::LatestWork,
     member::{ApiError, Member, View},
@@ -26,12 +28,13 @@ use crate::{
 
 #[async_trait]
 pub trait Revisions: Send + Sync + 'static {
-    async fn fetch(&self, revision: &RevisionId) -> anyhow::Result<Vec<Value>>;
+    async fn fetch(&self, revision: &RevisionId, without_secrets: bool) -> anyhow::Result<Bundle>;
 }
 
 #[derive(Clone)]
 pub struct Context {
     pub member: Arc<dyn Member>,
+    pub claims: Arc<Claims>,
     pub revisions: Arc<dyn Revisions>,
     pub view: watch::Receiver<View>,
     pub prober: Arc<Prober>,
@@ -43,21 +46,22 @@ pub struct Context {
 struct Brief {
     intent: Intent,
     addresses: Vec<String>,
+    labels: BTreeMap<String, String>,
 }
 
 /// The part of a brief that decides what is in the member.
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Goal {
-    Run { revision: RevisionId, trusted: bool },
+    Run { copy: SiteCopy, labels: BTreeMap<String, String> },
     Remove,
+    Release,
 }
 
 impl Brief {
     fn goal(&self) -> Goal {
         match &self.intent {
-            Intent::Run { revision, trusted, .. } => {
-                Goal::Run { revision: revision.clone(), trusted: *trusted }
-            }
+            Intent::Run { copy, .. } => Goal::Run { copy: copy.clone(), labels: self.labels.clone() },
+            Intent::Release => Goal::Release,
             Intent::Remove => Goal::Remove,
         }
     }
@@ -76,9 +80,10 @@ pub async fn run_assignments(context: Context, mut work: LatestWork) {
     loop {
         let latest = work.borrow_and_update().clone();
         let is_news = |latest: &Arc<Work>| {
-            obeyed
-                .as_ref()
-                .is_none_or(|old| old.assignments != latest.assignments || old.addresses != latest.addresses)
+            obeyed.as_ref().is_none_or(|old| {
+                (&old.assignments, &old.addresses, &old.labels)
+                    != (&latest.assignments, &latest.addresses, &latest.labels)
+            })
         };
         if let Some(latest) = latest.filter(is_news) {
             // First, so that after a restart no hub that is behind can undo what is done next.
@@ -96,7 +101,11 @@ pub async fn run_assignments(context: Context, mut work: LatestWork) {
             let mut unassigned = std::mem::take(&mut sites);
             for assignment in &latest.assignments {
                 let app = &assignment.app;
-                let wanted = Brief { intent: assignment.intent.clone(), addresses: latest.addresses.clone() };
+                let wanted = Brief {
+                    intent: assignment.intent.clone(),
+                    addresses: latest.addresses.clone(),
+                    labels: latest.labels.clone(),
+                };
                 let (brief, task) =
                     unassigned.remove(app).or_else(|| sites.remove(app)).unwrap_or_else(|| {
                         let (brief, receiver) = watch::channel(wanted.clone());
@@ -124,10 +133,11 @@ pub async fn run_assignments(context: Context, mut work: LatestWork) {
 }
 
 async fn run_site(context: Context, app: AppId, brief: watch::Receiver<Brief>) {
-    let applier = Applier::new(context.member.clone(), app.clone());
+    let applier = Applier::new(context.member.clone(), context.claims.clone(), app.clone());
+    let installed = applier.subscribe();
     let (last_pass, passes) = watch::channel(None);
     tokio::select! {
-        () = observe::report(&context, &app, brief.clone(), applier.subscribe(), passes) => {}
-        () = converge::keep_converged(&context, &app, &applier, brief, last_pass) => {}
+        () = observe::report(&context, &app, brief.clone(), installed, passes) => {}
+        () = converge::keep_converged(&context, &app, applier, brief, last_pass) => {}
     }
 }

@@ -1,14 +1,14 @@
 //! Reporting one site's health, afresh whenever anything that it depends on changes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use outrigger_model::{AppId, Availability, Check, Intent, ProbeResult, ProbeTiming, SiteReport};
 use tokio::sync::watch;
 
-use super::{Brief, Context, LastPass, resolve};
+use super::{Brief, Context, LastPass, proxies, resolve};
 use crate::{
     apply::Installed,
-    health::{self, Assessment, Facts, Resolved},
+    health::{self, Assessment, Facts, Proxies, Resolved},
     member::ApiError,
     probe::Subject,
 };
@@ -28,6 +28,9 @@ pub(super) async fn report(
     let (probed, mut own_probe) = watch::channel::<OwnProbe>(None);
     let (hostnames, wanted_hostnames) = watch::channel(BTreeSet::new());
     let (resolver, mut resolved) = watch::channel(Resolved::new());
+    let (proxy_sender, mut proxies) = watch::channel(Proxies::new());
+    let following =
+        proxies::keep_current(&*context.member, app, brief.clone(), installed.clone(), proxy_sender);
     let probing = context.prober.follow(subjects, |checks, result| {
         let earlier = probed
             .borrow()
@@ -37,7 +40,7 @@ pub(super) async fn report(
     });
     let reporting = async {
         let (mut view, mut stalled) = (context.view.clone(), reporter.subscribe_to_stalls());
-        let mut previous = None;
+        let (mut previous, mut have_been_ready) = (None, BTreeSet::new());
         loop {
             let stalls = reporter.stalls();
             let mut timing = ProbeTiming::default();
@@ -49,15 +52,19 @@ pub(super) async fn report(
                     timing = wanted;
                 }
                 match &brief.intent {
-                    Intent::Remove => Assessment { report: pass.map(removal), ..Assessment::default() },
-                    Intent::Run { revision, routes, new_routes, .. } => health::assess(&Facts {
+                    Intent::Remove | Intent::Release => {
+                        Assessment { report: pass.map(removal), ..Assessment::default() }
+                    }
+                    Intent::Run { copy, routes, new_routes, .. } => health::assess(&Facts {
                         app,
-                        wanted: revision,
+                        wanted: &copy.revision,
                         routes,
                         new_routes,
                         addresses: &brief.addresses,
                         view: &view.borrow_and_update(),
                         resolved: &resolved.borrow_and_update(),
+                        proxies: &proxies.borrow_and_update(),
+                        have_been_ready: &have_been_ready,
                         installed: installed.as_ref(),
                         pass,
                         probe: own_probe
@@ -69,6 +76,7 @@ pub(super) async fn report(
                 }
             };
             previous = assessment.report.as_ref().map(|report| report.availability);
+            have_been_ready = assessment.have_been_ready;
             reporter.set_site(app, assessment.report);
             // Eager only until it passes. Endpoints that go and come back make it so again.
             set(&subject, Subject { checks: assessment.checks, eager: true, timing });
@@ -79,13 +87,14 @@ pub(super) async fn report(
                 Ok(()) = last_pass.changed() => {}
                 Ok(()) = view.changed() => {}
                 Ok(()) = resolved.changed() => {}
+                Ok(()) = proxies.changed() => {}
                 Ok(()) = own_probe.changed() => {}
                 Ok(()) = stalled.changed() => {}
                 else => return,
             }
         }
     };
-    tokio::join!(reporting, probing, resolve::keep_resolved(wanted_hostnames, resolver));
+    tokio::join!(reporting, probing, following, resolve::keep_resolved(wanted_hostnames, resolver));
 }
 
 fn set<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
@@ -98,13 +107,7 @@ fn removal(pass: &Result<(), ApiError>) -> SiteReport {
         Err(ApiError::Rejected(cause)) => {
             (Availability::Unavailable, "it cannot be removed", Some(cause.clone()))
         }
-        Err(ApiError::Unavailable(_)) => (Availability::Unavailable, "retrying its removal", None),
+        Err(_) => (Availability::Unavailable, "retrying its removal", None),
     };
-    SiteReport {
-        availability,
-        detail: detail.into(),
-        converged: None,
-        apply_error,
-        front_doors: BTreeMap::new(),
-    }
+    SiteReport { apply_error, ..SiteReport::new(availability, detail) }
 }

@@ -77,13 +77,18 @@ fn run(number: u8) -> Option<Intent> {
         hostname: "web.global.test".parse().unwrap(),
         backend: Backend::Service { name: "web".into(), port: 80 },
         check: HealthCheck::Http { path: "/".into() },
+        check_options: Default::default(),
         ttl: Duration::from_secs(5),
     };
     Some(Intent::Run {
-        revision: revision(number),
+        copy: SiteCopy {
+            revision: revision(number),
+            shape: Default::default(),
+            trusted: false,
+            conduct: Default::default(),
+        },
         routes: vec![route],
         new_routes: [].into(),
-        trusted: false,
         timing: Default::default(),
     })
 }
@@ -199,8 +204,13 @@ async fn hubs_are_learned_remembered_and_asked_for_what_another_lacks() {
     let (eu, us) = (Hub::start("eu", fleet.clone()).await, Hub::start("us", fleet).await);
     us.hold(&revision(1), &web(port, json!(1)));
     assign(&eu, 1, run(1));
-    let front_door = FrontDoor { addresses: [Ipv4Addr::LOCALHOST.into()].into(), port };
-    let check = Check { hostname: "web.global.test".parse().unwrap(), front_door, kind: HealthCheck::Tcp };
+    let front_door = FrontDoor::new([Ipv4Addr::LOCALHOST.into()], port);
+    let check = Check {
+        hostname: "web.global.test".parse().unwrap(),
+        front_door,
+        kind: HealthCheck::Tcp,
+        options: Default::default(),
+    };
     let target = ProbeTarget {
         app: app(),
         cluster: "us-1".parse().unwrap(),

@@ -1,7 +1,10 @@
 //! From a resource to the model. Nothing is taken on trust, since a folder has no API server before it.
 
 mod app;
+mod content;
 mod duration;
+mod placement;
+mod route;
 mod shape;
 #[cfg(test)]
 mod tests;
@@ -9,7 +12,7 @@ mod tests;
 use std::{collections::BTreeMap, fmt::Display, net::IpAddr, str::FromStr};
 
 pub use app::{AppDraft, to_app};
-use outrigger_model::{ClusterName, Hostname, Member, NameServer, Region, Zone, ZoneName};
+use outrigger_model::{ClusterName, Hostname, Member, NameServer, Region, Taint, Zone, ZoneName};
 use serde_json::Value;
 
 use crate::{ClusterMemberSpec, DNSZoneSpec, Kind};
@@ -49,6 +52,12 @@ pub fn to_member(resource: &Value) -> Result<(ClusterName, Member), Invalid> {
         trusted_namespaces: each("spec.trustedNamespaces", &spec.trusted_namespaces, |field, text| {
             dns_label(field, text)
         })?,
+        zone: spec.zone.as_ref().map(|zone| dns_label("spec.zone", zone)).transpose()?,
+        taints: Vec::from_iter(spec.taints.iter().map(|taint| Taint {
+            key: taint.key.clone(),
+            value: taint.value.clone().unwrap_or_default(),
+            effect: placement::effect(&taint.effect),
+        })),
     };
     Ok((name(resource)?, member))
 }
@@ -81,6 +90,19 @@ fn dns_label(field: &str, text: &str) -> Result<String, Invalid> {
         Ok(_) => Ok(text.to_owned()),
         Err(error) => Err(Invalid::new(field, outrigger_model::InvalidName { what: "name", ..error })),
     }
+}
+
+/// It becomes part of a URL. Unlike a hostname's, its parts may be of any length.
+fn object_name(field: &str, name: &str) -> Result<String, Invalid> {
+    let is_part = |part: &str| {
+        !part.is_empty() && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    if name.split('.').all(is_part) { Ok(name.to_owned()) } else { Err(not_a_name(field, name)) }
+}
+
+fn not_a_name(field: &str, name: &str) -> Invalid {
+    let rule = "lower-case letters, digits and inner hyphens, in dot-separated parts of up to 63";
+    Invalid::new(field, format!("{name:?} is not a valid name: use {rule}"))
 }
 
 fn labels(resource: &Value) -> Result<BTreeMap<String, String>, Invalid> {

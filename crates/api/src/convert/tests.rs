@@ -1,6 +1,9 @@
 use std::time::Duration;
 
-use outrigger_model::{ActiveCount, AppSpec, Failback, FailoverMode, HealthCheck, LabelTest, ProbeTiming};
+use outrigger_model::{
+    ActiveCount, AppSpec, Backend, Conduct, Division, Failback, FailoverMode, HealthCheck, LabelTest,
+    Placement, ProbeTiming, RolloutPolicy, Spread, Toleration,
+};
 
 use super::*;
 use crate::read_objects;
@@ -29,7 +32,7 @@ fn what_is_given_reaches_the_model() {
         routes: [{hostname: a.test, service: {name: web, port: 443}, healthCheck: {https: {path: '/up?x=1'}}}],
         failover: {mode: Manual, failback: Automatic, failbackAfter: 2m, probe: {interval: 500ms, failures: 2},
           tolerate: 1m30s, startTimeout: 1.5h, drain: 250ms}");
-    let AppSpec { placement, routes, failover } = spec.unwrap().spec;
+    let AppSpec { placement, routes, failover, .. } = spec.unwrap().spec;
     assert_eq!(
         (placement.active, placement.standby, placement.prefer[0].as_str()),
         (ActiveCount::All, 0, "us-1")
@@ -43,6 +46,36 @@ fn what_is_given_reaches_the_model() {
     assert_eq!((failover.failback, failover.failback_after.as_secs()), (Failback::Automatic, 120));
     let ProbeTiming { interval, timeout, failures } = failover.probe;
     assert_eq!((interval.as_millis(), timeout.as_millis(), failures), (500, 500, 2));
+}
+
+#[test]
+fn what_is_given_of_placing_upgrading_and_conduct_reaches_the_model() {
+    let spec = app("placement: {allowedRegions: [eu], tolerations: [{key: gpu, operator: Exists}], ignoreCapacity: true,
+          spread: {maxPerZone: 2}, replicas: {mode: ByCapacity, standbyPercent: 25}},
+        routes: [{hostname: a.test, gateway: {name: edge}, healthCheck: {https: {statuses: [204, 400-404]}, port: 8443}}],
+        rollout: {strategy: AllAtOnce, soak: 1s, timeout: 2s, rollback: Automatic, history: 5}, priority: -7,
+        suspend: true, serviceAccountName: ci, adoptionPolicy: IfUnowned, deletionPolicy: Orphan");
+    let AppSpec { placement, routes, rollout, priority, conduct, orphans, .. } = spec.unwrap().spec;
+    let expected = Placement {
+        allowed_regions: vec!["eu".parse().unwrap()],
+        tolerations: vec![Toleration { key: Some("gpu".into()), value: None, effect: None }],
+        spread: Spread { max_per_region: None, max_per_zone: Some(2) },
+        division: Division::ByCapacity,
+        standby_percent: 25,
+        ignore_capacity: true,
+        ..Placement::default()
+    };
+    assert_eq!(placement, expected);
+    assert_eq!(
+        routes[0].backend,
+        Backend::Gateway { namespace: "demo".into(), name: "edge".into(), port: 443 }
+    );
+    let options = &routes[0].check_options;
+    assert_eq!((options.port, &options.statuses[..]), (Some(8443), &[(204, 204), (400, 404)][..]));
+    let (soak, timeout) = (Duration::from_secs(1), Duration::from_secs(2));
+    assert_eq!(rollout, RolloutPolicy { all_at_once: true, soak, timeout, rolls_back: true, history: 5 });
+    assert_eq!(conduct, Conduct { service_account: Some("ci".into()), adopts: true, is_suspended: true });
+    assert_eq!((priority, orphans), (-7, true));
 }
 
 #[test]
@@ -72,7 +105,24 @@ fn an_invalid_app_names_the_field() {
             "manifests: [{apiVersion: v1, kind: A, metadata: {}}]".to_owned(),
             "spec.manifests[0].metadata.name: is required",
         ),
-        ("routes: [{hostname: a.test}]".to_owned(), "spec.routes[0].service: is required"),
+        ("routes: [{hostname: a.test}]".to_owned(), "spec.routes[0]: set exactly one"),
+        (route("healthCheck: {tcp: {}, ca: x}"), "spec.routes[0].healthCheck.ca: "),
+        (route("healthCheck: {https: {}, ca: x}"), "spec.routes[0].healthCheck.ca: "),
+        (
+            route("healthCheck: {http: {statuses: [299-200]}}"),
+            "spec.routes[0].healthCheck.http.statuses[0]: ",
+        ),
+        (
+            route(r#"healthCheck: {http: {headers: {a: "b\r\nc: d"}}}"#),
+            "spec.routes[0].healthCheck.http.headers",
+        ),
+        ("placement: {replicas: {weights: [{weight: 1}]}}".to_owned(), "spec.placement.replicas.weights: "),
+        ("health: [{target: {kind: A}, healthy: 'self.'}]".to_owned(), "spec.health[0].healthy: "),
+        ("health: [{target: {kind: Secret}, healthy: 'true'}]".to_owned(), "spec.health[0].target"),
+        (
+            "overrides: [{patches: [{target: {kind: A}, json: [{op: x}]}]}]".to_owned(),
+            "spec.overrides[0].patches[0].json",
+        ),
         (route("hostname: A.test"), "spec.routes[0].hostname: \"A.test\" is not a valid hostname"),
         (route("service: {name: web, port: 65536}"), "spec.routes[0].service.port: must be at most 65535"),
         (route("ttl: 999ms"), "spec.routes[0].ttl: \"999ms\" is not a duration from 1s"),

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    GlobalAppStatus, Placement, Route,
-    rules::{duration_from, exactly_one_of, rule},
+    GlobalAppStatus, HealthRule, IgnoredFields, Override, Placement, Route,
+    rules::{DOTTED, duration_from, exactly_one_of, rule},
 };
 
 pub(crate) const MAX_INLINE_OBJECTS: usize = 500;
@@ -49,6 +49,61 @@ pub struct GlobalAppSpec {
     pub routes: Vec<Route>,
     /// When traffic moves, and how long each step may take.
     pub failover: Option<Failover>,
+    /// How a new revision goes from site to site.
+    pub rollout: Option<Rollout>,
+    /// Changes to the objects in some sites, applied in this order. An edit here makes a new revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub overrides: Vec<Override>,
+    /// Rules that say when an object is healthy, in place of the built-in ones. The first that matches counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub health: Vec<HealthRule>,
+    /// Fields that are set when an object is created, and left to others from then on. An autoscaled
+    /// workload's replicas and a webhook's caBundle need no entry.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub ignore_fields: Vec<IgnoredFields>,
+    /// When clusters are short of room, the app with the higher priority gets it first. Nothing that runs is
+    /// evicted. Default: 0.
+    #[schemars(range(min = -1_000_000_000, max = 1_000_000_000))]
+    pub priority: Option<i32>,
+    /// Stop all writes to the members. Traffic still fails over to a site that runs. An app that is deleted
+    /// while suspended is left running. Default: false.
+    pub suspend: Option<bool>,
+    /// A ServiceAccount in the app's namespace in each member. The agent applies the objects as that account,
+    /// with its rights. Default: the agent's own.
+    #[schemars(length(max = 253), pattern(DOTTED))]
+    pub service_account_name: Option<String>,
+    /// With Never (the default), an object that exists already stalls the app. With IfUnowned it is taken
+    /// over in place, unless it is another GlobalApp's.
+    #[schemars(extend("enum" = ["Never", "IfUnowned"]))]
+    pub adoption_policy: Option<String>,
+    /// With Delete (the default), deleting the GlobalApp removes its objects from every member. With Orphan
+    /// they are left running. Its DNS names go either way.
+    #[schemars(extend("enum" = ["Delete", "Orphan"]))]
+    pub deletion_policy: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    /// With SiteBySite (the default), standbys go first, and each site must be healthy before the next.
+    #[schemars(extend("enum" = ["SiteBySite", "AllAtOnce"]))]
+    pub strategy: Option<String>,
+    /// How long a site must stay healthy on the new revision. Default: 10s.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("0s")))]
+    pub soak: Option<String>,
+    /// How long a site may take to become healthy before the rollout stops. Default: 5m.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
+    pub timeout: Option<String>,
+    /// With Manual (the default), a rollout that has stopped waits for a fix or `outrigger app rollback`.
+    /// With Automatic, the last good revision is restored.
+    #[schemars(extend("enum" = ["Automatic", "Manual"]))]
+    pub rollback: Option<String>,
+    /// How many good revisions are kept to roll back to, the current one included. Default: 3.
+    #[schemars(range(min = 1, max = 10))]
+    pub history: Option<i32>,
 }
 
 fn inline_objects(_: &mut SchemaGenerator) -> Schema {

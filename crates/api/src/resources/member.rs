@@ -31,4 +31,24 @@ pub struct ClusterMemberSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 256), inner(length(max = 63), pattern(LABEL)))]
     pub trusted_namespaces: Vec<String>,
+    /// A failure domain inside the region. An app's sites in one region go to different zones where they can.
+    #[schemars(length(max = 63), pattern(LABEL))]
+    pub zone: Option<String>,
+    /// Keeps out the apps that do not tolerate them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub taints: Vec<Taint>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Taint {
+    /// What a toleration names.
+    #[schemars(length(min = 1, max = 317))]
+    pub key: String,
+    /// Default: empty.
+    #[schemars(length(max = 63))]
+    pub value: Option<String>,
+    /// With NoSchedule, no new site starts here. With NoExecute, sites also leave, once they are replaced.
+    #[schemars(extend("enum" = ["NoSchedule", "NoExecute"]))]
+    pub effect: String,
 }

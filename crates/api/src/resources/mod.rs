@@ -3,6 +3,7 @@
 //! Every list and string has a bound, or the API server would find the CEL rules too costly.
 
 mod app;
+mod content;
 mod member;
 mod placement;
 mod route;
@@ -11,6 +12,7 @@ mod status;
 mod zone;
 
 pub use app::*;
+pub use content::*;
 pub use member::*;
 pub use placement::*;
 pub use route::*;

@@ -1,20 +1,30 @@
 //! The DNS names of a GlobalApp, and how each is checked.
 
-use schemars::JsonSchema;
+use std::collections::BTreeMap;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::rules::{DOTTED, LABEL, duration_from, exactly_one_of};
 
-/// One DNS name, and the Service behind it.
+/// One DNS name, and what serves it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = exactly_one_of(&["service", "ingress", "gateway"])))]
 pub struct Route {
     /// The name that clients resolve, inside a DNSZone's domain, in lower case and with no final dot.
     #[schemars(length(max = 253), pattern(DOTTED))]
     pub hostname: String,
-    /// The Service that takes the traffic in each cluster.
-    pub service: ServiceBackend,
-    /// How other regions probe each site's front door. Default: a TCP connect.
+    /// The Service that takes the traffic in each cluster, at its load balancer's address, its external IPs or
+    /// its node port.
+    pub service: Option<ServiceBackend>,
+    /// An Ingress, at the address in its status or else the ClusterMember's addresses.
+    pub ingress: Option<IngressBackend>,
+    /// A Gateway, likewise.
+    pub gateway: Option<GatewayBackend>,
+    /// How other regions probe each site's front door. Default: a TCP connect. For an Ingress or a Gateway,
+    /// a GET of / that passes on any status below 500.
     pub health_check: Option<HealthCheck>,
     /// How long resolvers may keep an answer, which adds to the time that a failover takes. Default: 5s.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
@@ -32,14 +42,49 @@ pub struct ServiceBackend {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[schemars(extend("x-kubernetes-validations" = exactly_one_of(&["tcp", "http", "https"])))]
+pub struct IngressBackend {
+    /// The name of an Ingress in the app's namespace.
+    #[schemars(length(max = 253), pattern(DOTTED))]
+    pub name: String,
+    /// The port on which its controller takes clients. Default: 443 if the check uses TLS, else 80.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GatewayBackend {
+    /// The name of a Gateway: the app's own, or a shared one that the app's HTTPRoutes attach to.
+    #[schemars(length(max = 253), pattern(DOTTED))]
+    pub name: String,
+    /// Default: the app's.
+    #[schemars(length(max = 63), pattern(LABEL))]
+    pub namespace: Option<String>,
+    /// The port of one of its listeners. Default: 443 if the check uses TLS, else 80.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = exactly_one_of(&["tcp", "http", "https", "grpc"])))]
 pub struct HealthCheck {
     /// Passes when a connection opens. Write it as `tcp: {}`.
     pub tcp: Option<TcpCheck>,
-    /// A GET with the route's hostname as Host. Passes on a status from 200 to 399.
+    /// A GET. It follows no redirect.
     pub http: Option<HttpCheck>,
-    /// The same over TLS, with the hostname as SNI. Like the kubelet, it accepts any certificate.
+    /// The same over TLS.
     pub https: Option<HttpCheck>,
+    /// Calls grpc.health.v1.Health/Check, and passes on SERVING.
+    pub grpc: Option<GrpcCheck>,
+    /// The port to probe in place of the route's. Behind a Service, name one of its ports.
+    #[schemars(range(min = 1, max = 65535))]
+    pub port: Option<i32>,
+    /// The Host header and the TLS name. Default: the route's hostname.
+    #[schemars(length(max = 253), pattern(DOTTED))]
+    pub host: Option<String>,
+    /// PEM certificates, for a check over TLS. The site's must lead to one of them and name the host.
+    /// Default: like the kubelet, accept any.
+    #[schemars(length(max = 16384))]
+    pub ca: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -50,4 +95,25 @@ pub struct HttpCheck {
     /// The path to request, with any query, percent-encoded. Default: /.
     #[schemars(length(max = 1024), pattern("^/[-a-zA-Z0-9._~!$&'()*+,;=:@%/?]*$"))]
     pub path: Option<String>,
+    /// More request headers. Agents in other regions get them too, so put no secret here.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("maxProperties" = 16, "additionalProperties" = {"type": "string", "maxLength": 1024}))]
+    pub headers: BTreeMap<String, String>,
+    /// The statuses that pass, each a code or a range, such as "204" or "200-299". Default: "200-399".
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "statuses")]
+    pub statuses: Vec<Value>,
+}
+
+fn statuses(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "array", "maxItems": 16, "items": {"x-kubernetes-int-or-string": true}})
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GrpcCheck {
+    /// The service to ask about. Default: the whole server.
+    #[schemars(length(max = 253))]
+    pub service: Option<String>,
+    /// Default: false.
+    pub tls: Option<bool>,
 }

@@ -50,6 +50,9 @@ pub struct SiteStatus {
     pub phase: String,
     /// The start of the hash of the revision that the site is to run.
     pub revision: String,
+    /// What is amiss there, or what its rollout waits for.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
     /// When the cluster's agent had last reported, as of the last change to this status. It is not
     /// refreshed while nothing else changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]

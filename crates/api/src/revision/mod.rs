@@ -1,5 +1,7 @@
 //! Assembles an app's objects into a revision. Errors name objects and keys, and never quote a value.
 
+mod export;
+
 use std::{
     collections::{BTreeMap, HashMap},
     fmt,
@@ -8,25 +10,13 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::MultiGzDecoder;
-use outrigger_model::MAX_REVISION_BYTES;
+use outrigger_manifests::{Bundle, is_directions, is_secret, title};
+use outrigger_model::{MAX_OBJECTS, MAX_REVISION_BYTES, listed};
 use serde_json::Value;
 
-use crate::{AppDraft, Invalid, MAX_INPUT_BYTES, read_objects};
-
-/// Owner references go too: their UIDs mean nothing in a member, whose collector would delete the object.
-const SERVER_SET: [&str; 9] = [
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-    "selfLink",
-    "ownerReferences",
-];
-const SERVER_SET_ANNOTATIONS: [&str; 2] =
-    ["kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"];
+pub(crate) use self::export::drop_server_fields;
+use self::export::is_derived;
+use crate::{AppDraft, Found, Invalid, MAX_INPUT_BYTES, read_objects, yaml::MAX_DEPTH};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holder {
@@ -51,6 +41,14 @@ impl AppDraft {
     /// The objects as a JSON array, in the order in which they were declared. The same objects always give
     /// the same bytes. `find` returns a ConfigMap or a Secret of the app's namespace.
     pub fn revision<'a>(&self, find: impl Fn(&Reference) -> Option<&'a Value>) -> Result<Vec<u8>, Invalid> {
+        let json = self.bundle(find)?.into_json();
+        match json.len() <= MAX_REVISION_BYTES {
+            true => Ok(json),
+            false => Err(Invalid::new("spec.overrides", too_large())),
+        }
+    }
+
+    pub fn bundle<'a>(&self, find: impl Fn(&Reference) -> Option<&'a Value>) -> Result<Bundle, Invalid> {
         let mut revision = Revision::new(self.id.namespace());
         for (index, object) in self.manifests.iter().enumerate() {
             let field = format!("spec.manifests[{index}]");
@@ -72,41 +70,70 @@ impl AppDraft {
             let cause = "the app has no objects; add some, or set spec.allowEmpty to remove those it had";
             return Err(Invalid::new("spec.manifests", cause));
         }
-        Ok(Value::Array(revision.objects).to_string().into_bytes())
+        let bundle = Bundle { objects: revision.objects, directions: self.directions.clone() };
+        bundle.check(self.id.namespace()).map_err(|(field, cause)| Invalid::new(field, cause))?;
+        Ok(bundle)
     }
 }
 
-pub(crate) fn is_secret(object: &Value) -> bool {
-    object["apiVersion"] == "v1" && object["kind"] == "Secret"
+fn too_large() -> String {
+    format!("the objects exceed {} MiB as JSON; split the app", MAX_REVISION_BYTES >> 20)
 }
 
-pub(crate) struct Revision<'a> {
+/// An app's objects from a user's files, less those that a cluster made. An error names the file and line.
+pub fn take_objects(
+    input: &[Found],
+    namespace: &str,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Value>, String> {
+    let (derived, own): (Vec<_>, Vec<_>) = input.iter().partition(|found| is_derived(&found.object));
+    if !derived.is_empty() {
+        let titles = listed(derived.iter().map(|found| title(&found.object, namespace)));
+        warnings.push(format!("left out what the cluster made, and each member will make again: {titles}"));
+    }
+    let mut revision = Revision::new(namespace);
+    for found in own {
+        revision
+            .add(&found.place(), found.object.clone())
+            .map_err(|cause| format!("{}: {cause}", found.place()))?;
+    }
+    match revision.objects.is_empty() {
+        true => Err("the input holds no Kubernetes objects".to_owned()),
+        false => Ok(revision.objects),
+    }
+}
+
+struct Revision<'a> {
     namespace: &'a str,
-    pub objects: Vec<Value>,
+    objects: Vec<Value>,
     /// Where each object was declared, by group, kind, namespace and name.
     places: HashMap<[String; 4], String>,
     bytes: usize,
 }
 
 impl<'a> Revision<'a> {
-    pub fn new(namespace: &'a str) -> Self {
+    fn new(namespace: &'a str) -> Self {
         Self { namespace, objects: Vec::new(), places: HashMap::new(), bytes: 1 }
     }
 
-    pub fn add(&mut self, place: &str, mut object: Value) -> Result<(), String> {
+    fn add(&mut self, place: &str, mut object: Value) -> Result<(), String> {
         let identity = self.identify(&object)?;
         let title = format!("{} {}", identity[1], identity[3]);
         if let Some(first) = self.places.insert(identity, place.to_owned()) {
             return Err(format!("{title} is declared twice; the first is in {first}"));
         }
+        if is_directions(&object) {
+            return Err(format!("{title} is of a kind that Outrigger keeps for itself"));
+        } else if self.objects.len() == MAX_OBJECTS {
+            return Err(format!("the app has over {MAX_OBJECTS} objects; split it"));
+        } else if depth(&object) > MAX_DEPTH + 1 {
+            return Err(format!("{title} is nested too deeply: over {MAX_DEPTH} levels"));
+        }
         drop_server_fields(&mut object);
         object.sort_all_objects();
         self.bytes += object.to_string().len() + 1;
         if self.bytes > MAX_REVISION_BYTES {
-            return Err(format!(
-                "the objects exceed {} MiB as JSON; split the app",
-                MAX_REVISION_BYTES >> 20
-            ));
+            return Err(too_large());
         }
         self.objects.push(object);
         Ok(())
@@ -144,6 +171,9 @@ impl<'a> Revision<'a> {
             let bytes = unpack(bytes, *allowance).map_err(|cause| format!("{place}: {cause}"))?;
             *allowance -= bytes.len();
             for object in read_objects(&place, &bytes).map_err(|error| error.to_string())? {
+                if is_derived(&object) {
+                    continue;
+                }
                 self.add(&place, object).map_err(|cause| format!("{place}: {cause}"))?;
             }
         }
@@ -151,15 +181,12 @@ impl<'a> Revision<'a> {
     }
 }
 
-fn drop_server_fields(object: &mut Value) {
-    let remove = |parent: Option<&mut Value>, keys: &[&str]| {
-        if let Some(Value::Object(fields)) = parent {
-            fields.retain(|key, _| !keys.contains(&key.as_str()));
-        }
-    };
-    remove(Some(object), &["status"]);
-    remove(object.get_mut("metadata"), &SERVER_SET);
-    remove(object.pointer_mut("/metadata/annotations"), &SERVER_SET_ANNOTATIONS);
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 fn entries<'a>(reference: &Reference, holder: &'a Value) -> Result<BTreeMap<&'a str, Vec<u8>>, String> {

@@ -1,18 +1,18 @@
 //! Turns existing manifests into a GlobalApp. The result depends only on the objects and the options.
 
 mod pack;
+mod route;
 mod service;
 #[cfg(test)]
 mod tests;
-mod warnings;
+pub(crate) mod warnings;
 
+use outrigger_manifests::{group, is_secret, items, text};
 use serde_json::{Value, json};
 
 use crate::{
-    API_VERSION, Holder,
-    resources::MAX_INLINE_OBJECTS,
-    revision::{Revision, is_secret},
-    to_app,
+    API_VERSION, Found, GROUP, Holder, Reference, find_holder, in_namespace, resources::MAX_INLINE_OBJECTS,
+    revision::drop_server_fields, take_objects, to_app,
 };
 
 /// Every status write stores the whole GlobalApp again, so it is kept small.
@@ -25,8 +25,15 @@ pub struct WrapOptions {
     pub hostname: Option<String>,
     /// `NAME[:PORT]`.
     pub service: Option<String>,
+    pub ingress: Option<String>,
+    /// `[NAMESPACE/]NAME`.
+    pub gateway: Option<String>,
     pub prefer: Vec<String>,
     pub standby: Option<u32>,
+    pub ignore_capacity: bool,
+    pub adopt: bool,
+    /// A GlobalApp whose settings are kept.
+    pub base: Option<Found>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,26 +41,41 @@ pub struct Wrapped {
     /// The GlobalApp is last, after the ConfigMaps and Secrets that it refers to.
     pub objects: Vec<Value>,
     pub warnings: Vec<String>,
+    /// For an app with no route: the flags that would give it one.
+    pub suggestions: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct WrapError(String);
 
-pub fn wrap(objects: Vec<Value>, options: &WrapOptions) -> Result<Wrapped, WrapError> {
-    let mut revision = Revision::new(&options.namespace);
-    for (index, object) in objects.into_iter().enumerate() {
-        let place = format!("object {}", index + 1);
-        revision.add(&place, object).map_err(|cause| WrapError(format!("{place}: {cause}")))?;
+pub fn wrap(input: &[Found], options: &WrapOptions) -> Result<Wrapped, WrapError> {
+    if let Some(found) =
+        input.iter().find(|found| found.object["kind"] == "GlobalApp" && group(&found.object) == GROUP)
+    {
+        return Err(WrapError(format!(
+            "{}: this is a GlobalApp already; to keep its settings, pass it as --base",
+            found.place()
+        )));
     }
-    let objects = revision.objects;
-    if objects.is_empty() {
-        return Err(WrapError("the input holds no Kubernetes objects".to_owned()));
+    let mut warnings = Vec::new();
+    let objects = take_objects(input, &options.namespace, &mut warnings).map_err(WrapError)?;
+    warnings.extend(warnings::about(&objects, &options.namespace));
+    let base = options.base.as_ref().map(|base| base_app(base, options)).transpose()?;
+    let mut spec = base.as_ref().map_or(json!({}), |base| base["spec"].clone());
+    if let Some(route) = route::route(&objects, options, &mut warnings).map_err(WrapError)? {
+        let others = items(&spec["routes"]).iter().filter(|other| other["hostname"] != route["hostname"]);
+        spec["routes"] = others.chain([&route]).cloned().collect();
     }
-    let mut warnings = warnings::about(&objects, &options.namespace);
-    let mut spec = json!({});
-    if let Some(route) = service::route(&objects, options, &mut warnings).map_err(WrapError)? {
-        spec["routes"] = json!([route]);
+    let suggestions = match spec["routes"].is_null() {
+        true => route::suggestions(&objects, &options.namespace),
+        false => Vec::new(),
+    };
+    if options.ignore_capacity {
+        spec["placement"]["ignoreCapacity"] = json!(true);
+    }
+    if options.adopt {
+        spec["adoptionPolicy"] = json!("IfUnowned");
     }
     if !options.prefer.is_empty() {
         spec["placement"]["prefer"] = json!(options.prefer);
@@ -77,18 +99,37 @@ pub fn wrap(objects: Vec<Value>, options: &WrapOptions) -> Result<Wrapped, WrapE
             holders.iter().map(|holder| json!({key(holder): {"name": holder["metadata"]["name"]}})).collect();
     }
 
-    let metadata = json!({"name": options.name, "namespace": options.namespace});
+    let mut metadata = json!({"name": options.name, "namespace": options.namespace});
+    for field in ["labels", "annotations"] {
+        if let Some(kept) = base.as_ref().and_then(|base| base["metadata"].get(field)) {
+            metadata[field] = kept.clone();
+        }
+    }
     let app = json!({"apiVersion": API_VERSION, "kind": "GlobalApp", "metadata": metadata, "spec": spec});
-    to_app(&app).map_err(|invalid| WrapError(format!("the options make an invalid GlobalApp: {invalid}")))?;
+    let draft = to_app(&app)
+        .map_err(|invalid| WrapError(format!("the options make an invalid GlobalApp: {invalid}")))?;
+    if let Some(base) = &options.base {
+        let find = |reference: &Reference| find_holder(&holders, &draft.id, reference);
+        draft.bundle(find).map_err(|invalid| WrapError(base.explain(&invalid)))?;
+    }
     holders.push(app);
-    Ok(Wrapped { objects: holders, warnings })
+    Ok(Wrapped { objects: holders, warnings, suggestions })
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+/// The base, checked, and without the objects that it had.
+fn base_app(base: &Found, options: &WrapOptions) -> Result<Value, WrapError> {
+    let mut app = in_namespace(&base.object, &options.namespace);
+    if app["kind"] != "GlobalApp" {
+        return Err(WrapError(format!("{}: --base takes a GlobalApp", base.place())));
+    }
+    drop_server_fields(&mut app);
+    if let Some(Value::Object(spec)) = app.get_mut("spec") {
+        spec.retain(|field, _| !field.starts_with("manifests"));
+    }
+    to_app(&app).map(|_| app).map_err(|invalid| WrapError(base.explain(&invalid)))
 }
 
-fn is_in(object: &Value, namespace: &str) -> bool {
+pub(crate) fn is_in(object: &Value, namespace: &str) -> bool {
     ["", namespace].contains(&text(&object["metadata"]["namespace"]))
 }
 

@@ -20,14 +20,21 @@ struct Service<'a> {
     ports: Vec<(u64, &'a str)>,
 }
 
+/// Each port that can be reached from outside the cluster, as `NAME:PORT`.
+pub fn exposed(objects: &[Value], namespace: &str) -> Vec<String> {
+    let services = objects.iter().filter(|object| is_in(object, namespace)).filter_map(service);
+    let ports = services.filter(|service| service.exposure >= Exposure::NodePort).flat_map(|service| {
+        service.ports.into_iter().map(move |(port, _)| format!("{}:{port}", service.name))
+    });
+    ports.collect()
+}
+
 pub fn route(
     objects: &[Value],
     options: &WrapOptions,
+    hostname: &str,
     warnings: &mut Vec<String>,
-) -> Result<Option<Value>, String> {
-    let Some(hostname) = &options.hostname else {
-        return options.service.as_ref().map_or(Ok(None), |_| Err("--service needs --hostname".to_owned()));
-    };
+) -> Result<Value, String> {
     let services: Vec<_> =
         objects.iter().filter(|object| is_in(object, &options.namespace)).filter_map(service).collect();
     if services.is_empty() {
@@ -72,7 +79,7 @@ pub fn route(
             "Service {name} cannot be reached from outside its cluster; make its type LoadBalancer or NodePort"
         ));
     }
-    Ok(Some(json!({"hostname": hostname, "service": {"name": name, "port": port}})))
+    Ok(json!({"hostname": hostname, "service": {"name": name, "port": port}}))
 }
 
 fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {

@@ -2,6 +2,10 @@ use aws_lc_rs::digest::{SHA512, digest};
 
 use super::*;
 
+fn wrap(objects: Vec<Value>, options: &WrapOptions) -> Result<Wrapped, WrapError> {
+    super::wrap(&Vec::from_iter(objects.into_iter().map(|object| Found::new("a.yaml", object))), options)
+}
+
 fn options(hostname: Option<&str>, service: Option<&str>) -> WrapOptions {
     let (hostname, service) = (hostname.map(str::to_owned), service.map(str::to_owned));
     WrapOptions { name: "shop".into(), namespace: "shop".into(), hostname, service, ..Default::default() }
@@ -98,4 +102,41 @@ fn bad_options_and_empty_input_are_refused() {
     assert!(wrap(Vec::new(), &options(None, None)).unwrap_err().0.contains("no Kubernetes objects"));
     assert!(wrap(web(), &options(None, Some("web"))).unwrap_err().0.contains("needs --hostname"));
     assert!(wrap(web(), &options(Some("not a name"), None)).unwrap_err().0.contains("hostname"));
+}
+
+#[test]
+fn a_route_is_suggested_from_an_ingress_or_an_http_route_and_taken_for_its_hostname() {
+    let mut ingress =
+        object("Ingress", "shop", "spec", json!({"rules": [{"host": "*.shop.test"}], "tls": [{}]}));
+    ingress["apiVersion"] = json!("networking.k8s.io/v1");
+    let spec = json!({"hostnames": ["api.test"], "parentRefs": [{"namespace": "edge", "name": "shared"}]});
+    let mut route = object("HTTPRoute", "api", "spec", spec);
+    route["apiVersion"] = json!("gateway.networking.k8s.io/v1");
+    let wrapped = |hostname| {
+        wrap(
+            vec![ingress.clone(), route.clone(), service("web", "NodePort", &[80])],
+            &options(hostname, None),
+        )
+        .unwrap()
+    };
+    let flags = ["api.test --gateway edge/shared", "NAME --ingress shop", "NAME --service web:80"];
+    assert_eq!(wrapped(None).suggestions, flags.map(|flags| format!("--hostname {flags}")));
+    for (hostname, field, expected) in [
+        ("www.shop.test", "ingress", json!({"name": "shop", "port": 443})),
+        ("api.test", "gateway", json!({"namespace": "edge", "name": "shared"})),
+        ("other.test", "service", json!({"name": "web", "port": 80})),
+    ] {
+        assert_eq!(wrapped(Some(hostname)).objects[0]["spec"]["routes"][0][field], expected);
+    }
+}
+
+#[test]
+fn an_export_loses_what_its_cluster_assigned_and_made() {
+    let spec = json!({"clusterIP": "10.0.0.9", "clusterIPs": ["10.0.0.9"], "ports": [{"port": 80}]});
+    let written = object("Service", "web", "spec", spec);
+    let mut exported = [written.clone(), object("ConfigMap", "kube-root-ca.crt", "data", json!({}))];
+    exported.iter_mut().for_each(|object| object["metadata"]["uid"] = json!("u"));
+    let taken = |objects| unwrapped(&wrap(objects, &options(None, None)).unwrap());
+    assert_eq!(taken(exported.into()), [object("Service", "web", "spec", json!({"ports": [{"port": 80}]}))]);
+    assert_eq!(taken(vec![written.clone()]), [written]);
 }

@@ -68,9 +68,16 @@ pub fn about(objects: &[Value], namespace: &str) -> Vec<String> {
             elsewhere.push(format!("{} (in {})", title(object), text(&object["metadata"]["namespace"])));
         }
     }
+    let is_hook = |object: &&Value| object["metadata"]["annotations"]["helm.sh/hook"].is_string();
+    let hooks = objects.iter().filter(is_hook).map(title).collect();
     let trust = format!("need {namespace} in each ClusterMember's spec.trustedNamespaces");
     [
         (cluster_scoped, format!("cluster-scoped objects {trust}")),
+        (
+            hooks,
+            "Helm hooks are applied like any other object; `helm template --no-hooks` leaves them out"
+                .to_owned(),
+        ),
         (elsewhere, format!("objects in other namespaces {trust}")),
         (
             unknown,

@@ -2,6 +2,7 @@
 //!
 //! The text may hold Secrets, so no error quotes any of it.
 
+mod locate;
 mod read;
 mod scalar;
 #[cfg(test)]
@@ -9,6 +10,7 @@ mod tests;
 mod tree;
 mod write;
 
-pub use read::{MAX_INPUT_BYTES, ReadError, read_objects};
+pub use read::{Found, MAX_INPUT_BYTES, ReadError, read_found, read_objects};
+pub(crate) use tree::MAX_DEPTH;
 pub(crate) use write::document;
 pub use write::to_yaml;

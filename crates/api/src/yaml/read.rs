@@ -1,10 +1,15 @@
 //! From the bytes of a file to Kubernetes objects.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
+use outrigger_manifests::text;
 use serde_json::Value;
 
-use super::tree::{Fault, documents};
+use super::{
+    locate::line_of,
+    tree::{Fault, documents},
+};
+use crate::Invalid;
 
 /// The most text that is read at once. YAML with comments weighs more than the revision made from it.
 pub const MAX_INPUT_BYTES: usize = 4 * outrigger_model::MAX_REVISION_BYTES;
@@ -17,22 +22,63 @@ pub struct ReadError {
     pub cause: String,
 }
 
-/// Reads YAML documents or a stream of JSON. Empty documents are skipped and Lists are flattened.
-pub fn read_objects(origin: &str, bytes: &[u8]) -> Result<Vec<Value>, ReadError> {
-    read(bytes).map_err(|Fault { line, cause }| ReadError { origin: origin.to_owned(), line, cause })
+/// An object, and where it was read.
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub object: Value,
+    file: Arc<File>,
+    /// Of its document.
+    line: usize,
+    /// Its path within that document, if it is an item of a List.
+    within: String,
 }
 
-fn read(bytes: &[u8]) -> Result<Vec<Value>, Fault> {
+#[derive(Debug)]
+struct File {
+    origin: String,
+    text: String,
+}
+
+impl Found {
+    /// For an object that comes from no file.
+    pub fn new(origin: &str, object: Value) -> Self {
+        let file = Arc::new(File { origin: origin.to_owned(), text: String::new() });
+        Self { object, file, line: 1, within: String::new() }
+    }
+
+    /// Quick, and for an item of a List gives the List's line and the item's path.
+    pub fn place(&self) -> String {
+        let comma = if self.within.is_empty() { "" } else { ", " };
+        format!("{}, line {}{comma}{}", self.file.origin, self.line, self.within.trim_end_matches('.'))
+    }
+
+    pub fn explain(&self, invalid: &Invalid) -> String {
+        let line = line_of(&self.file.text, self.line, &format!("{}{}", self.within, invalid.field));
+        format!("{}, line {}: {invalid}", self.file.origin, line.unwrap_or(self.line))
+    }
+}
+
+/// Reads YAML documents or a stream of JSON. Empty documents are skipped and Lists are flattened.
+pub fn read_found(origin: &str, bytes: &[u8]) -> Result<Vec<Found>, ReadError> {
+    read(origin, bytes).map_err(|Fault { line, cause }| ReadError { origin: origin.to_owned(), line, cause })
+}
+
+pub fn read_objects(origin: &str, bytes: &[u8]) -> Result<Vec<Value>, ReadError> {
+    Ok(read_found(origin, bytes)?.into_iter().map(|found| found.object).collect())
+}
+
+fn read(origin: &str, bytes: &[u8]) -> Result<Vec<Found>, Fault> {
     if bytes.len() > MAX_INPUT_BYTES {
         return Err(Fault { line: 1, cause: format!("larger than {} MiB", MAX_INPUT_BYTES >> 20) });
     }
-    let text = decode(bytes)?;
-    let text = text.trim_start_matches('\u{feff}');
-    let mut objects = Vec::new();
-    for (line, document) in json_documents(text).map_or_else(|| documents(text), Ok)? {
-        flatten(document, &mut objects).map_err(|cause| Fault { line, cause })?;
+    // Files that were joined with `cat` have a mark at the start of each.
+    let text = decode(bytes)?.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
+    let file = Arc::new(File { origin: origin.to_owned(), text });
+    let mut all = Vec::new();
+    for (line, object) in json_documents(&file.text).map_or_else(|| documents(&file.text), Ok)? {
+        flatten(Found { object, file: file.clone(), line, within: String::new() }, &mut all)?;
     }
-    Ok(objects)
+    Ok(all)
 }
 
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
@@ -72,23 +118,37 @@ fn json_documents(text: &str) -> Option<Vec<(usize, Value)>> {
     }
 }
 
-fn flatten(mut document: Value, objects: &mut Vec<Value>) -> Result<(), String> {
+fn flatten(mut found: Found, all: &mut Vec<Found>) -> Result<(), Fault> {
+    let document = &found.object;
     if document.is_null() {
         return Ok(());
     }
-    if !document.is_object() {
-        return Err("expected a Kubernetes object, with apiVersion, kind and metadata".to_owned());
+    let lacking = ["apiVersion", "kind"].into_iter().find(|field| text(&document[field]).is_empty());
+    if let Some(field) = lacking {
+        let cause = match document.is_object() {
+            true => format!("the object has no {field}"),
+            false => "expected a Kubernetes object, with apiVersion, kind and metadata".to_owned(),
+        };
+        let in_list =
+            (!found.within.is_empty()).then(|| line_of(&found.file.text, found.line, &found.within));
+        return Err(Fault { line: in_list.flatten().unwrap_or(found.line), cause });
     }
-    if let Some(field) =
-        ["apiVersion", "kind"].into_iter().find(|field| document[field].as_str().is_none_or(str::is_empty))
-    {
-        return Err(format!("the object has no {field}"));
-    }
-    let is_list = document["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
-    match document.get_mut("items").filter(|_| is_list) {
-        Some(Value::Array(items)) => items.drain(..).try_for_each(|item| flatten(item, objects))?,
-        Some(Value::Null) => {}
-        _ => objects.push(document),
+    let (version, kind) =
+        (document["apiVersion"].clone(), text(&document["kind"]).strip_suffix("List").map(str::to_owned));
+    match (kind, found.object.get_mut("items")) {
+        (Some(kind), Some(Value::Array(items))) => {
+            for (index, mut object) in std::mem::take(items).into_iter().enumerate() {
+                // The API server leaves these out of the items of a typed list, such as a ServiceList.
+                if let Some(fields) = object.as_object_mut().filter(|_| !kind.is_empty()) {
+                    fields.entry("apiVersion").or_insert_with(|| version.clone());
+                    fields.entry("kind").or_insert_with(|| kind.clone().into());
+                }
+                let within = format!("{}items[{index}].", found.within);
+                flatten(Found { object, file: found.file.clone(), line: found.line, within }, all)?;
+            }
+        }
+        (Some(_), Some(Value::Null)) => {}
+        _ => all.push(found),
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError
 use super::scalar::resolve;
 
 /// Below what `serde_json` reads back, with room for the objects that wrap a manifest.
-const MAX_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
 /// Aliases can make a small text enormous, so values are weighed as they are built or copied.
 const MAX_WEIGHT: usize = 128 << 20;
 const NODE_WEIGHT: usize = size_of::<Value>();
@@ -18,13 +18,16 @@ pub struct Fault {
     pub cause: String,
 }
 
-/// Each document, with the line on which it starts.
-pub fn documents(text: &str) -> Result<Vec<(usize, Value)>, Fault> {
+pub fn parser(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), ScanError>> {
     let mut options = Options::default();
     options.strict_indentation = false;
     options.emit_comments = false;
-    let events = Parser::new_from_str_with_options(text, options);
-    let mut builder = Builder { events, anchors: HashMap::new(), line: 1, weight: 0 };
+    Parser::new_from_str_with_options(text, options)
+}
+
+/// Each document, with the line on which it starts.
+pub fn documents(text: &str) -> Result<Vec<(usize, Value)>, Fault> {
+    let mut builder = Builder { events: parser(text), anchors: HashMap::new(), line: 1, weight: 0 };
     let mut documents = Vec::new();
     loop {
         match builder.next()? {
@@ -58,8 +61,9 @@ impl<'text, Events: Iterator<Item = Result<(Event<'text>, Span), ScanError>>> Bu
     fn charge(&mut self, bytes: usize, depth: usize) -> Result<(), Fault> {
         self.weight += NODE_WEIGHT + bytes;
         match (self.weight > MAX_WEIGHT, depth > MAX_DEPTH) {
-            (true, _) => Err(self.fault("too large once its aliases are expanded")),
-            (_, true) => Err(self.fault("nested too deeply")),
+            (true, _) => Err(self
+                .fault(&format!("too large: over {} MiB once its aliases are expanded", MAX_WEIGHT >> 20))),
+            (_, true) => Err(self.fault(&format!("nested too deeply: over {MAX_DEPTH} levels"))),
             _ => Ok(()),
         }
     }

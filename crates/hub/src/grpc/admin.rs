@@ -11,7 +11,7 @@ use outrigger_wire::{
 use tonic::{Request, Response, Status};
 
 use super::{
-    Reply, controls, events, identity, invalid, moves, orders, parse, questions, views, views::View,
+    Reply, controls, diff, events, identity, invalid, moves, orders, parse, questions, views, views::View,
     write::scoped_request_id,
 };
 use crate::{
@@ -159,6 +159,20 @@ impl AdminService for Admin {
 
     async fn drill_app(&self, request: Request<DrillAppRequest>) -> Reply<DrillAppResponse> {
         moves::drill(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn rollback_app(&self, request: Request<RollbackAppRequest>) -> Reply<RollbackAppResponse> {
+        controls::rollback(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn excuse_hub(&self, request: Request<ExcuseHubRequest>) -> Reply<ExcuseHubResponse> {
+        controls::excuse(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn diff_app(&self, request: Request<DiffAppRequest>) -> Reply<DiffAppResponse> {
+        let (view, seal) = (self.view()?, self.0.seal.clone());
+        let answer = tokio::task::spawn_blocking(move || diff::diff(view, &seal, request.into_inner())).await;
+        answer.map_err(|error| Status::internal(error.to_string()))?.map(Response::new)
     }
 
     async fn forget_app(&self, request: Request<ForgetAppRequest>) -> Reply<ForgetAppResponse> {

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use outrigger_model::{ClusterName, Epoch, Fleet, Report, RevisionId, Work, timers::HEARTBEAT};
+use outrigger_planner::starting_revision;
 use outrigger_wire::{
     Caller, Identity,
     agent::{
@@ -17,7 +18,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Reply, identity, invalid, parse};
-use crate::hub::Hub;
+use crate::{hub::Hub, seal::gzip};
 
 /// Only frees the stream. The agent counts as silent well before.
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
@@ -105,14 +106,31 @@ impl AgentService for Agents {
         let speaker = Speaker::of(&request)?;
         let fleet = self.0.view();
         speaker.check(&fleet)?;
-        let id: RevisionId = parse(&request.get_ref().revision)?;
-        // A revision may hold Secrets, so it goes only to clusters that are to run it.
-        let mut sites = fleet.apps.values().filter_map(|app| app.plan.sites.get(&speaker.cluster));
-        let sealed = (fleet.revisions.get(&id).filter(|_| sites.any(|site| site.revision == id)))
-            .ok_or_else(|| {
-                Status::not_found(format!("{} has no site with revision {}", speaker.cluster, id.short()))
-            })?;
-        let objects = self.0.seal.open(&id, sealed).map_err(|error| Status::internal(error.to_string()))?;
+        let FetchRevisionRequest { revision, without_secrets } = request.into_inner();
+        let (id, cluster): (RevisionId, _) = (parse(&revision)?, &speaker.cluster);
+        // A revision may hold Secrets, so it goes whole only to clusters that are to run it.
+        let may_have = fleet.apps.iter().any(|(name, app)| match app.plan.sites.get(cluster) {
+            Some(site) => site.revision == id,
+            None => {
+                without_secrets
+                    && app.plan.candidates.contains(cluster)
+                    && *starting_revision(&fleet, name, app) == id
+            }
+        });
+        let sealed = (fleet.revisions.get(&id).filter(|_| may_have).cloned()).ok_or_else(|| {
+            Status::not_found(format!("{cluster} has no site with revision {}", id.short()))
+        })?;
+        let seal = self.0.seal.clone();
+        let opened = tokio::task::spawn_blocking(move || {
+            if !without_secrets {
+                return seal.open(&id, &sealed);
+            }
+            let mut bundle = seal.open_bundle(&id, &sealed)?;
+            bundle.redact();
+            gzip(&bundle.into_json())
+        });
+        let objects = (opened.await.map_err(anyhow::Error::from).flatten())
+            .map_err(|error| Status::internal(error.to_string()))?;
         let chunks: Vec<_> = objects
             .chunks(CHUNK_BYTES)
             .map(|chunk| FetchRevisionResponse { chunk: chunk.to_vec() })

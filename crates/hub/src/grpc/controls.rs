@@ -2,21 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{Control, Fleet, HoldKind, Place};
-use outrigger_planner::{check_control, stranded_by_drain};
+use outrigger_model::{AppId, Control, Fleet, HoldKind, Place};
+use outrigger_planner::{check_control, rollback_target, stranded_by_drain};
 use outrigger_state::Change;
 use outrigger_wire::{
     Identity,
     admin::{
         self, CancelOrderRequest, CancelOrderResponse, CordonClustersRequest, CordonClustersResponse,
-        DrainClustersRequest, DrainClustersResponse, ForgetAppRequest, ForgetAppResponse,
-        ForgetClustersRequest, ForgetClustersResponse, FreezeRequest, FreezeResponse, Receipt,
-        UncordonClustersRequest, UncordonClustersResponse, UnfreezeRequest, UnfreezeResponse, place,
+        DrainClustersRequest, DrainClustersResponse, ExcuseHubRequest, ExcuseHubResponse, ForgetAppRequest,
+        ForgetAppResponse, ForgetClustersRequest, ForgetClustersResponse, FreezeRequest, FreezeResponse,
+        Receipt, RollbackAppRequest, RollbackAppResponse, UncordonClustersRequest, UncordonClustersResponse,
+        UnfreezeRequest, UnfreezeResponse, place,
     },
 };
 use tonic::Status;
 
-use super::{invalid, optional, orders, parse, views::View, write::Write};
+use super::{
+    invalid, optional, orders, parse,
+    views::{View, find},
+    write::Write,
+};
 use crate::hub::Hub;
 
 pub async fn cordon(
@@ -107,13 +112,40 @@ pub async fn forget_app(
     Ok(ForgetAppResponse { receipt: Some(receipt) })
 }
 
-async fn give(hub: &Hub, write: Write, control: impl FnOnce(&Fleet) -> Control) -> Result<Receipt, Status> {
+pub async fn rollback(
+    hub: &Hub,
+    user: Identity,
+    RollbackAppRequest { request_id, app, revision, reason }: RollbackAppRequest,
+) -> Result<RollbackAppResponse, Status> {
+    let (write, app): (_, AppId) = (Write::new(user, request_id, reason)?, parse(&app)?);
     let admit = |fleet: &Fleet| {
-        let control = control(fleet);
-        check_control(fleet, &control).map_err(Status::failed_precondition)?;
-        Ok(Some(Change::Control { control, reason: write.reason.clone() }))
+        let prefix = Some(revision.as_str()).filter(|prefix| !prefix.is_empty());
+        let to = rollback_target(fleet, &app, prefix).map_err(Status::failed_precondition)?;
+        checked(fleet, Control::Hold(HoldKind::Rollback { app: app.clone(), to }), &write)
     };
-    write.commit(hub, admit).await
+    let is_it = |kind: &HoldKind| matches!(kind, HoldKind::Rollback { app: held, .. } if *held == app);
+    let receipt = or_standing(hub, write.commit(hub, admit).await?, is_it);
+    let fleet = hub.view();
+    let revision = fleet.target_of(&app, find(&fleet, &app)?).to_string();
+    Ok(RollbackAppResponse { receipt: Some(receipt), revision })
+}
+
+pub async fn excuse(
+    hub: &Hub,
+    user: Identity,
+    ExcuseHubRequest { request_id, hub: name, reason }: ExcuseHubRequest,
+) -> Result<ExcuseHubResponse, Status> {
+    let (write, name) = (Write::new(user, request_id, reason)?, parse(&name)?);
+    Ok(ExcuseHubResponse { receipt: Some(hold(hub, write, HoldKind::Excuse(name)).await?) })
+}
+
+async fn give(hub: &Hub, write: Write, control: impl FnOnce(&Fleet) -> Control) -> Result<Receipt, Status> {
+    write.commit(hub, |fleet| checked(fleet, control(fleet), &write)).await
+}
+
+fn checked(fleet: &Fleet, control: Control, write: &Write) -> Result<Option<Change>, Status> {
+    check_control(fleet, &control).map_err(Status::failed_precondition)?;
+    Ok(Some(Change::Control { control, reason: write.reason.clone() }))
 }
 
 async fn hold(hub: &Hub, write: Write, kind: HoldKind) -> Result<Receipt, Status> {

@@ -3,6 +3,7 @@
 mod admin;
 mod agent;
 mod controls;
+mod diff;
 mod events;
 mod join;
 mod moves;
@@ -36,6 +37,8 @@ const MAX_STREAMS_PER_CONNECTION: u32 = 256;
 const KEEPALIVE: Duration = Duration::from_secs(10);
 /// Anyone may send a join, so it is kept to little more than a signing request needs.
 const MAX_JOIN_BYTES: usize = 16 << 10;
+/// A diff carries a whole app.
+const MAX_ADMIN_BYTES: usize = 2 * outrigger_model::MAX_REVISION_BYTES;
 
 type Reply<T> = Result<tonic::Response<T>, Status>;
 
@@ -52,6 +55,8 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
     let peers =
         PeerServiceServer::new(peer::Peer::new(hub.clone())).max_decoding_message_size(2 * MAX_COMMAND_BYTES);
 
+    let admin = AdminServiceServer::new(admin::Admin(hub.clone())).max_decoding_message_size(MAX_ADMIN_BYTES);
+
     // Each service is guarded as a whole, before any message is read, so a new call is never open by default.
     Server::builder()
         .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION)
@@ -60,7 +65,7 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
         .add_service(
             JoinServiceServer::new(join::Join(hub.clone())).max_decoding_message_size(MAX_JOIN_BYTES),
         )
-        .add_service(InterceptedService::new(AdminServiceServer::new(admin::Admin(hub.clone())), only(USERS)))
+        .add_service(InterceptedService::new(admin, only(USERS)))
         .add_service(InterceptedService::new(
             AgentServiceServer::new(agent::Agents(hub.clone())),
             only(AGENTS),

@@ -39,6 +39,8 @@ pub fn of_hold(hold: &Hold) -> admin::Order {
         }
         HoldKind::Freeze(Some(app)) => ("Freeze", app.to_string()),
         HoldKind::Freeze(None) => ("Freeze", "all apps".to_owned()),
+        HoldKind::Rollback { app, .. } => ("Rollback", app.to_string()),
+        HoldKind::Excuse(hub) => ("Excuse", format!("hub {hub}")),
     };
     issued(&hold.issued, kind, subject, description)
 }

@@ -58,7 +58,7 @@ pub fn what_if(view: &View, lost: &Region) -> Result<WhatIfResponse, Status> {
     })
 }
 
-fn ask<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> Result<T, Status> {
+pub fn ask<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> Result<T, Status> {
     if view.abstains {
         return Err(Status::unavailable("it has just started or thawed, and has no evidence yet"));
     }

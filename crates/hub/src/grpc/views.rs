@@ -151,6 +151,8 @@ impl View {
             freeze: self.fleet.freeze_of(id).map(orders::of_hold),
             home_clusters: app.plan.homes.iter().map(ToString::to_string).collect(),
             waiting: app.plan.waiting.clone().unwrap_or_default(),
+            target_revision: self.fleet.target_of(id, app).to_string(),
+            good_revisions: app.plan.rollout.history.iter().map(ToString::to_string).collect(),
         }
     }
 
@@ -165,11 +167,8 @@ impl View {
             health: site.health.to_string(),
             phase: site.phase().to_string(),
             revision: site.revision.to_string(),
-            reason: site
-                .apply_error
-                .clone()
-                .filter(|_| site.reason.is_empty())
-                .unwrap_or_else(|| site.reason.clone()),
+            reason: site.message(),
+            replicas: site.shape.replicas.clone(),
             last_report_age: self.report_age(cluster),
             front_doors: doors.iter().map(ToString::to_string).collect(),
         }

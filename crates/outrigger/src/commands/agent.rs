@@ -34,6 +34,12 @@ pub struct Run {
     /// Where the agent keeps its credentials and inventory
     #[arg(long, env = "POD_NAMESPACE", default_value = "outrigger-system")]
     namespace: String,
+    /// Run only the apps of these namespaces, and need no right beyond Roles in them
+    #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',', conflicts_with = "embedded")]
+    only_namespaces: Vec<String>,
+    /// A ServiceAccount in --namespace to act as for trusted apps, and to watch for drift [default: its own]
+    #[arg(long, value_name = "NAME", conflicts_with = "embedded")]
+    trusted_account: Option<String>,
     /// Probe front doors on loopback addresses, for a fleet on one machine
     #[arg(long)]
     allow_loopback_probes: bool,
@@ -53,7 +59,11 @@ impl Command {
             token.or_else(|| env::var("OUTRIGGER_TOKEN").ok()).filter(|token| !token.trim().is_empty());
         let cluster = match run.embedded.zip(run.data_dir) {
             Some((address, data_dir)) => Cluster::Embedded { data_dir, address },
-            None => Cluster::Kubernetes { namespace: run.namespace },
+            None => Cluster::Kubernetes {
+                namespace: run.namespace,
+                only_namespaces: run.only_namespaces,
+                trusted_account: run.trusted_account,
+            },
         };
         let options = Options { token, cluster, allow_loopback_probes: run.allow_loopback_probes };
         outrigger_agent::run(options, stop_on_signal()?).await

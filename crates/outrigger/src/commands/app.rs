@@ -10,8 +10,11 @@ use serde_json::json;
 
 use super::{
     arguments::Reason,
+    diff::Diff,
     drill::Drill,
     failover::{Failback, Failover},
+    rollback::Rollback,
+    validate::Validate,
     wrap::Wrap,
 };
 use crate::{
@@ -42,6 +45,9 @@ pub enum Command {
         app: AppId,
     },
     Wrap(Wrap),
+    Validate(Validate),
+    Diff(Diff),
+    Rollback(Rollback),
     Failover(Failover),
     Failback(Failback),
     Drill(Drill),
@@ -82,6 +88,9 @@ impl Command {
                 globals.output.print(&explanation, text::explanation(&explanation))
             }
             Self::Wrap(command) => command.run(globals),
+            Self::Validate(command) => command.run(globals),
+            Self::Diff(command) => command.run(globals).await,
+            Self::Rollback(command) => command.run(globals).await,
             Self::Failover(command) => command.run(globals).await,
             Self::Failback(command) => command.run(globals).await,
             Self::Drill(command) => command.run(globals).await,

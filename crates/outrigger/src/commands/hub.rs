@@ -5,10 +5,13 @@ use std::{net::SocketAddr, path::PathBuf};
 use anyhow::{Context, Result};
 use outrigger_model::HubName;
 use outrigger_source::Source;
-use outrigger_wire::admin::TransferLeaderRequest;
+use outrigger_wire::{
+    admin::{ExcuseHubRequest, TransferLeaderRequest},
+    request_id,
+};
 use serde_json::json;
 
-use super::bootstrap::Bootstrap;
+use super::{arguments::Reason, bootstrap::Bootstrap};
 use crate::{Globals, fleet::Fleet, process::stop_on_signal, text, views};
 
 /// Run and manage the hubs, which decide by raft and answer DNS
@@ -25,6 +28,14 @@ pub enum Command {
     Lead {
         /// The hub that is to lead
         name: HubName,
+    },
+    /// Remove old sites without waiting for an absent hub, which must be answering no DNS queries
+    #[command(after_help = "Example:\n  outrigger hub excuse eu --reason 'region lost'")]
+    Excuse {
+        /// The absent hub; the order ends when it is heard again
+        name: HubName,
+        #[command(flatten)]
+        reason: Reason,
     },
 }
 
@@ -67,6 +78,17 @@ impl Command {
                 list(&fleet, globals).await
             }
             Self::List => list(&Fleet::open(globals)?, globals).await,
+            Self::Excuse { name, reason: Reason { reason } } => {
+                let fleet = Fleet::open(globals)?;
+                let request = &ExcuseHubRequest { request_id: request_id(), hub: name.to_string(), reason };
+                let stored = fleet.call(|mut hub| async move { hub.excuse_hub(request.clone()).await }).await;
+                let receipt = views::Receipt::from(
+                    stored.with_context(|| format!("cannot excuse hub {name}"))?.receipt,
+                );
+                globals
+                    .output
+                    .print(&receipt, text::receipt(&receipt, format!("hub {name} is excused already")))
+            }
             Self::Lead { name } => {
                 let fleet = Fleet::open(globals)?;
                 let request = &TransferLeaderRequest { hub: name.to_string() };

@@ -33,7 +33,9 @@ fn orders_drains_and_new_revisions_work_under_a_freeze() {
     world.put(2, |_| {});
     world.order(None, Some("us-1")).unwrap();
     world.run_without_loss(2);
-    assert_eq!((world.dns(), world.condition(READY).status), (vec!["us-1"], true));
+    assert_eq!(world.dns(), ["us-1"]);
+    world.run_without_loss(25);
+    assert_eq!((world.runs().as_str(), world.condition(READY).status), ("eu-1 2x4, us-1 2x4", true));
     world.drain("us-1").unwrap();
     world.run_without_loss(20);
     assert_eq!(world.sites(), "eu-1 Active Healthy, ap-1 Standby Healthy");

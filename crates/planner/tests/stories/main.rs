@@ -7,5 +7,8 @@ mod failing_over;
 mod freezing;
 mod holding_still;
 mod operating;
+mod placing;
 mod random_faults;
+mod sizing;
+mod upgrading;
 mod world;

@@ -237,16 +237,6 @@ fn orders_that_cannot_work_are_refused() {
 }
 
 #[test]
-fn an_update_is_not_ready_until_it_is_served_and_the_old_revision_is_dropped() {
-    let mut world = World::serving(|_| {});
-    world.put(2, |_| {});
-    assert_eq!(world.condition(READY).reason, "RollingOut");
-    world.run(1);
-    assert!(world.condition(READY).status);
-    assert_eq!(world.fleet.revisions.keys().collect::<Vec<_>>(), [&RevisionId::from_digest(&[2; 32])]);
-}
-
-#[test]
 fn detaching_a_member_moves_traffic_and_removes_no_workload() {
     let mut world = World::serving(|_| {});
     world.declare(Declaration::DeleteMember { name: name("eu-1") });

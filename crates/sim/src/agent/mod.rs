@@ -53,13 +53,15 @@ pub struct Agent {
     targets: Vec<(ProbeKey, Probe)>,
     sites: Vec<Site>,
     must_report_sites: bool,
+    /// What the reported capacity comes from: each app's pods, and then the room for more.
+    counted: Vec<u32>,
 }
 
 impl Agent {
     pub fn start(at: usize, env: &mut Env) -> Self {
         let first_tick = env.now + env.random.within(1..100);
         env.deliver(first_tick, Input::Agent(at, AgentInput::Tick));
-        Self {
+        let mut agent = Self {
             at,
             clock: env.new_clock(),
             gate: Gate { floor: env.truth.clusters[at].stored_epoch },
@@ -72,7 +74,10 @@ impl Agent {
             targets: Vec::new(),
             sites: Vec::new(),
             must_report_sites: false,
-        }
+            counted: Vec::new(),
+        };
+        agent.count_room(env);
+        agent
     }
 
     pub fn take(&mut self, input: AgentInput, env: &mut Env) {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    Assignment, Availability, FrontDoor, Intent, Moment, ProbeResult, RevisionId, SiteReport,
+    Assignment, Availability, FrontDoor, Intent, Moment, PreflightResult, ProbeResult, RevisionId, Shape,
+    SiteReport, Work,
 };
 use outrigger_protocol::{Finding, amend};
 
@@ -29,6 +30,7 @@ pub struct Site {
 #[derive(Default, Clone, PartialEq)]
 struct View {
     revision: Option<RevisionId>,
+    shape: Shape,
     has_pods: bool,
     is_rolled_out: bool,
 }
@@ -42,7 +44,9 @@ impl Site {
     fn availability(&self) -> Option<Availability> {
         let was = self.reported.as_ref().map(|(availability, _)| *availability);
         match self.probe.as_ref().map(Probe::result) {
-            _ if self.assignment.intent == Intent::Remove => self.is_done.then_some(Availability::Removed),
+            _ if !matches!(self.assignment.intent, Intent::Run { .. }) => {
+                self.is_done.then_some(Availability::Removed)
+            }
             _ if self.view.revision.is_none() => None,
             _ if !self.view.has_pods => Some(Availability::NoEndpoints),
             None | Some(Some(ProbeResult::Pass | ProbeResult::Faltering)) => Some(Availability::Available),
@@ -53,14 +57,12 @@ impl Site {
 
     fn report(&self, availability: Availability, cluster: usize) -> SiteReport {
         let mut report = SiteReport {
-            availability,
-            detail: if self.view.has_pods { "" } else { "it has no ready pod" }.to_owned(),
             converged: self.view.revision.clone().filter(|_| self.view.is_rolled_out),
-            apply_error: None,
-            front_doors: Default::default(),
+            shape: self.view.shape.clone(),
+            ..SiteReport::new(availability, if self.view.has_pods { "" } else { "it has no ready pod" })
         };
         if let Intent::Run { routes, new_routes, .. } = &self.assignment.intent {
-            let door = FrontDoor { addresses: [address(cluster)].into(), port: 80 };
+            let door = FrontDoor::new([address(cluster)], 80);
             let hostnames = routes.iter().map(|route| &route.hostname);
             let ready = hostnames.filter(|hostname| self.view.has_pods || !new_routes.contains(hostname));
             report.front_doors = ready.map(|hostname| (hostname.clone(), door.clone())).collect();
@@ -83,13 +85,36 @@ impl Agent {
             if site.view.revision.as_ref() != revision {
                 site.view.revision = revision.cloned();
             }
+            if let Some(workload) = real.workload.as_ref().filter(|real| real.shape != site.view.shape) {
+                site.view.shape = workload.shape.clone();
+            }
             (site.view.has_pods, site.view.is_rolled_out) = (real.has_pods, real.is_rolled_out);
+        }
+        self.count_room(env);
+    }
+
+    pub(super) fn count_room(&mut self, env: &Env) {
+        let cluster = &env.truth.clusters[self.at];
+        if !cluster.scheduled().chain([cluster.free()]).eq(self.counted.iter().copied()) {
+            self.counted = cluster.scheduled().chain([cluster.free()]).collect();
+            amend(&mut self.report, Finding::Capacity(Some(cluster.capacity(&env.truth.layout.apps))));
+        }
+    }
+
+    /// Every dry run passes: what is wrong with a broken revision shows only when it runs.
+    fn answer_preflights(&mut self, work: &Work, env: &Env) {
+        for app in &env.truth.layout.apps {
+            let asked = work.preflights.iter().find(|preflight| preflight.app == *app);
+            let result =
+                asked.map(|asked| PreflightResult { revision: asked.copy.revision.clone(), problem: None });
+            amend(&mut self.report, Finding::Preflight(app, result));
         }
     }
 
     fn take_assignments(&mut self, env: &mut Env) {
         let is_news = |work: &&Arc<_>| self.obeyed.as_ref().is_none_or(|old| !Arc::ptr_eq(old, work));
         let Some(work) = self.work.as_ref().filter(is_news).cloned() else { return };
+        self.answer_preflights(&work, env);
         if self.obeyed.replace(work.clone()).is_some_and(|old| old.assignments == work.assignments) {
             return;
         }
@@ -147,16 +172,17 @@ impl Agent {
 fn converge(cluster: usize, site: &Site, can_fetch: bool, env: &mut Env) -> bool {
     let workload = &env.truth.clusters[cluster].sites[site.app].workload;
     match (&site.assignment.intent, workload) {
-        (Intent::Remove, None) => {}
+        (Intent::Remove, None) | (Intent::Release, _) => {}
         (Intent::Remove, Some(_)) => {
             judge::removing(env, cluster, site.app);
             env.truth.clusters[cluster].sites[site.app].workload = None;
         }
-        (Intent::Run { revision, .. }, Some(workload)) if workload.revision == *revision => {}
+        (Intent::Run { copy, .. }, Some(real))
+            if (&real.revision, &real.shape) == (&copy.revision, &copy.shape) => {}
         (Intent::Run { .. }, _) if !can_fetch => return false,
-        (Intent::Run { revision, .. }, _) => {
+        (Intent::Run { copy, .. }, _) => {
             let ready_at = env.now + env.random.within(300..MAX_START);
-            env.truth.clusters[cluster].apply(site.app, revision, ready_at);
+            env.truth.clusters[cluster].apply(site.app, &copy.revision, &copy.shape, ready_at);
             env.schedule(ready_at, Event::PodsDue(cluster));
         }
     }

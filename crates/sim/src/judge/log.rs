@@ -6,8 +6,8 @@ use outrigger_consensus::Status;
 use outrigger_model::{Epoch, Fleet};
 use outrigger_state::{Change, Command};
 
-use super::{fail, moves, names};
-use crate::{counts::Count, env::Env};
+use super::{fail, moves, names, revisions, room};
+use crate::{cluster::replicas, counts::Count, env::Env};
 
 pub struct Entry {
     term: u64,
@@ -44,6 +44,8 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
                     fail(env, "epochs-rise", format!("a stale decision changed {}", decision.app));
                 }
             }
+            revisions::check_decision(env, &before, &after);
+            room::check_decision(env, command.time.0, &before, &after);
         }
         _ => env.truth.disturb(env.now),
     }
@@ -67,7 +69,8 @@ fn tell(env: &mut Env, command: &Command, before: &Fleet, after: &Fleet) {
         }
         let sites = app.plan.sites.iter().map(|(cluster, site)| {
             let overdue = if site.overdue { " overdue" } else { "" };
-            format!("{cluster} {} {:?} {}{overdue}", site.role, site.traffic, site.health)
+            let (revision, pods) = (&site.revision.as_str()[..12], replicas(&site.revision, &site.shape));
+            format!("{cluster} {} {:?} {}{overdue} {revision}x{pods}", site.role, site.traffic, site.health)
         });
         env.tell(format_args!("entry {index}: {id} has [{}]", Vec::from_iter(sites).join(", ")));
     }

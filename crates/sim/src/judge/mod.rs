@@ -4,6 +4,8 @@ mod log;
 mod moves;
 mod names;
 mod recovery;
+mod revisions;
+mod room;
 mod settling;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};

@@ -15,7 +15,7 @@ use crate::{
 
 /// How old a report can be when it counts: two hops of the slowest link (3 s each), a hub's stall too
 /// short to notice (2 s), the time until its agent is silent (3 s), and until it misses its API server (3 s).
-const STALENESS: Time = 14 * SECOND;
+pub const STALENESS: Time = 14 * SECOND;
 
 /// One app's part in one decision.
 struct Case<'a> {

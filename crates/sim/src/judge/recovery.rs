@@ -1,7 +1,7 @@
 //! `recovers`: while its conditions hold, each failed site leaves every answer within the documented bound.
 
 use outrigger_model::{
-    App, Claim, FailoverMode, Fleet, Health, Role,
+    App, Claim, FailoverMode, Fleet, Health, Role, Site,
     timers::{NO_ENDPOINTS, SILENCE},
 };
 
@@ -108,13 +108,17 @@ fn bound(truth: &Truth, fleet: &Fleet, at: usize, lost: usize) -> Option<Time> {
         probe_detection(app) + millis(app.spec.failover.tolerate)
     };
 
-    let (mut can_start, mut may_try_in_vain) = (false, is_broken(&app.revision));
+    // A new site runs the last good revision, if there is one.
+    let is_first_try = app.plan.rollout.last_good().is_none() && is_broken(&app.revision);
+    let is_unproven = |site: &Site| is_broken(&site.revision) && app.plan.rollout.last_good().is_none();
+    let (mut can_start, mut may_try_in_vain) =
+        (false, is_first_try || app.plan.sites.values().any(is_unproven));
     for (cluster, name) in layout.clusters.iter().enumerate().filter(|(at, _)| *at != lost && reports(*at)) {
         if !app.spec.placement.selects(name, &fleet.members[name]) || fleet.drain_of(name).is_some() {
             continue;
         }
         let (real, site) = (&truth.clusters[cluster], app.plan.sites.get(name));
-        let would_serve = !real.sites[at].is_crashing && !real.is_door_closed;
+        let would_serve = !real.sites[at].is_crashing && !real.is_door_closed && real.limit.is_none();
         match site {
             Some(site) if site.health == Health::Starting && site.overdue => may_try_in_vain = true,
             Some(site) if site.has_failed() || site.role == Role::Removing => {}

@@ -1,15 +1,16 @@
 //! The resources in the source, and the edits that they get.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
-    ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Declaration, Failback, Failover, FailoverMode,
-    Fleet, HealthCheck, LabelTest, Origin, Placement, ProbeTiming, Requirement, RevisionId, Route, Sealed,
+    ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Declaration, Division, Failback, Failover,
+    FailoverMode, Fleet, HealthCheck, LabelTest, Origin, Placement, ProbeTiming, Requirement, RevisionId,
+    RolloutPolicy, Route, Sealed,
 };
 use outrigger_state::Revision;
 
 use crate::{
-    cluster::{is_broken, revision},
+    cluster::{footprint, is_broken, revision},
     env::Env,
     layout::{has_routes, name},
     random::Random,
@@ -34,8 +35,16 @@ impl Resource {
             failback_after: seconds(&[5, 40]),
             ..Failover::default()
         };
-        let mut spec =
-            AppSpec { placement: placement(app, env), routes: routes(&id, app, &mut env.random), failover };
+        let (soak, timeout) = (seconds(&[0, 2, 10]), seconds(&[15, 40]));
+        let (all_at_once, rolls_back) = (env.random.percent(10), env.random.percent(40));
+        let mut spec = AppSpec {
+            placement: placement(app, env),
+            routes: routes(&id, app, &mut env.random),
+            failover,
+            rollout: RolloutPolicy { all_at_once, soak, timeout, rolls_back, history: 2 },
+            priority: env.random.pick(&[0, 0, 1]),
+            ..AppSpec::default()
+        };
         if env.random.percent(50) {
             choose_policy(&mut spec.failover, &mut env.random);
         }
@@ -52,7 +61,7 @@ impl Resource {
         let (id, layout) = (self.id.clone(), &env.truth.layout);
         let cluster = env.random.index(layout.clusters.len());
         let detached = layout.clusters.iter().position(|name| !fleet.members.contains_key(name));
-        match (env.random.index(14), detached) {
+        match (env.random.index(16), detached) {
             (0, _) => {
                 let uid = std::mem::replace(&mut self.origin.uid, env.now.to_string());
                 return Declaration::DeleteApp { id, uid };
@@ -65,7 +74,7 @@ impl Resource {
                     member: layout.member(at),
                 };
             }
-            (4..=6, _) => self.revision = revision(env.now, env.random.percent(25)),
+            (4..=6 | 10 | 11, _) => self.revision = revision(env.now, env.random.percent(35)),
             (7 | 8, _) => self.spec.routes = routes(&id, self.app, &mut env.random),
             (9, _) => choose_policy(&mut self.spec.failover, &mut env.random),
             _ => self.spec.placement = placement(self.app, env),
@@ -82,7 +91,8 @@ impl Resource {
 
     fn put(&mut self) -> Declaration<Revision> {
         self.origin.generation += 1;
-        let objects = Revision { id: self.revision.clone(), objects: Sealed([0].into()) };
+        let footprint = Some(Arc::new(footprint(&self.revision)));
+        let objects = Revision { id: self.revision.clone(), objects: Sealed([0].into()), footprint };
         Declaration::PutApp {
             id: self.id.clone(),
             origin: self.origin.clone(),
@@ -109,6 +119,14 @@ fn placement(app: usize, env: &mut Env) -> Placement {
         prefer,
         active,
         standby: random.pick(&[0, 1, 1, 2]),
+        standby_percent: random.pick(&[100, 100, 30]),
+        division: random.pick(&[
+            Division::Copied,
+            Division::Copied,
+            Division::Weighted(Vec::new()),
+            Division::ByCapacity,
+        ]),
+        ..Placement::default()
     }
 }
 
@@ -118,6 +136,7 @@ fn routes(id: &AppId, app: usize, random: &mut Random) -> Vec<Route> {
         hostname: name(&format!("{}-{number}.global.test", id.name())),
         backend: Backend::Service { name: id.name().to_owned(), port: 80 },
         check: HealthCheck::Tcp,
+        check_options: Default::default(),
         ttl: Duration::from_secs(random.pick(&[5, 5, 30])),
     };
     (0..count).map(route).collect()

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use outrigger_model::{ClusterName, Control, Fleet, HoldKind, Order, Place, WallTime};
-use outrigger_planner::{check_control, check_order, drill_order, failback_order, stranded_by_drain};
+use outrigger_planner::{
+    check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
+};
 use outrigger_state::Change;
 
 use crate::{clock::Time, env::Env};
@@ -41,17 +43,19 @@ pub fn choose_control(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change
     };
     let hold = (!fleet.holds.is_empty() && random.percent(50)).then(|| random.pick(&fleet.holds));
     let order = fleet.apps.get(&app).and_then(|app| app.order.as_ref()).filter(|_| random.percent(50));
-    let control = match (order, hold, random.index(8)) {
+    let control = match (order, hold, random.index(9)) {
         (Some(order), ..) => Control::Cancel(order.issued.id),
         (_, Some(hold), way) => match &hold.kind {
             _ if way < 2 => Control::Cancel(hold.issued.id),
             HoldKind::Cordon(place) | HoldKind::Drain { place, .. } => Control::Uncordon(place.clone()),
             HoldKind::Freeze(app) => Control::Unfreeze(app.clone()),
+            HoldKind::Rollback { .. } | HoldKind::Excuse(_) => Control::Cancel(hold.issued.id),
         },
         (.., 0) => Control::Hold(HoldKind::Cordon(place)),
         (.., 1 | 2) => Control::Hold(HoldKind::Drain { place, sacrificed: Default::default() }),
         (.., 3) => Control::Hold(HoldKind::Drain { sacrificed: stranded_by_drain(fleet, &place), place }),
         (.., 4 | 5) => Control::Hold(HoldKind::Freeze(random.percent(50).then_some(app))),
+        (.., 7) => Control::Hold(HoldKind::Rollback { to: rollback_target(fleet, &app, None)?, app }),
         (.., 6) => Control::ForgetClusters(place),
         _ => Control::ForgetApp { app, delete_workloads: random.percent(50) },
     };

@@ -59,6 +59,7 @@ pub fn next(
                 health: site.health.to_string(),
                 phase: site.phase().to_string(),
                 revision: site.revision.short().to_owned(),
+                message: site.message(),
                 last_report_time: reported.map(to_seconds).or_else(|| stored?.last_report_time.clone()),
             }
         }));
@@ -123,16 +124,12 @@ mod tests {
     fn serving(health: Health) -> Fleet {
         let mut app = Arc::unwrap_or_clone(app(Claim::Declared));
         let site = Site {
-            region: "eu".parse().unwrap(),
             role: Role::Active,
             traffic: Traffic::Published,
             health,
             reason: String::new(),
-            overdue: false,
-            revision: app.revision.clone(),
             converged: Some(app.revision.clone()),
-            apply_error: None,
-            front_doors: Default::default(),
+            ..Site::new("eu".parse().unwrap(), app.revision.clone())
         };
         app.plan.sites.insert("eu-1".parse().unwrap(), site);
         let hub =

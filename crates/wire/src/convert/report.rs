@@ -1,11 +1,14 @@
 //! An agent's report. Its text ends up in the raft log, so it is bounded in both directions.
 
-use outrigger_model::{AppId, Availability, ProbeResult, Report, ReportVersion, SiteReport};
+use outrigger_model::{
+    AppId, Availability, Capacity, Drift, PreflightResult, ProbeResult, Report, ReportVersion, Resources,
+    SiteReport,
+};
 
-use super::{InvalidMessage, read_front_door, write_front_door};
+use super::{InvalidMessage, read_counts, read_front_door, read_shape, write_front_door, write_shape};
 use crate::agent;
 
-const MAX_TEXT_BYTES: usize = 512;
+const MAX_TEXT_BYTES: usize = 1024;
 
 fn bounded(text: &str) -> String {
     text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
@@ -23,6 +26,11 @@ impl From<&Report> for agent::Report {
                 ProbeResult::Fail { cause } => Some(bounded(cause)),
             },
         });
+        let preflights = report.preflights.iter().map(|(app, result)| agent::PreflightResult {
+            app: app.to_string(),
+            revision: result.revision.to_string(),
+            problem: result.problem.as_deref().map(bounded),
+        });
         Self {
             boot: report.version.boot,
             sequence: report.version.sequence,
@@ -30,8 +38,30 @@ impl From<&Report> for agent::Report {
             reached_regions: report.reached_regions.iter().map(ToString::to_string).collect(),
             sites: report.sites.iter().map(|(app, site)| write_site(app, site)).collect(),
             probes: probes.collect(),
+            capacity: report.capacity.as_ref().map(write_capacity),
+            preflights: preflights.collect(),
+            only_namespaces: report.only_namespaces.clone(),
         }
     }
+}
+
+fn write_capacity(capacity: &Capacity) -> agent::Capacity {
+    let write = |&Resources { millicores, bytes, pods }| agent::Resources { millicores, bytes, pods };
+    agent::Capacity {
+        free: Some(write(&capacity.free)),
+        roomiest: capacity.roomiest.iter().map(write).collect(),
+        used: capacity.used.iter().map(|(app, used)| (app.to_string(), write(used))).collect(),
+    }
+}
+
+fn read_capacity(message: agent::Capacity) -> Result<Capacity, InvalidMessage> {
+    let read = |agent::Resources { millicores, bytes, pods }| Resources { millicores, bytes, pods };
+    let used = message.used.into_iter().map(|(app, used)| app.parse().map(|app| (app, read(used))));
+    Ok(Capacity {
+        free: read(message.free.unwrap_or_default()),
+        roomiest: message.roomiest.into_iter().map(read).collect(),
+        used: used.collect::<Result<_, _>>()?,
+    })
 }
 
 fn write_site(app: &AppId, site: &SiteReport) -> agent::SiteReport {
@@ -47,6 +77,13 @@ fn write_site(app: &AppId, site: &SiteReport) -> agent::SiteReport {
         detail: bounded(&site.detail),
         converged: site.converged.as_ref().map(ToString::to_string),
         apply_error: site.apply_error.as_deref().map(bounded),
+        shape: Some(write_shape(&site.shape)),
+        pending: site.pending.as_deref().map(bounded),
+        load: site.load.clone(),
+        drift: site
+            .drift
+            .as_ref()
+            .map(|drift| agent::Drift { id: drift.id, description: bounded(&drift.description) }),
         front_doors: site
             .front_doors
             .iter()
@@ -67,8 +104,15 @@ impl TryFrom<agent::Report> for Report {
                 .iter()
                 .map(|name| name.parse())
                 .collect::<Result<_, _>>()?,
+            capacity: message.capacity.map(read_capacity).transpose()?,
+            only_namespaces: message.only_namespaces,
             ..Report::default()
         };
+        for agent::PreflightResult { app, revision, problem } in message.preflights {
+            let result =
+                PreflightResult { revision: revision.parse()?, problem: problem.as_deref().map(bounded) };
+            report.preflights.insert(app.parse()?, result);
+        }
         for site in message.sites {
             report.sites.extend(read_site(site)?);
         }
@@ -96,6 +140,10 @@ fn read_site(site: agent::SiteReport) -> Result<Option<(AppId, SiteReport)>, Inv
         converged: site.converged.map(|revision| revision.parse()).transpose()?,
         apply_error: site.apply_error.as_deref().map(bounded),
         front_doors: site.front_doors.into_iter().map(read_front_door).collect::<Result<_, _>>()?,
+        shape: read_shape(site.shape)?,
+        pending: site.pending.as_deref().map(bounded),
+        load: read_counts(site.load)?,
+        drift: site.drift.map(|drift| Drift { id: drift.id, description: bounded(&drift.description) }),
     };
     Ok(Some((site.app.parse()?, report)))
 }

@@ -4,13 +4,15 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    Assignment, Backend, Check, HealthCheck, HubContact, Intent, ProbeTarget, ProbeTiming, Route, Work,
+    Assignment, Conduct, HubContact, Intent, Preflight, ProbeTarget, ProbeTiming, Shape, SiteCopy, Work,
 };
 
-use super::{InvalidMessage, read_front_door, write_front_door};
-use crate::agent::{self, assignment, health_check, route};
-
-type Known<T> = Result<Option<T>, InvalidMessage>;
+use super::{
+    InvalidMessage, Known, read_shape,
+    route::{read_check, read_route, write_check, write_route},
+    write_shape,
+};
+use crate::agent::{self, assignment};
 
 impl From<&Work> for agent::Work {
     fn from(work: &Work) -> Self {
@@ -25,22 +27,25 @@ impl From<&Work> for agent::Work {
             addresses: work.addresses.clone(),
             assignments: work.assignments.iter().map(write_assignment).collect(),
             probes: work.probes.iter().map(write_target).collect(),
+            labels: work.labels.clone(),
+            preflights: work.preflights.iter().map(write_preflight).collect(),
         }
     }
 }
 
 fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignment {
     let intent = match intent {
-        Intent::Run { revision, routes, new_routes, trusted, timing } => {
-            assignment::Intent::Run(agent::Run {
-                revision: revision.to_string(),
-                routes: routes.iter().map(write_route).collect(),
-                new_routes: new_routes.iter().map(ToString::to_string).collect(),
-                trusted: *trusted,
-                timing: Some(write_timing(*timing)),
-            })
-        }
+        Intent::Run { copy, routes, new_routes, timing } => assignment::Intent::Run(agent::Run {
+            revision: copy.revision.to_string(),
+            routes: routes.iter().map(write_route).collect(),
+            new_routes: new_routes.iter().map(ToString::to_string).collect(),
+            trusted: copy.trusted,
+            shape: Some(write_shape(&copy.shape)),
+            conduct: Some(write_conduct(&copy.conduct)),
+            timing: Some(write_timing(*timing)),
+        }),
         Intent::Remove => assignment::Intent::Remove(agent::Remove {}),
+        Intent::Release => assignment::Intent::Release(agent::Release {}),
     };
     agent::Assignment { app: app.to_string(), intent: Some(intent) }
 }
@@ -50,37 +55,26 @@ fn write_timing(ProbeTiming { interval, timeout, failures }: ProbeTiming) -> age
     agent::ProbeTiming { interval_ms: milliseconds(interval), timeout_ms: milliseconds(timeout), failures }
 }
 
-fn write_route(route: &Route) -> agent::Route {
-    let Backend::Service { name, port } = &route.backend;
-    agent::Route {
-        hostname: route.hostname.to_string(),
-        backend: Some(route::Backend::Service(agent::ServiceBackend {
-            name: name.clone(),
-            port: (*port).into(),
-        })),
-        check: Some(write_health_check(&route.check)),
-        ttl: route.ttl.try_into().ok(),
+fn write_conduct(conduct: &Conduct) -> agent::Conduct {
+    let Conduct { service_account, adopts, is_suspended } = conduct.clone();
+    agent::Conduct { service_account, adopts, suspended: is_suspended }
+}
+
+fn write_preflight(Preflight { app, copy, is_running }: &Preflight) -> agent::Preflight {
+    agent::Preflight {
+        app: app.to_string(),
+        revision: copy.revision.to_string(),
+        trusted: copy.trusted,
+        conduct: Some(write_conduct(&copy.conduct)),
+        running: *is_running,
     }
 }
 
-fn write_health_check(check: &HealthCheck) -> agent::HealthCheck {
-    let kind = match check.clone() {
-        HealthCheck::Tcp => health_check::Kind::Tcp(agent::TcpCheck {}),
-        HealthCheck::Http { path } => health_check::Kind::Http(agent::HttpCheck { path }),
-        HealthCheck::Https { path } => health_check::Kind::Https(agent::HttpCheck { path }),
-    };
-    agent::HealthCheck { kind: Some(kind) }
-}
-
 fn write_target(target: &ProbeTarget) -> agent::ProbeTarget {
-    let checks = target.checks.iter().map(|check| agent::Check {
-        front_door: Some(write_front_door(&check.hostname, &check.front_door)),
-        kind: Some(write_health_check(&check.kind)),
-    });
     agent::ProbeTarget {
         app: target.app.to_string(),
         cluster: target.cluster.to_string(),
-        checks: checks.collect(),
+        checks: target.checks.iter().map(write_check).collect(),
         digest: target.digest,
         eager: target.eager,
         timing: Some(write_timing(target.timing)),
@@ -93,6 +87,8 @@ impl TryFrom<agent::Work> for Work {
     fn try_from(message: agent::Work) -> Result<Self, InvalidMessage> {
         let epoch = message.epoch.ok_or(InvalidMessage::Missing("the epoch"))?.into();
         let mut work = Work { epoch, addresses: message.addresses, ..Work::default() };
+        work.labels.extend(message.labels);
+        work.preflights = message.preflights.into_iter().map(read_preflight).collect::<Result<_, _>>()?;
         for hub in message.hubs {
             work.hubs.push(HubContact {
                 name: hub.name.parse()?,
@@ -114,18 +110,19 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
     let intent = match message.intent {
         None => return Ok(None),
         Some(assignment::Intent::Remove(_)) => Intent::Remove,
+        Some(assignment::Intent::Release(_)) => Intent::Release,
         Some(assignment::Intent::Run(run)) => {
             let Some(routes) = run.routes.into_iter().map(read_route).collect::<Known<_>>()? else {
                 return Ok(None);
             };
             let new_routes = run.new_routes.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
-            Intent::Run {
+            let copy = SiteCopy {
                 revision: run.revision.parse()?,
-                routes,
-                new_routes,
+                shape: read_shape(run.shape)?,
                 trusted: run.trusted,
-                timing: read_timing(run.timing)?,
-            }
+                conduct: read_conduct(run.conduct),
+            };
+            Intent::Run { copy, routes, new_routes, timing: read_timing(run.timing)? }
         }
     };
     Ok(Some(Assignment { app: message.app.parse()?, intent }))
@@ -142,28 +139,15 @@ fn read_timing(message: Option<agent::ProbeTiming>) -> Result<ProbeTiming, Inval
     Ok(ProbeTiming { interval, timeout, failures })
 }
 
-fn read_route(message: agent::Route) -> Known<Route> {
-    let (Some(route::Backend::Service(service)), Some(check)) =
-        (message.backend, read_health_check(message.check))
-    else {
-        return Ok(None);
-    };
-    let port = service.port.try_into().map_err(|_| InvalidMessage::Invalid("a route's port"))?;
-    let ttl = message.ttl.ok_or(InvalidMessage::Missing("a route's TTL"))?;
-    Ok(Some(Route {
-        hostname: message.hostname.parse()?,
-        backend: Backend::Service { name: service.name, port },
-        check,
-        ttl: ttl.try_into().map_err(|_| InvalidMessage::Invalid("a route's TTL"))?,
-    }))
+fn read_conduct(message: Option<agent::Conduct>) -> Conduct {
+    let agent::Conduct { service_account, adopts, suspended } = message.unwrap_or_default();
+    Conduct { service_account, adopts, is_suspended: suspended }
 }
 
-fn read_health_check(message: Option<agent::HealthCheck>) -> Option<HealthCheck> {
-    Some(match message?.kind? {
-        health_check::Kind::Tcp(_) => HealthCheck::Tcp,
-        health_check::Kind::Http(check) => HealthCheck::Http { path: check.path },
-        health_check::Kind::Https(check) => HealthCheck::Https { path: check.path },
-    })
+fn read_preflight(message: agent::Preflight) -> Result<Preflight, InvalidMessage> {
+    let (revision, conduct) = (message.revision.parse()?, read_conduct(message.conduct));
+    let copy = SiteCopy { revision, shape: Shape::default(), trusted: message.trusted, conduct };
+    Ok(Preflight { app: message.app.parse()?, copy, is_running: message.running })
 }
 
 fn read_target(message: agent::ProbeTarget) -> Known<ProbeTarget> {
@@ -178,11 +162,4 @@ fn read_target(message: agent::ProbeTarget) -> Known<ProbeTarget> {
         eager: message.eager,
         timing: read_timing(message.timing)?,
     }))
-}
-
-fn read_check(message: agent::Check) -> Known<Check> {
-    let Some(kind) = read_health_check(message.kind) else { return Ok(None) };
-    let (hostname, front_door) =
-        read_front_door(message.front_door.ok_or(InvalidMessage::Missing("a front door"))?)?;
-    Ok(Some(Check { hostname, front_door, kind }))
 }

@@ -7,15 +7,18 @@ use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
 
 use anyhow::Context;
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use outrigger_model::ClusterName;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
 
 use self::folder::Folder;
-use super::{ApiError, Existing, Member, Scope, View};
+use super::{
+    Actor, ApiError, Cache, Changes, FIELD_MANAGER, Live, Member, Pod, Scope, View, Write, fingerprint,
+};
 use crate::{
-    object::{APP_ANNOTATION, ObjectKey, ObjectRef},
+    object::{ObjectKey, ObjectRef},
     stored::Record,
 };
 
@@ -44,9 +47,19 @@ struct Object {
 }
 
 impl Object {
-    fn existing(&self) -> Existing {
-        let owner = self.manifest["metadata"]["annotations"][APP_ANNOTATION].as_str().map(str::to_owned);
-        Existing { uid: self.uid.clone(), owner, generation: self.generation, terminating: false }
+    fn live(&self) -> Live {
+        let mut object = self.manifest.clone();
+        // One manager holds every field, so any edit shows as drift.
+        let fields = json!({"f:spec": {"f:replicas": {}}, "content": fingerprint(&self.manifest)});
+        let metadata = &mut object["metadata"];
+        metadata["managedFields"] =
+            json!([{"manager": FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields}]);
+        (metadata["uid"], metadata["generation"]) = (self.uid.clone().into(), self.generation.into());
+        if object["kind"] == "Job" || object["kind"] == "CustomResourceDefinition" {
+            let met = ["Complete", "Established"].map(|kind| json!({"type": kind, "status": "True"}));
+            object["status"] = json!({ "conditions": met });
+        }
+        Live(object)
     }
 }
 
@@ -112,6 +125,10 @@ impl Member for Embedded {
         "outrigger-system"
     }
 
+    fn only_namespaces(&self) -> &[String] {
+        &[]
+    }
+
     async fn uid(&self) -> Result<String, ApiError> {
         Ok(self.uid.clone())
     }
@@ -145,17 +162,26 @@ impl Member for Embedded {
         Ok(spec.map(|spec| scope(spec["scope"] == "Cluster")))
     }
 
-    async fn get(&self, object: &ObjectRef) -> Result<Option<Existing>, ApiError> {
-        Ok(self.objects.borrow().get(&object.key).map(Object::existing))
+    async fn get(&self, _: &Actor, object: &ObjectRef) -> Result<Option<Live>, ApiError> {
+        Ok(self.objects.borrow().get(&object.key).map(Object::live))
     }
 
-    async fn apply(&self, object: &ObjectRef, manifest: &Value) -> Result<Existing, ApiError> {
-        simulation::validate(&self.objects.borrow(), &object.key, manifest).map_err(ApiError::Rejected)?;
+    async fn write(&self, _: &Actor, object: &ObjectRef, write: Write<'_>) -> Result<Live, ApiError> {
+        let (Write::Apply(manifest) | Write::DryRun(manifest)) = write else {
+            return Err(ApiError::Rejected("a simulated cluster takes no patch".into()));
+        };
+        simulation::validate(&self.objects.borrow(), &object.key, manifest)?;
         let mut applied = Object { uid: new_uid(), generation: 1, manifest: manifest.clone() };
+        if let Some(metadata) = applied.manifest["metadata"].as_object_mut() {
+            metadata.remove("resourceVersion");
+        }
+        if matches!(write, Write::DryRun(_)) {
+            return Ok(applied.live());
+        }
         self.edit(|objects| {
             let mut changed = true;
             if let Some(old) = objects.get(&object.key) {
-                changed = old.manifest != *manifest;
+                changed = old.manifest != applied.manifest;
                 applied.uid.clone_from(&old.uid);
                 applied.generation = old.generation + i64::from(changed);
             }
@@ -163,10 +189,10 @@ impl Member for Embedded {
             changed
         })
         .await?;
-        Ok(applied.existing())
+        Ok(applied.live())
     }
 
-    async fn delete(&self, object: &ObjectRef, uid: &str) -> Result<(), ApiError> {
+    async fn delete(&self, _: &Actor, object: &ObjectRef, uid: &str) -> Result<(), ApiError> {
         let key = &object.key;
         self.edit(|objects| {
             objects.get(key).is_some_and(|found| found.uid == uid) && objects.remove(key).is_some()
@@ -174,7 +200,21 @@ impl Member for Embedded {
         .await
     }
 
-    async fn observe(&self, cluster: &ClusterName, view: watch::Sender<View>) {
+    fn changes(&self, _: &ObjectRef) -> Changes {
+        let next = async |mut objects: watch::Receiver<Objects>| {
+            objects.changed().await.ok().map(|()| (None, objects))
+        };
+        stream::unfold(self.objects.subscribe(), next).boxed()
+    }
+
+    /// It runs no pod, and so tells no capacity.
+    async fn observe(
+        &self,
+        cluster: &ClusterName,
+        view: watch::Sender<View>,
+        pods: watch::Sender<Cache<Pod>>,
+    ) {
+        drop(pods);
         simulation::run(cluster, self.address, self.objects.subscribe(), view).await;
     }
 }

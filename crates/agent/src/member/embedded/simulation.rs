@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Objects;
 use crate::{
-    member::{EndpointSlice, Node, Service, ServicePort, View, Workload},
+    member::{ApiError, EndpointSlice, Node, Service, ServicePort, View, Workload},
     object::ObjectKey,
 };
 
@@ -28,15 +28,21 @@ const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
 const MAX_CONNECTIONS: usize = 256;
 
 /// The few refusals that the simulation shares with a real API server.
-pub fn validate(objects: &Objects, key: &ObjectKey, manifest: &Value) -> Result<(), String> {
+pub fn validate(objects: &Objects, key: &ObjectKey, manifest: &Value) -> Result<(), ApiError> {
     if !key.namespace.is_empty()
         && !objects.contains_key(&ObjectKey::new("", "Namespace", "", &key.namespace))
     {
-        return Err(format!("namespace {} does not exist", key.namespace));
+        return Err(ApiError::Rejected(format!("namespace {} does not exist", key.namespace)));
     }
     let replicas = &manifest["spec"]["replicas"];
     if key.is_workload() && !replicas.is_null() && !replicas.is_u64() {
-        return Err("spec.replicas must be a whole number, 0 or more".into());
+        return Err(ApiError::Rejected("spec.replicas must be a whole number, 0 or more".into()));
+    }
+    let fixed = if key.is_job() { "template" } else { "selector" };
+    let has_changed =
+        objects.get(key).is_some_and(|old| old.manifest["spec"][fixed] != manifest["spec"][fixed]);
+    if (key.is_workload() || key.is_job()) && has_changed {
+        return Err(ApiError::Immutable(format!("spec.{fixed}")));
     }
     Ok(())
 }
@@ -119,7 +125,7 @@ fn wanted_ports(objects: &Objects) -> BTreeSet<u16> {
 
 fn describe(objects: &Objects, address: IpAddr, unbound: &BTreeSet<u16>) -> View {
     let mut view = View::empty();
-    let node = Node { ready: true, external: vec![address], internal: Vec::new() };
+    let node = Node { ready: true, external: vec![address], ..Node::default() };
     view.nodes = Some([(ObjectKey::new("", "Node", "", "simulated"), node)].into());
     for (key, object) in objects {
         if key.is("", "Service") {
@@ -143,7 +149,14 @@ fn describe(objects: &Objects, address: IpAddr, unbound: &BTreeSet<u16>) -> View
                 _ => &mut view.daemon_sets,
             };
             let has_ready_pod = has_pods(&object.manifest);
-            let workload = Workload { generation: object.generation, has_ready_pod, rolled_out: true };
+            let replicas = object.manifest["spec"]["replicas"].as_u64().map_or(1, |count| count as u32);
+            let workload = Workload {
+                generation: object.generation,
+                app: None,
+                replicas,
+                has_ready_pod,
+                rolled_out: true,
+            };
             cache.get_or_insert_default().insert(key.clone(), workload);
         }
     }

@@ -8,21 +8,21 @@ use std::{
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{
-    Api, Client,
+    Client, Resource,
     api::{ApiResource, DynamicObject},
 };
 
 use super::errors::request;
 use crate::{
     member::{ApiError, Scope},
-    object::ObjectRef,
+    object::{ObjectKey, ObjectRef},
 };
 
 /// A CRD may be replaced by one of another scope, or stop serving a version.
 const FRESH_FOR: Duration = Duration::from_secs(60);
 
 pub struct Kind {
-    plural: String,
+    pub resource: ApiResource,
     pub scope: Scope,
 }
 
@@ -32,11 +32,13 @@ struct Listing {
 }
 
 impl Listing {
-    fn find(&self, kind: &str) -> Option<Kind> {
+    fn find(&self, object: &ObjectRef) -> Option<Kind> {
+        let ObjectRef { key: ObjectKey { group, kind, .. }, version } = object.clone();
         // A name with a slash is a subresource, such as `deployments/status`.
         let resource = self.resources.iter().find(|found| found.kind == kind && !found.name.contains('/'))?;
         let scope = if resource.namespaced { Scope::Namespaced } else { Scope::Cluster };
-        Some(Kind { plural: resource.name.clone(), scope })
+        let (api_version, plural) = (object.api_version(), resource.name.clone());
+        Some(Kind { resource: ApiResource { group, version, api_version, kind, plural }, scope })
     }
 }
 
@@ -56,7 +58,7 @@ impl Discovery {
         let api_version = object.api_version();
         let known = self.listings.lock().unwrap_or_else(PoisonError::into_inner).get(&api_version).cloned();
         let fresh = known.filter(|listing| listing.read_at.elapsed() < FRESH_FOR);
-        if let Some(kind) = fresh.and_then(|listing| listing.find(&object.key.kind)) {
+        if let Some(kind) = fresh.and_then(|listing| listing.find(object)) {
             return Ok(Some(kind));
         }
         let resources = request(async {
@@ -73,40 +75,29 @@ impl Discovery {
         let mut listings = self.listings.lock().unwrap_or_else(PoisonError::into_inner);
         listings.retain(|_, listing| listing.read_at.elapsed() < FRESH_FOR);
         listings.insert(api_version, listing.clone());
-        Ok(listing.find(&object.key.kind))
+        Ok(listing.find(object))
     }
 
-    pub async fn api(&self, object: &ObjectRef) -> Result<Option<Api<DynamicObject>>, ApiError> {
-        let Some(kind) = self.find(object).await? else { return Ok(None) };
-        let resource = ApiResource {
-            group: object.key.group.clone(),
-            version: object.version.clone(),
-            api_version: object.api_version(),
-            kind: object.key.kind.clone(),
-            plural: kind.plural,
-        };
-        Ok(Some(match kind.scope {
-            Scope::Namespaced => Api::namespaced_with(self.client.clone(), &object.key.namespace, &resource),
-            Scope::Cluster => Api::all_with(self.client.clone(), &resource),
-        }))
+    /// That of the object's collection.
+    pub async fn path(&self, object: &ObjectRef) -> Result<Option<String>, ApiError> {
+        let Some(Kind { resource, scope }) = self.find(object).await? else { return Ok(None) };
+        let namespace = (scope == Scope::Namespaced).then_some(object.key.namespace.as_str());
+        Ok(Some(DynamicObject::url_path(&resource, namespace)))
     }
 
     /// An object outlives the API version that it was applied in.
-    pub async fn api_in_any_version(
-        &self,
-        object: &ObjectRef,
-    ) -> Result<Option<Api<DynamicObject>>, ApiError> {
-        if let Some(api) = self.api(object).await? {
-            return Ok(Some(api));
+    pub async fn path_in_any_version(&self, object: &ObjectRef) -> Result<Option<String>, ApiError> {
+        if let Some(path) = self.path(object).await? {
+            return Ok(Some(path));
         }
         let groups = request(self.client.list_api_groups()).await?.groups;
         let versions =
             groups.into_iter().find(|group| group.name == object.key.group).map(|group| group.versions);
         for served in versions.unwrap_or_default() {
-            if let Some(api) =
-                self.api(&ObjectRef { key: object.key.clone(), version: served.version }).await?
+            if let Some(path) =
+                self.path(&ObjectRef { key: object.key.clone(), version: served.version }).await?
             {
-                return Ok(Some(api));
+                return Ok(Some(path));
             }
         }
         Ok(None)

@@ -1,8 +1,9 @@
 //! Deadlines for requests, and which of the API server's answers need a person.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use kube::core::Status;
+use outrigger_model::listed;
 
 use crate::member::ApiError;
 
@@ -10,6 +11,15 @@ use crate::member::ApiError;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 /// Server-side apply reports an unknown field or an unreadable value as an internal error.
 const MALFORMED: [&str; 2] = ["failed to create typed patch object", "failed to convert new object"];
+/// How the API server words it, for different kinds.
+const IMMUTABLE: [&str; 6] = [
+    "is immutable",
+    "may not change",
+    "cannot change roleRef",
+    "updates to statefulset spec",
+    "may not be changed",
+    "updates to parameters are forbidden",
+];
 
 pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
     send(call, |status| status.message.clone()).await
@@ -20,10 +30,10 @@ pub async fn request_about_secret<T>(call: impl Future<Output = kube::Result<T>>
     send(call, without_values).await
 }
 
-pub async fn unless_absent<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<()> {
+pub async fn unless_absent<T>(call: impl Future<Output = kube::Result<T>>) -> kube::Result<Option<T>> {
     match call.await {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-        result => result.map(drop),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        result => result.map(Some),
     }
 }
 
@@ -33,14 +43,36 @@ async fn send<T>(
 ) -> Result<T, ApiError> {
     match tokio::time::timeout(REQUEST_TIMEOUT, call).await {
         Ok(Ok(value)) => Ok(value),
-        Ok(Err(kube::Error::Api(status))) if needs_a_person(&status) => {
-            Err(ApiError::Rejected(explain(&status)))
-        }
-        Ok(Err(kube::Error::Api(status))) => Err(ApiError::Unavailable(explain(&status))),
+        Ok(Err(kube::Error::Api(status))) => Err(classify(&status, explain)),
         Ok(Err(kube::Error::BuildRequest(error))) => Err(ApiError::Rejected(error.to_string())),
         Ok(Err(error)) => Err(ApiError::Unavailable(format!("{:#}", anyhow::Error::new(error)))),
         Err(_) => Err(ApiError::Unavailable("the API server did not answer".into())),
     }
+}
+
+fn classify(status: &Status, explain: fn(&Status) -> String) -> ApiError {
+    if let Some(fields) = immutable_fields(status) {
+        ApiError::Immutable(fields)
+    } else if let Some(name) = failing_webhook(status) {
+        ApiError::Waiting(format!("the webhook {name} does not answer"))
+    } else if needs_a_person(status) {
+        ApiError::Rejected(explain(status))
+    } else {
+        ApiError::Unavailable(explain(status))
+    }
+}
+
+/// Only if nothing else is wrong, or a new object would be refused too. The message quotes whole values.
+fn immutable_fields(status: &Status) -> Option<String> {
+    let causes = &status.details.as_ref().filter(|_| status.code == 422)?.causes;
+    let is_immutable = |message: &str| IMMUTABLE.iter().any(|words| message.contains(words));
+    let is_only_that = !causes.is_empty() && causes.iter().all(|cause| is_immutable(&cause.message));
+    is_only_that.then(|| listed(BTreeSet::from_iter(causes.iter().map(|cause| &cause.field))))
+}
+
+fn failing_webhook(status: &Status) -> Option<&str> {
+    let (_, rest) = status.message.split_once("failed calling webhook \"").filter(|_| status.code == 500)?;
+    rest.split('"').next()
 }
 
 fn needs_a_person(status: &Status) -> bool {

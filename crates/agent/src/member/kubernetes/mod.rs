@@ -1,11 +1,13 @@
 //! A real cluster, reached through its API server.
 
+mod changes;
 mod discovery;
 mod errors;
+mod objects;
 mod trim;
 mod watches;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use async_trait::async_trait;
@@ -15,23 +17,18 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Config,
-    api::{DeleteParams, DynamicObject, ObjectMeta, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, ObjectMeta, Patch, PatchParams},
 };
 use outrigger_model::ClusterName;
-use serde_json::Value;
 use tokio::sync::watch;
 
 use self::{
     discovery::Discovery,
     errors::{request, request_about_secret, unless_absent},
 };
-use super::{ApiError, Existing, Member, Scope, View};
-use crate::{
-    object::{APP_ANNOTATION, ObjectRef},
-    stored::Record,
-};
+use super::{Actor, ApiError, Cache, Changes, FIELD_MANAGER, Live, Member, Pod, Scope, View, Write};
+use crate::{object::ObjectRef, stored::Record};
 
-const FIELD_MANAGER: &str = "outrigger";
 const RECORD_KEY: &str = "record.json";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -39,11 +36,18 @@ pub struct Kubernetes {
     namespace: String,
     requests: Client,
     watches: Client,
-    discovery: Discovery,
+    discovery: Arc<Discovery>,
+    changes: changes::Watches,
+    only_namespaces: Vec<String>,
+    trusted_user: Option<String>,
 }
 
 impl Kubernetes {
-    pub async fn connect(namespace: String) -> anyhow::Result<Self> {
+    pub async fn connect(
+        namespace: String,
+        only_namespaces: Vec<String>,
+        trusted_account: Option<String>,
+    ) -> anyhow::Result<Self> {
         let mut config = Config::infer()
             .await
             .context("found no Kubernetes cluster; run the agent in a pod, or set KUBECONFIG")?;
@@ -53,8 +57,14 @@ impl Kubernetes {
         let requests = Client::try_from(config.clone()).context("could not make a Kubernetes client")?;
         config.read_timeout = Some(watches::READ_TIMEOUT);
         config.reset_reader_on_write = true;
-        let watches = Client::try_from(config).context("could not make a Kubernetes client")?;
-        Ok(Self { namespace, discovery: Discovery::new(requests.clone()), requests, watches })
+        let watches = Client::try_from(config.clone()).context("could not make a Kubernetes client")?;
+        // That account may see every kind that an app can have.
+        let trusted_user = trusted_account.map(|account| objects::user_name(&namespace, &account));
+        config.auth_info.impersonate = trusted_user.clone().or(config.auth_info.impersonate);
+        let of_any_kind = Client::try_from(config).context("could not make a Kubernetes client")?;
+        let discovery = Arc::new(Discovery::new(requests.clone()));
+        let changes = changes::Watches::new(of_any_kind, discovery.clone());
+        Ok(Self { namespace, requests, watches, discovery, changes, only_namespaces, trusted_user })
     }
 
     fn secrets(&self) -> Api<Secret> {
@@ -70,20 +80,14 @@ fn server_side_apply() -> PatchParams {
     PatchParams::apply(FIELD_MANAGER).force()
 }
 
-fn existing(object: DynamicObject) -> Existing {
-    let metadata = object.metadata;
-    Existing {
-        uid: metadata.uid.unwrap_or_default(),
-        owner: metadata.annotations.and_then(|mut annotations| annotations.remove(APP_ANNOTATION)),
-        generation: metadata.generation.unwrap_or_default(),
-        terminating: metadata.deletion_timestamp.is_some(),
-    }
-}
-
 #[async_trait]
 impl Member for Kubernetes {
     fn own_namespace(&self) -> &str {
         &self.namespace
+    }
+
+    fn only_namespaces(&self) -> &[String] {
+        &self.only_namespaces
     }
 
     async fn uid(&self) -> Result<String, ApiError> {
@@ -123,39 +127,43 @@ impl Member for Kubernetes {
     async fn erase_record(&self, record: &Record) -> Result<(), ApiError> {
         let (name, params) = (record.name(), DeleteParams::default());
         if *record == Record::Identity {
-            return request(unless_absent(self.secrets().delete(&name, &params))).await;
+            return request(unless_absent(self.secrets().delete(&name, &params))).await.map(drop);
         }
-        request(unless_absent(self.config_maps().delete(&name, &params))).await
+        request(unless_absent(self.config_maps().delete(&name, &params))).await.map(drop)
     }
 
     async fn scope(&self, object: &ObjectRef) -> Result<Option<Scope>, ApiError> {
         Ok(self.discovery.find(object).await?.map(|kind| kind.scope))
     }
 
-    async fn get(&self, object: &ObjectRef) -> Result<Option<Existing>, ApiError> {
-        let Some(api) = self.discovery.api_in_any_version(object).await? else { return Ok(None) };
-        Ok(request(api.get_opt(&object.key.name)).await?.map(existing))
+    async fn get(&self, actor: &Actor, object: &ObjectRef) -> Result<Option<Live>, ApiError> {
+        self.get_object(actor, object).await
     }
 
-    async fn apply(&self, object: &ObjectRef, manifest: &Value) -> Result<Existing, ApiError> {
-        let api = self.discovery.api(object).await?;
-        let api = api.ok_or_else(|| ApiError::Unavailable("its kind is no longer served".into()))?;
-        let (params, patch) = (server_side_apply(), Patch::Apply(manifest));
-        let call = api.patch(&object.key.name, &params, &patch);
-        let applied =
-            if object.key.is("", "Secret") { request_about_secret(call).await } else { request(call).await };
-        applied.map(existing)
+    async fn write(&self, actor: &Actor, object: &ObjectRef, write: Write<'_>) -> Result<Live, ApiError> {
+        self.write_object(actor, object, write).await
     }
 
-    async fn delete(&self, object: &ObjectRef, uid: &str) -> Result<(), ApiError> {
-        let Some(api) = self.discovery.api_in_any_version(object).await? else { return Ok(()) };
-        let preconditions = Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
-        // Said outright, since by default a Job would leave its pods behind.
-        let params = DeleteParams { preconditions, ..DeleteParams::background() };
-        request(unless_absent(api.delete(&object.key.name, &params))).await
+    async fn delete(&self, actor: &Actor, object: &ObjectRef, uid: &str) -> Result<(), ApiError> {
+        self.delete_object(actor, object, uid).await
     }
 
-    async fn observe(&self, _cluster: &ClusterName, view: watch::Sender<View>) {
-        watches::keep_current(&self.watches, &view).await;
+    fn changes(&self, like: &ObjectRef) -> Changes {
+        let mut kind = like.clone();
+        kind.key.name.clear();
+        if self.only_namespaces.is_empty() {
+            kind.key.namespace.clear();
+        }
+        self.changes.subscribe(kind)
+    }
+
+    async fn observe(&self, _: &ClusterName, view: watch::Sender<View>, pods: watch::Sender<Cache<Pod>>) {
+        match &self.only_namespaces[..] {
+            [] => watches::follow_cluster(&self.watches, &view, &pods).await,
+            namespaces => {
+                drop(pods);
+                watches::follow_namespaces(&self.watches, namespaces, &view).await
+            }
+        }
     }
 }

@@ -6,7 +6,42 @@ use k8s_openapi::api::{
     discovery::v1 as discovery,
 };
 
-use crate::member::{EndpointSlice, Node, Service, ServicePort, Workload};
+use kube::api::ObjectMeta;
+use outrigger_manifests::{pod_requests, resources};
+use outrigger_model::AppId;
+use serde_json::json;
+
+use crate::{
+    member::{EndpointSlice, Node, Pod, Service, ServicePort, Workload},
+    object::{APP_ANNOTATION, ObjectKey},
+};
+
+fn app(metadata: &ObjectMeta) -> Option<AppId> {
+    metadata.annotations.as_ref()?.get(APP_ANNOTATION)?.parse().ok()
+}
+
+pub fn pod(pod: core::Pod) -> Pod {
+    let metadata = &pod.metadata;
+    let controller = metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
+    let workload = controller.and_then(|owner| {
+        let key = |kind, name| {
+            ObjectKey::new("apps", kind, metadata.namespace.as_deref().unwrap_or_default(), name)
+        };
+        if owner.kind != "ReplicaSet" {
+            return Some(key(&owner.kind, &owner.name));
+        }
+        // A Deployment names each of its ReplicaSets after itself and this hash.
+        let hash = metadata.labels.as_ref()?.get("pod-template-hash")?;
+        Some(key("Deployment", owner.name.strip_suffix(hash)?.strip_suffix('-')?))
+    });
+    let spec = pod.spec.unwrap_or_default();
+    Pod {
+        requests: pod_requests(&json!(spec)),
+        node: spec.node_name.unwrap_or_default(),
+        workload,
+        app: app(metadata),
+    }
+}
 
 pub fn service(service: core::Service) -> Service {
     let spec = service.spec.unwrap_or_default();
@@ -53,6 +88,8 @@ pub fn deployment(deployment: Deployment) -> Workload {
     let updated = status.updated_replicas.unwrap_or_default();
     Workload {
         generation,
+        app: app(&deployment.metadata),
+        replicas: wanted.unsigned_abs(),
         has_ready_pod: status.ready_replicas > Some(0),
         rolled_out: status.observed_generation >= Some(generation)
             && updated >= wanted
@@ -72,6 +109,8 @@ pub fn stateful_set(set: StatefulSet) -> Workload {
     };
     Workload {
         generation,
+        app: app(&set.metadata),
+        replicas: wanted.unsigned_abs(),
         has_ready_pod: status.ready_replicas > Some(0),
         rolled_out: status.observed_generation >= Some(generation)
             && status.ready_replicas.unwrap_or_default() >= wanted
@@ -86,6 +125,8 @@ pub fn daemon_set(set: DaemonSet) -> Workload {
     let wanted = status.desired_number_scheduled;
     Workload {
         generation,
+        app: app(&set.metadata),
+        replicas: wanted.unsigned_abs(),
         has_ready_pod: status.number_ready > 0,
         rolled_out: status.observed_generation >= Some(generation)
             && (on_delete || status.updated_number_scheduled.unwrap_or_default() >= wanted)
@@ -94,7 +135,7 @@ pub fn daemon_set(set: DaemonSet) -> Workload {
 }
 
 pub fn node(node: core::Node) -> Node {
-    let status = node.status.unwrap_or_default();
+    let (spec, status) = (node.spec.unwrap_or_default(), node.status.unwrap_or_default());
     let addresses = |kind: &str| {
         let of_kind = status.addresses.iter().flatten().filter(|address| address.type_ == kind);
         of_kind.filter_map(|address| address.address.parse().ok()).collect()
@@ -107,6 +148,9 @@ pub fn node(node: core::Node) -> Node {
             .any(|state| state.type_ == "Ready" && state.status == "True"),
         external: addresses("ExternalIP"),
         internal: addresses("InternalIP"),
+        takes_pods: spec.unschedulable != Some(true)
+            && spec.taints.iter().flatten().all(|taint| taint.effect == "PreferNoSchedule"),
+        allocatable: resources(&json!(status.allocatable)),
     }
 }
 

@@ -1,8 +1,12 @@
-//! One watch for each kind that health depends on, feeding the view.
+//! One watch for each kind that health and capacity depend on.
 
 use std::{collections::BTreeMap, fmt::Debug, pin::pin, time::Duration};
 
-use futures::StreamExt;
+use futures::{
+    StreamExt,
+    future::{join_all, select_all},
+};
+use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource,
     runtime::watcher::{self, Event},
@@ -13,7 +17,7 @@ use tokio::sync::watch;
 use super::trim;
 use crate::{
     backoff::Backoff,
-    member::{Cache, View},
+    member::{Cache, Pod, View},
     object::{MANAGED_LABEL, ObjectKey},
 };
 
@@ -22,26 +26,62 @@ const WATCH_SECONDS: u32 = 25;
 pub const READ_TIMEOUT: Duration = Duration::from_secs(WATCH_SECONDS as u64 + 5);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
 
-pub async fn keep_current(client: &Client, view: &watch::Sender<View>) {
-    let all = watcher::Config::default().timeout(WATCH_SECONDS);
-    // EndpointSlices inherit their Service's labels.
-    let ours = all.clone().labels(&format!("{MANAGED_LABEL}=true"));
+fn all() -> watcher::Config {
+    watcher::Config::default().timeout(WATCH_SECONDS)
+}
+
+/// EndpointSlices inherit their Service's labels.
+pub fn only_ours() -> watcher::Config {
+    all().labels(&format!("{MANAGED_LABEL}=true"))
+}
+
+pub async fn follow_cluster(client: &Client, view: &watch::Sender<View>, pods: &watch::Sender<Cache<Pod>>) {
+    let unfinished = all().fields("status.phase!=Succeeded,status.phase!=Failed");
     tokio::join!(
-        follow(client, &ours, view, trim::service, |view| &mut view.services),
-        follow(client, &ours, view, trim::endpoint_slice, |view| &mut view.endpoint_slices),
-        follow(client, &ours, view, trim::deployment, |view| &mut view.deployments),
-        follow(client, &ours, view, trim::stateful_set, |view| &mut view.stateful_sets),
-        follow(client, &ours, view, trim::daemon_set, |view| &mut view.daemon_sets),
-        follow(client, &all, view, trim::node, |view| &mut view.nodes),
+        follow_apps(client, None, view),
+        follow(Api::all(client.clone()), all(), view, trim::node, |view| &mut view.nodes),
+        follow(Api::all(client.clone()), unfinished, pods, trim::pod, |pods| pods),
     );
 }
 
-async fn follow<K, T>(
-    client: &Client,
-    config: &watcher::Config,
-    view: &watch::Sender<View>,
+/// For an agent that has only Roles. It sees no nodes, and so tells no capacity.
+pub async fn follow_namespaces(client: &Client, namespaces: &[String], view: &watch::Sender<View>) {
+    let parts = Vec::from_iter(namespaces.iter().map(|_| watch::Sender::new(View::default())));
+    let mut receivers = Vec::from_iter(parts.iter().map(watch::Sender::subscribe));
+    let following =
+        join_all(namespaces.iter().zip(&parts).map(|(name, part)| follow_apps(client, Some(name), part)));
+    let joining = async {
+        while select_all(receivers.iter_mut().map(|part| Box::pin(part.changed()))).await.0.is_ok() {
+            view.send_replace(parts.iter().fold(View::empty(), |all, part| all.join(&part.borrow())));
+        }
+    };
+    tokio::join!(following, joining);
+}
+
+async fn follow_apps(client: &Client, namespace: Option<&str>, view: &watch::Sender<View>) {
+    fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(
+        client: &Client,
+        namespace: Option<&str>,
+    ) -> Api<K> {
+        namespace
+            .map_or_else(|| Api::all(client.clone()), |namespace| Api::namespaced(client.clone(), namespace))
+    }
+    tokio::join!(
+        follow(api(client, namespace), only_ours(), view, trim::service, |view| &mut view.services),
+        follow(api(client, namespace), only_ours(), view, trim::endpoint_slice, |view| &mut view
+            .endpoint_slices),
+        follow(api(client, namespace), only_ours(), view, trim::deployment, |view| &mut view.deployments),
+        follow(api(client, namespace), only_ours(), view, trim::stateful_set, |view| &mut view.stateful_sets),
+        follow(api(client, namespace), only_ours(), view, trim::daemon_set, |view| &mut view.daemon_sets),
+    );
+}
+
+async fn follow<K, T, State>(
+    api: Api<K>,
+    config: watcher::Config,
+    view: &watch::Sender<State>,
     trim: fn(K) -> T,
-    cache: fn(&mut View) -> &mut Cache<T>,
+    cache: fn(&mut State) -> &mut Cache<T>,
 ) where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
     T: Clone + PartialEq,
@@ -50,7 +90,7 @@ async fn follow<K, T>(
     let mut last_cause = String::new();
     loop {
         // Every error leads to a new list, since a resumed watch gives no sign of having caught up.
-        let mut events = pin!(watcher::watcher(Api::<K>::all(client.clone()), config.clone()));
+        let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
         let mut listing = Listing::default();
         while let Some(event) = events.next().await {
             match event {

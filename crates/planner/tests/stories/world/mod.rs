@@ -1,5 +1,7 @@
 //! Three regions with one cluster each, and the app `demo/web`, which prefers `eu-1` and then `us-1`.
 
+mod agents;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
@@ -29,6 +31,13 @@ pub struct Faults {
     pub door_moved: bool,
     /// Its door has just closed, and probes have not yet failed often enough to say so.
     pub faltering: bool,
+    /// How many of the apps' pods fit. With none, it tells no capacity.
+    pub room: Option<u64>,
+    /// No pod is added, so a site stays in the shape that it has.
+    pub cannot_grow: bool,
+    /// What an autoscaler has scaled each app to.
+    pub load: Option<u32>,
+    pub preflight_problem: Option<&'static str>,
 }
 
 pub struct World {
@@ -38,12 +47,29 @@ pub struct World {
     pub wall_clock_ahead_ms: u64,
     pub hubs_heard: BTreeSet<HubName>,
     pub commits: usize,
-    /// What each cluster really runs.
+    /// What each cluster really runs of `demo/web`, and of every app.
     pub running: BTreeMap<ClusterName, RevisionId>,
+    pub copies: BTreeMap<(ClusterName, AppId), SiteCopy>,
     faults: BTreeMap<ClusterName, Faults>,
     observations: Observations,
     timers: Timers,
     now: Moment,
+}
+
+/// Revisions from this number on never turn ready, and leave the pods before them serving.
+pub const STUCK: u8 = 200;
+/// From this number on, they take those pods down too.
+pub const CRASHING: u8 = 250;
+/// Every app has this one workload, of four replicas.
+const WORKLOAD: &str = "Deployment web";
+const POD: Resources = Resources { millicores: 100, bytes: 1 << 20, pods: 1 };
+
+pub fn revision(number: u8) -> RevisionId {
+    RevisionId::from_digest(&[number; 32])
+}
+
+fn number(revision: &RevisionId) -> u8 {
+    u8::from_str_radix(&revision.as_str()[..2], 16).unwrap()
 }
 
 pub fn name(text: &str) -> ClusterName {
@@ -67,10 +93,11 @@ pub fn spec() -> AppSpec {
         hostname: "web.global.test".parse().unwrap(),
         backend: Backend::Service { name: "web".into(), port: 80 },
         check: HealthCheck::Tcp,
+        check_options: CheckOptions::default(),
         ttl: timers::TTL,
     };
     let placement = Placement { prefer: vec![name("eu-1"), name("us-1")], ..Placement::default() };
-    AppSpec { placement, routes: vec![route], failover: Failover::default() }
+    AppSpec { placement, routes: vec![route], ..AppSpec::default() }
 }
 
 impl World {
@@ -86,9 +113,7 @@ impl World {
                 cluster[..2].parse().unwrap(),
                 HubRecord { node_id, region: region.clone(), address: "hub:1".into() },
             );
-            let member =
-                Member { region, labels: BTreeMap::new(), addresses: vec![], trusted_namespaces: vec![] };
-            fleet.members.insert(name(cluster), Arc::new(member));
+            fleet.members.insert(name(cluster), Arc::new(Member::in_region(region)));
             let agent =
                 Agent { key_fingerprint: cluster.into(), cluster_uid: cluster.into(), link: Link::Reporting };
             fleet.agents.insert(name(cluster), Arc::new(agent));
@@ -100,6 +125,7 @@ impl World {
             wall_clock_ahead_ms: 0,
             commits: 0,
             running: BTreeMap::new(),
+            copies: BTreeMap::new(),
             faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
             observations: Observations::default(),
             timers: Timers::default(),
@@ -115,11 +141,17 @@ impl World {
     }
 
     pub fn put(&mut self, revision: u8, edit: impl FnOnce(&mut AppSpec)) {
+        self.put_app(id(), revision, edit);
+    }
+
+    pub fn put_app(&mut self, id: AppId, number: u8, edit: impl FnOnce(&mut AppSpec)) {
         let mut spec = spec();
+        spec.routes[0].hostname = format!("{}.global.test", id.name()).parse().unwrap();
         edit(&mut spec);
-        let objects =
-            Revision { id: RevisionId::from_digest(&[revision; 32]), objects: Sealed([revision].into()) };
-        self.declare(Declaration::PutApp { id: id(), origin: Origin::default(), spec, objects });
+        let workloads = [(WORKLOAD.to_owned(), Workload { replicas: 4, pod: POD, is_scalable: true })].into();
+        let footprint = Some(Arc::new(Footprint { workloads, variants: Vec::new() }));
+        let objects = Revision { id: revision(number), objects: Sealed([number].into()), footprint };
+        self.declare(Declaration::PutApp { id, origin: Origin::default(), spec, objects });
     }
 
     pub fn declare(&mut self, declaration: Declaration<Revision>) {
@@ -222,72 +254,19 @@ impl World {
         }
     }
 
-    pub fn answers(&self, cluster: &ClusterName) -> bool {
-        let faults = &self.faults[cluster];
-        self.running.contains_key(cluster) && !faults.door_closed && !faults.no_endpoints
+    pub fn edit_member(&mut self, cluster: &str, edit: impl FnOnce(&mut Member)) {
+        let mut member = Member::clone(&self.fleet.members[&name(cluster)]);
+        edit(&mut member);
+        self.declare(Declaration::PutMember { name: name(cluster), member });
     }
 
-    fn act_as_agent(&mut self, cluster: &ClusterName, work: &Work) -> Report {
-        let faults = self.faults[cluster].clone();
-        let mut report = Report {
-            version: ReportVersion { boot: 1, sequence: self.now.0.as_millis() as u64 },
-            api_reachable: !faults.api_lost,
-            reached_regions: work
-                .hubs
-                .iter()
-                .filter(|_| !faults.cut_off)
-                .map(|hub| hub.region.clone())
-                .collect(),
-            ..Report::default()
-        };
-        for assignment in work.assignments.iter().filter(|_| !faults.api_lost) {
-            let mut site = SiteReport {
-                availability: Availability::Removed,
-                detail: String::new(),
-                converged: None,
-                apply_error: faults.rejects_apply.then(|| "forbidden".into()),
-                front_doors: BTreeMap::new(),
-            };
-            match &assignment.intent {
-                Intent::Remove => drop(self.running.remove(cluster)),
-                Intent::Run { revision, routes, .. } => {
-                    self.running.insert(cluster.clone(), revision.clone());
-                    let door = FrontDoor {
-                        addresses: [if faults.door_moved {
-                            [192, 0, 2, 99].into()
-                        } else {
-                            address(cluster)
-                        }]
-                        .into(),
-                        port: 80,
-                    };
-                    site.front_doors =
-                        routes.iter().map(|route| (route.hostname.clone(), door.clone())).collect();
-                    site.converged = (!faults.no_endpoints).then(|| revision.clone());
-                    site.availability = match faults {
-                        Faults { no_endpoints: true, .. } => Availability::NoEndpoints,
-                        Faults { unavailable: true, .. } => Availability::Unavailable,
-                        _ => Availability::Available,
-                    };
-                }
-            }
-            report.sites.insert(assignment.app.clone(), site);
-        }
-        for target in &work.probes {
-            let passes = self.answers(&target.cluster)
-                && !faults.cut_off
-                && target
-                    .checks
-                    .iter()
-                    .all(|check| check.front_door.addresses.contains(&address(&target.cluster)));
-            let result = match passes {
-                _ if self.faults[&target.cluster].faltering => ProbeResult::Faltering,
-                true => ProbeResult::Pass,
-                false => ProbeResult::Fail { cause: "timed out".into() },
-            };
-            report.probes.insert(target.key(), result);
-        }
-        report
+    /// The revision and the pods that each cluster really runs, as `eu-1 1x4`.
+    pub fn runs(&self) -> String {
+        let runs = CLUSTERS.iter().filter_map(|cluster| {
+            let copy = self.copies.get(&(name(cluster), id()))?;
+            Some(format!("{cluster} {}x{}", number(&copy.revision), agents::replicas(copy)))
+        });
+        runs.collect::<Vec<_>>().join(", ")
     }
 
     pub fn app(&self) -> &App {

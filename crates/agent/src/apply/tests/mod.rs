@@ -1,10 +1,14 @@
+mod sharing;
+
 use std::net::Ipv4Addr;
 
-use serde_json::json;
+use outrigger_manifests::Bundle;
+use outrigger_model::{Conduct, RevisionId, Shape, SiteCopy};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::member::{Embedded, Existing, Scope};
+use crate::member::{Embedded, Scope, Write};
 
 struct Cluster {
     member: Arc<dyn Member>,
@@ -26,7 +30,7 @@ fn invalid() -> Value {
 }
 
 fn reference(body: &Value) -> ObjectRef {
-    let manifest = Manifest::read(&"demo/web".parse().unwrap(), 0, body).unwrap();
+    let manifest = Manifest::read(&"demo/web".parse().unwrap(), 0, body.clone()).unwrap();
     if manifest.key().is_namespace() { manifest.place(Scope::Cluster).object } else { manifest.object }
 }
 
@@ -37,6 +41,16 @@ fn rejection(outcome: Result<(), ApiError>) -> String {
     }
 }
 
+fn copy(revision: u8, trusted: bool) -> SiteCopy {
+    let revision = RevisionId::from_digest(&[revision; 32]);
+    SiteCopy { revision, shape: Shape::default(), trusted, conduct: Conduct::default() }
+}
+
+async fn run(applier: &mut Applier, copy: &SiteCopy, bodies: &[Value]) -> Result<(), ApiError> {
+    let (app, bundle) = (applier.app.clone(), Bundle { objects: bodies.to_vec(), ..Bundle::default() });
+    applier.apply(Order { app: &app, copy, labels: &BTreeMap::new(), bundle: &bundle }).await
+}
+
 impl Cluster {
     fn new() -> Self {
         let dir = TempDir::new().unwrap();
@@ -45,19 +59,27 @@ impl Cluster {
 
     /// A new one each time, as after a restart.
     fn applier(&self, app: &str) -> Applier {
-        Applier::new(self.member.clone(), app.parse().unwrap())
+        Applier::new(self.member.clone(), Arc::default(), app.parse().unwrap())
     }
 
     async fn apply(&self, revision: u8, bodies: &[Value]) -> Result<(), ApiError> {
-        self.applier("demo/web").apply(&RevisionId::from_digest(&[revision; 32]), bodies, false).await
+        run(&mut self.applier("demo/web"), &copy(revision, false), bodies).await
     }
 
-    async fn get(&self, body: &Value) -> Option<Existing> {
-        self.member.get(&reference(body)).await.unwrap()
+    async fn get(&self, body: &Value) -> Option<Live> {
+        self.member.get(&Actor::Agent, &reference(body)).await.unwrap()
     }
 
     async fn put_by_hand(&self, body: &Value) {
-        self.member.apply(&reference(body), body).await.unwrap();
+        self.member.write(&Actor::Agent, &reference(body), Write::Apply(body)).await.unwrap();
+    }
+
+    async fn delete_by_hand(&self, body: &Value) {
+        self.member.delete(&Actor::Agent, &reference(body), &self.uid(body).await).await.unwrap();
+    }
+
+    async fn uid(&self, body: &Value) -> String {
+        self.get(body).await.unwrap().uid().to_owned()
     }
 }
 
@@ -69,7 +91,7 @@ async fn what_left_the_revision_is_pruned_only_once_the_new_one_is_applied() {
         .await
         .unwrap();
     let scaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web");
-    let uid = cluster.get(&scaler).await.unwrap().uid;
+    let uid = cluster.uid(&scaler).await;
 
     let cause = rejection(cluster.apply(2, &[config("abandoned"), invalid()]).await);
     assert!(cause.starts_with("Deployment demo/broken: spec.replicas"), "{cause}");
@@ -77,7 +99,7 @@ async fn what_left_the_revision_is_pruned_only_once_the_new_one_is_applied() {
 
     cluster.apply(3, std::slice::from_ref(&scaler)).await.unwrap();
     assert!(cluster.get(&config("old")).await.is_none() && cluster.get(&config("abandoned")).await.is_none());
-    assert_eq!(cluster.get(&scaler).await.unwrap().uid, uid, "a new API version is the same object");
+    assert_eq!(cluster.uid(&scaler).await, uid, "a new API version is the same object");
 }
 
 #[tokio::test]
@@ -115,11 +137,8 @@ async fn what_others_made_is_not_taken_over() {
     assert!(cluster.get(&config("ours")).await.is_none());
 
     cluster.apply(2, &[namespace.clone(), config("ours")]).await.unwrap();
-    assert_eq!(cluster.get(&namespace).await.unwrap().owner, None);
-    let rival = cluster
-        .applier("demo/rival")
-        .apply(&RevisionId::from_digest(&[3; 32]), &[config("ours")], true)
-        .await;
+    assert_eq!(cluster.get(&namespace).await.unwrap().owner(), None);
+    let rival = run(&mut cluster.applier("demo/rival"), &copy(3, true), &[config("ours")]).await;
     assert!(rejection(rival).contains("belongs to the app demo/web"));
 }
 
@@ -133,23 +152,26 @@ async fn only_a_trusted_app_may_leave_its_namespace() {
     role["metadata"]["namespace"] = "b".into();
     let mut privileged = object("v1", "Namespace", "p");
     privileged["metadata"]["labels"] = json!({"pod-security.kubernetes.io/enforce": "privileged"});
+    let mut binding = object("rbac.authorization.k8s.io/v1", "RoleBinding", "all");
+    binding["roleRef"] = json!({"kind": "ClusterRole", "name": "cluster-admin"});
     let cases = [
         ("a/web", elsewhere),
         ("b/web", role),
         ("c/web", object("v1", "Namespace", "third")),
         ("p/web", privileged),
+        ("d/web", binding),
         ("kube-system/web", config("b")),
         ("outrigger-system/web", config("b")),
     ];
     for (app, body) in cases {
-        let (applier, revision) = (cluster.applier(app), RevisionId::from_digest(&[1; 32]));
+        let mut applier = cluster.applier(app);
         let bodies = [config("a"), body];
         assert!(
-            rejection(applier.apply(&revision, &bodies, false).await).contains("trustedNamespaces"),
+            rejection(run(&mut applier, &copy(1, false), &bodies).await).contains("trustedNamespaces"),
             "{app}"
         );
         assert!(cluster.get(&object("v1", "Namespace", applier.app.namespace())).await.is_none(), "{app}");
-        applier.apply(&revision, &bodies, true).await.unwrap();
+        run(&mut applier, &copy(1, true), &bodies).await.unwrap();
     }
 }
 
@@ -164,7 +186,6 @@ async fn a_malformed_revision_is_refused_with_the_cause() {
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "b", "labels": []}}),
             "labels must be a map",
         ),
-        (object("example.com/v1", "Widget", "b"), "no kind Widget in example.com/v1"),
     ];
     for (body, expected) in cases {
         let cause = rejection(cluster.apply(1, &[config("a"), body]).await);
@@ -179,22 +200,40 @@ async fn a_resource_waits_for_the_definition_that_comes_with_it() {
     let mut definition = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com");
     definition["spec"] = json!({"group": "example.com", "scope": "Namespaced", "names": {"kind": "Widget"}});
     let bodies = [object("example.com/v1", "Widget", "a"), definition];
-    let (applier, revision) = (cluster.applier("demo/web"), RevisionId::from_digest(&[1; 32]));
-    assert!(matches!(applier.apply(&revision, &bodies, true).await, Err(ApiError::Unavailable(_))));
-    applier.apply(&revision, &bodies, true).await.unwrap();
+    let mut applier = cluster.applier("demo/web");
+    assert!(matches!(run(&mut applier, &copy(1, true), &bodies).await, Err(ApiError::Waiting(_))));
+    run(&mut applier, &copy(1, true), &bodies).await.unwrap();
     assert!(cluster.get(&bodies[0]).await.is_some());
 }
 
 #[tokio::test]
-async fn a_job_runs_once_a_revision() {
+async fn a_kind_that_the_cluster_lacks_is_named_and_holds_up_nothing_else() {
     let cluster = Cluster::new();
-    let bodies = [object("batch/v1", "Job", "migrate"), config("a")];
+    let widget = object("example.com/v1", "Widget", "b");
+    let cause = rejection(cluster.apply(1, &[widget.clone(), config("a"), config("old")]).await);
+    assert!(cause.starts_with("Widget demo/b: this cluster has no kind Widget in example.com/v1"), "{cause}");
+    assert!(cluster.get(&config("a")).await.is_some());
+    rejection(cluster.apply(2, &[widget, config("a")]).await);
+    assert!(cluster.get(&config("old")).await.is_none(), "what was always missing stops no pruning");
+}
+
+#[tokio::test]
+async fn a_job_runs_once_for_what_it_contains() {
+    let cluster = Cluster::new();
+    let mut bodies = [object("batch/v1", "Job", "migrate"), config("a")];
     cluster.apply(1, &bodies).await.unwrap();
     for body in &bodies {
-        cluster.member.delete(&reference(body), &cluster.get(body).await.unwrap().uid).await.unwrap();
+        cluster.delete_by_hand(body).await;
     }
-    cluster.apply(1, &bodies).await.unwrap();
-    assert!(cluster.get(&bodies[0]).await.is_none() && cluster.get(&bodies[1]).await.is_some());
-    cluster.apply(2, &bodies).await.unwrap();
-    assert!(cluster.get(&bodies[0]).await.is_some());
+    for revision in [1, 2] {
+        cluster.apply(revision, &bodies).await.unwrap();
+        assert!(cluster.get(&bodies[0]).await.is_none() && cluster.get(&bodies[1]).await.is_some());
+    }
+    let mut runs = BTreeSet::new();
+    for revision in [3, 4] {
+        bodies[0]["spec"] = json!({"template": {"spec": {"schema": revision}}});
+        cluster.apply(revision, &bodies).await.unwrap();
+        runs.insert(cluster.uid(&bodies[0]).await);
+    }
+    assert_eq!(runs.len(), 2);
 }

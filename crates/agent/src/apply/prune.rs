@@ -1,0 +1,65 @@
+//! Deleting what has left an app.
+
+use std::time::Duration;
+
+use super::concurrently;
+use crate::{
+    member::{Actor, ApiError, Member},
+    object::{ObjectKey, ObjectRef},
+};
+
+/// How long custom resources get to finish, before the operator that may hold their finalizers goes too.
+const FINALIZER_PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(500);
+
+pub struct Pruner<'a> {
+    pub member: &'a dyn Member,
+    pub actor: &'a Actor,
+    pub app: &'a str,
+}
+
+impl Pruner<'_> {
+    /// Returns those that could not be deleted.
+    pub async fn delete(&self, objects: Vec<ObjectRef>) -> Vec<(ObjectRef, ApiError)> {
+        // A webhook whose pods are gone would refuse the rest. The roles go last: they may be the actor's own.
+        let turn = |key: &ObjectKey| match key.group.as_str() {
+            _ if key.is_custom() => 0,
+            _ if key.is_admission() => 1,
+            "rbac.authorization.k8s.io" => 3,
+            _ => 2,
+        };
+        let mut failed = Vec::new();
+        for now in 0..=3 {
+            let due = Vec::from_iter(objects.iter().filter(|object| turn(&object.key) == now));
+            let results = concurrently(due.iter().map(|object| self.delete_if_ours(object)).collect()).await;
+            let mut deleted = Vec::new();
+            for (object, result) in due.into_iter().zip(results) {
+                match result {
+                    Ok(was_ours) => deleted.extend(was_ours.then_some(object)),
+                    Err(error) => failed.push((object.clone(), error.about("could not delete it"))),
+                }
+            }
+            if now == 0 && objects.iter().any(|object| object.key.is_workload()) {
+                let _ = tokio::time::timeout(FINALIZER_PATIENCE, self.gone(deleted)).await;
+            }
+        }
+        failed
+    }
+
+    async fn delete_if_ours(&self, object: &ObjectRef) -> Result<bool, ApiError> {
+        let found = self.member.get(self.actor, object).await?.filter(|live| live.owner() == Some(self.app));
+        if let Some(live) = &found {
+            self.member.delete(self.actor, object, live.uid()).await?;
+            tracing::info!(app = self.app, object = %object.key, "pruned");
+        }
+        Ok(found.is_some())
+    }
+
+    async fn gone(&self, objects: Vec<&ObjectRef>) {
+        for object in objects {
+            while let Ok(Some(_)) = self.member.get(self.actor, object).await {
+                tokio::time::sleep(POLL).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What an app that is not trusted may not write. Pure.
+
+use outrigger_manifests::{items, text};
+use outrigger_model::{AppId, Conduct};
+use serde_json::Value;
+
+use super::manifest::Manifest;
+
+const RBAC: &str = "rbac.authorization.k8s.io";
+/// Kubernetes' own roles for the users of one namespace.
+const TENANT_ROLES: [&str; 3] = ["view", "edit", "admin"];
+
+pub fn check_tenancy(
+    app: &AppId,
+    conduct: &Conduct,
+    agent_namespace: &str,
+    manifests: &[Manifest],
+) -> Result<(), String> {
+    let home = app.namespace();
+    let refuse = |what: String| {
+        Err(format!("{what}; to allow it, add {home} to the ClusterMember's trustedNamespaces"))
+    };
+    if home.starts_with("kube-") || home == agent_namespace {
+        return refuse(format!("namespace {home} is reserved"));
+    }
+    for manifest in manifests {
+        let key = manifest.key();
+        if key.is_namespace() && loosens_pod_security(&manifest.body) {
+            return refuse(format!("{key} sets a Pod Security level other than restricted"));
+        }
+        if key.namespace.is_empty() && !(key.is_namespace() && key.name == home) {
+            return refuse(format!("{key} is cluster-scoped"));
+        }
+        if !key.namespace.is_empty() && key.namespace != home {
+            return refuse(format!("{key} is outside the app's namespace"));
+        }
+        // Kubernetes itself keeps an account from granting more than it has.
+        if conduct.service_account.is_none() && key.group == RBAC && grants_too_much(&manifest.body) {
+            return refuse(format!("{key} grants rights over the namespace itself, its quotas or its roles"));
+        }
+    }
+    Ok(())
+}
+
+/// A privileged pod could reach every other namespace through its node.
+fn loosens_pod_security(namespace: &Value) -> bool {
+    let labels = &namespace["metadata"]["labels"];
+    let strictest = [
+        ("pod-security.kubernetes.io/enforce", "restricted"),
+        ("pod-security.kubernetes.io/enforce-version", "latest"),
+    ];
+    strictest.iter().any(|(label, value)| labels.get(label).is_some_and(|set| set != value))
+}
+
+/// With such rights, the app's pods could do what the checks above refuse.
+fn grants_too_much(object: &Value) -> bool {
+    let role = &object["roleRef"];
+    let is_too_wide = |rule: &Value| {
+        let has = |field: &str, names: &[&str]| {
+            items(&rule[field]).iter().any(|one| one == "*" || names.contains(&text(one)))
+        };
+        let of_namespace = [
+            "namespaces",
+            "namespaces/status",
+            "*/status",
+            "namespaces/finalize",
+            "resourcequotas",
+            "limitranges",
+        ];
+        let writes = ["create", "update", "patch", "delete", "deletecollection"];
+        (has("apiGroups", &[""]) && has("resources", &of_namespace) && has("verbs", &writes))
+            || (has("apiGroups", &[RBAC]) && has("verbs", &["bind", "escalate"]))
+    };
+    (role["kind"] == "ClusterRole" && !TENANT_ROLES.contains(&text(&role["name"])))
+        || items(&object["rules"]).iter().any(is_too_wide)
+}

@@ -1,0 +1,80 @@
+//! Requests about objects of any kind, each made as some [`Actor`].
+
+use kube::{
+    api::{DeleteParams, GetParams, Patch, PatchParams, Preconditions},
+    core::{Request, request::Error},
+};
+use serde_json::Value;
+
+use super::{
+    Kubernetes,
+    errors::{request, request_about_secret, unless_absent},
+};
+use crate::{
+    member::{Actor, ApiError, FIELD_MANAGER, Live, Write},
+    object::ObjectRef,
+};
+
+pub fn user_name(namespace: &str, account: &str) -> String {
+    format!("system:serviceaccount:{namespace}:{account}")
+}
+
+impl Kubernetes {
+    async fn send(&self, actor: &Actor, built: Result<http::Request<Vec<u8>>, Error>) -> kube::Result<Value> {
+        let mut request = built.map_err(kube::Error::BuildRequest)?;
+        let user = match actor {
+            Actor::Agent => None,
+            Actor::Trusted => self.trusted_user.clone(),
+            Actor::Account { namespace, name } => Some(user_name(namespace, name)),
+        };
+        if let Some(user) = user {
+            let user = user.parse().map_err(|error| kube::Error::HttpError(http::Error::from(error)))?;
+            request.headers_mut().insert("impersonate-user", user);
+        }
+        self.requests.request(request).await
+    }
+
+    pub(super) async fn get_object(
+        &self,
+        actor: &Actor,
+        object: &ObjectRef,
+    ) -> Result<Option<Live>, ApiError> {
+        let Some(path) = self.discovery.path_in_any_version(object).await? else { return Ok(None) };
+        let call = self.send(actor, Request::new(path).get(&object.key.name, &GetParams::default()));
+        Ok(request(unless_absent(call)).await?.map(Live))
+    }
+
+    pub(super) async fn write_object(
+        &self,
+        actor: &Actor,
+        object: &ObjectRef,
+        write: Write<'_>,
+    ) -> Result<Live, ApiError> {
+        let path = self.discovery.path(object).await?;
+        let path = path.ok_or_else(|| ApiError::Unavailable("its kind is no longer served".into()))?;
+        let apply = PatchParams::apply(FIELD_MANAGER).force();
+        let (params, patch) = match write {
+            Write::Apply(body) => (apply, Patch::Apply(body)),
+            Write::DryRun(body) => (apply.dry_run(), Patch::Apply(body)),
+            Write::Merge(patch) => (PatchParams::default(), Patch::Merge(patch)),
+        };
+        let call = self.send(actor, Request::new(path).patch(&object.key.name, &params, &patch));
+        let written =
+            if object.key.is("", "Secret") { request_about_secret(call).await } else { request(call).await };
+        written.map(Live)
+    }
+
+    pub(super) async fn delete_object(
+        &self,
+        actor: &Actor,
+        object: &ObjectRef,
+        uid: &str,
+    ) -> Result<(), ApiError> {
+        let Some(path) = self.discovery.path_in_any_version(object).await? else { return Ok(()) };
+        let preconditions = Some(Preconditions { uid: Some(uid.to_owned()), resource_version: None });
+        // Said outright, since by default a Job would leave its pods behind.
+        let params = DeleteParams { preconditions, ..DeleteParams::background() };
+        let call = self.send(actor, Request::new(path).delete(&object.key.name, &params));
+        request(unless_absent(call)).await.map(drop)
+    }
+}

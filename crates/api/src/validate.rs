@@ -1,0 +1,112 @@
+//! `app validate`: all that can be found wrong with resources or manifests without a hub.
+
+use outrigger_manifests::{Bundle, group, items, text, title};
+use outrigger_model::{AppId, Backend, Route};
+use serde_json::Value;
+
+use crate::{
+    AppDraft, Found, GROUP, Invalid, Kind, Reference,
+    revision::take_objects,
+    to_app, to_member, to_zone,
+    wrap::{is_in, warnings},
+};
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Validation {
+    /// What was found to be valid, such as `GlobalApp shop/web (12 objects)`.
+    pub valid: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Each names a file and a line.
+    pub errors: Vec<String>,
+}
+
+/// Input with none of our resources is taken for an app's manifests. `namespace` is for what names none.
+pub fn validate(input: &[Found], namespace: &str) -> Validation {
+    let mut outcome = Validation::default();
+    let ours = Vec::from_iter(input.iter().filter(|found| group(&found.object) == GROUP));
+    if ours.is_empty() {
+        match take_objects(input, namespace, &mut outcome.warnings) {
+            Ok(objects) => {
+                outcome.warnings.extend(warnings::about(&objects, namespace));
+                outcome.valid.push(format!(
+                    "{} objects, which `outrigger app wrap` can make an app of",
+                    objects.len()
+                ));
+            }
+            Err(error) => outcome.errors.push(error),
+        }
+    }
+    for found in ours {
+        let checked = match Kind::named(text(&found.object["kind"])) {
+            Some(Kind::ClusterMember) => {
+                to_member(&found.object).map(|(name, _)| format!("ClusterMember {name}"))
+            }
+            Some(Kind::DNSZone) => to_zone(&found.object).map(|(name, _)| format!("DNSZone {name}")),
+            Some(Kind::GlobalApp) => check_app(found, input, namespace, &mut outcome.warnings),
+            None => Err(Invalid::new("kind", "must be ClusterMember, DNSZone or GlobalApp")),
+        };
+        match checked {
+            Ok(what) => outcome.valid.push(what),
+            Err(invalid) => outcome.errors.push(found.explain(&invalid)),
+        }
+    }
+    outcome
+}
+
+/// A GlobalApp as `kubectl apply --namespace` would store it.
+pub fn in_namespace(app: &Value, namespace: &str) -> Value {
+    let mut app = app.clone();
+    if let Some(Value::Object(metadata)) = app.get_mut("metadata") {
+        metadata.entry("namespace").or_insert_with(|| namespace.into());
+    }
+    app
+}
+
+pub fn find_holder<'a>(
+    objects: impl IntoIterator<Item = &'a Value>,
+    app: &AppId,
+    reference: &Reference,
+) -> Option<&'a Value> {
+    let name = reference.to_string();
+    objects.into_iter().find(|object| object["apiVersion"] == "v1" && title(object, app.namespace()) == name)
+}
+
+fn check_app(
+    found: &Found,
+    input: &[Found],
+    namespace: &str,
+    warnings: &mut Vec<String>,
+) -> Result<String, Invalid> {
+    let app: AppDraft = to_app(&in_namespace(&found.object, namespace))?;
+    let (id, home) = (&app.id, app.id.namespace());
+    let find = |reference: &Reference| find_holder(input.iter().map(|found| &found.object), id, reference);
+    if let Some(missing) = app.references.iter().find(|reference| find(reference).is_none()) {
+        warnings.push(format!("{missing} is not in the input, so the objects of {id} were not checked"));
+        return Ok(format!("GlobalApp {id} (its spec only)"));
+    }
+    let Bundle { objects, .. } = app.bundle(find)?;
+    for (index, route) in app.spec.routes.iter().enumerate() {
+        check_route(route, &objects, home)
+            .map_err(|(part, cause)| Invalid::new(format!("spec.routes[{index}].{part}"), cause))?;
+    }
+    warnings.extend(warnings::about(&objects, home).into_iter().map(|warning| format!("{id}: {warning}")));
+    Ok(format!("GlobalApp {id} ({} objects)", objects.len()))
+}
+
+fn check_route(route: &Route, objects: &[Value], home: &str) -> Result<(), (&'static str, String)> {
+    let find = |kind: &str, name: &str, field| {
+        let is_it = |object: &&Value| {
+            object["kind"] == kind && object["metadata"]["name"] == name && is_in(object, home)
+        };
+        objects.iter().find(is_it).ok_or_else(|| (field, format!("the app has no {kind} {name}")))
+    };
+    match &route.backend {
+        Backend::Service { name, port } => {
+            let ports = items(&find("Service", name, "service.name")?["spec"]["ports"]);
+            let has_it = ports.iter().any(|given| given["port"] == *port);
+            if has_it { Ok(()) } else { Err(("service.port", format!("Service {name} has no port {port}"))) }
+        }
+        Backend::Ingress { name, .. } => find("Ingress", name, "ingress.name").map(drop),
+        Backend::Gateway { .. } => Ok(()),
+    }
+}

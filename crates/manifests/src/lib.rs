@@ -1,0 +1,21 @@
+//! What can be told from a revision's objects alone: one site's copy of them, the room that they take,
+//! what they refer to, and how two revisions differ. No I/O. No error here quotes a Secret.
+
+mod bundle;
+mod diff;
+mod footprint;
+mod needs;
+mod object;
+mod overrides;
+mod quantity;
+mod rule;
+mod scale;
+
+pub use bundle::{Bundle, Directions, HealthRule, Ignored, Rendered, is_directions};
+pub use diff::{Change, FieldChange, ObjectChange, diff};
+pub use footprint::pod_requests;
+pub use needs::{Need, needs};
+pub use object::{PRUNE_ANNOTATION, Target, group, is_kept, is_secret, items, text, title};
+pub use overrides::{Image, Override, Patch, PatchKind, Replicas};
+pub use quantity::resources;
+pub use rule::{check_rule, evaluate_rule};

@@ -1,0 +1,128 @@
+//! What apps ask of a cluster, and what a cluster has to offer.
+
+use std::{collections::BTreeMap, fmt, iter::Sum, ops::Add};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AppId, Requirement};
+
+/// As in a pod's requests. Sums and differences saturate.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Resources {
+    pub millicores: u64,
+    pub bytes: u64,
+    pub pods: u64,
+}
+
+impl Resources {
+    fn with(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            millicores: combine(self.millicores, other.millicores),
+            bytes: combine(self.bytes, other.bytes),
+            pods: combine(self.pods, other.pods),
+        }
+    }
+
+    pub fn less(self, other: Self) -> Self {
+        self.with(other, u64::saturating_sub)
+    }
+
+    pub fn at_least(self, other: Self) -> Self {
+        self.with(other, u64::max)
+    }
+
+    pub fn times(self, count: u32) -> Self {
+        self.with(self, |amount, _| amount.saturating_mul(count.into()))
+    }
+
+    pub fn covers(self, need: Self) -> bool {
+        need.less(self) == Self::default()
+    }
+
+    /// How many times `need` fits.
+    pub fn holds(self, need: Self) -> u64 {
+        let each = self.with(need, |have, need| have.checked_div(need).unwrap_or(u64::MAX));
+        each.millicores.min(each.bytes).min(each.pods)
+    }
+}
+
+impl Add for Resources {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.with(other, u64::saturating_add)
+    }
+}
+
+impl Sum for Resources {
+    fn sum<Items: Iterator<Item = Self>>(items: Items) -> Self {
+        items.fold(Self::default(), Add::add)
+    }
+}
+
+impl fmt::Display for Resources {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { millicores, bytes, pods } = self;
+        let plural = if *pods == 1 { "" } else { "s" };
+        write!(formatter, "{millicores}m CPU and {}Mi in {pods} pod{plural}", bytes.div_ceil(1 << 20))
+    }
+}
+
+/// What an agent sees of its nodes and pods.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Capacity {
+    /// Over the nodes that take new pods.
+    pub free: Resources,
+    /// What is free on single nodes, leaving out those that another beats in every respect.
+    pub roomiest: Vec<Resources>,
+    /// The requests of each app's scheduled pods, which `free` is already short of.
+    pub used: BTreeMap<AppId, Resources>,
+}
+
+/// A revision's workloads, so that the planner never has to open one. The key is `KIND NAME`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Footprint {
+    pub workloads: BTreeMap<String, Workload>,
+    /// What each override changes, in their order.
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workload {
+    /// For one that is autoscaled, the least.
+    pub replicas: u32,
+    pub pod: Resources,
+    /// A DaemonSet or a Pod is not.
+    pub is_scalable: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variant {
+    pub audience: Audience,
+    pub replicas: BTreeMap<String, u32>,
+    pub pods: BTreeMap<String, Resources>,
+}
+
+/// The sites that an override is for.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Audience {
+    pub selector: Vec<Requirement>,
+    /// Only standbys, or only active sites.
+    pub standby: Option<bool>,
+}
+
+impl Audience {
+    pub fn includes<'a>(&self, label: impl Fn(&str) -> Option<&'a str>, as_standby: bool) -> bool {
+        self.standby.is_none_or(|standby| standby == as_standby)
+            && self.selector.iter().all(|requirement| requirement.test.passes(label(&requirement.key)))
+    }
+}
+
+/// How one site's copy differs from the revision.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// Set only for an app whose standbys differ from its active sites.
+    pub as_standby: bool,
+    /// By `KIND NAME`. For a workload that is autoscaled, the least.
+    pub replicas: BTreeMap<String, u32>,
+}

@@ -1,0 +1,76 @@
+//! How a new revision goes from site to site, and how far it has come.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{App, AppId, ClusterName, Fleet, Hold, HoldKind, RevisionId, timers};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RolloutPolicy {
+    pub all_at_once: bool,
+    /// How long a site must be healthy on a new revision before the next takes it.
+    pub soak: Duration,
+    /// How long it may take to become so.
+    pub timeout: Duration,
+    pub rolls_back: bool,
+    /// How many good revisions are kept.
+    pub history: u32,
+}
+
+impl Default for RolloutPolicy {
+    fn default() -> Self {
+        let (soak, timeout) = (timers::SOAK, timers::ROLLOUT_TIMEOUT);
+        Self { all_at_once: false, soak, timeout, rolls_back: false, history: 3 }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rollout {
+    /// What the sites are being brought to.
+    pub target: Option<RevisionId>,
+    /// The revisions that were rolled out in full, newest first.
+    pub history: Vec<RevisionId>,
+    /// The site whose turn it is.
+    pub trial: Option<Trial>,
+    pub halt: Option<Halt>,
+}
+
+impl Rollout {
+    pub fn last_good(&self) -> Option<&RevisionId> {
+        self.history.first()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    pub cluster: ClusterName,
+    /// It had failed before it took the revision, which is therefore not to blame for that.
+    pub had_failed: bool,
+}
+
+/// A revision that failed its trial, and goes no further.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Halt {
+    pub revision: RevisionId,
+    pub cluster: ClusterName,
+    pub reason: String,
+}
+
+impl Fleet {
+    /// An operator's rollback, and the revision that it restores.
+    pub fn rollback_of(&self, id: &AppId) -> Option<(&Hold, &RevisionId)> {
+        self.holds.iter().find_map(|hold| match &hold.kind {
+            HoldKind::Rollback { app, to } if app == id => Some((&**hold, to)),
+            _ => None,
+        })
+    }
+
+    /// The revision that an app should run: the declared one, unless that was rolled back.
+    pub fn target_of<'a>(&'a self, id: &AppId, app: &'a App) -> &'a RevisionId {
+        let rollout = &app.plan.rollout;
+        let is_bad = rollout.halt.as_ref().is_some_and(|halt| halt.revision == app.revision);
+        let automatic = rollout.last_good().filter(|_| is_bad && app.spec.rollout.rolls_back);
+        self.rollback_of(id).map(|(_, to)| to).or(automatic).unwrap_or(&app.revision)
+    }
+}

@@ -1,0 +1,94 @@
+//! `outrigger app diff`.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use flate2::{Compression, write::GzEncoder};
+use outrigger_api::{Found, find_holder, in_namespace, take_objects, to_app};
+use outrigger_model::AppId;
+use outrigger_wire::admin::DiffAppRequest;
+use serde_json::{Value, json};
+
+use super::input::Files;
+use crate::{
+    Globals,
+    fleet::{Fleet, warn_unless_current},
+    text, views,
+};
+
+/// Show what applying the input would change: objects, deletions, sites and DNS. Secrets stay hidden
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  outrigger app diff shop.yaml
+  helm template ./chart | outrigger app diff - --name shop --namespace shop")]
+pub struct Diff {
+    #[command(flatten)]
+    files: Files,
+    /// For plain manifests: the app that they are to become the objects of
+    #[arg(long, requires = "namespace")]
+    name: Option<String>,
+    /// The namespace of that app, or of a GlobalApp that names none [default: default]
+    #[arg(long)]
+    namespace: Option<String>,
+    /// Fail if anything would change
+    #[arg(long)]
+    exit_code: bool,
+}
+
+impl Diff {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let requests = self.requests(&self.files.read()?)?;
+        let (fleet, mut diffs) = (Fleet::open(globals)?, Vec::new());
+        for request in &requests {
+            let answered = fleet.ask(|mut hub| async move { hub.diff_app(request.clone()).await }).await;
+            let answered = answered.with_context(|| format!("cannot diff {}", request.app))?;
+            warn_unless_current(&answered.hub, answered.current);
+            diffs.push(views::Diff::new(&request.app, answered));
+        }
+        globals
+            .output
+            .print(&json!({ "apps": diffs }), Vec::from_iter(diffs.iter().map(text::diff)).join("\n\n"))?;
+        ensure!(
+            !self.exit_code || diffs.iter().all(|diff| !diff.changed),
+            "the input differs from what is declared"
+        );
+        Ok(())
+    }
+
+    /// Checks here what the hub will, since only here are the files and lines known.
+    fn requests(&self, input: &[Found]) -> Result<Vec<DiffAppRequest>> {
+        let namespace = self.namespace.as_deref().unwrap_or("default");
+        let apps = Vec::from_iter(input.iter().filter(|found| found.object["kind"] == "GlobalApp"));
+        match (&self.name, apps.is_empty()) {
+            (None, true) => {
+                bail!("the input holds no GlobalApp; for plain manifests, pass --name and --namespace")
+            }
+            (Some(_), false) => bail!("--name is for plain manifests, and the input holds a GlobalApp"),
+            (Some(name), true) => {
+                let objects = take_objects(input, namespace, &mut Vec::new()).map_err(anyhow::Error::msg)?;
+                Ok(vec![request(&AppId::new(namespace, name)?, &Vec::from_iter(&objects), true)?])
+            }
+            (None, false) => apps.into_iter().map(|app| of_global_app(app, input, namespace)).collect(),
+        }
+    }
+}
+
+fn of_global_app(found: &Found, input: &[Found], namespace: &str) -> Result<DiffAppRequest> {
+    let resource = in_namespace(&found.object, namespace);
+    let app = to_app(&resource).map_err(|invalid| anyhow!(found.explain(&invalid)))?;
+    let find = |reference: &_| find_holder(input.iter().map(|found| &found.object), &app.id, reference);
+    let mut resources = vec![&resource];
+    for reference in &app.references {
+        let missing = || format!("{}: {reference} is not in the input; add its file", found.place());
+        resources.push(find(reference).with_context(missing)?);
+    }
+    app.bundle(|reference| find_holder(resources.clone(), &app.id, reference))
+        .map_err(|invalid| anyhow!(found.explain(&invalid)))?;
+    request(&app.id, &resources, false)
+}
+
+fn request(app: &AppId, resources: &[&Value], objects_only: bool) -> Result<DiffAppRequest> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(&serde_json::to_vec(resources)?)?;
+    Ok(DiffAppRequest { app: app.to_string(), resources: encoder.finish()?, objects_only })
+}

@@ -1,0 +1,178 @@
+//! Brings the sites to a new revision one at a time, standbys first. Each is a trial, which it passes by
+//! staying healthy. A revision that fails one goes no further.
+
+use outrigger_model::{
+    App, AppId, Bug, Claim, ClusterName, Fleet, Halt, Health, RevisionId, Role, Rollout, Site, Traffic,
+    Trial, timers::BLAME,
+};
+
+use crate::{
+    context::{Context, Sites},
+    timers::{AppTimers, TrialTimers},
+};
+
+/// What a new site runs, and what a failover relies on: the last revision that is known to work.
+pub fn starting_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
+    let serving = || app.plan.published().next().map(|(_, site)| &site.revision);
+    app.plan.rollout.last_good().or_else(serving).unwrap_or(fleet.target_of(id, app))
+}
+
+pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers) -> Rollout {
+    let (app, mut rollout) = (context.app, context.app.plan.rollout.clone());
+    if app.claim == Claim::Deleted || context.is_suspended() {
+        timers.trial = None;
+        return rollout;
+    }
+    let target = context.inputs.fleet.target_of(context.id, app);
+    let is_new = rollout.target.replace(target.clone()).as_ref() != Some(target);
+    if is_new {
+        rollout.trial = None;
+    }
+    // A halt outlasts a rollback, which it explains. Asking for that revision again gives it a new trial.
+    rollout
+        .halt
+        .take_if(|halt| if halt.revision == *target { is_new } else { halt.revision != app.revision });
+    if rollout.history.is_empty() {
+        let working =
+            sites.all.iter().filter(|(name, site)| site.traffic == Traffic::Published && sites.is_well(name));
+        rollout.history.extend(working.map(|(_, site)| site.revision.clone()).next());
+    }
+
+    assign_at_once(context, sites, &rollout, target, is_new);
+    let has_ever_served = !rollout.history.is_empty() || app.plan.published().next().is_some();
+    if rollout.last_good() == Some(target) || !has_ever_served {
+        (rollout.trial, timers.trial) = (None, None);
+        rollout.halt.take_if(|halt| halt.revision == *target);
+    } else {
+        judge_trial(context, sites, &mut rollout, target, timers);
+        if rollout.trial.is_none() && !is_halted(&rollout, target) {
+            take_next_step(context, sites, &mut rollout, target);
+        }
+    }
+    rollout.history.truncate(app.spec.rollout.history.max(1) as usize);
+    rollout
+}
+
+fn is_halted(rollout: &Rollout, target: &RevisionId) -> bool {
+    rollout.halt.as_ref().is_some_and(|halt| halt.revision == *target)
+}
+
+fn is_proven(sites: &Sites, target: &RevisionId) -> bool {
+    sites.all.iter().any(|(cluster, site)| site.revision == *target && sites.is_well(cluster))
+}
+
+fn assign(sites: &mut Sites, cluster: &ClusterName, revision: &RevisionId) {
+    let Some(site) = sites.all.get_mut(cluster).filter(|site| site.revision != *revision) else { return };
+    site.revision = revision.clone();
+    // What was known of this revision, from an earlier time there, says nothing of it now.
+    site.converged.take_if(|converged| converged == revision);
+    if let Some(judgement) = sites.judgements.get_mut(cluster) {
+        judgement.is_rolled_out = false;
+    }
+}
+
+/// The changes that wait for no trial.
+fn assign_at_once(
+    context: &Context<'_>,
+    sites: &mut Sites,
+    rollout: &Rollout,
+    target: &RevisionId,
+    is_new: bool,
+) {
+    let (fleet, app) = (context.inputs.fleet, context.app);
+    let is_for_all =
+        app.spec.rollout.all_at_once || Bug::SkipTrials.is_on() || rollout.last_good() == Some(target);
+    let is_halted = is_halted(rollout, target);
+    let is_served = sites.all.values().any(|site| site.traffic == Traffic::Published && !site.has_failed());
+    let is_worth_a_try = !is_halted && (!is_served || (rollout.trial.is_none() && is_proven(sites, target)));
+    let choices = sites.all.iter().filter_map(|(cluster, site)| {
+        // A failed site that is retiring may be the only place for its own replacement, so it gets fixes too.
+        if !site.is_wanted() && !(site.role == Role::Retiring && context.may_recover(cluster, site)) {
+            return None;
+        }
+        let before = app.plan.sites.get(cluster);
+        let is_promoted = site.role == Role::Active && before.is_some_and(|old| old.role != Role::Active);
+        let revision = match site.health {
+            _ if is_for_all && !is_halted => target,
+            // It does not serve, so there is nothing to protect, and this may be the fix.
+            _ if site.has_failed() && (is_new || is_worth_a_try) => target,
+            Health::Starting if is_new && before.is_some() => target,
+            _ if is_promoted && (!sites.is_well(cluster) || is_halted) => {
+                starting_revision(fleet, context.id, app)
+            }
+            _ => return None,
+        };
+        Some((cluster.clone(), revision))
+    });
+    for (cluster, revision) in Vec::from_iter(choices) {
+        assign(sites, &cluster, revision);
+    }
+}
+
+fn judge_trial(
+    context: &Context<'_>,
+    sites: &Sites,
+    rollout: &mut Rollout,
+    target: &RevisionId,
+    timers: &mut AppTimers,
+) {
+    let on_trial = rollout.trial.take().and_then(|trial| {
+        let site =
+            sites.all.get(&trial.cluster).filter(|site| site.is_wanted() && site.revision == *target)?;
+        let is_lost = site.has_failed() && !context.is_reporting(&trial.cluster);
+        (!is_lost).then_some((trial, site))
+    });
+    let Some((trial, site)) = on_trial else { return timers.trial = None };
+    let (policy, now, cluster) = (&context.app.spec.rollout, context.inputs.now, &trial.cluster);
+    let subject = (cluster.clone(), target.clone());
+    timers.trial.take_if(|(earlier, _)| *earlier != subject);
+    let (_, clock) = timers.trial.get_or_insert_with(|| (subject, TrialTimers::default()));
+
+    if clock.well.has_held(sites.is_well(cluster), policy.soak, now) {
+        rollout.halt.take_if(|halt| halt.revision == *target);
+        return timers.trial = None;
+    }
+    let is_heard = context.is_reporting(cluster);
+    let is_failing = site.apply_error.is_some() || (site.has_failed() && !trial.had_failed);
+    let is_to_blame = clock.failing.has_held(is_heard && is_failing, BLAME, now);
+    let is_late = clock.heard.has_held(is_heard, policy.timeout.saturating_add(policy.soak), now);
+    if (is_to_blame || is_late) && !is_halted(rollout, target) {
+        let reason = match site.message() {
+            cause if is_to_blame => cause,
+            cause if cause.is_empty() => format!("not healthy within {:?}", policy.timeout),
+            cause => format!("not healthy within {:?} ({cause})", policy.timeout),
+        };
+        rollout.halt = Some(Halt { revision: target.clone(), cluster: cluster.clone(), reason });
+    }
+    rollout.trial = Some(trial);
+}
+
+fn take_next_step(context: &Context<'_>, sites: &mut Sites, rollout: &mut Rollout, target: &RevisionId) {
+    let is_proven = is_proven(sites, target);
+    let wanted = || sites.all.iter().filter(|(_, site)| site.is_wanted());
+    // Once the revision has worked somewhere, a site that is silent or has failed holds nothing up.
+    let behind = wanted().filter(|(cluster, site)| {
+        site.revision != *target && !site.has_failed() && (context.is_reporting(cluster) || !is_proven)
+    });
+    let behind =
+        behind.min_by_key(|(cluster, site)| (site.role == Role::Active, !context.is_reporting(cluster)));
+    let untried = wanted().find(|(cluster, site)| {
+        let matters = context.is_reporting(cluster) && !(site.has_failed() && is_proven);
+        site.revision == *target && !sites.is_well(cluster) && matters
+    });
+    let is_moving = |site: &Site| site.role == Role::Active && site.traffic != Traffic::Published;
+    let may_begin = context.app.order.is_none() && !sites.all.values().any(is_moving);
+
+    match behind.filter(|(_, site)| site.role == Role::Standby).or(untried).or(behind) {
+        Some((cluster, site)) if context.is_reporting(cluster) && (may_begin || site.revision == *target) => {
+            let cluster = cluster.clone();
+            rollout.trial = Some(Trial { cluster: cluster.clone(), had_failed: site.has_failed() });
+            assign(sites, &cluster, target);
+        }
+        None if is_proven => {
+            rollout.history.retain(|earlier| earlier != target);
+            rollout.history.insert(0, target.clone());
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,90 @@
+//! What each scripted agent does with its work, and reports.
+
+use super::*;
+
+pub fn replicas(copy: &SiteCopy) -> u32 {
+    copy.shape.replicas.get(WORKLOAD).copied().unwrap_or(4)
+}
+
+impl World {
+    pub fn answers(&self, cluster: &ClusterName) -> bool {
+        self.has_pods(cluster, &id()) && !self.faults[cluster].door_closed
+    }
+
+    fn has_pods(&self, cluster: &ClusterName, app: &AppId) -> bool {
+        let copy = self.copies.get(&(cluster.clone(), app.clone()));
+        copy.is_some_and(|copy| number(&copy.revision) < CRASHING) && !self.faults[cluster].no_endpoints
+    }
+
+    pub(super) fn act_as_agent(&mut self, cluster: &ClusterName, work: &Work) -> Report {
+        let faults = self.faults[cluster].clone();
+        let mut report = Report {
+            version: ReportVersion { boot: 1, sequence: self.now.0.as_millis() as u64 },
+            api_reachable: !faults.api_lost,
+            reached_regions: work
+                .hubs
+                .iter()
+                .filter(|_| !faults.cut_off)
+                .map(|hub| hub.region.clone())
+                .collect(),
+            ..Report::default()
+        };
+        for assignment in work.assignments.iter().filter(|_| !faults.api_lost) {
+            report.sites.insert(assignment.app.clone(), self.carry_out(cluster, assignment, &faults));
+        }
+        let of_web = self.copies.iter().filter(|((_, app), _)| *app == id());
+        self.running = of_web.map(|((cluster, _), copy)| (cluster.clone(), copy.revision.clone())).collect();
+        report.capacity = faults.room.map(|room| self.capacity(cluster, room));
+        for Preflight { app, copy, .. } in &work.preflights {
+            let problem = faults.preflight_problem.map(str::to_owned);
+            report
+                .preflights
+                .insert(app.clone(), PreflightResult { revision: copy.revision.clone(), problem });
+        }
+        for target in &work.probes {
+            let is_its_door = |check: &Check| check.front_door.addresses.contains(&address(&target.cluster));
+            let is_reached = !faults.cut_off
+                && !self.faults[&target.cluster].door_closed
+                && target.checks.iter().all(is_its_door);
+            let result = match is_reached && self.has_pods(&target.cluster, &target.app) {
+                _ if self.faults[&target.cluster].faltering => ProbeResult::Faltering,
+                true => ProbeResult::Pass,
+                false => ProbeResult::Fail { cause: "timed out".into() },
+            };
+            report.probes.insert(target.key(), result);
+        }
+        report
+    }
+
+    fn carry_out(&mut self, cluster: &ClusterName, assignment: &Assignment, faults: &Faults) -> SiteReport {
+        let key = (cluster.clone(), assignment.app.clone());
+        let mut site = SiteReport::new(Availability::Removed, "");
+        site.apply_error = faults.rejects_apply.then(|| "forbidden".into());
+        let Intent::Run { copy, routes, .. } = &assignment.intent else {
+            self.copies.retain(|other, _| *other != key || assignment.intent == Intent::Release);
+            return site;
+        };
+        site.shape = self.copies.get(&key).filter(|_| faults.cannot_grow).unwrap_or(copy).shape.clone();
+        self.copies.insert(key, SiteCopy { shape: site.shape.clone(), ..copy.clone() });
+        let door =
+            FrontDoor::new([if faults.door_moved { [192, 0, 2, 99].into() } else { address(cluster) }], 80);
+        site.front_doors = routes.iter().map(|route| (route.hostname.clone(), door.clone())).collect();
+        site.load.extend(faults.load.map(|load| (WORKLOAD.to_owned(), load)));
+        let has_pods = self.has_pods(cluster, &assignment.app);
+        site.converged = (has_pods && number(&copy.revision) < STUCK).then(|| copy.revision.clone());
+        site.availability = match faults.unavailable {
+            _ if !has_pods => Availability::NoEndpoints,
+            true => Availability::Unavailable,
+            false => Availability::Available,
+        };
+        site
+    }
+
+    /// Pods are scheduled at once.
+    fn capacity(&self, cluster: &ClusterName, room: u64) -> Capacity {
+        let here = self.copies.iter().filter(|((place, _), _)| place == cluster);
+        let used = BTreeMap::from_iter(here.map(|((_, app), copy)| (app.clone(), POD.times(replicas(copy)))));
+        let free = POD.times(room as u32).less(used.values().copied().sum());
+        Capacity { free, roomiest: vec![free], used }
+    }
+}

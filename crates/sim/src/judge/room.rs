@@ -1,0 +1,46 @@
+//! `fits`: no site is started, but by an order, in a cluster that has no room for it.
+
+use outrigger_model::{App, AppId, ClusterName, Division, Fleet, Health, Role, Site};
+
+use super::{fail, moves::STALENESS};
+use crate::{
+    clock::{Time, at_most},
+    cluster::replicas,
+    counts::Count,
+    env::Env,
+};
+
+pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &Fleet) {
+    for at in 0..env.truth.clusters.len() {
+        let (cluster, name) = (&env.truth.clusters[at], &env.truth.layout.clusters[at]);
+        let is_known = cluster.limit_changed_at + at_most(STALENESS) < decided_at;
+        let Some(limit) = cluster.limit.filter(|_| is_known) else { continue };
+        let pairs = || after.apps.iter().filter_map(|(id, new)| Some((id, &**before.apps.get(id)?, &**new)));
+        let starts = |(_, old, new): &(&AppId, &App, &App)| {
+            old.order.is_none() && !old.plan.sites.contains_key(name) && new.plan.sites.contains_key(name)
+        };
+        let Some((id, ..)) = pairs().find(starts) else { continue };
+        let pods: u32 = pairs().map(|(_, old, new)| least_pods(name, old, new)).sum();
+        if pods > limit {
+            let what =
+                format!("{id} starts in {name}, which is then to hold {pods} pods with room for {limit}");
+            return fail(env, "fits", what);
+        }
+        env.counts.note(Count::TightFit);
+    }
+}
+
+/// The least that the planner must have counted for one app.
+fn least_pods(cluster: &ClusterName, old: &App, new: &App) -> u32 {
+    let pods = |site: &Site| {
+        let is_given_up = site.role == Role::Removing || (site.health == Health::Starting && site.overdue);
+        if is_given_up { 0 } else { replicas(&site.revision, &site.shape) }
+    };
+    match (old.plan.sites.get(cluster), new.plan.sites.get(cluster)) {
+        (Some(was), Some(site)) => pods(was).min(pods(site)),
+        (None, Some(_)) if old.order.is_some() => 0,
+        (None, Some(site)) if new.spec.placement.division == Division::Copied => pods(site),
+        (None, Some(_)) => 1,
+        (_, None) => 0,
+    }
+}

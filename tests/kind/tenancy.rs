@@ -1,0 +1,63 @@
+//! Apps and agents with narrow rights.
+
+use anyhow::{Result, ensure};
+use outrigger_demo::{Fleet, SYSTEM_NAMESPACE};
+use serde_json::json;
+
+use crate::support::*;
+
+pub async fn an_app_has_only_its_service_accounts_rights(fleet: &Fleet) -> Result<()> {
+    let [_, _, ap] = regions(fleet)?;
+    let app = new_app(fleet, "tenant", 0).await?;
+    let mut declared = plain_app(&app, ap, &[object("v1", "ConfigMap", "a", "data", json!({}))]);
+    declared["spec"]["serviceAccountName"] = json!("deployer");
+    let words = ["system:serviceaccount:tenant:deployer", "grant that to spec.serviceAccountName"];
+    declare_until_status(fleet, &app, &declared, &words).await?;
+    fleet.apply(ap, &[app.namespace_object()]).await?;
+    kubectl(
+        fleet,
+        ap,
+        "-n tenant create rolebinding deployer --clusterrole edit --serviceaccount tenant:deployer",
+    )
+    .await?;
+    roll_out(fleet, &app, &declared).await?;
+    ensure!(exists(fleet, ap, "-n tenant configmap/a").await?, "its object is missing");
+    delete(fleet, &resource(&app)).await?;
+    ensure!(!exists(fleet, ap, "-n tenant configmap/a").await?, "its object has stayed");
+    Ok(())
+}
+
+pub async fn an_agent_with_roles_alone_runs_only_its_namespaces(fleet: &Fleet) -> Result<()> {
+    let [_, _, ap] = regions(fleet)?;
+    let (inside, outside) = (new_app(fleet, "inside", 30087).await?, new_app(fleet, "outside", 0).await?);
+    let confine = async |namespaces: &str| {
+        let upgrade = fleet.helm(ap).words("upgrade outrigger --reuse-values --set-json");
+        upgrade.arg(format!("agent.namespaces={namespaces}")).arg(fleet.layout().chart()).run().await?;
+        kubectl(fleet, ap, &format!("-n {SYSTEM_NAMESPACE} rollout status deployment/outrigger-agent"))
+            .await?;
+        fleet.wait_whole().await
+    };
+    fleet.apply(ap, &[inside.namespace_object()]).await?;
+    confine(r#"["inside"]"#).await?;
+    ensure!(
+        !exists(fleet, ap, "clusterroles -l app.kubernetes.io/component=agent").await?,
+        "it has a ClusterRole"
+    );
+    ensure!(
+        !exists(fleet, ap, "clusterrolebindings -l app.kubernetes.io/component=agent").await?,
+        "it has a binding"
+    );
+
+    let mut declared = inside.global_app(&[ap], 0);
+    (declared["spec"]["failover"], declared["spec"]["routes"][0]["ttl"]) =
+        (json!({"drain": "0s"}), json!("1s"));
+    roll_out(fleet, &inside, &declared).await?;
+    expect_served(fleet, &inside, ap).await?;
+    let mut declared = plain_app(&outside, ap, &[object("v1", "ConfigMap", "a", "data", json!({}))]);
+    declared["spec"]["placement"]["allowedRegions"] = json!(["ap"]);
+    declare_until_status(fleet, &outside, &declared, &["ap-1's agent is confined to other namespaces"])
+        .await?;
+    delete(fleet, &resource(&outside)).await?;
+    delete(fleet, &resource(&inside)).await?;
+    confine("[]").await.map(drop)
+}
