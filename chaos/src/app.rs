@@ -65,6 +65,7 @@ impl App {
 
     /// Turns a declaration into one whose pods exit as soon as they start, and replace the old ones first.
     pub fn make_fatal(declared: &mut Value) {
+        declared["spec"]["rollout"] = json!({"timeout": "10s", "soak": "5s"});
         let deployment = &mut declared["spec"]["manifests"][0]["spec"];
         deployment["strategy"] = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
         deployment["template"]["spec"]["containers"][0]["args"] =

@@ -41,7 +41,7 @@ pub async fn each_kind_of_front_door_is_published(fleet: &Fleet) -> Result<()> {
     let mut declared = plain_app(&app, ap, &[app.manifests(), others].concat());
     let route = |(field, name, port): (&str, &str, u16)| json!({"hostname": hostname(name), field: {"name": name, "port": port}, "ttl": "1s"});
     declared["spec"]["routes"] = routes.map(route).into();
-    declare_until_status(fleet, &app, &declared, &["has no address yet"]).await?;
+    declare_until_status(fleet, &app, &declared, &["waiting for its load balancer"]).await?;
 
     let balancer = json!({"status": {"loadBalancer": {"ingress": [{"ip": ap.address}]}}});
     for (what, status) in [

@@ -114,9 +114,13 @@ pub async fn drift_is_undone_and_an_immutable_field_needs_consent(fleet: &Fleet)
     declare_until_status(fleet, &app, &plain_app(&app, ap, &manifests), &words).await?;
     ensure!(uids(fleet, ap, &app).await? == before && page_at(ap, &app).await? == "ap-1", "the old one went");
     manifests[0]["metadata"]["annotations"] = json!({"outrigger.dev/recreate": "true"});
-    roll_out(fleet, &app, &plain_app(&app, ap, &manifests)).await?;
-    let selector = get(fleet, ap, "-n drift deployment/drift").await?["spec"]["selector"].take();
-    ensure!(selector == manifests[0]["spec"]["selector"], "the selector is {selector}");
+    fleet.apply(eu, &[plain_app(&app, ap, &manifests)]).await?;
+    eventually("the new Deployment", async || {
+        let selector = get(fleet, ap, "-n drift deployment/drift").await?["spec"]["selector"].take();
+        ensure!(selector == manifests[0]["spec"]["selector"], "the selector is {selector}");
+        Ok(())
+    })
+    .await?;
     delete(fleet, &resource(&app)).await
 }
 

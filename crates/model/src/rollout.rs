@@ -33,12 +33,18 @@ pub struct Rollout {
     pub history: Vec<RevisionId>,
     /// The site whose turn it is.
     pub trial: Option<Trial>,
+    /// `target` has passed a trial.
+    pub has_passed: bool,
     pub halt: Option<Halt>,
 }
 
 impl Rollout {
     pub fn last_good(&self) -> Option<&RevisionId> {
         self.history.first()
+    }
+
+    pub fn is_halted(&self, revision: &RevisionId) -> bool {
+        self.halt.as_ref().is_some_and(|halt| halt.revision == *revision)
     }
 }
 
@@ -69,7 +75,7 @@ impl Fleet {
     /// The revision that an app should run: the declared one, unless that was rolled back.
     pub fn target_of<'a>(&'a self, id: &AppId, app: &'a App) -> &'a RevisionId {
         let rollout = &app.plan.rollout;
-        let is_bad = rollout.halt.as_ref().is_some_and(|halt| halt.revision == app.revision);
+        let is_bad = rollout.is_halted(&app.revision);
         let automatic = rollout.last_good().filter(|_| is_bad && app.spec.rollout.rolls_back);
         self.rollback_of(id).map(|(_, to)| to).or(automatic).unwrap_or(&app.revision)
     }

@@ -16,6 +16,8 @@ use crate::{
 pub struct Judgement {
     /// Shown to be serving just now. Traffic moves to no other site.
     pub verified: bool,
+    /// The same, but it may not have recovered from a failure yet.
+    pub is_serving: bool,
     /// Verified, and without a flaw for `failbackAfter`.
     pub proven: bool,
     /// Its agent says just now that its revision is rolled out.
@@ -90,6 +92,7 @@ pub fn judge(
     let has_no_clean_vote = evidence.clean_passes == 0 && evidence.passes + evidence.fails.len() > 0;
     Judgement {
         verified,
+        is_serving,
         is_rolled_out: rolled_out.is_some(),
         is_shaped: rolled_out.is_some_and(|report| report.shape == site.shape),
         is_in_doubt: has_no_clean_vote || matches!(found.health, Health::Degraded | Health::Unknown),

@@ -137,7 +137,14 @@ pub fn choose_standby(
     // A drill leaves the standbys as it found them.
     let returns_to = order.and_then(Order::drill_origin);
     let standing_by = sites.all.iter().filter(|(_, site)| returns_to.is_some() && site.role == Role::Standby);
-    let awaited = failback::awaited(context).chain(returns_to).chain(standing_by.map(|(cluster, _)| cluster));
+    // A trial is seen through, even if traffic left the site during its update.
+    let rollout = &context.app.plan.rollout;
+    let on_trial = rollout.trial.iter().filter(|_| rollout.halt.is_none()).map(|trial| &trial.cluster);
+    let on_trial = on_trial.filter(|cluster| sites.all.get(*cluster).is_some_and(Site::is_wanted));
+    let awaited = failback::awaited(context)
+        .chain(on_trial)
+        .chain(returns_to)
+        .chain(standing_by.map(|(cluster, _)| cluster));
     let awaited: Vec<_> = awaited.filter(|home| candidates.iter().any(|(_, name, _)| name == home)).collect();
     // A standby that would be lost with the active site is worth replacing, however healthy.
     let region_first = |claim, shares_region| (shares_region, claim);

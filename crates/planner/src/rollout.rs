@@ -8,13 +8,18 @@ use outrigger_model::{
 
 use crate::{
     context::{Context, Sites},
+    health::Judgement,
     timers::{AppTimers, TrialTimers},
 };
 
 /// What a new site runs, and what a failover relies on: the last revision that is known to work.
 pub fn starting_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
     let serving = || app.plan.published().next().map(|(_, site)| &site.revision);
-    app.plan.rollout.last_good().or_else(serving).unwrap_or(fleet.target_of(id, app))
+    let (rollout, target) = (&app.plan.rollout, fleet.target_of(id, app));
+    // Or an app that is down during each update would be replaced by its old revision for ever.
+    let has_passed =
+        rollout.has_passed && rollout.target.as_ref() == Some(target) && !rollout.is_halted(target);
+    rollout.last_good().or_else(serving).filter(|_| !has_passed).unwrap_or(target)
 }
 
 pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers) -> Rollout {
@@ -26,7 +31,7 @@ pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers)
     let target = context.inputs.fleet.target_of(context.id, app);
     let is_new = rollout.target.replace(target.clone()).as_ref() != Some(target);
     if is_new {
-        rollout.trial = None;
+        (rollout.trial, rollout.has_passed) = (None, false);
     }
     // A halt outlasts a rollback, which it explains. Asking for that revision again gives it a new trial.
     rollout
@@ -45,16 +50,12 @@ pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers)
         rollout.halt.take_if(|halt| halt.revision == *target);
     } else {
         judge_trial(context, sites, &mut rollout, target, timers);
-        if rollout.trial.is_none() && !is_halted(&rollout, target) {
+        if rollout.trial.is_none() && !rollout.is_halted(target) {
             take_next_step(context, sites, &mut rollout, target);
         }
     }
     rollout.history.truncate(app.spec.rollout.history.max(1) as usize);
     rollout
-}
-
-fn is_halted(rollout: &Rollout, target: &RevisionId) -> bool {
-    rollout.halt.as_ref().is_some_and(|halt| halt.revision == *target)
 }
 
 fn is_proven(sites: &Sites, target: &RevisionId) -> bool {
@@ -82,7 +83,7 @@ fn assign_at_once(
     let (fleet, app) = (context.inputs.fleet, context.app);
     let is_for_all =
         app.spec.rollout.all_at_once || Bug::SkipTrials.is_on() || rollout.last_good() == Some(target);
-    let is_halted = is_halted(rollout, target);
+    let is_halted = rollout.is_halted(target);
     let is_served = sites.all.values().any(|site| site.traffic == Traffic::Published && !site.has_failed());
     let is_worth_a_try = !is_halted && (!is_served || (rollout.trial.is_none() && is_proven(sites, target)));
     let choices = sites.all.iter().filter_map(|(cluster, site)| {
@@ -130,13 +131,18 @@ fn judge_trial(
 
     if clock.well.has_held(sites.is_well(cluster), policy.soak, now) {
         rollout.halt.take_if(|halt| halt.revision == *target);
+        rollout.has_passed = true;
         return timers.trial = None;
     }
     let is_heard = context.is_reporting(cluster);
-    let is_failing = site.apply_error.is_some() || (site.has_failed() && !trial.had_failed);
+    let Judgement { is_serving, is_rolled_out, .. } = sites.judgement(cluster);
+    // Until it has rolled out, a site may just be between its old pods and its new ones.
+    let has_broken = site.is_converged() && site.has_failed() && !is_serving && !trial.had_failed;
+    let is_failing = site.apply_error.is_some() || has_broken;
     let is_to_blame = clock.failing.has_held(is_heard && is_failing, BLAME, now);
-    let is_late = clock.heard.has_held(is_heard, policy.timeout.saturating_add(policy.soak), now);
-    if (is_to_blame || is_late) && !is_halted(rollout, target) {
+    let is_late = clock.heard.has_held(is_heard, policy.timeout.saturating_add(policy.soak), now)
+        && !(is_serving && is_rolled_out);
+    if (is_to_blame || is_late) && !rollout.is_halted(target) {
         let reason = match site.message() {
             cause if is_to_blame => cause,
             cause if cause.is_empty() => format!("not healthy within {:?}", policy.timeout),
@@ -154,16 +160,19 @@ fn take_next_step(context: &Context<'_>, sites: &mut Sites, rollout: &mut Rollou
     let behind = wanted().filter(|(cluster, site)| {
         site.revision != *target && !site.has_failed() && (context.is_reporting(cluster) || !is_proven)
     });
-    let behind =
-        behind.min_by_key(|(cluster, site)| (site.role == Role::Active, !context.is_reporting(cluster)));
+    let behind = behind
+        .min_by_key(|(cluster, site)| (site.traffic == Traffic::Published, !context.is_reporting(cluster)));
     let untried = wanted().find(|(cluster, site)| {
         let matters = context.is_reporting(cluster) && !(site.has_failed() && is_proven);
         site.revision == *target && !sites.is_well(cluster) && matters
     });
-    let is_moving = |site: &Site| site.role == Role::Active && site.traffic != Traffic::Published;
-    let may_begin = context.app.order.is_none() && !sites.all.values().any(is_moving);
+    // A site that only has yet to grow is not waited for: the new revision may be what lets it.
+    let is_moving = |(cluster, site): (&ClusterName, &Site)| {
+        site.role == Role::Active && site.traffic != Traffic::Published && !sites.is_verified(cluster)
+    };
+    let may_begin = context.app.order.is_none() && !sites.all.iter().any(is_moving);
 
-    match behind.filter(|(_, site)| site.role == Role::Standby).or(untried).or(behind) {
+    match behind.filter(|(_, site)| site.traffic != Traffic::Published).or(untried).or(behind) {
         Some((cluster, site)) if context.is_reporting(cluster) && (may_begin || site.revision == *target) => {
             let cluster = cluster.clone();
             rollout.trial = Some(Trial { cluster: cluster.clone(), had_failed: site.has_failed() });

@@ -46,6 +46,17 @@ fn a_small_standby_grows_before_a_planned_move_and_the_old_site_shrinks_after_it
 }
 
 #[test]
+fn a_site_that_cannot_grow_holds_up_no_new_revision() {
+    let small = |spec: &mut AppSpec| spec.placement.standby_percent = 25;
+    let mut world = World::serving(small);
+    world.faults("us-1").cannot_grow = true;
+    world.drain("eu-1").unwrap();
+    world.put(2, small);
+    world.run_without_loss(60);
+    assert_eq!((world.dns(), world.app().plan.rollout.last_good()), (vec!["eu-1"], Some(&revision(2))));
+}
+
+#[test]
 fn a_failover_waits_for_no_growth_and_sizes_the_new_site_for_the_last_load() {
     let mut world = World::serving(|spec| spec.placement.standby_percent = 25);
     (world.faults("eu-1").load, world.faults("us-1").load) = (Some(9), Some(1));

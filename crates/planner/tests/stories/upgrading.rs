@@ -69,7 +69,9 @@ fn a_failover_during_a_bad_rollout_uses_the_last_good_revision() {
 
 #[test]
 fn an_automatic_rollback_restores_the_last_good_revision_and_does_not_try_again() {
-    let automatic = |spec: &mut AppSpec| spec.rollout.rolls_back = true;
+    let automatic = |spec: &mut AppSpec| {
+        (spec.rollout.rolls_back, spec.rollout.timeout) = (true, Duration::from_secs(30))
+    };
     let mut world = World::serving(automatic);
     world.put(CRASHING, automatic);
     world.run_without_loss(60);
@@ -78,6 +80,39 @@ fn an_automatic_rollback_restores_the_last_good_revision_and_does_not_try_again(
     assert!(world.running.values().all(|running| *running == revision(1)), "{}", world.runs());
     assert_eq!((world.count(EventKind::RolloutHalted), world.count(EventKind::RolledBack)), (1, 1));
     assert!(world.condition(STALLED).status && world.condition(FAILOVER_READY).status);
+}
+
+#[test]
+fn an_app_that_is_down_during_each_update_is_still_rolled_out() {
+    for (standby, soak) in [(0, 0), (0, 10), (0, 60), (1, 10), (1, 60)] {
+        let edit = |spec: &mut AppSpec| {
+            (spec.placement.standby, spec.rollout.soak) = (standby, Duration::from_secs(soak));
+            spec.rollout.rolls_back = true;
+        };
+        let mut world = World::serving(edit);
+        world.downtime = Duration::from_secs(20);
+        world.put(2, edit);
+        world.run(400);
+        let story = format!("{standby} {soak}: {}", world.runs());
+        assert_eq!(
+            Vec::from_iter(world.running.values()),
+            vec![&revision(2); 1 + standby as usize],
+            "{story}"
+        );
+        assert!(world.count(EventKind::TrafficMoved) <= 2 && world.condition(READY).status, "{story}");
+        assert_eq!(world.count(EventKind::RolloutHalted), 0, "{story}");
+    }
+}
+
+#[test]
+fn a_site_that_fails_during_its_soak_stops_the_rollout_without_waiting_for_the_timeout() {
+    let mut world = World::serving(|_| {});
+    world.put(2, |_| {});
+    world.run(5);
+    world.faults("us-1").door_closed = true;
+    world.run(15);
+    assert_eq!(world.condition(STALLED).reason, "RolloutHalted");
+    assert_eq!(world.runs(), "eu-1 1x4, us-1 2x4, ap-1 1x4");
 }
 
 #[test]

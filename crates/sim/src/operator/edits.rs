@@ -10,6 +10,7 @@ use outrigger_model::{
 use outrigger_state::Revision;
 
 use crate::{
+    clock::Time,
     cluster::{footprint, is_broken, revision},
     env::Env,
     layout::{has_routes, name},
@@ -82,9 +83,10 @@ impl Resource {
         self.put()
     }
 
-    pub fn put_mended(&mut self) -> Declaration<Revision> {
-        if is_broken(&self.revision) {
-            self.revision = revision(0, false);
+    /// A fault can halt a sound revision too, and a person then declares another.
+    pub fn put_mended(&mut self, is_halted: bool, now: Time) -> Declaration<Revision> {
+        if is_halted || is_broken(&self.revision) {
+            self.revision = revision(now, false);
         }
         self.put()
     }

@@ -103,11 +103,14 @@ impl Operator {
             }
         }
         for resource in &mut self.resources {
-            let needs_putting = fleet.apps.get(&resource.id).is_none_or(|app| {
-                app.claim == Claim::Unclaimed || (app.claim == Claim::Declared && is_broken(&app.revision))
+            let app = fleet.apps.get(&resource.id);
+            let is_halted = app.is_some_and(|app| app.plan.rollout.is_halted(&app.revision));
+            let needs_putting = app.is_none_or(|app| {
+                app.claim == Claim::Unclaimed
+                    || (app.claim == Claim::Declared && (is_halted || is_broken(&app.revision)))
             });
             if needs_putting {
-                changes.push(declare(resource.put_mended()));
+                changes.push(declare(resource.put_mended(is_halted, env.now)));
             }
         }
         changes

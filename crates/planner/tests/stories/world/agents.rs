@@ -13,7 +13,9 @@ impl World {
 
     fn has_pods(&self, cluster: &ClusterName, app: &AppId) -> bool {
         let copy = self.copies.get(&(cluster.clone(), app.clone()));
-        copy.is_some_and(|copy| number(&copy.revision) < CRASHING) && !self.faults[cluster].no_endpoints
+        copy.is_some_and(|copy| number(&copy.revision) < CRASHING)
+            && self.back_at.get(cluster).is_none_or(|at| *at <= self.now)
+            && !self.faults[cluster].no_endpoints
     }
 
     pub(super) fn act_as_agent(&mut self, cluster: &ClusterName, work: &Work) -> Report {
@@ -65,7 +67,10 @@ impl World {
             return site;
         };
         site.shape = self.copies.get(&key).filter(|_| faults.cannot_grow).unwrap_or(copy).shape.clone();
-        self.copies.insert(key, SiteCopy { shape: site.shape.clone(), ..copy.clone() });
+        let before = self.copies.insert(key, SiteCopy { shape: site.shape.clone(), ..copy.clone() });
+        if before.is_some_and(|before| before.revision != copy.revision) {
+            self.back_at.insert(cluster.clone(), self.now + self.downtime);
+        }
         let door =
             FrontDoor::new([if faults.door_moved { [192, 0, 2, 99].into() } else { address(cluster) }], 80);
         site.front_doors = routes.iter().map(|route| (route.hostname.clone(), door.clone())).collect();

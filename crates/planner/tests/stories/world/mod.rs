@@ -50,6 +50,9 @@ pub struct World {
     /// What each cluster really runs of `demo/web`, and of every app.
     pub running: BTreeMap<ClusterName, RevisionId>,
     pub copies: BTreeMap<(ClusterName, AppId), SiteCopy>,
+    /// How long a site has no pod after it takes another revision.
+    pub downtime: Duration,
+    back_at: BTreeMap<ClusterName, Moment>,
     faults: BTreeMap<ClusterName, Faults>,
     observations: Observations,
     timers: Timers,
@@ -126,6 +129,8 @@ impl World {
             commits: 0,
             running: BTreeMap::new(),
             copies: BTreeMap::new(),
+            downtime: Duration::ZERO,
+            back_at: BTreeMap::new(),
             faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
             observations: Observations::default(),
             timers: Timers::default(),
