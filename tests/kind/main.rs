@@ -31,6 +31,7 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
     }
     steps![
         tools::kubectl_explains_lists_and_shows_events,
+        tools::the_api_server_takes_the_examples,
         tools::helm_manages_the_releases,
         tools::grpcurl_works_by_reflection_and_needs_a_certificate,
         tools::kdig_gets_answers_over_udp_and_tcp,

@@ -5,7 +5,7 @@ use nix::sys::signal::Signal;
 use outrigger_demo::{fetch, resolve};
 use serde_json::json;
 
-use crate::harness::{AP, EU, Fleet, REGIONS, US, eventually};
+use crate::harness::{AP, App, EU, Fleet, REGIONS, US, eventually};
 
 const ALL_OF_EU: &[&str] = &["hub-eu", "agent-eu"];
 
@@ -110,4 +110,28 @@ async fn an_operator_moves_traffic_and_is_refused_what_cannot_work() {
     let trail = fleet.cli("events --app test/web -o json").await.json();
     let orders = trail["events"].as_array().unwrap().iter().filter(|event| event["kind"] == "Ordered");
     assert_eq!(Vec::from_iter(orders.map(|event| &event["actor"])), ["user admin"; 3]);
+}
+
+#[tokio::test]
+async fn a_drain_waits_for_an_absent_hub_until_it_is_excused() {
+    let mut fleet = Fleet::whole().await;
+    let mut app = App::new("web", 1);
+    (app.resource["spec"]["routes"][0]["ttl"], app.resource["spec"]["failover"]["drain"]) =
+        ("1s".into(), "0s".into());
+    fleet.declare("web", std::slice::from_ref(&app.resource));
+    fleet.await_conditions(EU, &app, &["Ready", "FailoverReady"]).await;
+    fleet.cli("hub excuse ap").await.fails_with(&["hub ap is in touch"]);
+    fleet.kill(&["hub-ap"]);
+    fleet.cli("cluster drain eu-1 --timeout 8s").await.fails_with(&["hub"]);
+    fleet.await_served(&[EU, US], &app, US).await;
+    fleet.cli("hub excuse ap").await.ok();
+    fleet.cli("cluster drain eu-1").await.ok();
+
+    fleet.start_hub(AP, "");
+    eventually("the excuse to end", async || {
+        let orders = fleet.cli("order list -o json").await.json();
+        ensure!(orders["orders"].as_array().unwrap().len() == 1, "{orders}");
+        Ok(())
+    })
+    .await;
 }

@@ -1,4 +1,4 @@
-//! What the state machine accepts and turns down, and that format 1 still opens.
+//! What the state machine accepts and turns down, and that each format still opens.
 
 use outrigger_model::*;
 use outrigger_state::*;
@@ -64,6 +64,23 @@ fn a_format_1_log_replays_to_its_snapshot() {
     assert_eq!(replayed, expected);
     assert_eq!(replayed.apps[&web()].plan.published().count(), 1);
     assert_eq!(decode_fleet(&encode_fleet(&replayed)).unwrap(), expected);
+}
+
+/// An app with most settings, whose second revision is halted and rolled back.
+#[test]
+fn a_format_2_log_replays_to_its_snapshot() {
+    let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
+    let expected = decode_fleet(&format_2(include_str!("fixtures/format-2-snapshot.json"))).unwrap();
+    let (apps, revisions, footprints, holds, events) = Default::default();
+    let mut replayed = Fleet { apps, revisions, footprints, holds, events, ..expected.clone() };
+    for (index, line) in (1..).zip(include_str!("fixtures/format-2-log.jsonl").lines()) {
+        apply(&mut replayed, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
+    }
+    assert_eq!((&replayed.apps, &replayed.holds), (&expected.apps, &expected.holds));
+    let App { spec, plan, .. } = &*expected.apps[&web()];
+    assert_eq!((spec.priority, spec.placement.standby_percent, expected.footprints.len()), (5, 25, 2));
+    assert_eq!(expected.rollback_of(&web()).map(|(_, to)| to), plan.rollout.last_good());
+    assert!(plan.rollout.halt.is_some() && !plan.load.replicas.is_empty() && !plan.shares.is_empty());
 }
 
 #[test]

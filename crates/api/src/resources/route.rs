@@ -26,7 +26,8 @@ pub struct Route {
     /// How other regions probe each site's front door. Default: a TCP connect. For an Ingress or a Gateway,
     /// a GET of / that passes on any status below 500.
     pub health_check: Option<HealthCheck>,
-    /// How long resolvers may keep an answer, which adds to the time that a failover takes. Default: 5s.
+    /// How long resolvers may keep an answer, which adds to the time that a failover takes. After it is lowered,
+    /// no site that has served is removed until the old one has run out. Default: 5s.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
     pub ttl: Option<String>,
 }
