@@ -61,5 +61,6 @@ pub async fn each_kind_of_front_door_is_published(fleet: &Fleet) -> Result<()> {
         );
     }
     delete(fleet, &resource(&app)).await?;
+    kubectl(fleet, ap, &format!("delete crd gateways.{GATEWAY_API} httproutes.{GATEWAY_API}")).await?;
     fleet.declare_members_and_zone().await
 }

@@ -33,7 +33,10 @@ async fn wrap(fleet: &Fleet, file: &Path, namespace: &str, standby: u32) -> Resu
     let flags = format!(
         "--name app --namespace {namespace} --prefer us-1,ap-1 --standby {standby} --ignore-capacity"
     );
-    let printed = fleet.outrigger().words("app wrap").arg(file).words(flags).run().await?;
+    let spec = json!({"placement": {"allowedRegions": ["us", "ap"]}});
+    let base = json!({"apiVersion": outrigger_api::API_VERSION, "kind": "GlobalApp", "metadata": {"name": "app"}, "spec": spec});
+    let wrap = fleet.outrigger().words("app wrap --base -").arg(file).words(flags);
+    let printed = wrap.input(base.to_string()).run().await?;
     Ok(outrigger_api::read_objects("app wrap", printed.as_bytes())?)
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use outrigger_demo::{Fleet, Region, progress, wait};
-use outrigger_manifests::{is_kept, items, text, title};
+use outrigger_manifests::{group, is_kept, items, text, title};
 use serde_json::{Value, json};
 
 use super::{compare::difference, delete_app, list, make_namespace, read, wrap};
@@ -28,15 +28,25 @@ pub async fn try_app(fleet: &Fleet, file: &Path) -> Result<String> {
     let namespace =
         own.or(file.file_stem().and_then(|stem| stem.to_str())).context("its name is not text")?;
     let trial = Trial { fleet, source: fleet.region("eu")?, namespace: namespace.to_owned() };
-    let (first, second) = (fleet.region("us")?, fleet.region("ap")?);
     trial.prepare().await?;
+    // Three clusters' pods at once would starve a small machine, and kubectl's need not run.
+    let nodes = async |verb| fleet.kubectl(trial.source).words(verb).words("-l kubernetes.io/os").run().await;
+    nodes("cordon").await?;
+    let outcome = live_through(&trial, file, &original).await;
+    nodes("uncordon").await?;
+    outcome
+}
+
+async fn live_through(trial: &Trial<'_>, file: &Path, original: &[Value]) -> Result<String> {
+    let (fleet, namespace) = (trial.fleet, trial.namespace.as_str());
+    let (first, second) = (fleet.region("us")?, fleet.region("ap")?);
 
     progress(format!("{}: applying", file.display()));
     trial.declare(file, 0).await?;
-    let absent = trial.await_equal(first, &original).await?;
+    let absent = trial.await_equal(first, original).await?;
 
     progress("  updating");
-    let (updated, dropped) = update(&original, &absent, namespace);
+    let (updated, dropped) = update(original, &absent, namespace);
     let folder = tempfile::tempdir()?;
     let edited = folder.path().join("updated.json");
     fs::write(&edited, list(&updated))?;
@@ -107,21 +117,26 @@ impl Trial<'_> {
         Ok(())
     }
 
-    /// By title. kubectl prints what it finds, also when it fails for a kind that the cluster lacks.
+    /// By title. kubectl prints nothing if the cluster lacks any kind, so those that it may lack go apart.
     async fn live(&self, region: &Region, objects: &[Value]) -> Result<BTreeMap<String, Value>> {
-        if objects.is_empty() {
-            return Ok(BTreeMap::new());
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        for object in objects {
+            let kind = group(object).contains('.').then(|| text(&object["kind"]));
+            batches.entry(kind).or_default().push(object.clone());
         }
-        let output = self.kubectl(region, "get --ignore-not-found -o json", objects).output().await?;
-        let errors = String::from_utf8_lossy(&output.stderr);
-        let is_about_a_kind = |line: &str| {
-            ["no matches for kind", "ensure CRDs", "Warning:"].iter().any(|words| line.contains(words))
-        };
-        ensure!(errors.lines().all(is_about_a_kind), "kubectl could not read {}: {errors}", region.cluster);
-        let found: Value = serde_json::from_slice(&output.stdout).unwrap_or(json!({"kind": "List"}));
-        let found =
-            if found["kind"] == "List" { items(&found["items"]) } else { std::slice::from_ref(&found) };
-        Ok(found.iter().map(|object| (title(object, &self.namespace), object.clone())).collect())
+        let mut live = BTreeMap::new();
+        for batch in batches.values() {
+            let found: Value = match self.kubectl(region, "get --ignore-not-found -o json", batch).run().await
+            {
+                Err(error) if error.to_string().contains("no matches for kind") => continue,
+                Ok(nothing) if nothing.is_empty() => continue,
+                printed => serde_json::from_str(&printed?)?,
+            };
+            let found =
+                if found["kind"] == "List" { items(&found["items"]) } else { std::slice::from_ref(&found) };
+            live.extend(found.iter().map(|object| (title(object, &self.namespace), object.clone())));
+        }
+        Ok(live)
     }
 
     /// Returns the titles of those that neither has.
