@@ -42,6 +42,9 @@ pub mod timers {
     pub const DETECTION_WINDOW: Duration = Duration::from_secs(4);
     /// How long a new app waits for a preferred cluster that may have been declared along with it.
     pub const FIRST_PLACEMENT: Duration = Duration::from_secs(5);
+    /// How long a starting site keeps its turn while its agent is unheard, unless traffic waits for it.
+    /// Starting many pods can stall a small cluster's API server.
+    pub const START_GRACE: Duration = Duration::from_secs(20);
     pub const NO_ENDPOINTS: Duration = Duration::from_secs(3);
     /// The unbroken health that clears Down and resets `tolerate`.
     pub const RECOVERY: Duration = Duration::from_secs(30);

@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Availability, ClusterName, Health, Moment, Role, Site, SiteReport, timers::RECOVERY};
+use outrigger_model::{
+    Availability, ClusterName, Health, Moment, Role, Site, SiteReport,
+    timers::{RECOVERY, START_GRACE},
+};
 
 use crate::{
     context::Context,
@@ -26,6 +29,8 @@ pub struct Judgement {
     pub is_shaped: bool,
     /// It may be about to be found Down.
     pub is_in_doubt: bool,
+    /// It is starting, and its agent is heard or has not been silent for long.
+    pub keeps_its_turn: bool,
     pub evidence_complete_at: Option<Moment>,
     pub removed: bool,
 }
@@ -55,7 +60,8 @@ pub fn judge(
     if is_starting && !(is_serving && has_all_doors) {
         site.overdue |= timers.starting.has_held(true, context.app.spec.failover.start_timeout, now);
         site.reason = why_not_started(&evidence);
-        return Judgement::default();
+        let is_unheard = timers.unheard.has_held(!context.is_reporting(cluster), START_GRACE, now);
+        return Judgement { keeps_its_turn: !is_unheard, ..Judgement::default() };
     }
 
     let has_recovered = timers.healthy.has_held(found.health == Health::Healthy, RECOVERY, now);
@@ -98,6 +104,7 @@ pub fn judge(
         is_in_doubt: has_no_clean_vote || matches!(found.health, Health::Degraded | Health::Unknown),
         proven: verified && has_no_flaw,
         evidence_complete_at: found.complete_at,
+        keeps_its_turn: false,
         removed: false,
     }
 }

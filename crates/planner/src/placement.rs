@@ -127,7 +127,7 @@ pub fn choose_standby(
     let candidates = others.into_iter().filter_map(|(cluster, member)| {
         let claim = match sites.all.get(cluster) {
             _ if context.is_draining(cluster) => None,
-            Some(site) => standby_claim(site, context.is_reporting(cluster)),
+            Some(site) => standby_claim(site, sites.judgement(cluster).keeps_its_turn),
             None => can_start(context, sites, cluster, room, true).then_some(StandbyClaim::Empty),
         };
         Some((claim?, cluster, member))
@@ -245,7 +245,9 @@ fn active_claim(
             ActiveClaim::ServingUnverified
         });
     }
-    if site.has_failed() || !context.is_reporting(cluster) {
+    let is_awaited =
+        site.role == Role::Active && sites.judgement(cluster).keeps_its_turn && !is_in_need(context, sites);
+    if site.has_failed() || !(context.is_reporting(cluster) || is_awaited) {
         return None;
     }
     Some(match site.role {
@@ -257,11 +259,11 @@ fn active_claim(
     })
 }
 
-fn standby_claim(site: &Site, is_reporting: bool) -> Option<StandbyClaim> {
+fn standby_claim(site: &Site, keeps_its_turn: bool) -> Option<StandbyClaim> {
     match site.health {
         _ if site.has_failed() || site.role == Role::Removing => None,
         Health::Healthy => Some(StandbyClaim::Healthy),
-        Health::Starting if is_reporting => Some(StandbyClaim::Starting),
+        Health::Starting if keeps_its_turn => Some(StandbyClaim::Starting),
         Health::Starting => Some(StandbyClaim::StartingUnheard),
         _ => Some(StandbyClaim::Impaired),
     }

@@ -33,6 +33,7 @@ pub struct TrialTimers {
 #[derive(Debug, Default)]
 pub struct SiteTimers {
     pub starting: Since,
+    pub unheard: Since,
     pub healthy: Since,
     /// Healthy, with no vote against it.
     pub flawless: Since,

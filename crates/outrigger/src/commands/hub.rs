@@ -30,7 +30,7 @@ pub enum Command {
         name: HubName,
     },
     /// Remove old sites without waiting for an absent hub, which must be answering no DNS queries
-    #[command(after_help = "Example:\n  outrigger hub excuse eu --reason 'region lost'")]
+    #[command(after_help = "Example:\n  outrigger hub excuse eu --reason INC-42")]
     Excuse {
         /// The absent hub; the order ends when it is heard again
         name: HubName,

@@ -179,12 +179,12 @@ fn a_changed_front_door_is_not_published_on_the_old_ones_votes() {
 #[test]
 fn a_site_that_is_removed_and_needed_again_gets_a_whole_start_timeout() {
     let mut world = World::serving(|_| {});
+    world.kill("ap-1");
     world.run(400);
     world.faults("us-1").api_lost = true;
     world.put(1, |spec| spec.placement.standby = 0);
     world.run(2);
     world.put(1, |_| {});
-    world.kill("ap-1");
     world.run(4);
     world.heal("us-1");
     world.faults("us-1").no_endpoints = true;

@@ -130,3 +130,18 @@ fn a_deleted_app_that_is_orphaned_keeps_running() {
     world.run(60);
     assert_eq!((world.fleet.apps.len(), world.runs().as_str()), (0, "eu-1 1x4, us-1 1x4"));
 }
+
+#[test]
+fn a_starting_site_keeps_its_turn_through_a_short_silence_and_not_a_long_one() {
+    for (seconds, serving) in [(15, "eu-1"), (25, "us-1")] {
+        let mut world = World::empty();
+        world.faults("eu-1").no_endpoints = true;
+        world.put(1, |spec| spec.placement.standby = 0);
+        world.run(2);
+        world.faults("eu-1").api_lost = true;
+        world.run(seconds);
+        world.heal("eu-1");
+        world.run(2);
+        assert_eq!(world.dns(), [serving]);
+    }
+}
