@@ -4,7 +4,7 @@ use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, select_ok};
-use outrigger_demo::{Fleet, Region, wait};
+use outrigger_demo::{Fleet, Region, condition, wait};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -102,6 +102,8 @@ impl<'a> Stage<'a> {
                 let is_well = site.health == "Healthy" && matches!(&*site.phase, "Serving" | "Running");
                 ensure!(is_well, "{} is {} and {}: {}", site.cluster, site.health, site.phase, site.reason);
             }
+            let work = condition(&status, "Reconciling")?;
+            ensure!(!work.status, "{}", work.message);
             ensure!(status.sites.len() == SITES, "it has {} sites", status.sites.len());
             self.fleet.check_whole().await?;
             self.fleet.check_ready(&app.web, SITES - 1).await

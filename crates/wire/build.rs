@@ -4,8 +4,12 @@ use std::{env, error::Error, fs, path::PathBuf};
 
 use prost::Message;
 
-const FILES: [&str; 3] =
-    ["outrigger/admin/v1/admin.proto", "outrigger/agent/v1/agent.proto", "outrigger/peer/v1/peer.proto"];
+const FILES: [&str; 4] = [
+    "outrigger/admin/v1/admin.proto",
+    "outrigger/agent/v1/agent.proto",
+    "outrigger/dns/v1/dns.proto",
+    "outrigger/peer/v1/peer.proto",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=../../proto");

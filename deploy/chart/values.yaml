@@ -1,4 +1,4 @@
-# Enable a hub, an agent or both. Install one release a cluster.
+# Enable any of a hub, an agent and a DNS replica. Install one release a cluster.
 
 image:
   repository: outrigger
@@ -12,6 +12,16 @@ imagePullSecrets: []
 # A RUST_LOG filter, such as `debug` or `info,outrigger_hub=debug`.
 logLevel: info
 
+# For the name servers: the hub's and the DNS replica's.
+nameServer:
+  # UDP replies a second to one /24 or /56. 0 means no limit.
+  rateLimit: 0
+  # A MaxMind database, for areas that name countries or continents. It is read when the pod starts.
+  geoip:
+    # Any volume source, for example {persistentVolumeClaim: {claimName: geoip}}.
+    volume: {}
+    file: GeoLite2-Country.mmdb
+
 # A hub is one vote in the fleet's quorum, and one of its name servers.
 hub:
   enabled: false
@@ -20,6 +30,9 @@ hub:
   # Watch this cluster for ClusterMembers, DNSZones and GlobalApps. That lets the hub read every
   # ConfigMap and Secret, for `manifestsFrom`. When false, it has no Kubernetes credentials at all.
   source: true
+  # Namespaces of this cluster, which must exist, where the hub may write a DNSZone's DNSEndpoints.
+  # It needs `source`.
+  dnsEndpointNamespaces: []
   # The raft log. The claim outlives `helm uninstall`: a hub that loses it loses its vote.
   persistence:
     size: 1Gi
@@ -41,11 +54,43 @@ hub:
       nodePort: null
       annotations: {}
       loadBalancerIP: ""
+      # Local keeps each resolver's address, which nearest answers and the rate limit go by.
+      externalTrafficPolicy: Cluster
   # No CPU limit: a throttled hub misses heartbeats.
   resources:
     requests:
       cpu: 100m
       memory: 128Mi
+  nodeSelector: {}
+  tolerations: []
+
+# A name server with no vote. It follows the hubs, and answers from its disk when they are gone.
+dnsReplica:
+  enabled: false
+  # A Secret whose key `identity.yaml` holds the output of `outrigger dns add`.
+  identitySecret: outrigger-replica
+  persistence:
+    size: 1Gi
+    storageClass: ""
+  # gRPC, for `outrigger dns pin`: the address given to `outrigger dns add`.
+  service:
+    type: LoadBalancer
+    port: 7401
+    nodePort: null
+    annotations: {}
+    loadBalancerIP: ""
+  dns:
+    service:
+      type: LoadBalancer
+      port: 53
+      nodePort: null
+      annotations: {}
+      loadBalancerIP: ""
+      externalTrafficPolicy: Local
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
   nodeSelector: {}
   tolerations: []
 

@@ -9,6 +9,7 @@ mod bad_input;
 mod front_doors;
 mod members;
 mod placing;
+mod publishing;
 mod region_loss;
 mod security;
 mod sharing;
@@ -48,6 +49,7 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         tenancy::an_app_has_only_its_service_accounts_rights,
         tenancy::an_agent_with_roles_alone_runs_only_its_namespaces,
         zones::a_zone_is_created_updated_and_deleted,
+        publishing::the_charts_replica_answers_and_keeps_a_pin_through_a_restart,
         members::detaching_a_member_removes_no_workload,
         bad_input::the_api_server_refuses_invalid_resources,
         bad_input::a_missing_config_map_stalls_until_it_exists,

@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 use outrigger_demo::{Fault, Fleet, progress, site};
 use serde_json::json;
 
-use crate::support::*;
+use crate::{publishing, support::*};
 
 pub async fn the_app_outlives_the_region_with_the_leader_and_the_source(fleet: &Fleet) -> Result<()> {
     fleet.move_leader(source(fleet)?).await?;
+    publishing::start_writing_endpoints(fleet).await?;
     let status_keeps_working = throughout(Duration::from_secs(3600), async || {
         expect_in(&fleet.outrigger().arg("status").run().await?, &["demo/web"])
     });
@@ -32,6 +33,7 @@ async fn lose_eu(fleet: &Fleet) -> Result<()> {
         ensure!(answer == us.address.to_string(), "hub {} answers {answer}", hub.name);
     }
     expect_served(fleet, &web, us).await?;
+    publishing::await_endpoints(fleet, &[us, ap], us).await?;
 
     eventually("a new standby in ap-1", async || {
         let app = fleet.app(&web.id()).await?;
@@ -50,6 +52,7 @@ async fn regain_eu(fleet: &Fleet) -> Result<()> {
     fleet.wait_whole().await?;
     let answer = kdig(eu, "+short web.global.test").await?;
     ensure!(answer == us.address.to_string(), "hub eu has caught up, yet answers {answer:?}");
+    publishing::await_endpoints(fleet, &[eu], us).await?;
 
     // Once eu-1 is a healthy standby, a failback would be possible. There must have been none.
     eventually("eu-1 to stand by, and its resources to say so", async || {

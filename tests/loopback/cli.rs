@@ -83,7 +83,7 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
     let json = async |command| fleet.cli(&format!("{command} -o json")).await.json();
     let app_keys = "namespace name revision claim activeClusters sites routes conditions order freeze homeClusters waiting targetRevision goodRevisions";
     for (object, keys) in [
-        (&status, "hub current epoch source hubs clusters zones apps refusals orders"),
+        (&status, "hub current epoch source hubs clusters zones apps refusals orders pinnedNames"),
         (&status["zones"][0], "name domain"),
         (&json("hub list").await["hubs"][0], "name region address leader reachable nodeId appliedIndex"),
         (

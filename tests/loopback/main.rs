@@ -5,6 +5,7 @@ mod access;
 mod cli;
 mod controls;
 mod demo;
+mod dns;
 mod durability;
 mod failover;
 mod harness;

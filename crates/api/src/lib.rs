@@ -10,7 +10,7 @@ mod validate;
 mod wrap;
 mod yaml;
 
-pub use convert::{AppDraft, Invalid, to_app, to_member, to_zone};
+pub use convert::{AppDraft, Invalid, ZoneDraft, to_app, to_member, to_zone};
 pub use crd::{API_VERSION, GROUP, Kind, crds};
 pub use reference::crd_reference;
 pub use resources::*;

@@ -41,7 +41,7 @@ pub fn validate(input: &[Found], namespace: &str) -> Validation {
             Some(Kind::ClusterMember) => {
                 to_member(&found.object).map(|(name, _)| format!("ClusterMember {name}"))
             }
-            Some(Kind::DNSZone) => to_zone(&found.object).map(|(name, _)| format!("DNSZone {name}")),
+            Some(Kind::DNSZone) => to_zone(&found.object).map(|draft| format!("DNSZone {}", draft.name)),
             Some(Kind::GlobalApp) => check_app(found, input, namespace, &mut outcome.warnings),
             None => Err(Invalid::new("kind", "must be ClusterMember, DNSZone or GlobalApp")),
         };

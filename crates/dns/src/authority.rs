@@ -1,20 +1,52 @@
 //! The answers in force, swapped whole so that no query waits for a change or sees half of one.
 
-use std::sync::Arc;
+use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
+use anyhow::Result;
 use arc_swap::ArcSwapOption;
+use outrigger_model::Publication;
 
-use crate::{Answers, Transport, respond};
+use crate::{Answers, Atlas, Responder, rate_limit::RateLimit};
+
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// A MaxMind database.
+    pub geoip: Option<PathBuf>,
+    /// UDP replies a second to one network.
+    pub rate_limit: Option<NonZeroU32>,
+}
 
 /// Answers SERVFAIL until it is given something to serve. Clones share their answers.
 #[derive(Clone, Default)]
 pub struct Authority {
-    answers: Arc<ArcSwapOption<Answers>>,
+    pub(crate) answers: Arc<ArcSwapOption<Answers>>,
+    pub(crate) rate_limit: Option<Arc<RateLimit>>,
+    atlas: Option<Arc<Atlas>>,
 }
 
 impl Authority {
-    pub fn serve(&self, answers: Arc<Answers>) {
-        self.answers.store(Some(answers));
+    pub fn new(settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            answers: Arc::default(),
+            rate_limit: settings.rate_limit.map(RateLimit::new).map(Arc::new),
+            atlas: settings.geoip.as_deref().map(Atlas::open).transpose()?.map(Arc::new),
+        })
+    }
+
+    /// Call it from one task only.
+    pub fn serve(&self, publication: Arc<Publication>) {
+        let before = self.answers.load_full().unwrap_or_default();
+        let has_places = publication
+            .zones
+            .iter()
+            .flat_map(|zone| &zone.areas)
+            .any(|area| !area.countries.is_empty() || !area.continents.is_empty());
+        if has_places && self.atlas.is_none() && before.publication().zones != publication.zones {
+            tracing::warn!(
+                "a DNSZone's areas name countries or continents, which match no client here; pass --geoip"
+            );
+        }
+        self.answers.store(Some(Arc::new(before.next(publication))));
     }
 
     /// Goes back to SERVFAIL, which sends resolvers to another server.
@@ -22,7 +54,11 @@ impl Authority {
         self.answers.store(None);
     }
 
-    pub(crate) fn respond(&self, query: &[u8], transport: Transport) -> Option<Vec<u8>> {
-        respond(self.answers.load().as_deref(), query, transport)
+    pub fn has_geoip(&self) -> bool {
+        self.atlas.is_some()
+    }
+
+    pub(crate) fn responder(&self) -> Responder<'_> {
+        Responder::new(self.atlas.as_deref(), rand::random())
     }
 }

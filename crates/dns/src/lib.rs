@@ -1,14 +1,27 @@
-//! The authoritative name server. [`Answers`] is what to say, [`respond`] turns a query into a reply
-//! with no I/O, and [`Server`] owns the sockets.
+//! The authoritative name server. [`Answers`] is what to say, ready to be copied into a reply; a
+//! [`Responder`] does that, with no I/O, lock or allocation; and [`Server`] owns the sockets.
 
 mod answers;
+mod areas;
 mod authority;
+pub mod client;
+mod host;
+mod pins;
+mod query;
+mod rate_limit;
 mod respond;
 mod server;
+mod stored;
 mod tcp;
 mod udp;
+mod zone;
+mod zone_file;
 
 pub use answers::Answers;
-pub use authority::Authority;
-pub use respond::{Transport, respond};
+pub use areas::Atlas;
+pub use authority::{Authority, Settings};
+pub use pins::PinBoard;
+pub use respond::{Responder, Transport};
 pub use server::{BindError, Server};
+pub use stored::{load, save};
+pub use zone_file::zone_file;

@@ -1,98 +1,236 @@
-//! From the bytes of a query to the bytes of its reply. No I/O, and the query is not trusted.
+//! From the bytes of a query to the bytes of its reply.
 
-use hickory_proto::{
-    op::{Edns, Header, Message, MessageType, Metadata, OpCode, ResponseCode},
-    rr::{DNSClass, RecordType},
-    serialize::binary::BinDecodable,
+use std::net::IpAddr;
+
+use crate::{
+    Answers, Atlas,
+    answers::Found,
+    host::{A, AAAA, Records},
+    query::{CLIENT_SUBNET, Edns, HEADER, MAX_NAME, OPT, Query},
+    zone::{NEGATIVE_TTL, NS, SOA},
 };
-
-use crate::{Answers, answers::Lookup};
 
 /// The largest datagram that crosses the internet without being fragmented.
 const MAX_UDP_REPLY: u16 = 1232;
-/// Room for any real query with its padding. It bounds the memory that a client can make us hold.
-pub(crate) const MAX_QUERY: usize = 4096;
+const MIN_UDP_REPLY: u16 = 512;
+
+const NOERROR: u8 = 0;
+const FORMERR: u8 = 1;
+const SERVFAIL: u8 = 2;
+const NXDOMAIN: u8 = 3;
+const NOTIMP: u8 = 4;
+const REFUSED: u8 = 5;
+const BADVERS: u8 = 16;
+
+const IS_RESPONSE: u8 = 0x80;
+const OPCODE: u8 = 0x78;
+const AUTHORITATIVE: u8 = 0x04;
+const TRUNCATED: u8 = 0x02;
+const RECURSION_DESIRED: u8 = 0x01;
+const CHECKING_DISABLED: u8 = 0x10;
+
+const IXFR: u16 = 251;
+const AXFR: u16 = 252;
+const ANY: u16 = 255;
+/// One small HINFO record (RFC 8482), so that ANY is of no use for amplifying a flood.
+const NOT_ANY: &[u8] = &[
+    0xc0,
+    12,
+    0,
+    13,
+    0,
+    1,
+    0,
+    0,
+    0,
+    NEGATIVE_TTL as u8,
+    0,
+    9,
+    7,
+    b'R',
+    b'F',
+    b'C',
+    b'8',
+    b'4',
+    b'8',
+    b'2',
+    0,
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Transport {
     Udp,
+    /// UDP from a client that is over its rate. It is told to come back over TCP, which cannot be spoofed.
+    Throttled,
     Tcp,
 }
 
-/// The reply to `query`, or `None` for bytes that must get none. Without `answers` it is SERVFAIL.
-pub fn respond(answers: Option<&Answers>, query: &[u8], transport: Transport) -> Option<Vec<u8>> {
-    let header = Header::from_bytes(query).ok()?.metadata;
-    // Two servers that answered responses could be set to answer each other for ever.
-    if header.message_type == MessageType::Response {
-        return None;
-    }
-    let mut reply = Message::response(header.id, header.op_code);
-    reply.metadata = Metadata::response_from_request(&header);
-
-    let Ok(query) = Message::from_vec(query) else {
-        let is_query = header.op_code == OpCode::Query;
-        reply.metadata.response_code = if is_query { ResponseCode::FormErr } else { ResponseCode::NotImp };
-        return reply.to_vec().ok();
-    };
-    if let [question] = query.queries.as_slice() {
-        reply.queries.push(question.clone());
-    }
-    reply.edns = query.edns.as_ref().map(|theirs| {
-        let mut ours = Edns::new();
-        ours.set_max_payload(MAX_UDP_REPLY).set_dnssec_ok(theirs.flags().dnssec_ok);
-        ours
-    });
-    reply.metadata.response_code = answer(answers, &query, &mut reply);
-
-    let limit = match transport {
-        Transport::Udp => query.max_payload().min(MAX_UDP_REPLY),
-        Transport::Tcp => u16::MAX,
-    };
-    encode(reply, limit.into())
+/// One for each thread.
+pub struct Responder<'a> {
+    atlas: Option<&'a Atlas>,
+    /// The state of a xorshift generator, for weighted answers.
+    random: u64,
 }
 
-/// Adds the records that answer `query` to `reply`.
-fn answer(answers: Option<&Answers>, query: &Message, reply: &mut Message) -> ResponseCode {
-    if query.version() != 0 {
-        return ResponseCode::BADVERS;
-    }
-    if query.metadata.op_code != OpCode::Query {
-        return ResponseCode::NotImp;
-    }
-    let [question] = query.queries.as_slice() else { return ResponseCode::FormErr };
-    let Some(answers) = answers else { return ResponseCode::ServFail };
-    let is_transfer = matches!(question.query_type, RecordType::AXFR | RecordType::IXFR);
-    if is_transfer || question.query_class != DNSClass::IN {
-        return ResponseCode::Refused;
-    }
-
-    let code = match answers.look_up(&question.name, question.query_type) {
-        Lookup::OutsideOurZones => return ResponseCode::Refused,
-        Lookup::NotServedYet => return ResponseCode::ServFail,
-        Lookup::Found { records, glue } => {
-            reply.answers = records;
-            reply.additionals = glue;
-            ResponseCode::NoError
-        }
-        Lookup::NoSuchType { soa } => {
-            reply.authorities.push(soa);
-            ResponseCode::NoError
-        }
-        Lookup::NoSuchName { soa } => {
-            reply.authorities.push(soa);
-            ResponseCode::NXDomain
-        }
-    };
-    reply.metadata.authoritative = true;
-    code
+/// What has been written after the question.
+#[derive(Default)]
+struct Written {
+    code: u8,
+    is_authoritative: bool,
+    answers: u16,
+    authorities: u16,
+    scope: u8,
 }
 
-/// Glue goes first, as it can be asked for. Then every record goes, lest a part be taken for the whole.
-fn encode(mut reply: Message, limit: usize) -> Option<Vec<u8>> {
-    let within_limit = |reply: &Message| reply.to_vec().ok().filter(|bytes| bytes.len() <= limit);
-    if let Some(bytes) = within_limit(&reply) {
-        return Some(bytes);
+impl<'a> Responder<'a> {
+    pub fn new(atlas: Option<&'a Atlas>, seed: u64) -> Self {
+        Self { atlas, random: seed | 1 }
     }
-    reply.additionals.clear();
-    within_limit(&reply).or_else(|| within_limit(&reply.truncate()))
+
+    /// Leaves the reply in `out`, or nothing for bytes that must get none. Without `answers` it is SERVFAIL.
+    pub fn respond(
+        &mut self,
+        answers: Option<&Answers>,
+        bytes: &[u8],
+        from: IpAddr,
+        transport: Transport,
+        out: &mut Vec<u8>,
+    ) {
+        out.clear();
+        // Two servers that answered responses could be set to answer each other for ever.
+        let Some(header) = bytes.first_chunk::<HEADER>().filter(|header| header[2] & IS_RESPONSE == 0) else {
+            return;
+        };
+        let query = Query::read(bytes);
+        out.extend_from_slice(header);
+        out.extend_from_slice(query.question);
+        let bare = out.len();
+
+        let mut glue = None;
+        let refusal = |code| Written { code, ..Written::default() };
+        let mut written = match answers {
+            _ if query.edns.as_ref().is_some_and(|edns| edns.version != 0) => refusal(BADVERS),
+            _ if header[2] & OPCODE != 0 => refusal(NOTIMP),
+            _ if query.is_malformed => refusal(FORMERR),
+            None => refusal(SERVFAIL),
+            Some(answers) => self.answer(answers, &query, from, &mut glue, out).unwrap_or_else(refusal),
+        };
+
+        let limit = match transport {
+            Transport::Udp => {
+                query.edns.as_ref().map_or(0, |edns| edns.size).clamp(MIN_UDP_REPLY, MAX_UDP_REPLY)
+            }
+            Transport::Throttled => 0,
+            Transport::Tcp => u16::MAX,
+        };
+        let room = usize::from(limit).saturating_sub(query.edns.as_ref().map_or(0, length_of_opt));
+        // Every record goes, lest a part be taken for the whole. Glue can be asked for, and goes unmarked.
+        let is_truncated = out.len() > room;
+        if is_truncated {
+            out.truncate(bare);
+            (written.answers, written.authorities) = (0, 0);
+        }
+        let glue = glue.filter(|glue: &&Records| !is_truncated && out.len() + glue.bytes.len() <= room);
+        out.extend_from_slice(glue.map_or(&[], |glue| &glue.bytes));
+        if let Some(edns) = &query.edns {
+            write_opt(edns, &written, out);
+        }
+
+        let flag = |is_set: bool, bit: u8| if is_set { bit } else { 0 };
+        out[2] = IS_RESPONSE
+            | header[2] & (OPCODE | RECURSION_DESIRED)
+            | flag(written.is_authoritative, AUTHORITATIVE)
+            | flag(is_truncated, TRUNCATED);
+        out[3] = header[3] & CHECKING_DISABLED | written.code & 0x0f;
+        let additionals = glue.map_or(0, |glue| glue.count) + u16::from(query.edns.is_some());
+        let counts =
+            [u16::from(!query.question.is_empty()), written.answers, written.authorities, additionals];
+        out[4..HEADER].copy_from_slice(counts.map(u16::to_be_bytes).as_flattened());
+    }
+
+    /// An error is the code of a reply with no records.
+    fn answer<'z>(
+        &mut self,
+        answers: &'z Answers,
+        query: &Query<'_>,
+        from: IpAddr,
+        glue: &mut Option<&'z Records>,
+        out: &mut Vec<u8>,
+    ) -> Result<Written, u8> {
+        let (asked, &[high, low, 0, 1]) = query.question.split_last_chunk().ok_or(FORMERR)? else {
+            return Err(REFUSED);
+        };
+        let mut name = [0; MAX_NAME];
+        let name = name.get_mut(..asked.len()).ok_or(FORMERR)?;
+        name.copy_from_slice(asked);
+        // No label is long enough for its length to pass for a letter.
+        name.make_ascii_lowercase();
+        let Found { apex, exists, host } = answers.find(name).ok_or(REFUSED)?;
+        let is_apex = name.len() == apex.length;
+
+        let mut written = Written { is_authoritative: true, ..Written::default() };
+        let mut add = |records: &Records| {
+            out.extend_from_slice(&records.bytes);
+            records.count
+        };
+        written.answers = match (u16::from_be_bytes([high, low]), host) {
+            (AXFR | IXFR, _) => return Err(REFUSED),
+            // A resolver would cache a denial.
+            (A | AAAA, Some(host)) if !host.is_served => return Err(SERVFAIL),
+            (kind @ (A | AAAA), Some(host)) => {
+                let (family, mut area) = (if kind == A { &host.v4 } else { &host.v6 }, None);
+                if family.depends_on_area() {
+                    let subnet = query.edns.as_ref().and_then(|edns| edns.subnet?.address);
+                    let (found, scope) = apex.areas.locate(subnet.unwrap_or(from.to_canonical()), self.atlas);
+                    (area, written.scope) = (found, if subnet.is_some() { scope } else { 0 });
+                }
+                family.pick(area, self.draw()).map_or(0, add)
+            }
+            (NS, _) if is_apex => {
+                *glue = Some(&apex.glue);
+                add(&apex.name_servers)
+            }
+            (SOA, _) if is_apex => {
+                apex.write_soa(answers.serial(), name.len(), out);
+                1
+            }
+            (ANY, _) if is_apex || host.is_some() => {
+                out.extend_from_slice(NOT_ANY);
+                1
+            }
+            _ => 0,
+        };
+        if written.answers == 0 {
+            apex.write_soa(answers.serial(), name.len(), out);
+            (written.authorities, written.code) = (1, if exists { NOERROR } else { NXDOMAIN });
+        }
+        Ok(written)
+    }
+
+    fn draw(&mut self) -> u32 {
+        self.random ^= self.random << 13;
+        self.random ^= self.random >> 7;
+        self.random ^= self.random << 17;
+        (self.random >> 32) as u32
+    }
+}
+
+fn length_of_opt(edns: &Edns<'_>) -> usize {
+    11 + edns.subnet.map_or(0, |subnet| 4 + subnet.bytes.len())
+}
+
+fn write_opt(edns: &Edns<'_>, written: &Written, out: &mut Vec<u8>) {
+    let flags = if edns.dnssec_ok { 0x8000 } else { 0 };
+    let fields =
+        [OPT, MAX_UDP_REPLY, u16::from(written.code >> 4) << 8, flags, (length_of_opt(edns) - 11) as u16];
+    out.push(0);
+    out.extend_from_slice(fields.map(u16::to_be_bytes).as_flattened());
+    if let Some(subnet) = edns.subnet {
+        out.extend_from_slice(
+            [CLIENT_SUBNET, subnet.bytes.len() as u16].map(u16::to_be_bytes).as_flattened(),
+        );
+        let scope_at = out.len() + 3;
+        out.extend_from_slice(subnet.bytes);
+        out[scope_at] = written.scope;
+    }
 }

@@ -1,10 +1,11 @@
-//! One address, bound for both UDP and TCP, and the life of the two loops that serve it.
+//! One address, bound for both UDP and TCP, and the life of the loops that serve it.
 
 use std::{
     io::{self, ErrorKind},
     net::{SocketAddr, TcpListener, UdpSocket},
 };
 
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::{Authority, tcp, udp};
@@ -32,7 +33,7 @@ fn next_step(error: &io::Error) -> &'static str {
 #[derive(Debug)]
 pub struct Server {
     address: SocketAddr,
-    udp: UdpSocket,
+    udp: Vec<UdpSocket>,
     tcp: TcpListener,
 }
 
@@ -69,19 +70,22 @@ impl Server {
             Err(error) => return tracing::error!(%address, %error, "could not serve DNS over TCP"),
         };
         let stop = stop.child_token();
-        // The thread must also end when this future is dropped.
+        // The threads must also end when this future is dropped.
         let _stop_on_drop = stop.clone().drop_guard();
-        let udp_thread = tokio::task::spawn_blocking({
+        let mut threads = JoinSet::new();
+        for socket in udp {
             let (authority, stop) = (authority.clone(), stop.clone());
-            move || udp::serve(&udp, &authority, &stop)
-        });
+            threads.spawn_blocking(move || udp::serve(&socket, &authority, &stop));
+        }
         tokio::select! {
             () = tcp::serve(listener, authority, tcp::Limits::default()) => {}
-            ended = udp_thread => {
+            Some(ended) = threads.join_next() => {
                 if let Err(error) = ended {
                     tracing::error!(%address, %error, "stopped serving DNS over UDP");
                 }
             }
         }
+        stop.cancel();
+        while threads.join_next().await.is_some() {}
     }
 }

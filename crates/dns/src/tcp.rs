@@ -13,7 +13,7 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Authority, Transport, respond::MAX_QUERY};
+use crate::{Authority, Transport, query::MAX_QUERY};
 
 /// Accepting fails when descriptors run out, and trying again at once would spin.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -70,7 +70,17 @@ async fn exchange(stream: &mut TcpStream, authority: &Authority) -> io::Result<(
     let mut query = vec![0; length];
     stream.read_exact(&mut query).await?;
 
-    let reply = authority.respond(&query, Transport::Tcp).ok_or(ErrorKind::InvalidData)?;
+    let (client, mut reply) = (stream.peer_addr()?.ip(), Vec::new());
+    authority.responder().respond(
+        authority.answers.load().as_deref(),
+        &query,
+        client,
+        Transport::Tcp,
+        &mut reply,
+    );
+    if reply.is_empty() {
+        return Err(ErrorKind::InvalidData.into());
+    }
     let length = u16::try_from(reply.len()).map_err(io::Error::other)?;
     stream.write_all(&[&length.to_be_bytes(), reply.as_slice()].concat()).await
 }

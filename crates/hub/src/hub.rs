@@ -8,7 +8,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use outrigger_consensus::{Config, Disk, Node, Status};
-use outrigger_model::{Fleet, HubName, Moment};
+use outrigger_dns::PinBoard;
+use outrigger_model::{Epoch, Fleet, HubName, Moment, Publication};
 use outrigger_protocol::{Dispatch, Hearing, Progress};
 use outrigger_state::Rejection;
 use outrigger_wire::{CertificateAuthority, HubIdentity};
@@ -25,6 +26,10 @@ pub struct Hub {
     /// The applied state. Empty until the bootstrap.
     pub fleet: watch::Sender<Arc<Fleet>>,
     pub dispatch: watch::Sender<Arc<Dispatch>>,
+    /// What this hub's name server answers from, before its pins. `None` while it answers SERVFAIL.
+    pub served: watch::Sender<Option<Arc<Publication>>>,
+    pub pins: PinBoard,
+    pub has_geoip: bool,
     /// Wakes the planner.
     pub new_evidence: Notify,
     pub(crate) config: Config,
@@ -49,7 +54,13 @@ pub struct Group {
 pub struct NotBootstrapped(HubName);
 
 impl Hub {
-    pub fn open(identity: HubIdentity, disk: Disk, config: Config) -> Result<Arc<Self>> {
+    pub fn open(
+        identity: HubIdentity,
+        disk: Disk,
+        config: Config,
+        pins: PinBoard,
+        has_geoip: bool,
+    ) -> Result<Arc<Self>> {
         let authority = CertificateAuthority::load(&identity.credentials.ca_pem, &identity.ca_key_pem)
             .context("the identity file's CA is unusable; use the file that `outrigger init` wrote")?;
         let hub = Arc::new(Self {
@@ -59,6 +70,9 @@ impl Hub {
             identity,
             fleet: watch::Sender::default(),
             dispatch: watch::Sender::default(),
+            served: watch::Sender::default(),
+            pins,
+            has_geoip,
             new_evidence: Notify::new(),
             config,
             idle_disk: Mutex::default(),
@@ -80,6 +94,13 @@ impl Hub {
 
     pub fn hearing(&self) -> MutexGuard<'_, Hearing> {
         self.hearing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes that a DNS replica or a publisher answers from that epoch.
+    pub fn confirm(&self, follower: &str, epoch: Epoch) {
+        if epoch.incarnation == self.view().epoch.incarnation {
+            self.hearing().agents.dns_confirmed.insert(follower.to_owned(), epoch.index);
+        }
     }
 
     pub fn group(&self) -> Result<&Group, NotBootstrapped> {

@@ -60,6 +60,10 @@ impl Intake for Hub {
             }
         });
         let fleet = self.view();
+        if let Declaration::PutZone { name, zone } = &mut declaration {
+            (self.seal.seal_secrets(zone, fleet.zones.get(name)))
+                .map_err(|error| DeclareError::Unavailable(format!("cannot seal its secrets: {error:#}")))?;
+        }
         outrigger_state::check_declaration(&fleet, source, &declaration).map_err(CommitError::Rejected)?;
         if !outrigger_state::would_change(&fleet, &declaration) {
             return Ok(());
@@ -84,7 +88,11 @@ impl From<CommitError> for DeclareError {
     fn from(error: CommitError) -> Self {
         match error {
             CommitError::Rejected(Rejection::NotTheSource) => Self::NotTheSource,
-            CommitError::Rejected(Rejection::HostnameTaken { .. } | Rejection::DomainTaken { .. })
+            CommitError::Rejected(
+                Rejection::HostnameTaken { .. }
+                | Rejection::DomainTaken { .. }
+                | Rejection::NameNotAllowed(_),
+            )
             | CommitError::TooLarge => Self::Refused(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }

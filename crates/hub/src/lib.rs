@@ -28,6 +28,7 @@ pub struct Options {
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
     pub dns_listen: SocketAddr,
+    pub dns: outrigger_dns::Settings,
     pub source: Option<Source>,
     pub snapshot_every: u64,
 }
@@ -41,11 +42,13 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let dns_server = outrigger_dns::Server::bind(options.dns_listen)?;
     let disk = Disk::open(&options.data_dir, identity.name.as_str())?;
     let config = Config { snapshot_every: options.snapshot_every, ..Config::default() };
-    let hub = Hub::open(identity, disk, config)?;
+    let authority = outrigger_dns::Authority::new(&options.dns)?;
+    let pins = outrigger_dns::PinBoard::open(&options.data_dir)?;
+    let hub = Hub::open(identity, disk, config, pins, authority.has_geoip())?;
+    let is_in_kubernetes = options.source == Some(Source::Kubernetes);
     tracing::info!(hub = %hub.identity.name, grpc = %options.listen, dns = %dns_server.address(), "listening");
 
     let parts = stop.child_token();
-    let authority = outrigger_dns::Authority::default();
     let source = async {
         match options.source {
             Some(source) => outrigger_source::run(source, hub.clone(), parts.clone()).await,
@@ -55,7 +58,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     // Each has a task of its own, so that one that is busy delays no other.
     let mut running = tokio::task::JoinSet::new();
     running.spawn(grpc::serve(hub.clone(), listener));
-    running.spawn(tasks::run(hub.clone(), authority.clone()));
+    running.spawn(tasks::run(hub.clone(), authority.clone(), is_in_kubernetes));
     let result = tokio::select! {
         biased;
         () = stop.cancelled() => Ok(()),

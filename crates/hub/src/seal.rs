@@ -13,7 +13,7 @@ use aws_lc_rs::{
 };
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use outrigger_manifests::Bundle;
-use outrigger_model::{MAX_REVISION_BYTES, RevisionId, Sealed};
+use outrigger_model::{MAX_REVISION_BYTES, PublisherTarget, RevisionId, Sealed, Secret, Zone};
 
 const FORMAT: u8 = 1;
 
@@ -66,6 +66,28 @@ impl Seal {
 
     pub fn open_bundle(&self, id: &RevisionId, sealed: &Sealed) -> Result<Bundle> {
         Bundle::from_json(&gunzip(&self.open(id, sealed)?, MAX_REVISION_BYTES)?).map_err(anyhow::Error::msg)
+    }
+
+    /// What this fleet signs its records with in outside zones. It outlasts a change of the CA.
+    pub fn fleet_name(&self) -> String {
+        self.revision_id(b"fleet").short().to_owned()
+    }
+
+    /// Seals a zone's secrets. One that `held` has already is reused, so that an unchanged zone compares equal.
+    pub fn seal_secrets(&self, zone: &mut Zone, held: Option<&Zone>) -> Result<()> {
+        for publisher in &mut zone.publishers {
+            let PublisherTarget::Rfc2136 { secret, .. } = &mut publisher.target else { continue };
+            let Secret::Plain(plain) = secret else { continue };
+            let id = self.revision_id(&plain.0);
+            let known = held.iter().flat_map(|zone| &zone.publishers).find_map(|other| match &other.target {
+                PublisherTarget::Rfc2136 { secret: Secret::Sealed { id: its, bytes }, .. } if *its == id => {
+                    Some(bytes.clone())
+                }
+                _ => None,
+            });
+            *secret = Secret::Sealed { bytes: known.map_or_else(|| self.seal(&id, &plain.0), Ok)?, id };
+        }
+        Ok(())
     }
 
     /// Derived from the request, so that a retry on any hub returns the same token.

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, Fleet, HubName, Region, RevisionId, WallTime};
+use crate::{AppId, ClusterName, Fleet, HubName, Region, Replica, ReplicaName, RevisionId, WallTime};
 
 /// Who gave an order, when and why. The state machine fills in all but the reason.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,6 +113,8 @@ pub enum HoldKind {
     Rollback { app: AppId, to: RevisionId },
     /// Removals do not wait for this hub to confirm a DNS change, until it is heard again.
     Excuse(HubName),
+    /// The same for a DNS replica or a publisher, by its name or id, until the order is cancelled.
+    ExcuseDns(String),
 }
 
 impl HoldKind {
@@ -127,7 +129,7 @@ impl HoldKind {
     pub fn place(&self) -> Option<&Place> {
         match self {
             Self::Cordon(place) | Self::Drain { place, .. } => Some(place),
-            Self::Freeze(_) | Self::Rollback { .. } | Self::Excuse(_) => None,
+            Self::Freeze(_) | Self::Rollback { .. } | Self::Excuse(_) | Self::ExcuseDns(_) => None,
         }
     }
 }
@@ -141,6 +143,7 @@ impl fmt::Display for HoldKind {
             Self::Freeze(None) => formatter.write_str("the freeze of all apps"),
             Self::Rollback { app, to } => write!(formatter, "the rollback of {app} to {}", to.short()),
             Self::Excuse(hub) => write!(formatter, "the excusal of hub {hub}"),
+            Self::ExcuseDns(name) => write!(formatter, "the excusal of {name} from confirming DNS changes"),
         }
     }
 }
@@ -161,6 +164,8 @@ pub enum Control {
         app: AppId,
         delete_workloads: bool,
     },
+    /// With `None`, removes it.
+    SetReplica(ReplicaName, Option<Replica>),
 }
 
 impl Fleet {

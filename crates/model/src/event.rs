@@ -117,12 +117,19 @@ pub enum EventKind {
     RolledBack,
     DriftCorrected,
     HubExcused,
+    /// A step of a failback or a drain.
+    TrafficShifted,
+    ReplicaAdded,
+    ReplicaRemoved,
+    PublisherFailing,
+    PublisherWorking,
+    DnsExcused,
 }
 
 impl EventKind {
     pub fn is_warning(self) -> bool {
         use EventKind::*;
         matches!(self, Refused | Unclaimed | HubLost | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
-            || matches!(self, RolloutHalted | RolledBack | DriftCorrected)
+            || matches!(self, RolloutHalted | RolledBack | DriftCorrected | PublisherFailing)
     }
 }

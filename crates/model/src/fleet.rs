@@ -29,6 +29,12 @@ pub struct Fleet {
     /// Of those revisions. One that was accepted without its footprint asks for no room.
     #[serde(default)]
     pub footprints: BTreeMap<RevisionId, Arc<Footprint>>,
+    /// The name servers beside the hubs.
+    #[serde(default)]
+    pub replicas: BTreeMap<ReplicaName, Replica>,
+    /// What is wrong with each publisher that has a problem, by [`Publisher::id`].
+    #[serde(default)]
+    pub publisher_problems: BTreeMap<String, String>,
     pub refusals: BTreeMap<Subject, String>,
     /// The holds that stand, oldest first.
     #[serde(default)]
@@ -53,8 +59,17 @@ impl Fleet {
 
     /// The most specific zone that covers a name.
     pub fn zone_of(&self, hostname: &Hostname) -> Option<&Zone> {
-        let covering = self.zones.values().filter(|zone| hostname.is_within(&zone.domain));
-        covering.max_by_key(|zone| zone.domain.as_str().len())
+        self.named_zone_of(hostname).map(|(_, zone)| zone)
+    }
+
+    pub fn named_zone_of(&self, hostname: &Hostname) -> Option<(&ZoneName, &Zone)> {
+        let covering = self.zones.iter().filter(|(_, zone)| hostname.is_within(&zone.domain));
+        covering.max_by_key(|(_, zone)| zone.domain.as_str().len())
+    }
+
+    /// The zone that keeps a name from an app, if one does.
+    pub fn denier_of(&self, app: &AppId, hostname: &Hostname) -> Option<&ZoneName> {
+        self.named_zone_of(hostname).filter(|(_, zone)| !zone.allows(app, hostname)).map(|(name, _)| name)
     }
 }
 
@@ -64,6 +79,13 @@ pub struct HubRecord {
     pub region: Region,
     /// `host:port`.
     pub address: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Replica {
+    /// `host:port`, for pins.
+    pub address: String,
+    pub key_fingerprint: String,
 }
 
 /// What a cluster's name is bound to.

@@ -27,6 +27,10 @@ fn is_dotted(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_label)
 }
 
+fn is_hostname(text: &str) -> bool {
+    text.len() <= 253 && is_dotted(text.strip_prefix("*.").unwrap_or(text))
+}
+
 fn is_app(text: &str) -> bool {
     text.split_once('/').is_some_and(|(namespace, name)| is_label(namespace) && is_dotted(name))
 }
@@ -98,8 +102,12 @@ name!(
     ZoneName, "zone name", is_dotted, DOTTED
 );
 name!(
-    /// A DNS name in lower case, with no final dot.
-    Hostname, "hostname", is_dotted, DOTTED
+    /// A DNS name in lower case, with no final dot. Its first label may be `*`.
+    Hostname, "hostname", is_hostname, DOTTED
+);
+name!(
+    /// The name in a DNS replica's certificate.
+    ReplicaName, "replica name", is_label, LABEL
 );
 name!(
     /// A GlobalApp, as `NAMESPACE/NAME`.
@@ -125,6 +133,16 @@ impl AppId {
 }
 
 impl Hostname {
+    /// For a wildcard, the name that it lies under.
+    pub fn under_wildcard(&self) -> Option<&str> {
+        self.0.strip_prefix("*.")
+    }
+
+    /// A name that a client could ask for: itself, or one that the wildcard covers.
+    pub fn example(&self) -> String {
+        self.0.replace('*', "outrigger-probe")
+    }
+
     /// Whether this is `domain` itself or a name below it.
     pub fn is_within(&self, domain: &Hostname) -> bool {
         self.0.strip_suffix(domain.as_str()).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))

@@ -10,8 +10,11 @@ mod declaration;
 mod event;
 mod fleet;
 mod id;
+mod pins;
 mod placement;
 mod plan;
+mod publication;
+mod published;
 mod report;
 mod rollout;
 mod route;
@@ -20,6 +23,7 @@ mod status;
 mod summary;
 mod time;
 mod work;
+mod zone;
 
 pub use bugs::*;
 pub use capacity::*;
@@ -28,8 +32,10 @@ pub use declaration::*;
 pub use event::*;
 pub use fleet::*;
 pub use id::*;
+pub use pins::*;
 pub use placement::*;
 pub use plan::*;
+pub use publication::*;
 pub use report::*;
 pub use rollout::*;
 pub use route::*;
@@ -38,6 +44,7 @@ pub use status::*;
 pub use summary::*;
 pub use time::*;
 pub use work::*;
+pub use zone::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

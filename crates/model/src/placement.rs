@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterName, Member, Region};
+use crate::{ClusterName, Fleet, Member, Region};
 
 pub const CLUSTER_LABEL: &str = "outrigger.dev/cluster";
 pub const REGION_LABEL: &str = "outrigger.dev/region";
@@ -186,4 +186,12 @@ pub enum Division {
 pub struct Weight {
     pub selector: Vec<Requirement>,
     pub weight: u32,
+}
+
+impl Fleet {
+    pub fn weight_of(&self, cluster: &ClusterName, weights: &[Weight]) -> u32 {
+        let member = self.members.get(cluster);
+        let matching = weights.iter().find(|one| member.is_some_and(|it| it.matches(cluster, &one.selector)));
+        matching.map_or(1, |one| one.weight)
+    }
 }

@@ -45,6 +45,19 @@ pub struct Plan {
     pub shares: BTreeMap<ClusterName, u32>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub load: Load,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shift: Option<Shift>,
+}
+
+/// Traffic that is moving in steps. The sites on both sides are published.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shift {
+    pub from: BTreeSet<ClusterName>,
+    pub to: BTreeSet<ClusterName>,
+    /// Of the answers, those that are given as they will be afterwards.
+    pub percent: u32,
+    /// An automatic failback, which no order or drain keeps going.
+    pub is_unasked: bool,
 }
 
 /// The replicas that each autoscaled workload last had, over all the sites in DNS.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Hostname;
+use crate::{Hostname, Region, Weight};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Route {
@@ -14,6 +14,20 @@ pub struct Route {
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub check_options: CheckOptions,
     pub ttl: Duration,
+    /// Agents are not told of it.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub traffic: TrafficPolicy,
+}
+
+/// Which of the sites that take traffic are in an answer.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TrafficPolicy {
+    #[default]
+    All,
+    /// One site. The first weight that matches a cluster counts, and with none it weighs 1.
+    Weighted(Vec<Weight>),
+    /// Those of one region: the first that has any, in the order of the client's area and then of this list.
+    Nearest(Vec<Region>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

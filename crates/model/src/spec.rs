@@ -1,10 +1,10 @@
 //! What users declare, checked and with defaults filled in.
 
-use std::{collections::BTreeMap, net::IpAddr, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Hostname, Placement, Region, RolloutPolicy, Route, Taint, timers};
+use crate::{AppId, Placement, Region, RolloutPolicy, Route, Taint, timers};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
@@ -36,20 +36,6 @@ impl Member {
     pub fn trusts(&self, app: &AppId) -> bool {
         self.trusted_namespaces.iter().any(|namespace| namespace == app.namespace())
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Zone {
-    pub domain: Hostname,
-    /// The first is the SOA's primary. With none, the zone names `ns.DOMAIN`.
-    pub name_servers: Vec<NameServer>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NameServer {
-    pub hostname: Hostname,
-    /// Glue, for a name inside the zone.
-    pub addresses: Vec<IpAddr>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +90,17 @@ pub struct Failover {
     pub failback_after: Duration,
     #[serde(default)]
     pub probe: ProbeTiming,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub shift: ShiftPolicy,
+}
+
+/// How a failback or a drain moves traffic. With no steps, all at once.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShiftPolicy {
+    /// Rising percentages, each below 100.
+    pub steps: Vec<u32>,
+    /// How long the new sites must stay verified at each.
+    pub interval: Duration,
 }
 
 fn default_failback_after() -> Duration {
@@ -147,6 +144,7 @@ impl Default for Failover {
             failback: Failback::default(),
             failback_after: timers::FAILBACK_AFTER,
             probe: ProbeTiming::default(),
+            shift: ShiftPolicy::default(),
         }
     }
 }

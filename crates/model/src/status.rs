@@ -5,6 +5,8 @@ use crate::*;
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
+/// Only where a zone has publishers.
+pub const PUBLISHED: &str = "Published";
 pub const FAILOVER_READY: &str = "FailoverReady";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -78,6 +80,7 @@ impl Fleet {
             reason: if blocker.is_none() { "TargetAvailable" } else { "Blocked" },
             message: blocker.unwrap_or_default(),
         });
+        all.extend(self.published_app(app));
         all
     }
 
@@ -144,6 +147,12 @@ impl Fleet {
                 format!("spec.routes[{index}].hostname: no DNSZone covers {}; create one", route.hostname);
             Some(("NoZone", message))
         };
+        let denied = || {
+            let mut routes = app.spec.routes.iter().map(|route| &route.hostname).enumerate();
+            routes.find_map(|(index, name)| {
+                Some(("NameNotAllowed", denial(index, name, self.denier_of(id, name)?)))
+            })
+        };
         // A standby that cannot apply shows in FailoverReady, and does not make a served app unready.
         let unapplied = || {
             let mut active = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Active);
@@ -152,7 +161,7 @@ impl Fleet {
             })
         };
         let halted = || self.halted_rollout(id, app);
-        self.refusal(&Subject::app(id)).or_else(uncovered).or_else(halted).or_else(unapplied)
+        self.refusal(&Subject::app(id)).or_else(uncovered).or_else(denied).or_else(halted).or_else(unapplied)
     }
 
     fn halted_rollout(&self, id: &AppId, app: &App) -> Option<Cause> {
@@ -198,6 +207,8 @@ impl Fleet {
             Some(zone) => Ok(("Serving", format!("the hubs answer for {}", zone.domain))),
             None => Err(("Pending", "the hubs have not accepted it yet".to_owned())),
         };
-        conditions(ready, None, self.refusal(&Subject::zone(name)))
+        let mut all = conditions(ready, None, self.refusal(&Subject::zone(name)));
+        all.extend(self.published_zone(name));
+        all
     }
 }

@@ -57,6 +57,7 @@ pub mod timers {
     pub const START_TIMEOUT: Duration = Duration::from_secs(300);
     /// Above `DETECTION_WINDOW`, so that a revision whose pods are ready and do not answer is found out.
     pub const SOAK: Duration = Duration::from_secs(10);
+    pub const SHIFT_INTERVAL: Duration = Duration::from_secs(60);
     pub const ROLLOUT_TIMEOUT: Duration = Duration::from_secs(300);
     /// How long a site on trial must be failing, with its agent heard, before its revision is blamed.
     /// Above `SILENCE`, or the loss of its region would count.

@@ -7,6 +7,7 @@ mod bootstrap;
 pub mod cluster;
 pub mod demo;
 mod diff;
+pub mod dns;
 mod drain;
 mod drill;
 pub mod events;

@@ -16,7 +16,7 @@ use anyhow::{Context as _, Result};
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    commands::{agent, app, cluster, demo, events, freeze, hub, init, order, status, whatif},
+    commands::{agent, app, cluster, demo, dns, events, freeze, hub, init, order, status, whatif},
     output::{Format, note},
 };
 
@@ -63,6 +63,8 @@ enum Command {
     Order(order::Command),
     Whatif(whatif::WhatIf),
     #[command(subcommand)]
+    Dns(dns::Command),
+    #[command(subcommand)]
     Hub(hub::Command),
     #[command(subcommand)]
     Agent(agent::Command),
@@ -94,6 +96,7 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
             Command::Unfreeze(command) => command.run(&globals).await,
             Command::Order(command) => command.run(&globals).await,
             Command::Whatif(command) => command.run(&globals).await,
+            Command::Dns(command) => command.run(&globals).await,
             Command::Hub(command) => command.run(&globals).await,
             Command::Agent(command) => command.run().await,
         }

@@ -29,6 +29,10 @@ pub fn status(status: &Status) -> String {
             freeze.id
         ));
     }
+    if !status.pinned_names.is_empty() {
+        let names = printable(&status.pinned_names.join(", "));
+        sections.push(format!("PINNED: {names} will not follow a failover until `outrigger dns unpin`."));
+    }
     if !status.orders.is_empty() {
         sections.push(orders(&status.orders));
     }

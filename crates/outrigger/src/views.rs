@@ -30,6 +30,7 @@ pub struct Status {
     pub apps: Vec<App>,
     pub refusals: Vec<Refusal>,
     pub orders: Vec<Order>,
+    pub pinned_names: Vec<String>,
 }
 
 impl From<admin::GetStatusResponse> for Status {
@@ -47,6 +48,7 @@ impl From<admin::GetStatusResponse> for Status {
             apps: all(status.apps),
             refusals: status.refusals.into_iter().map(refusal).collect(),
             orders: all(status.orders),
+            pinned_names: status.pinned_names,
         }
     }
 }

@@ -9,6 +9,8 @@ use outrigger_model::{
 
 use crate::obstacle::{obstacle, unheard};
 
+const MAX_REPLICAS: usize = 64;
+
 fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Option<String> {
     obstacle(fleet, app, cluster, app.plan.sites.get(cluster))
         .or_else(|| unheard(fleet.link(cluster), cluster))
@@ -155,6 +157,20 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
             true if fleet.absent_hubs.contains(hub) => Ok(()),
             true => Err(format!("hub {hub} is in touch, so nothing waits for it")),
         },
+        Control::Hold(HoldKind::ExcuseDns(name)) => {
+            let publishers =
+                fleet.zones.iter().flat_map(|(zone, it)| it.publishers.iter().map(|one| one.id(zone)));
+            let known = Vec::from_iter(fleet.replicas.keys().map(ToString::to_string).chain(publishers));
+            let unknown =
+                || format!("there is no DNS replica or publisher {name:?}; see `outrigger dns list`");
+            known.contains(name).then_some(()).ok_or_else(unknown)
+        }
+        Control::SetReplica(name, Some(_))
+            if fleet.replicas.len() >= MAX_REPLICAS && !fleet.replicas.contains_key(name) =>
+        {
+            Err(format!("there are {MAX_REPLICAS} DNS replicas already; remove one"))
+        }
+        Control::SetReplica(..) => Ok(()),
         Control::Uncordon(place) => check_uncordon(fleet, place),
         Control::Unfreeze(None) => Ok(()),
         Control::Unfreeze(Some(id)) => {

@@ -16,7 +16,7 @@ use crate::{
     retire::{former_ttl, retire},
     rollout,
     room::Room,
-    sizing,
+    shift, sizing,
     timers::AppTimers,
     traffic, waiting,
 };
@@ -74,6 +74,7 @@ impl<'a> Draft<'a> {
         if app.claim != Claim::Deleted {
             placement::choose_standby(context, &sites, order, &mut wanted, room);
             published = traffic::published(context, &sites, &wanted);
+            sites.shift = shift::advance(context, &sites, &wanted, order, &mut published, timers);
         }
         assign_roles(context, &mut sites, &wanted, &published);
         if had_order && order.is_none() {
@@ -103,6 +104,7 @@ impl<'a> Draft<'a> {
             rollout,
             shares,
             load,
+            shift: sites.shift.clone(),
             sites: std::mem::take(&mut sites.all),
         };
         if plan == app.plan && step_end.is_none() {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use outrigger_model::{App, AppId, Claim, ClusterName, FailoverMode, Hold, Link, Member, Site};
+use outrigger_model::{App, AppId, Claim, ClusterName, FailoverMode, Hold, Link, Member, Shift, Site};
 
 use crate::{Inputs, health::Judgement, probers::Probers, spread::spread};
 
@@ -91,6 +91,7 @@ pub struct Sites {
     pub judgements: BTreeMap<ClusterName, Judgement>,
     /// Those that left DNS long enough ago for no client to be using them.
     pub drained: BTreeSet<ClusterName>,
+    pub shift: Option<Shift>,
 }
 
 impl Sites {

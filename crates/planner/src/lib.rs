@@ -1,12 +1,13 @@
 //! From evidence to verdicts to plans. Nothing here does I/O or reads a clock.
 //!
 //! For each app, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
-//! should have (`placement`, `room`), moves traffic (`traffic`), gives each a revision and a size (`rollout`,
+//! should have (`placement`, `room`), moves traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`,
 //! `sizing`), and removes what is left over (`retire`).
 //! `admit` checks operators' orders; `explain` and `what_if` answer their questions.
 
 mod admit;
 mod app;
+mod confirmation;
 mod context;
 mod crowding;
 mod demand;
@@ -25,6 +26,7 @@ mod readiness;
 mod retire;
 mod rollout;
 mod room;
+mod shift;
 mod sizing;
 mod spread;
 mod timers;
@@ -57,7 +59,7 @@ pub struct Inputs<'a> {
     pub observations: &'a Observations,
     /// The hubs that the leader hears, itself included.
     pub hubs_heard: &'a BTreeSet<HubName>,
-    /// The highest log index that every DNS server is known to answer from.
+    /// The highest log index that every hub is known to answer from.
     pub dns_confirmed: u64,
     pub now: Moment,
 }

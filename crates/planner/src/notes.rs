@@ -37,6 +37,7 @@ pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, aft
     verdicts
         .into_iter()
         .chain(traffic_change(context, order, after))
+        .chain(shift_step(before, after))
         .chain(stuck(before, after))
         .chain(rollout_change(context, after))
         .chain(roles)
@@ -131,6 +132,14 @@ fn traffic_change(context: &Context<'_>, order: Option<&Order>, after: &Plan) ->
     Some(Note { cluster: entered.first().cloned(), ..note.evidence(after.summary()) })
 }
 
+fn shift_step(before: &Plan, after: &Plan) -> Option<Note> {
+    let shift = after.shift.as_ref().filter(|_| after.shift != before.shift)?;
+    Some(Note::new(
+        EventKind::TrafficShifted,
+        format!("{}% of traffic has left {}", shift.percent, listed(&shift.from)),
+    ))
+}
+
 fn cause_of_leaving(
     context: &Context<'_>,
     order: Option<&Order>,
@@ -148,7 +157,9 @@ fn cause_of_leaving(
         }
         (Some(order), _) => order.issued.to_string(),
         _ if let Some(obstacle) = obstacle(context.inputs.fleet, app, left, site) => obstacle,
-        _ if has_returned => {
+        _ if has_returned
+            || app.plan.shift.as_ref().is_some_and(|shift| shift.is_unasked && shift.from.contains(left)) =>
+        {
             format!("failback after {:?} of unbroken health", app.spec.failover.failback_after)
         }
         _ => "the app has as many active sites as spec.placement.active asks for".to_owned(),

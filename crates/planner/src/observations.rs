@@ -9,6 +9,8 @@ use outrigger_model::{
 #[derive(Debug, Clone, Default)]
 pub struct Observations {
     clusters: BTreeMap<ClusterName, Heard>,
+    /// The log index that each DNS replica and publisher is known to answer from.
+    pub dns_confirmed: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Clone)]

@@ -33,7 +33,10 @@ pub fn abandoned(context: &Context<'_>, sites: &Sites, order: &Order, age: Durat
     let turns = if order.to.is_some() { 1 } else { MAX_FAILED_STARTS as u32 };
     let reason = if app.claim == Claim::Deleted {
         "the app is being deleted".to_owned()
-    } else if age >= app.spec.failover.start_timeout.saturating_mul(turns) && moves_now(order) {
+    } else if age >= app.spec.failover.start_timeout.saturating_mul(turns)
+        && moves_now(order)
+        && app.plan.shift.is_none()
+    {
         "no site was verified within startTimeout".to_owned()
     } else {
         let to = order.to.as_ref()?;
@@ -79,6 +82,7 @@ pub fn done(context: &Context<'_>, sites: &Sites, order: &Order, age: Duration) 
             (None, step(Purpose::DrillBack, &order.from, &order.to))
         }
         (_, false) => return None,
+        _ if sites.shift.is_some() => return None,
         (Purpose::Failover | Purpose::Failback, _) => {
             (timed(EventKind::OrderDone, "the move is complete"), None)
         }

@@ -237,7 +237,9 @@ fn active_claim(
         let stays = !site.has_failed() || !context.is_automatic();
         let homes = &context.app.plan.homes;
         let is_returning = || homes.iter().any(|home| failback::is_due(context, sites, home));
-        return stays.then_some(if homes.contains(cluster) && is_returning() {
+        return stays.then_some(if let Some(claim) = shifting_claim(context, cluster) {
+            claim
+        } else if homes.contains(cluster) && is_returning() {
             ActiveClaim::Home
         } else if is_verified {
             ActiveClaim::Serving
@@ -257,6 +259,17 @@ fn active_claim(
         Role::Active => ActiveClaim::ChosenInNeed,
         _ => ActiveClaim::Running,
     })
+}
+
+/// A shift that an order or a drain began is undone when that is lifted.
+fn shifting_claim(context: &Context<'_>, cluster: &ClusterName) -> Option<ActiveClaim> {
+    let shift = context.app.plan.shift.as_ref()?;
+    match (shift.is_unasked, shift.to.contains(cluster)) {
+        (true, true) => Some(ActiveClaim::Home),
+        (false, true) => Some(ActiveClaim::Chosen),
+        (true, false) => shift.from.contains(cluster).then_some(ActiveClaim::Chosen),
+        (false, false) => None,
+    }
 }
 
 fn standby_claim(site: &Site, keeps_its_turn: bool) -> Option<StandbyClaim> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use outrigger_model::{Bug, Claim, ClusterName, FormerTtl, Health, Role, Traffic};
 
 use crate::{
+    confirmation::awaited,
     context::{Context, Sites},
     freeze,
     placement::Wanted,
@@ -30,8 +31,9 @@ pub fn retire(
         is_deleted || (is_well && wanted.active.len() >= enough) || given_up.contains(cluster)
     };
     // A hub that is cut off may still be sending clients to the old site. For a deleted app that is no loss.
-    let is_confirmed =
-        is_deleted || app.spec.routes.is_empty() || context.inputs.dns_confirmed >= app.traffic_changed_at;
+    let has_left_dns = sites.all.values().any(|site| site.traffic == Traffic::Withdrawn);
+    let matters = has_left_dns && !is_deleted && !app.spec.routes.is_empty();
+    let unconfirmed = matters.then(|| awaited(context, app.traffic_changed_at)).flatten();
     let drain =
         app.spec.longest_ttl().map_or(Duration::ZERO, |ttl| ttl.saturating_add(app.spec.failover.drain));
 
@@ -41,7 +43,7 @@ pub fn retire(
             app.plan.sites.get(cluster).is_some_and(|before| before.traffic == Traffic::Withdrawn);
         let may_be_answered = app.plan.keeps_last_answer() && !is_deleted && !given_up.contains(cluster);
         let is_draining =
-            was_withdrawn && site.traffic == Traffic::Withdrawn && is_confirmed && !may_be_answered;
+            was_withdrawn && site.traffic == Traffic::Withdrawn && unconfirmed.is_none() && !may_be_answered;
         let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now)
             && app.plan.former_ttl.is_none();
         if has_drained {
@@ -63,10 +65,10 @@ pub fn retire(
                 site.role = Role::Removing;
                 Some(awaiting_agent(context, cluster))
             }
-            Role::Retiring if is_confirmed => Some(format!("{cluster} is draining")),
-            Role::Retiring => Some(format!(
-                "{cluster} stays until every hub has the DNS change; see `outrigger hub list` and `outrigger hub excuse`"
-            )),
+            Role::Retiring => Some(match &unconfirmed {
+                Some(awaited) => format!("{cluster} stays until {awaited}"),
+                None => format!("{cluster} is draining"),
+            }),
         };
         waiting = waiting.or(wait);
     }
@@ -81,7 +83,7 @@ pub fn former_ttl(context: &Context<'_>, timers: &mut AppTimers) -> Option<Forme
     if std::mem::replace(edit, former.lowered_at) != former.lowered_at {
         confirmed.track(false, now);
     }
-    let is_confirmed = app.claim == Claim::Deleted || context.inputs.dns_confirmed >= former.lowered_at;
+    let is_confirmed = app.claim == Claim::Deleted || awaited(context, former.lowered_at).is_none();
     (!confirmed.has_held(is_confirmed, former.ttl.saturating_add(app.spec.failover.drain), now))
         .then_some(former)
 }

@@ -88,7 +88,9 @@ pub fn shape_sites(
     let weigh = |cluster| (cluster, weight(context, shares, cluster));
     let serving =
         sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published && !site.has_failed());
-    let serving: BTreeSet<_> = serving.map(|(cluster, _)| cluster.clone()).collect();
+    let is_entering = |cluster| sites.shift.as_ref().is_some_and(|shift| shift.to.contains(cluster));
+    let serving: BTreeSet<_> =
+        serving.map(|(cluster, _)| cluster).filter(|name| !is_entering(name)).cloned().collect();
     // Until a new active site takes traffic, those that do must carry its share as well.
     let sharings: [Weights<'_>; 2] =
         [&wanted.active, &serving].map(|among| among.iter().map(weigh).collect());
@@ -124,12 +126,7 @@ fn weight(context: &Context<'_>, shares: &BTreeMap<ClusterName, u32>, cluster: &
     let given = match &context.app.spec.placement.division {
         Division::Copied => None,
         Division::ByCapacity => shares.get(cluster).copied(),
-        Division::Weighted(weights) => {
-            let member = context.inputs.fleet.members.get(cluster);
-            let matching =
-                weights.iter().find(|one| member.is_some_and(|it| it.matches(cluster, &one.selector)));
-            matching.map(|one| one.weight)
-        }
+        Division::Weighted(weights) => Some(context.inputs.fleet.weight_of(cluster, weights)),
     };
     given.unwrap_or(1).max(1)
 }

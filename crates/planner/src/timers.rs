@@ -20,6 +20,8 @@ pub struct AppTimers {
     pub order: Option<((u64, Purpose), Moment)>,
     /// No traffic is moving.
     pub calm: Since,
+    /// The sites that traffic is shifting to are verified, at its present step.
+    pub shift: Since,
     pub trial: Option<((ClusterName, RevisionId), TrialTimers)>,
 }
 

@@ -1,6 +1,6 @@
 //! Says in words why an app is not where it should be.
 
-use outrigger_model::{ClusterName, Health, Role, Spread, Traffic, joined};
+use outrigger_model::{ClusterName, Health, Role, Spread, Traffic, joined, listed};
 
 use crate::{
     context::{Context, Sites},
@@ -10,6 +10,9 @@ use crate::{
 };
 
 pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted, room: &Room<'_>) -> Option<String> {
+    if let Some(shift) = &sites.shift {
+        return Some(format!("{}% of traffic has left {}", shift.percent, listed(&shift.from)));
+    }
     if wanted.active.len() < wanted.active_count {
         return Some(format!(
             "no cluster can become active: {}",

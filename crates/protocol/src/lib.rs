@@ -21,5 +21,5 @@ pub use lead::{Briefing, Lead, Round};
 pub use probing::Probing;
 pub use relay::{Hearsay, Receipt, Relay};
 pub use reporting::{Finding, Pulse, amend, first_report};
-pub use serving::{Freshness, records};
+pub use serving::{Freshness, Press};
 pub use tally::Sample;

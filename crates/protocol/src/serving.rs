@@ -1,23 +1,41 @@
 //! What a hub's name server answers, and when it withholds that as stale, so that resolvers ask another.
 
-use std::{collections::BTreeSet, net::IpAddr, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use outrigger_model::{
-    Bug, Claim, Epoch, Fleet, Hostname, Moment,
+    App, AppId, Bug, Epoch, Fleet, Moment, Publication, Record, Zone,
     timers::{DETECTION_WINDOW, DNS_LAG},
 };
 
-static UNSERVED: BTreeSet<IpAddr> = BTreeSet::new();
+/// Makes each state's publication, with no work for the apps that have not changed since the last.
+#[derive(Default)]
+pub struct Press {
+    fleet: Arc<Fleet>,
+    records: BTreeMap<AppId, (Arc<App>, Vec<Arc<Record>>)>,
+}
 
-/// Each name with its TTL and its addresses, of which there are none until its first site is verified.
-pub fn records(fleet: &Fleet) -> impl Iterator<Item = (&Hostname, Duration, &BTreeSet<IpAddr>)> {
-    let apps = fleet.apps.values().filter(|app| app.claim != Claim::Deleted);
-    apps.flat_map(|app| {
-        let routes = app.spec.routes.iter();
-        routes.map(|route| {
-            (&route.hostname, route.ttl, app.plan.records.get(&route.hostname).unwrap_or(&UNSERVED))
-        })
-    })
+impl Press {
+    pub fn publish(&mut self, fleet: &Arc<Fleet>) -> Publication {
+        // Grants come from the zones, and weights go by the members' labels.
+        let is_same_setting = self.fleet.zones == fleet.zones && self.fleet.members == fleet.members;
+        self.fleet = fleet.clone();
+        self.records.retain(|id, (app, _)| {
+            is_same_setting && fleet.apps.get(id).is_some_and(|new| Arc::ptr_eq(app, new))
+        });
+        for (id, app) in &fleet.apps {
+            self.records.entry(id.clone()).or_insert_with(|| {
+                let records =
+                    fleet.claimed_routes(id, app).map(|route| Arc::new(Record::of_route(fleet, app, route)));
+                (app.clone(), records.collect())
+            });
+        }
+        let public = |zone: &Zone| Zone { grants: Vec::new(), publishers: Vec::new(), ..zone.clone() };
+        Publication {
+            epoch: fleet.epoch,
+            zones: fleet.zones.values().map(public).collect(),
+            records: self.records.values().flat_map(|(_, records)| records).cloned().collect(),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -52,6 +70,8 @@ impl Freshness {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     #[test]

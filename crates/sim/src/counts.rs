@@ -45,6 +45,7 @@ counts! {
     Failover "failovers",
     TimedFailover "failovers held to the bound",
     PlannedMove "planned moves",
+    ShiftStep "steps of a shift",
     Removal "sites removed",
     TightFit "sites started in a crowded cluster",
     Rollout "rollouts completed",

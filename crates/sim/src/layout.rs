@@ -110,7 +110,7 @@ impl Layout {
     pub fn founding(&self) -> Fleet {
         let epoch = Epoch { incarnation: 1, index: 0 };
         let mut fleet = Fleet { epoch, source: Some(source()), ..Fleet::default() };
-        fleet.zones.insert(name("global"), Zone { domain: name("global.test"), name_servers: Vec::new() });
+        fleet.zones.insert(name("global"), Zone::new(name("global.test")));
         for (at, hub) in self.hubs.iter().enumerate() {
             let (region, address) = (name(hub.as_str()), format!("{hub}:1"));
             fleet.hubs.insert(hub.clone(), HubRecord { node_id: node_id(at), region, address });

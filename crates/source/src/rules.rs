@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use outrigger_api::{AppDraft, Invalid, Kind, Reference, to_app, to_member, to_zone};
+use outrigger_api::{AppDraft, Invalid, Kind, Reference, ZoneDraft, to_app, to_member, to_zone};
 use outrigger_model::{Claim, Fleet, SourceId};
 use serde_json::Value;
 
@@ -20,9 +20,10 @@ pub fn why_ignored(fleet: &Fleet, source: &SourceId, claims_source: bool) -> Opt
     }
 }
 
-/// A checked resource. An app still lacks the objects that it refers to.
+/// A checked resource. It still lacks what it refers to.
 pub enum Draft {
     Whole(Declaration),
+    Zone(ZoneDraft),
     App(AppDraft),
 }
 
@@ -33,10 +34,7 @@ impl Draft {
                 let (name, member) = to_member(resource)?;
                 Self::Whole(Declaration::PutMember { name, member })
             }
-            Kind::DNSZone => {
-                let (name, zone) = to_zone(resource)?;
-                Self::Whole(Declaration::PutZone { name, zone })
-            }
+            Kind::DNSZone => Self::Zone(to_zone(resource)?),
             Kind::GlobalApp => Self::App(to_app(resource)?),
         })
     }
@@ -44,6 +42,7 @@ impl Draft {
     pub fn references(&self) -> &[Reference] {
         match self {
             Self::Whole(_) => &[],
+            Self::Zone(zone) => &zone.references,
             Self::App(app) => &app.references,
         }
     }
@@ -51,6 +50,9 @@ impl Draft {
     pub fn finish<'a>(self, find: impl Fn(&Reference) -> Option<&'a Value>) -> Result<Declaration, Invalid> {
         match self {
             Self::Whole(declaration) => Ok(declaration),
+            Self::Zone(draft) => {
+                Ok(Declaration::PutZone { name: draft.name.clone(), zone: draft.zone(find)? })
+            }
             Self::App(app) => {
                 let objects = app.revision(find)?;
                 Ok(Declaration::PutApp { id: app.id, origin: app.origin, spec: app.spec, objects })

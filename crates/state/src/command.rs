@@ -55,6 +55,12 @@ pub enum Change {
         links: Vec<(ClusterName, Link)>,
         decisions: Vec<Decision>,
     },
+    /// The leader's word on a publisher.
+    Publisher {
+        term: u64,
+        id: String,
+        problem: Option<String>,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,6 +79,8 @@ pub enum Rejection {
     NotTheSource,
     #[error("spec.routes[{route}].hostname: {hostname} belongs to GlobalApp {holder}; choose another name")]
     HostnameTaken { route: usize, hostname: Hostname, holder: AppId },
+    #[error("{0}")]
+    NameNotAllowed(String),
     #[error("spec.domain: {domain} belongs to DNSZone {holder}; edit that one instead")]
     DomainTaken { domain: Hostname, holder: ZoneName },
     #[error("an earlier GlobalApp {0} is still being deleted")]

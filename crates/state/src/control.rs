@@ -11,6 +11,7 @@ use outrigger_model::{
 use crate::{
     Rejection,
     decide::{drop_app, drop_unused_revisions, finish_deletion},
+    dns::set_replica,
 };
 
 const ABORTED: &str = "aborted the drill; traffic returns now";
@@ -46,6 +47,9 @@ pub fn control(fleet: &mut Fleet, control: Control, issued: &Issued) -> Vec<Note
         }
         Control::ForgetClusters(place) => forget_clusters(fleet, &place, issued),
         Control::ForgetApp { app, delete_workloads } => forget_app(fleet, &app, delete_workloads, issued),
+        Control::SetReplica(name, replica) => Vec::from_iter(
+            set_replica(fleet, name, replica).map(|(kind, message)| signed(kind, message, issued)),
+        ),
     };
     // A decision that is on its way was made without this order, and must not land after it.
     if !notes.is_empty() {
@@ -78,6 +82,7 @@ fn hold(fleet: &mut Fleet, kind: HoldKind, issued: &Issued) -> Vec<Note> {
         HoldKind::Cordon(_) => EventKind::Cordoned,
         HoldKind::Freeze(_) => EventKind::Frozen,
         HoldKind::Excuse(_) => EventKind::HubExcused,
+        HoldKind::ExcuseDns(_) => EventKind::DnsExcused,
         HoldKind::Rollback { app, .. } => {
             fleet
                 .holds
@@ -108,7 +113,9 @@ fn lift(fleet: &mut Fleet, issued: &Issued, is_meant: impl Fn(&Fleet, &Hold) -> 
         let event = match hold.kind {
             HoldKind::Cordon(_) | HoldKind::Drain { .. } => EventKind::Uncordoned,
             HoldKind::Freeze(_) => EventKind::Unfrozen,
-            HoldKind::Rollback { .. } | HoldKind::Excuse(_) => EventKind::OrderCancelled,
+            HoldKind::Rollback { .. } | HoldKind::Excuse(_) | HoldKind::ExcuseDns(_) => {
+                EventKind::OrderCancelled
+            }
         };
         let note = signed(event, format!("lifted {}", hold.kind), issued).order(hold.issued.id);
         about_hold(note, fleet, &hold.kind)

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use outrigger_model::{
     App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, HoldKind, Hostname, Note,
-    Origin, Plan, SourceId, Subject,
+    Origin, Plan, SourceId, Subject, denial,
 };
 
 use crate::{
     Rejection, Revision,
     decide::{drop_unused_revisions, finish_deletion},
+    dns::drop_unused_problems,
 };
 
 /// Beyond these, a refusal still shows in the resource's own status.
@@ -62,6 +63,9 @@ fn check_app(fleet: &Fleet, id: &AppId, origin: &Origin, spec: &AppSpec) -> Resu
     for (route, hostname) in spec.routes.iter().map(|route| &route.hostname).enumerate() {
         if current.is_some_and(|app| claims(app, hostname)) {
             continue;
+        }
+        if let Some(zone) = fleet.denier_of(id, hostname) {
+            return Err(Rejection::NameNotAllowed(denial(route, hostname, zone)));
         }
         if let Some((holder, _)) = fleet.apps.iter().find(|(_, app)| claims(app, hostname)) {
             return Err(Rejection::HostnameTaken {
@@ -160,10 +164,12 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
         }
         Declaration::PutZone { name, zone } => {
             fleet.zones.insert(name.clone(), zone);
+            drop_unused_problems(fleet);
             vec![accepted(Subject::zone(&name)).zone(&name)]
         }
         Declaration::DeleteZone { name } => {
             fleet.zones.remove(&name);
+            drop_unused_problems(fleet);
             vec![deleted(Subject::zone(&name)).zone(&name)]
         }
         Declaration::PutApp { id, origin, spec, objects } => {

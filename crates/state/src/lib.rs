@@ -5,6 +5,7 @@ mod command;
 mod control;
 mod decide;
 mod declare;
+mod dns;
 mod format;
 mod join;
 mod trail;
@@ -68,7 +69,12 @@ fn apply_change(
             join::join(fleet, time, &token_hash, cluster, key_fingerprint, cluster_uid)
         }
         // A thawed leader's decision can be proposed in a later term. It was made on stale evidence.
-        Change::Decide { term: decided_in, .. } if decided_in != term => Err(Rejection::Stale),
+        Change::Decide { term: decided_in, .. } | Change::Publisher { term: decided_in, .. }
+            if decided_in != term =>
+        {
+            Err(Rejection::Stale)
+        }
+        Change::Publisher { id, problem, .. } => Ok(dns::set_problem(fleet, id, problem)),
         Change::Decide { hubs_heard, links, decisions, .. } => {
             let mut notes = decide::set_hubs_heard(fleet, hubs_heard);
             notes.extend(decide::decide(fleet, index, links, decisions));

@@ -93,10 +93,14 @@ impl CertificateAuthority {
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         params.subject_alt_names = vec![SanType::URI(uri.try_into()?)];
-        // Only a hub may pass for a server.
-        if let Identity::Hub(_) = identity {
+        let server_name = match identity {
+            Identity::Hub(_) => Some(SERVER_NAME),
+            Identity::Replica(_) => Some(crate::REPLICA_SERVER_NAME),
+            Identity::Agent(_) | Identity::User(_) => None,
+        };
+        if let Some(name) = server_name {
             params.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);
-            params.subject_alt_names.push(SanType::DnsName(SERVER_NAME.try_into()?));
+            params.subject_alt_names.push(SanType::DnsName(name.try_into()?));
         }
         let certificate = params.signed_by(key, &self.issuer);
         Ok(certificate.with_context(|| format!("cannot sign a certificate for {identity}"))?.pem())

@@ -13,7 +13,7 @@ use tonic::{
     transport::{Channel, Endpoint},
 };
 
-use crate::{Credentials, SERVER_NAME, tls};
+use crate::{Credentials, REPLICA_SERVER_NAME, SERVER_NAME, tls};
 
 /// Covers the handshake too: a frozen hub's kernel still accepts connections.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,19 +23,28 @@ const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Call it inside a tokio runtime.
 pub fn channel(address: &str, credentials: &Credentials) -> Result<Channel> {
-    lazy_channel(address, tls::client(&credentials.ca_pem, Some(credentials))?)
+    lazy_channel(address, SERVER_NAME, tls::client(&credentials.ca_pem, Some(credentials))?)
+}
+
+pub fn replica_channel(address: &str, credentials: &Credentials) -> Result<Channel> {
+    lazy_channel(address, REPLICA_SERVER_NAME, tls::client(&credentials.ca_pem, Some(credentials))?)
 }
 
 /// Verifies the hub, and shows no certificate. For joining.
 pub fn anonymous_channel(address: &str, ca_pem: &str) -> Result<Channel> {
-    lazy_channel(address, tls::client(ca_pem, None)?)
+    lazy_channel(address, SERVER_NAME, tls::client(ca_pem, None)?)
 }
 
 /// Whether `address` has the form `HOST:PORT`. Looks nothing up.
 pub fn check_address(address: &str) -> Result<()> {
     let port = address.parse::<SocketAddr>().map(|address| address.port()).ok().or_else(|| {
         let (host, port) = address.rsplit_once(':')?;
-        host.strip_suffix('.').unwrap_or(host).to_ascii_lowercase().parse::<Hostname>().ok()?;
+        host.strip_suffix('.')
+            .unwrap_or(host)
+            .to_ascii_lowercase()
+            .parse::<Hostname>()
+            .ok()
+            .filter(|name| name.under_wildcard().is_none())?;
         port.parse().ok()
     });
     ensure!(
@@ -45,11 +54,11 @@ pub fn check_address(address: &str) -> Result<()> {
     Ok(())
 }
 
-fn lazy_channel(address: &str, config: rustls::ClientConfig) -> Result<Channel> {
+fn lazy_channel(address: &str, server_name: &'static str, config: rustls::ClientConfig) -> Result<Channel> {
     check_address(address)?;
     let address: Arc<str> = address.into();
     let tls = TlsConnector::from(Arc::new(config));
-    let name = ServerName::try_from(SERVER_NAME)?;
+    let name = ServerName::try_from(server_name)?;
     let connector = tower::service_fn(move |_| {
         let (address, tls, name) = (address.clone(), tls.clone(), name.clone());
         async move {
@@ -64,8 +73,8 @@ fn lazy_channel(address: &str, config: rustls::ClientConfig) -> Result<Channel> 
         }
     });
     // The scheme is `http` only to stop tonic from adding TLS on top of the connector's.
-    Ok(Endpoint::from_shared(format!("http://{SERVER_NAME}"))?
-        .origin(format!("https://{SERVER_NAME}").parse()?)
+    Ok(Endpoint::from_shared(format!("http://{server_name}"))?
+        .origin(format!("https://{server_name}").parse()?)
         .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
         .keep_alive_timeout(KEEPALIVE_TIMEOUT)
         .keep_alive_while_idle(true)

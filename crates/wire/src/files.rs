@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use outrigger_model::{HubContact, HubName, Region};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Caller, CertificateAuthority, Credentials, Identity, check_address, tls};
+use crate::{CertificateAuthority, Credentials, Identity, check_address, tls};
 
 const FORMAT: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -100,7 +100,7 @@ impl HubIdentity {
         let credentials = Credentials { ca_pem: ca, certificate_pem: certificate, key_pem: key };
         tls::server(&credentials)?;
         CertificateAuthority::load(&credentials.ca_pem, &ca_key)?;
-        let holder = Caller::from_certificate(&tls::certificate(&credentials.certificate_pem)?).identity;
+        let holder = credentials.identity();
         ensure!(holder == Some(Identity::Hub(name.clone())), "the certificate is not that of hub {name}");
         Ok(Self { name, region, claims_source, credentials, ca_key_pem: ca_key, seal_key })
     }

@@ -3,13 +3,14 @@
 use std::fmt;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use outrigger_model::{ClusterName, HubName};
+use outrigger_model::{ClusterName, HubName, ReplicaName};
 use x509_parser::{extensions::GeneralName, parse_x509_certificate};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Identity {
     Hub(HubName),
     Agent(ClusterName),
+    Replica(ReplicaName),
     /// A person or a tool, in the admin role.
     User(String),
 }
@@ -19,6 +20,7 @@ impl Identity {
         match self {
             Self::Hub(name) => format!("outrigger://hub/{name}"),
             Self::Agent(name) => format!("outrigger://agent/{name}"),
+            Self::Replica(name) => format!("outrigger://dns/{name}"),
             Self::User(name) => format!("outrigger://user/admin/{name}"),
         }
     }
@@ -28,6 +30,7 @@ impl Identity {
         match uri.strip_prefix("outrigger://")?.split('/').collect::<Vec<_>>()[..] {
             ["hub", name] => name.parse().ok().map(Self::Hub),
             ["agent", name] => name.parse().ok().map(Self::Agent),
+            ["dns", name] => name.parse().ok().map(Self::Replica),
             ["user", "admin", name] if is_user_name(name) => Some(Self::User(name.to_owned())),
             _ => None,
         }
@@ -45,6 +48,7 @@ impl fmt::Display for Identity {
         match self {
             Self::Hub(name) => write!(formatter, "hub {name}"),
             Self::Agent(name) => write!(formatter, "agent {name}"),
+            Self::Replica(name) => write!(formatter, "DNS replica {name}"),
             Self::User(name) => write!(formatter, "user {name}"),
         }
     }
@@ -83,6 +87,12 @@ pub struct Credentials {
     pub ca_pem: String,
     pub certificate_pem: String,
     pub key_pem: String,
+}
+
+impl Credentials {
+    pub fn identity(&self) -> Option<Identity> {
+        Caller::from_certificate(&crate::tls::certificate(&self.certificate_pem).ok()?).identity
+    }
 }
 
 impl fmt::Debug for Credentials {

@@ -8,6 +8,7 @@ mod convert;
 mod event_stream;
 mod files;
 mod identity;
+mod names;
 mod server;
 mod tls;
 mod token;
@@ -18,11 +19,12 @@ use outrigger_model::WallTime;
 
 pub use admin_client::{AdminClient, HubClient};
 pub use authority::{CertificateAuthority, Signed, generate_key, signing_request};
-pub use client::{anonymous_channel, channel, check_address, describe};
+pub use client::{anonymous_channel, channel, check_address, describe, replica_channel};
 pub use convert::InvalidMessage;
 pub use event_stream::{EventStream, Streamed};
 pub use files::{ClientConfig, HubIdentity, Recovery};
 pub use identity::{Caller, Credentials, Identity};
+pub use names::{MAX_PUBLICATION_BYTES, offered_pins, pack, read_pins, unpack, write_pins};
 pub use server::{Connection, accept};
 pub use token::{InvalidToken, JoinToken};
 
@@ -38,6 +40,11 @@ mod generated {
             tonic::include_proto!("outrigger.agent.v1");
         }
     }
+    pub mod dns {
+        pub mod v1 {
+            tonic::include_proto!("outrigger.dns.v1");
+        }
+    }
     pub mod peer {
         pub mod v1 {
             tonic::include_proto!("outrigger.peer.v1");
@@ -45,13 +52,16 @@ mod generated {
     }
 }
 
-pub use generated::{admin::v1 as admin, agent::v1 as agent, peer::v1 as peer};
+pub use generated::{admin::v1 as admin, agent::v1 as agent, dns::v1 as dns, peer::v1 as peer};
 
 /// For gRPC reflection.
 pub const FILE_DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 /// The TLS name of every hub, so that a hub's address can change without a new certificate.
 pub const SERVER_NAME: &str = "hub.outrigger.internal";
+
+/// That of every DNS replica, none of which can so pass for a hub.
+const REPLICA_SERVER_NAME: &str = "dns.outrigger.internal";
 
 /// Names one write, so that the hubs can tell its retries from a new one.
 pub fn request_id() -> String {

@@ -42,7 +42,14 @@ fn work() -> Work {
     };
     let routes = kinds.into_iter().zip(backends.into_iter().cycle()).map(|(check, backend)| {
         let (hostname, ttl) = (name("web.global.test"), Duration::from_secs(7));
-        Route { hostname, backend, check, check_options: check_options.clone(), ttl }
+        Route {
+            hostname,
+            backend,
+            check,
+            check_options: check_options.clone(),
+            ttl,
+            traffic: TrafficPolicy::All,
+        }
     });
     let routes = Vec::from_iter(routes);
     let checks = routes.iter().map(|route| route.check_of(front_door())).collect();

@@ -1,9 +1,18 @@
 //! What must pass before a change lands.
 
 use anyhow::Result;
-use outrigger_demo::tool::{self, DOCKER, GRPCURL, HELM, KDIG, KIND, KUBECTL};
+use outrigger_demo::tool::{self, DOCKER, GRPCURL, HELM, KDIG, KIND, KUBECTL, Needed};
 
 use crate::{cargo, generate};
+
+const DNS_TOOLS: [Needed; 6] = [
+    ("named", "the bind9 package"),
+    ("named-checkzone", "the bind9-utils package"),
+    ("knotd", "the knot package"),
+    ("unbound", "the unbound package"),
+    ("knsupdate", KDIG.1),
+    KDIG,
+];
 
 fn require_e2e_tools() -> Result<()> {
     tool::require(&[DOCKER, KIND, KUBECTL, HELM, GRPCURL, KDIG])
@@ -21,18 +30,25 @@ pub fn e2e() -> Result<()> {
     cargo::run("test --workspace --test kind -- --nocapture")
 }
 
+pub fn dns() -> Result<()> {
+    tool::require(&DNS_TOOLS)?;
+    cargo::run("test --workspace --test servers")
+}
+
 pub fn ci() -> Result<()> {
     require_e2e_tools()?;
+    tool::require(&DNS_TOOLS)?;
     cargo::run("fmt --all --check")?;
     cargo::run("check --workspace --locked")?;
     cargo::run("clippy --workspace --all-targets -- -D warnings")?;
-    // `--all-targets` leaves out a test that does not run by default.
-    cargo::run("clippy --workspace --test kind -- -D warnings")?;
+    // `--all-targets` leaves out the tests that do not run by default.
+    cargo::run("clippy --workspace --test kind --test servers -- -D warnings")?;
     cargo::run(
         "clippy --workspace --all-targets --features outrigger/bugs,outrigger-sim/bugs -- -D warnings",
     )?;
     generate::check()?;
     cargo::run("test --workspace")?;
+    dns()?;
     sim("--bugs")?;
     e2e()?;
     cargo::run("xtask chaos agent-kill region-partition")

@@ -37,6 +37,8 @@ enum Task {
     },
     /// Run the tests on three kind clusters
     E2e,
+    /// Run the tests against BIND, Knot and Unbound on loopback; one needs port 53, and so root
+    Dns,
     /// Inflict faults on three kind clusters, and judge what clients saw
     Chaos(chaos::Options),
     /// Take apps through their life on three kind clusters, and compare their objects with kubectl's
@@ -50,7 +52,7 @@ enum Task {
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
-    /// Run every check: format, lints, generated files, tests, simulation, e2e and two chaos scenarios
+    /// Run every check: format, lints, generated files, tests, DNS servers, simulation, e2e and two chaos scenarios
     Ci,
 }
 
@@ -58,6 +60,8 @@ enum Task {
 enum Bench {
     /// Time failovers on three kind clusters, on default timers
     Failover(bench::Options),
+    /// Load a hub's name server, gdnsd, Knot and CoreDNS with dnsperf
+    Dns(bench::DnsOptions),
     /// Time an app's way into a member, beside `kubectl apply --server-side`
     Apply {
         /// Plain manifests, all namespaced, that name no namespace
@@ -89,9 +93,11 @@ fn run(task: Task) -> Result<()> {
             Ok(())
         }
         Task::Sim { arguments } => checks::sim(&arguments.join(" ")),
+        Task::Dns => checks::dns(),
         Task::E2e => checks::e2e(),
         Task::Chaos(options) => chaos::run(&options),
         Task::Bench(Bench::Failover(options)) => bench::failover(&options),
+        Task::Bench(Bench::Dns(options)) => bench::dns(&options),
         Task::Bench(Bench::Apply { file, options }) => bench::apply(&file, &options),
         Task::Apps { files, fleet } => fleet.run(false, async |fleet| {
             for file in files {

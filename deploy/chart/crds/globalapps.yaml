@@ -132,6 +132,31 @@ spec:
                     x-kubernetes-validations:
                     - message: timeout must not be longer than interval
                       rule: "!has(self.timeout) || duration(self.timeout) <= duration(has(self.interval) ? self.interval : '1s')"
+                  shift:
+                    description: Moves the traffic of a failback or a drain in steps. A failover never waits for them.
+                    nullable: true
+                    properties:
+                      interval:
+                        description: "How long the new sites must pass every probe at each step. Default: 1m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                      steps:
+                        description: "Rising percentages of the answers, such as [10, 50]. After the last, all traffic moves."
+                        items:
+                          format: int32
+                          maximum: 99.0
+                          minimum: 1.0
+                          type: integer
+                        maxItems: 20
+                        minItems: 1
+                        type: array
+                    required:
+                    - steps
+                    type: object
                   startTimeout:
                     description: "How long a new site may take to become healthy before the next cluster is tried. Default: 5m."
                     maxLength: 32
@@ -900,9 +925,11 @@ spec:
                       - message: set exactly one of tcp, http, https, grpc
                         rule: "[has(self.tcp), has(self.http), has(self.https), has(self.grpc)].exists_one(isSet, isSet)"
                     hostname:
-                      description: The name that clients resolve, inside a DNSZone's domain, in lower case and with no final dot.
+                      description: |-
+                        The name that clients resolve, inside a DNSZone's domain, in lower case and with no final dot. It may be
+                        the domain itself, or start with `*.`.
                       maxLength: 253
-                      pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
+                      pattern: "^(\\*\\.)?[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                       type: string
                     ingress:
                       description: An Ingress, at the address in its status or else the ClusterMember's addresses.
@@ -944,8 +971,107 @@ spec:
                       - name
                       - port
                       type: object
+                    traffic:
+                      description: "Which of the active sites a client is given. Default: all of them."
+                      nullable: true
+                      properties:
+                        fallback:
+                          description: |-
+                            For Nearest: the regions to try, in order, after those of the client's area, or for a client in none.
+                            When none of them has an active site, every active site is given.
+                          items:
+                            maxLength: 63
+                            pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+                            type: string
+                          maxItems: 64
+                          type: array
+                        policy:
+                          description: |-
+                            With Weighted, each answer has one site. With Nearest, it has those of the region that comes first for the
+                            client in the DNSZone's areas.
+                          enum:
+                          - All
+                          - Weighted
+                          - Nearest
+                          type: string
+                        weights:
+                          description: For Weighted. The first that matches a cluster counts, and with none it weighs 1.
+                          items:
+                            properties:
+                              clusterSelector:
+                                description: Selects ClusterMembers. With clusters, both must match.
+                                nullable: true
+                                properties:
+                                  matchExpressions:
+                                    description: Further requirements, all of which must hold.
+                                    items:
+                                      description: A test of one label.
+                                      properties:
+                                        key:
+                                          description: The label's key.
+                                          maxLength: 317
+                                          minLength: 1
+                                          type: string
+                                        operator:
+                                          description: How the label is tested.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          maxLength: 16
+                                          type: string
+                                        values:
+                                          description: The values for In and NotIn.
+                                          items:
+                                            maxLength: 63
+                                            type: string
+                                          maxItems: 256
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                                    maxItems: 32
+                                    type: array
+                                  matchLabels:
+                                    additionalProperties:
+                                      maxLength: 63
+                                      type: string
+                                    description: Labels that a cluster must have, each with exactly this value.
+                                    maxProperties: 32
+                                    type: object
+                                type: object
+                                x-kubernetes-map-type: atomic
+                              clusters:
+                                description: Names of ClusterMembers.
+                                items:
+                                  maxLength: 63
+                                  pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+                                  type: string
+                                maxItems: 256
+                                type: array
+                              weight:
+                                description: The share of each. With 0, a site is given only when no other is left.
+                                format: int32
+                                maximum: 1000.0
+                                minimum: 0.0
+                                type: integer
+                            required:
+                            - weight
+                            type: object
+                          maxItems: 64
+                          type: array
+                      required:
+                      - policy
+                      type: object
                     ttl:
-                      description: "How long resolvers may keep an answer, which adds to the time that a failover takes. Default: 5s."
+                      description: |-
+                        How long resolvers may keep an answer, which adds to the time that a failover takes. After it is lowered,
+                        no site that has served is removed until the old one has run out. Default: 5s.
                       maxLength: 32
                       nullable: true
                       type: string

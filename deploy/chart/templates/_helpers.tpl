@@ -1,4 +1,4 @@
-{{/* Object names are fixed, not taken from the release: a cluster has at most one hub and one agent. */}}
+{{/* Object names are fixed, not taken from the release: a cluster has at most one of each component. */}}
 
 {{/* Takes (list $ COMPONENT). */}}
 {{- define "outrigger.selector" -}}
@@ -16,10 +16,10 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* What both pods share. Takes (list $ COMPONENT). */}}
+{{/* What all pods share. Takes (list $ COMPONENT). */}}
 {{- define "outrigger.pod" -}}
 {{- $root := first . -}}
-{{- $values := get $root.Values (last .) -}}
+{{- $values := get $root.Values (last . | replace "replica" "dnsReplica") -}}
 serviceAccountName: outrigger-{{ last . }}
 # Service links would add OUTRIGGER_* variables, a prefix that the binary reads.
 enableServiceLinks: false
@@ -42,7 +42,7 @@ tolerations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{/* What both containers share. Takes (list $ COMPONENT). */}}
+{{/* What all containers share. Takes (list $ COMPONENT). */}}
 {{- define "outrigger.container" -}}
 {{- $root := first . -}}
 {{- $image := $root.Values.image -}}
@@ -54,12 +54,12 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
-{{- with (get $root.Values (last .)).resources }}
+{{- with (get $root.Values (last . | replace "replica" "dnsReplica")).resources }}
 resources: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{/* A Service in front of the hub. Takes (dict "root" $ "name" NAME "values" VALUES "ports" {PORT NAME: PROTOCOL}). */}}
+{{/* Takes (dict "root" $ "component" COMPONENT "name" NAME "values" VALUES "ports" {PORT NAME: PROTOCOL}). */}}
 {{- define "outrigger.service" -}}
 {{- $values := .values -}}
 apiVersion: v1
@@ -67,7 +67,7 @@ kind: Service
 metadata:
   name: {{ .name }}
   namespace: {{ .root.Release.Namespace | quote }}
-  labels: {{- include "outrigger.labels" (list .root "hub") | nindent 4 }}
+  labels: {{- include "outrigger.labels" (list .root .component) | nindent 4 }}
   {{- with $values.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -76,9 +76,12 @@ spec:
   {{- if and $values.loadBalancerIP (eq $values.type "LoadBalancer") }}
   loadBalancerIP: {{ $values.loadBalancerIP | quote }}
   {{- end }}
-  # There is one pod, so readiness could only delay its return or cut off a hub that works.
+  {{- if and $values.externalTrafficPolicy (ne $values.type "ClusterIP") }}
+  externalTrafficPolicy: {{ $values.externalTrafficPolicy }}
+  {{- end }}
+  # There is one pod, so readiness could only delay its return or cut off a server that works.
   publishNotReadyAddresses: true
-  selector: {{- include "outrigger.selector" (list .root "hub") | nindent 4 }}
+  selector: {{- include "outrigger.selector" (list .root .component) | nindent 4 }}
   ports:
     {{- range $name, $protocol := .ports }}
     - name: {{ $name }}
@@ -91,7 +94,7 @@ spec:
     {{- end }}
 {{- end }}
 
-{{/* Binds the role outrigger-COMPONENT to the account of that name. Takes (list $ ROLE-KIND COMPONENT). */}}
+{{/* Binds the role outrigger-COMPONENT to the account of that name. Takes (list $ ROLE-KIND [NAMESPACE] COMPONENT). */}}
 {{- define "outrigger.binding" -}}
 {{- $root := first . -}}
 {{- $kind := index . 1 -}}
@@ -100,7 +103,7 @@ kind: {{ $kind }}Binding
 metadata:
   name: outrigger-{{ last . }}
   {{- if eq $kind "Role" }}
-  namespace: {{ $root.Release.Namespace | quote }}
+  namespace: {{ ternary (index . 2) $root.Release.Namespace (eq (len .) 4) | quote }}
   {{- end }}
   labels: {{- include "outrigger.labels" (list $root (last .)) | nindent 4 }}
 roleRef:

@@ -38,5 +38,20 @@ rules:
     verbs: [create]
 ---
 {{ include "outrigger.binding" (list . "ClusterRole" "hub") }}
+{{- range .Values.hub.dnsEndpointNamespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: outrigger-hub
+  namespace: {{ . | quote }}
+  labels: {{- include "outrigger.labels" $hub | nindent 4 }}
+rules:
+  - apiGroups: [externaldns.k8s.io]
+    resources: [dnsendpoints]
+    verbs: [get, list, create, patch, delete]
+---
+{{ include "outrigger.binding" (list $ "Role" . "hub") }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -36,6 +36,10 @@ pub const US: Region = region("us", "us-1", 12);
 pub const AP: Region = region("ap", "ap-1", 13);
 pub const REGIONS: [Region; 3] = [EU, US, AP];
 
+fn resource(kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": "outrigger.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
 /// Every process runs in its folder. `hub-eu` keeps its data in `hub-eu/` and logs to `hub-eu.log`.
 pub struct Fleet {
     processes: BTreeMap<String, Process>,
@@ -53,14 +57,19 @@ impl Fleet {
             hubs.iter().map(|&hub| format!(" --hub {}={}", hub.name, fleet.grpc(hub))).collect();
         fleet.cli(&format!("init --dir credentials{flags}")).await.ok();
 
-        let resource = |kind: &str, name: &str, spec: Value| json!({"apiVersion": "outrigger.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec});
         let member = |at: Region| {
             resource("ClusterMember", at.cluster, json!({"region": at.name, "addresses": [at.ip]}))
         };
         fs::create_dir(fleet.path("source")).unwrap();
         fleet.declare("members", &REGIONS.map(member));
-        fleet.declare("zone", &[resource("DNSZone", "global", json!({"domain": "global.test"}))]);
+        fleet.declare_zone(json!({}));
         fleet
+    }
+
+    /// With the domain global.test.
+    pub fn declare_zone(&self, mut spec: Value) {
+        spec["domain"] = json!("global.test");
+        self.declare("zone", &[resource("DNSZone", "global", spec)]);
     }
 
     pub async fn with_hubs(hubs: &[Region]) -> Self {
@@ -117,6 +126,23 @@ impl Fleet {
         let arguments =
             format!("agent run --embedded {ip} --allow-loopback-probes --token-file {cluster}.token");
         self.start(format!("agent-{name}"), &arguments);
+    }
+
+    /// Registers it the first time.
+    pub async fn start_replica(&mut self, name: &str, dns: SocketAddr) {
+        let (identity, pins) = (format!("{name}.yaml"), self.pin_address(dns));
+        if !self.path(&identity).exists() {
+            let issued = self.cli(&format!("dns add {name} --address {pins}")).await.ok();
+            fs::write(self.path(&identity), issued).unwrap();
+        }
+        self.start(
+            name.to_owned(),
+            &format!("dns run --identity {identity} --dns-listen {dns} --pin-listen {pins}"),
+        );
+    }
+
+    pub fn pin_address(&self, replica: SocketAddr) -> SocketAddr {
+        (replica.ip(), self.grpc_port).into()
     }
 
     fn start(&mut self, name: String, arguments: &str) {

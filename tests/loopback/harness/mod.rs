@@ -3,9 +3,14 @@
 mod app;
 mod command;
 mod fleet;
-mod ports;
+pub mod ports;
 
-use std::{fs, path::Path, time::Duration};
+use std::{
+    fs,
+    net::{IpAddr, SocketAddr},
+    path::Path,
+    time::Duration,
+};
 
 pub use app::App;
 pub use command::{Outcome, Process, outrigger, run};
@@ -29,6 +34,15 @@ pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> anyhow::R
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     panic!("gave up waiting for {what}: {last:#}");
+}
+
+pub async fn await_answer(server: SocketAddr, hostname: &str, expected: &[IpAddr]) {
+    eventually(&format!("{server} to say that {hostname} is {expected:?}"), async || {
+        let addresses = outrigger_demo::resolve(server, hostname).await?;
+        anyhow::ensure!(addresses == expected, "it says {addresses:?}");
+        Ok(())
+    })
+    .await
 }
 
 /// Whether any file under `path` contains `text`.

@@ -62,6 +62,7 @@ fn report(change: Change) -> Option<SiteReport> {
             backend: Backend::Service { name: "web".into(), port: 80 },
             check: HealthCheck::Tcp,
             check_options: Default::default(),
+            traffic: Default::default(),
             ttl: Duration::from_secs(5),
         }],
         new_routes: BTreeSet::new(),

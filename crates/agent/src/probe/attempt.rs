@@ -50,7 +50,7 @@ async fn one(check: &Check, socket: SocketAddr, tls: &Tls) -> Result<(), String>
     })?;
     // Without it the probe is only slower.
     let _ = stream.set_nodelay(true);
-    let (host, options) = (check.options.host.as_ref().unwrap_or(&check.hostname).as_str(), &check.options);
+    let (host, options) = (&check.options.host.as_ref().unwrap_or(&check.hostname).example(), &check.options);
     match &check.kind {
         HealthCheck::Tcp => Ok(()),
         HealthCheck::Http { path } => get(stream, host, path, options).await,

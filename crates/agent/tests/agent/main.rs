@@ -78,6 +78,7 @@ fn run(number: u8) -> Option<Intent> {
         backend: Backend::Service { name: "web".into(), port: 80 },
         check: HealthCheck::Http { path: "/".into() },
         check_options: Default::default(),
+        traffic: Default::default(),
         ttl: Duration::from_secs(5),
     };
     Some(Intent::Run {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use outrigger_manifests::Directions;
 use outrigger_model::{
     AppId, AppSpec, Conduct, Failback, Failover, FailoverMode, Origin, ProbeTiming, RolloutPolicy,
+    ShiftPolicy, timers,
 };
 use serde_json::Value;
 
@@ -66,7 +67,7 @@ fn reference(field: &str, source: &resources::ManifestSource) -> Result<Referenc
         (None, Some(secret)) => (Holder::Secret, "secretRef", &secret.name),
         _ => return Err(Invalid::new(field, "set exactly one of configMapRef, secretRef")),
     };
-    Ok(Reference { holder, name: object_name(&format!("{field}.{key}.name"), name)? })
+    Ok(Reference { holder, namespace: None, name: object_name(&format!("{field}.{key}.name"), name)? })
 }
 
 fn rollout(given: resources::Rollout) -> Result<RolloutPolicy, Invalid> {
@@ -97,7 +98,17 @@ fn failover(given: resources::Failover) -> Result<Failover, Invalid> {
         },
         failback_after: timer("failbackAfter", given.failback_after, SECOND, default.failback_after)?,
         probe: probe(given.probe.unwrap_or_default())?,
+        shift: given.shift.map_or(Ok(default.shift), shift)?,
     })
+}
+
+fn shift(given: resources::Shift) -> Result<ShiftPolicy, Invalid> {
+    if !given.steps.is_sorted_by(|step, next| step < next) {
+        return Err(Invalid::new("spec.failover.shift.steps", "each must be above the one before"));
+    }
+    let interval =
+        duration("spec.failover.shift.interval", given.interval.as_deref(), SECOND, timers::SHIFT_INTERVAL)?;
+    Ok(ShiftPolicy { steps: given.steps.into_iter().map(i32::unsigned_abs).collect(), interval })
 }
 
 fn probe(given: resources::Probe) -> Result<ProbeTiming, Invalid> {

@@ -8,14 +8,16 @@ mod route;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod zone;
 
 use std::{collections::BTreeMap, fmt::Display, net::IpAddr, str::FromStr};
 
 pub use app::{AppDraft, to_app};
-use outrigger_model::{ClusterName, Hostname, Member, NameServer, Region, Taint, Zone, ZoneName};
+use outrigger_model::{ClusterName, Hostname, Member, Region, Taint};
 use serde_json::Value;
+pub use zone::{ZoneDraft, to_zone};
 
-use crate::{ClusterMemberSpec, DNSZoneSpec, Kind};
+use crate::{ClusterMemberSpec, Kind};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{field}: {cause}")]
@@ -39,7 +41,7 @@ pub fn to_member(resource: &Value) -> Result<(ClusterName, Member), Invalid> {
         addresses: each("spec.addresses", &spec.addresses, |field, text| {
             let address = text.to_ascii_lowercase();
             // A mistyped IPv4 address would otherwise pass for a hostname.
-            let is_name = address.parse::<Hostname>().is_ok()
+            let is_name = plain_hostname(field, &address).is_ok()
                 && address.rsplit('.').next().is_some_and(|last| last.parse::<u64>().is_err());
             match is_name || address.parse::<IpAddr>().is_ok() {
                 true => Ok(address),
@@ -62,22 +64,16 @@ pub fn to_member(resource: &Value) -> Result<(ClusterName, Member), Invalid> {
     Ok((name(resource)?, member))
 }
 
-pub fn to_zone(resource: &Value) -> Result<(ZoneName, Zone), Invalid> {
-    let spec: DNSZoneSpec = shape::spec_of(Kind::DNSZone, resource)?;
-    let domain = parse("spec.domain", &spec.domain)?;
-    let name_servers = each("spec.nameServers", &spec.name_servers, |field, server| {
-        Ok(NameServer {
-            hostname: parse(&format!("{field}.hostname"), &server.hostname)?,
-            addresses: each(&format!("{field}.addresses"), &server.addresses, |field, text| {
-                text.parse().map_err(|_| Invalid::new(field, format!("{text:?} is not an IP address")))
-            })?,
-        })
-    })?;
-    Ok((name(resource)?, Zone { domain, name_servers }))
-}
-
 fn parse<T: FromStr<Err: Display>>(field: &str, text: &str) -> Result<T, Invalid> {
     text.parse().map_err(|error| Invalid::new(field, error))
+}
+
+/// For where a wildcard makes no sense.
+fn plain_hostname(field: &str, text: &str) -> Result<Hostname, Invalid> {
+    match parse::<Hostname>(field, text)? {
+        name if name.under_wildcard().is_some() => Err(Invalid::new(field, "may not be a wildcard")),
+        name => Ok(name),
+    }
 }
 
 fn name<T: FromStr<Err: Display>>(resource: &Value) -> Result<T, Invalid> {

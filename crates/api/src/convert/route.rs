@@ -2,14 +2,16 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{Backend, CheckOptions, HealthCheck, Route, timers};
+use outrigger_model::{Backend, CheckOptions, HealthCheck, Route, TrafficPolicy, Weight, timers};
 use rustls::{
     RootCertStore,
     pki_types::{CertificateDer, pem::PemObject},
 };
 use serde_json::Value;
 
-use super::{Invalid, dns_label, duration::duration, each, object_name, parse};
+use super::{
+    Invalid, dns_label, duration::duration, each, object_name, parse, placement::selector, plain_hostname,
+};
 use crate::resources;
 
 /// They would change how the request is framed, or where it goes.
@@ -41,10 +43,34 @@ pub fn route(field: &str, given: &resources::Route, home: &str) -> Result<Route,
     Ok(Route {
         hostname: parse(&at("hostname"), &given.hostname)?,
         ttl: duration(&at("ttl"), given.ttl.as_deref(), Duration::from_secs(1), timers::TTL)?,
+        traffic: given
+            .traffic
+            .as_ref()
+            .map_or(Ok(TrafficPolicy::All), |given| traffic(&at("traffic"), given))?,
         backend,
         check,
         check_options,
     })
+}
+
+fn traffic(field: &str, given: &resources::Traffic) -> Result<TrafficPolicy, Invalid> {
+    let (of_weights, of_fallback) = (format!("{field}.weights"), format!("{field}.fallback"));
+    let weights = each(&of_weights, &given.weights, |field, given| {
+        let selector = selector(field, &given.clusters, given.cluster_selector.as_ref())?;
+        Ok(Weight { selector, weight: given.weight.unsigned_abs() })
+    })?;
+    let fallback = each(&of_fallback, &given.fallback, |field, region| parse(field, region))?;
+    match given.policy.as_str() {
+        policy if policy != "Weighted" && !weights.is_empty() => {
+            Err(Invalid::new(of_weights, "needs the policy Weighted"))
+        }
+        policy if policy != "Nearest" && !fallback.is_empty() => {
+            Err(Invalid::new(of_fallback, "needs the policy Nearest"))
+        }
+        "Weighted" => Ok(TrafficPolicy::Weighted(weights)),
+        "Nearest" => Ok(TrafficPolicy::Nearest(fallback)),
+        _ => Ok(TrafficPolicy::All),
+    }
 }
 
 /// The schema has checked its range.
@@ -71,7 +97,7 @@ fn default_check(backend: &Backend) -> (HealthCheck, CheckOptions) {
 
 fn health_check(field: &str, given: &resources::HealthCheck) -> Result<(HealthCheck, CheckOptions), Invalid> {
     let mut options = CheckOptions {
-        host: given.host.as_ref().map(|host| parse(&format!("{field}.host"), host)).transpose()?,
+        host: given.host.as_ref().map(|host| plain_hostname(&format!("{field}.host"), host)).transpose()?,
         port: given.port.map(port),
         ca: given.ca.clone(),
         ..CheckOptions::default()

@@ -177,6 +177,18 @@ pub struct Failover {
     /// How long a site keeps running after it has left DNS and the TTL has passed. Default: 10s.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("0s")))]
     pub drain: Option<String>,
+    /// Moves the traffic of a failback or a drain in steps. A failover never waits for them.
+    pub shift: Option<Shift>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Shift {
+    /// Rising percentages of the answers, such as [10, 50]. After the last, all traffic moves.
+    #[schemars(length(min = 1, max = 20), inner(range(min = 1, max = 99)))]
+    pub steps: Vec<i32>,
+    /// How long the new sites must pass every probe at each step. Default: 1m.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
+    pub interval: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

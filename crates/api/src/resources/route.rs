@@ -6,15 +6,19 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::rules::{DOTTED, LABEL, duration_from, exactly_one_of};
+use super::{
+    ClusterSelector,
+    rules::{DOTTED, LABEL, WILDCARD, duration_from, exactly_one_of},
+};
 
 /// One DNS name, and what serves it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = exactly_one_of(&["service", "ingress", "gateway"])))]
 pub struct Route {
-    /// The name that clients resolve, inside a DNSZone's domain, in lower case and with no final dot.
-    #[schemars(length(max = 253), pattern(DOTTED))]
+    /// The name that clients resolve, inside a DNSZone's domain, in lower case and with no final dot. It may be
+    /// the domain itself, or start with `*.`.
+    #[schemars(length(max = 253), pattern(WILDCARD))]
     pub hostname: String,
     /// The Service that takes the traffic in each cluster, at its load balancer's address, its external IPs or
     /// its node port.
@@ -30,6 +34,39 @@ pub struct Route {
     /// no site that has served is removed until the old one has run out. Default: 5s.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("1s")))]
     pub ttl: Option<String>,
+    /// Which of the active sites a client is given. Default: all of them.
+    pub traffic: Option<Traffic>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Traffic {
+    /// With Weighted, each answer has one site. With Nearest, it has those of the region that comes first for the
+    /// client in the DNSZone's areas.
+    #[schemars(extend("enum" = ["All", "Weighted", "Nearest"]))]
+    pub policy: String,
+    /// For Weighted. The first that matches a cluster counts, and with none it weighs 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub weights: Vec<TrafficWeight>,
+    /// For Nearest: the regions to try, in order, after those of the client's area, or for a client in none.
+    /// When none of them has an active site, every active site is given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 63), pattern(LABEL)))]
+    pub fallback: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TrafficWeight {
+    /// Names of ClusterMembers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), inner(length(max = 63), pattern(LABEL)))]
+    pub clusters: Vec<String>,
+    /// Selects ClusterMembers. With clusters, both must match.
+    pub cluster_selector: Option<ClusterSelector>,
+    /// The share of each. With 0, a site is given only when no other is left.
+    #[schemars(range(min = 0, max = 1000))]
+    pub weight: i32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

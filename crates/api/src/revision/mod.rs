@@ -24,16 +24,19 @@ pub enum Holder {
     Secret,
 }
 
-/// An entry of `manifestsFrom`.
+/// An entry of `manifestsFrom`, or a publisher's Secret.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reference {
     pub holder: Holder,
+    /// Unless it is that of the resource.
+    pub namespace: Option<String>,
     pub name: String,
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:?} {}", self.holder, self.name)
+        let namespace = self.namespace.as_ref().map_or(String::new(), |namespace| format!("{namespace}/"));
+        write!(formatter, "{:?} {namespace}{}", self.holder, self.name)
     }
 }
 
@@ -189,7 +192,10 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-fn entries<'a>(reference: &Reference, holder: &'a Value) -> Result<BTreeMap<&'a str, Vec<u8>>, String> {
+pub(crate) fn entries<'a>(
+    reference: &Reference,
+    holder: &'a Value,
+) -> Result<BTreeMap<&'a str, Vec<u8>>, String> {
     let (encoded, plain) = match reference.holder {
         Holder::ConfigMap => ("binaryData", "data"),
         Holder::Secret => ("data", "stringData"),

@@ -4,7 +4,7 @@ use hickory_proto::{
     op::{Message, MessageType},
     rr::RecordType,
 };
-use outrigger_dns::{Transport, respond};
+use outrigger_dns::Transport;
 use proptest::{
     collection::vec,
     prelude::*,
@@ -12,7 +12,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use crate::{answers, query, with_edns};
+use crate::{answers, query, respond, with_edns};
 
 fn check(queries: impl Strategy<Value = Vec<u8>>) {
     let answers = answers();
@@ -53,7 +53,15 @@ fn mutated_queries() {
     }));
 }
 
-/// Mutation seldom reaches the parser of each record type, so this goes straight there.
+#[test]
+fn queries_that_carry_arbitrary_options() {
+    let subnet = (0..4_u8, prop_oneof![0..34_u8, any::<u8>()], vec(prop_oneof![Just(0), any::<u8>()], 0..18))
+        .prop_map(|(family, prefix, address)| (8, [&[0, family, prefix, 0], &address[..]].concat()));
+    let options = vec(prop_oneof![subnet, (0..16_u16, vec(any::<u8>(), 0..12))], 0..3);
+    check(options.prop_map(|options| crate::with_options("web.global.test.", &options)));
+}
+
+/// Mutation seldom gets past the question, so this goes straight there.
 #[test]
 fn queries_that_carry_an_arbitrary_record() {
     let kinds = prop_oneof![0..70_u16, 249..260_u16];

@@ -7,13 +7,9 @@ use hickory_proto::{
     },
     rr::{DNSClass, RecordType},
 };
-use outrigger_dns::{
-    Answers,
-    Transport::{Tcp, Udp},
-    respond,
-};
+use outrigger_dns::Transport::{Tcp, Throttled, Udp};
 
-use crate::{answers, ask, query, with_edns, zone};
+use crate::{answers, ask, query, respond, serving, with_edns, with_options, zone};
 
 fn edited(edit: impl FnOnce(&mut Message)) -> Vec<u8> {
     let mut query = with_edns(query("web.global.test.", RecordType::A), 1232);
@@ -24,6 +20,9 @@ fn edited(edit: impl FnOnce(&mut Message)) -> Vec<u8> {
 #[test]
 fn an_odd_query_gets_its_error_or_silence() {
     let good = edited(|_| {});
+    let option = |code, data: &[u8]| with_options("web.global.test.", &[(code, data.to_vec())]);
+    let mut two_opts = [&good, &good[good.len() - 11..]].concat();
+    two_opts[11] = 2;
     let cases = [
         ("unchanged", good.clone(), Some(NoError)),
         ("empty", Vec::new(), None),
@@ -38,6 +37,15 @@ fn an_odd_query_gets_its_error_or_silence() {
         ("unknown operation", edited(|query| query.metadata.op_code = OpCode::Unknown(15)), Some(NotImp)),
         ("another class", edited(|query| query.queries[0].query_class = DNSClass::CH), Some(Refused)),
         ("EDNS 1", edited(|query| _ = query.edns.as_mut().unwrap().set_version(1)), Some(BADVERS)),
+        ("two OPT records", two_opts, Some(FormErr)),
+        ("an unknown option", option(65001, b"anything"), Some(NoError)),
+        ("a subnet", option(8, &[0, 1, 20, 0, 198, 51, 0xf0]), Some(NoError)),
+        ("a subnet that is withheld", option(8, &[0, 1, 0, 0]), Some(NoError)),
+        ("a subnet of an unknown family", option(8, &[0, 3, 8, 0, 10]), Some(FormErr)),
+        ("a subnet with bits past its prefix", option(8, &[0, 1, 20, 0, 198, 51, 0xf8]), Some(FormErr)),
+        ("a subnet with a byte too many", option(8, &[0, 1, 8, 0, 10, 0]), Some(FormErr)),
+        ("a subnet with a byte too few", option(8, &[0, 1, 24, 0, 10, 0]), Some(FormErr)),
+        ("a prefix longer than an address", option(8, &[0, 1, 40, 0, 1, 2, 3, 4, 5]), Some(FormErr)),
     ];
     for (case, query, code) in cases {
         let reply = respond(Some(&answers()), &query, Udp).map(|bytes| Message::from_vec(&bytes).unwrap());
@@ -71,6 +79,7 @@ fn a_reply_that_does_not_fit_is_marked_and_emptied() {
         ("one byte short", "sixty", Udp, Some(1005), 0),
         ("just fits", "sixty", Udp, Some(1006), 60),
         ("more than we send", "hundred", Udp, Some(4096), 0),
+        ("over its rate", "web", Throttled, Some(1232), 0),
         ("TCP", "hundred", Tcp, None, 100),
         ("TCP ignores the EDNS size", "hundred", Tcp, Some(512), 100),
     ];
@@ -88,7 +97,7 @@ fn a_reply_that_does_not_fit_is_marked_and_emptied() {
 fn glue_that_does_not_fit_is_left_out_unmarked() {
     let addresses: Vec<_> = (1..40).map(|last| format!("192.0.2.{last}")).collect();
     let addresses: Vec<_> = addresses.iter().map(String::as_str).collect();
-    let answers = Answers::new(1, [&zone("a.test", &[("ns.a.test", &addresses)])], []);
+    let answers = serving([zone("a.test", &[("ns.a.test", &addresses)])], []);
     let reply = ask(&answers, &query("a.test.", RecordType::NS));
     assert_eq!((reply.answers.len(), reply.additionals.len(), reply.truncation), (1, 0, false));
 }

@@ -4,9 +4,8 @@ use hickory_proto::{
     op::ResponseCode::{NXDomain, NoError, Refused, ServFail},
     rr::{Record, RecordType::*},
 };
-use outrigger_dns::Answers;
 
-use crate::{answers, ask, query, zone};
+use crate::{answers, ask, query, serving, zone};
 
 fn lines(records: &[Record]) -> Vec<String> {
     records.iter().map(|record| format!("{} {} {}", record.name, record.ttl, record.data)).collect()
@@ -22,6 +21,9 @@ fn records_are_answered_with_authority() {
         ("at the apex", "global.test.", A, &["global.test. 7 192.0.2.9"]),
         ("nested zone", "web.inner.sub.global.test.", A, &["web.inner.sub.global.test. 7 192.0.2.5"]),
         ("case is kept", "V4.sHoP.GLOBAL.test.", A, &["V4.sHoP.GLOBAL.test. 7 192.0.2.4"]),
+        ("wildcard", "x.apps.global.test.", A, &["x.apps.global.test. 7 192.0.2.7"]),
+        ("wildcard, deeper", "y.x.apps.global.test.", A, &["y.x.apps.global.test. 7 192.0.2.7"]),
+        ("beside a wildcard", "own.deep.apps.global.test.", A, &["own.deep.apps.global.test. 7 192.0.2.8"]),
         ("glue outranks an app", "ns1.global.test.", A, &["ns1.global.test. 300 192.0.2.53"]),
         ("SOA", "global.test.", SOA, &[GLOBAL_SOA]),
         (
@@ -56,6 +58,10 @@ fn a_denial_carries_the_soa_of_the_innermost_zone() {
         ("below a host", "x.web.global.test.", A, NXDomain, "global.test."),
         ("a dot inside a label", "v4\\.shop.global.test.", A, NXDomain, "global.test."),
         ("a star is no wildcard", "*.global.test.", A, NXDomain, "global.test."),
+        ("a wildcard stops at a name", "x.deep.apps.global.test.", A, NXDomain, "global.test."),
+        ("even one that only has children", "deep.apps.global.test.", A, NoError, "global.test."),
+        ("above a wildcard", "apps.global.test.", A, NoError, "global.test."),
+        ("AAAA of an IPv4 wildcard", "x.apps.global.test.", AAAA, NoError, "global.test."),
         ("in a nested zone", "nope.inner.sub.global.test.", A, NXDomain, "inner.sub.global.test."),
         ("AAAA of an IPv4 name", "v4.shop.global.test.", AAAA, NoError, "global.test."),
         ("HTTPS", "web.global.test.", HTTPS, NoError, "global.test."),
@@ -104,6 +110,6 @@ fn what_we_do_not_know_leaves_nothing_to_cache() {
 #[test]
 fn the_longest_domain_is_served() {
     let domain = format!("{0}.{0}.{0}.{1}", "a".repeat(63), "b".repeat(61));
-    let reply = ask(&Answers::new(1, [&zone(&domain, &[])], []), &query(&format!("{domain}."), SOA));
+    let reply = ask(&serving([zone(&domain, &[])], []), &query(&format!("{domain}."), SOA));
     assert_eq!((reply.response_code, reply.answers.len()), (NoError, 1));
 }

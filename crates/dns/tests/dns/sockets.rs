@@ -1,12 +1,12 @@
 //! The whole server on loopback.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, num::NonZeroU32, time::Duration};
 
 use hickory_proto::{
     op::{Message, ResponseCode},
     rr::RecordType,
 };
-use outrigger_dns::{Authority, Server};
+use outrigger_dns::{Authority, Server, Settings};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpStream, UdpSocket},
@@ -47,7 +47,7 @@ async fn udp_follows_the_authority_without_the_runtime() {
     tokio::task::yield_now().await;
 
     assert_eq!(ask_over_udp(address), ResponseCode::ServFail);
-    authority.serve(Arc::new(answers()));
+    authority.serve(answers().publication().clone());
     assert_eq!(ask_over_udp(address), ResponseCode::NoError);
     authority.withhold();
     assert_eq!(ask_over_udp(address), ResponseCode::ServFail);
@@ -56,7 +56,7 @@ async fn udp_follows_the_authority_without_the_runtime() {
 #[tokio::test]
 async fn tcp_answers_a_pipeline_in_full() {
     let authority = Authority::default();
-    authority.serve(Arc::new(answers()));
+    authority.serve(answers().publication().clone());
     let mut stream = TcpStream::connect(start(&authority)).await.unwrap();
 
     let cases = [("hundred.global.test.", 100), ("nope.global.test.", 0), ("web.global.test.", 2)];
@@ -97,4 +97,32 @@ async fn a_port_is_refused_with_advice_until_its_holders_stop() {
 
     drop(holder);
     Server::bind(address).unwrap();
+}
+
+#[tokio::test]
+async fn a_network_over_its_rate_is_sent_to_tcp_which_is_not_limited() {
+    let authority = Authority::new(&Settings { rate_limit: NonZeroU32::new(5), geoip: None }).unwrap();
+    authority.serve(answers().publication().clone());
+    let address = start(&authority);
+    let question = query("web.global.test.", RecordType::A).to_vec().unwrap();
+    let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+    for _ in 0..100 {
+        socket.send_to(&question, address).await.unwrap();
+    }
+    let mut reply = [0; 512];
+    let mut whole = 0;
+    loop {
+        let length = timeout(DEADLINE, socket.recv(&mut reply)).await.unwrap().unwrap();
+        if Message::from_vec(&reply[..length]).unwrap().truncation {
+            break;
+        }
+        whole += 1;
+    }
+    assert!((5..=10).contains(&whole), "{whole} whole answers, in one second or across two");
+
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    stream.write_all(&[&(question.len() as u16).to_be_bytes(), &question[..]].concat()).await.unwrap();
+    let mut reply = vec![0; timeout(DEADLINE, stream.read_u16()).await.unwrap().unwrap().into()];
+    stream.read_exact(&mut reply).await.unwrap();
+    assert_eq!(Message::from_vec(&reply).unwrap().answers.len(), 2);
 }

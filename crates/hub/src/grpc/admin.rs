@@ -11,8 +11,8 @@ use outrigger_wire::{
 use tonic::{Request, Response, Status};
 
 use super::{
-    Reply, controls, diff, events, identity, invalid, moves, orders, parse, questions, views, views::View,
-    write::scoped_request_id,
+    Reply, controls, diff, dns, events, identity, internal, invalid, moves, orders, parse, questions, views,
+    views::View, write::scoped_request_id,
 };
 use crate::{
     commit::{COMMIT_DEADLINE, command},
@@ -172,7 +172,30 @@ impl AdminService for Admin {
     async fn diff_app(&self, request: Request<DiffAppRequest>) -> Reply<DiffAppResponse> {
         let (view, seal) = (self.view()?, self.0.seal.clone());
         let answer = tokio::task::spawn_blocking(move || diff::diff(view, &seal, request.into_inner())).await;
-        answer.map_err(|error| Status::internal(error.to_string()))?.map(Response::new)
+        answer.map_err(internal)?.map(Response::new)
+    }
+
+    async fn get_dns(&self, request: Request<GetDnsRequest>) -> Reply<GetDnsResponse> {
+        let (hub, view) = (self.0.clone(), self.view()?);
+        let answer = tokio::task::spawn_blocking(move || {
+            dns::describe(&hub, view, request.get_ref().with_publication)
+        });
+        answer.await.map_err(internal)?.map(Response::new)
+    }
+
+    async fn add_dns_replica(&self, request: Request<AddDnsReplicaRequest>) -> Reply<AddDnsReplicaResponse> {
+        dns::add_replica(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn remove_dns_replica(
+        &self,
+        request: Request<RemoveDnsReplicaRequest>,
+    ) -> Reply<RemoveDnsReplicaResponse> {
+        dns::remove_replica(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn excuse_dns(&self, request: Request<ExcuseDnsRequest>) -> Reply<ExcuseDnsResponse> {
+        dns::excuse(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
     }
 
     async fn forget_app(&self, request: Request<ForgetAppRequest>) -> Reply<ForgetAppResponse> {

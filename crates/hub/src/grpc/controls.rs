@@ -139,7 +139,11 @@ pub async fn excuse(
     Ok(ExcuseHubResponse { receipt: Some(hold(hub, write, HoldKind::Excuse(name)).await?) })
 }
 
-async fn give(hub: &Hub, write: Write, control: impl FnOnce(&Fleet) -> Control) -> Result<Receipt, Status> {
+pub async fn give(
+    hub: &Hub,
+    write: Write,
+    control: impl FnOnce(&Fleet) -> Control,
+) -> Result<Receipt, Status> {
     write.commit(hub, |fleet| checked(fleet, control(fleet), &write)).await
 }
 
@@ -148,7 +152,7 @@ fn checked(fleet: &Fleet, control: Control, write: &Write) -> Result<Option<Chan
     Ok(Some(Change::Control { control, reason: write.reason.clone() }))
 }
 
-async fn hold(hub: &Hub, write: Write, kind: HoldKind) -> Result<Receipt, Status> {
+pub async fn hold(hub: &Hub, write: Write, kind: HoldKind) -> Result<Receipt, Status> {
     let receipt = give(hub, write, |_| Control::Hold(kind.clone())).await?;
     Ok(or_standing(hub, receipt, |held| *held == kind))
 }

@@ -4,7 +4,9 @@ mod admin;
 mod agent;
 mod controls;
 mod diff;
+mod dns;
 mod events;
+mod feed;
 mod join;
 mod moves;
 mod orders;
@@ -23,6 +25,7 @@ use outrigger_wire::{
     Caller, FILE_DESCRIPTOR_SET, Identity,
     admin::admin_service_server::AdminServiceServer,
     agent::{agent_service_server::AgentServiceServer, join_service_server::JoinServiceServer},
+    dns::{feed_service_server::FeedServiceServer, pin_service_server::PinServiceServer},
     peer::peer_service_server::PeerServiceServer,
 };
 use tokio::net::TcpListener;
@@ -71,6 +74,11 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
             only(AGENTS),
         ))
         .add_service(InterceptedService::new(peers, only(HUBS)))
+        .add_service(InterceptedService::new(
+            FeedServiceServer::new(feed::Feed::new(hub.clone())),
+            only(REPLICAS),
+        ))
+        .add_service(InterceptedService::new(PinServiceServer::new(feed::Pins(hub.clone())), only(FLEET)))
         .add_service(InterceptedService::new(health_service, only(FLEET)))
         .add_service(InterceptedService::new(reflection().build_v1()?, only(FLEET)))
         .add_service(InterceptedService::new(reflection().build_v1alpha()?, only(FLEET)))
@@ -84,6 +92,7 @@ type Callers = (&'static str, fn(&Identity) -> bool);
 const USERS: Callers = ("users", |identity| matches!(identity, Identity::User(_)));
 const AGENTS: Callers = ("agents", |identity| matches!(identity, Identity::Agent(_)));
 const HUBS: Callers = ("hubs", |identity| matches!(identity, Identity::Hub(_)));
+const REPLICAS: Callers = ("DNS replicas", |identity| matches!(identity, Identity::Replica(_)));
 const FLEET: Callers = ("this fleet", |_| true);
 
 fn only((name, admits): Callers) -> impl Fn(Request<()>) -> Result<Request<()>, Status> + Clone {
@@ -111,6 +120,10 @@ fn optional<Name: std::str::FromStr<Err = InvalidName>>(text: &str) -> Result<Op
 
 fn invalid(error: impl std::fmt::Display) -> Status {
     Status::invalid_argument(format!("{error:#}"))
+}
+
+fn internal(error: impl std::fmt::Display) -> Status {
+    Status::internal(format!("{error:#}"))
 }
 
 impl From<NotBootstrapped> for Status {

@@ -41,6 +41,7 @@ pub fn of_hold(hold: &Hold) -> admin::Order {
         HoldKind::Freeze(None) => ("Freeze", "all apps".to_owned()),
         HoldKind::Rollback { app, .. } => ("Rollback", app.to_string()),
         HoldKind::Excuse(hub) => ("Excuse", format!("hub {hub}")),
+        HoldKind::ExcuseDns(name) => ("Excuse", name.clone()),
     };
     issued(&hold.issued, kind, subject, description)
 }

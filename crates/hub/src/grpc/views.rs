@@ -24,6 +24,7 @@ pub struct View {
     pub agents: Observations,
     /// It has just started or thawed, so `agents` is no evidence.
     pub abstains: bool,
+    pub pins: Arc<outrigger_model::Pins>,
     pub now: Moment,
 }
 
@@ -51,6 +52,7 @@ impl View {
             own_name: hub.identity.name.clone(),
             agents: hearing.agents.clone(),
             abstains: hearing.abstains(now),
+            pins: hub.pins.current(),
             now,
         }
     }
@@ -76,6 +78,7 @@ impl View {
                 })
                 .collect(),
             orders: orders::standing(fleet),
+            pinned_names: self.pins.in_force().map(|(name, _)| name.to_string()).collect(),
             hubs: self.hubs,
         }
     }

@@ -1,44 +1,66 @@
 //! Keeps this hub's DNS answers in step with its applied state, and withholds them when that is known
 //! to be stale, so that resolvers ask another hub.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use outrigger_dns::{Answers, Authority};
-use outrigger_model::Fleet;
-use outrigger_protocol::Freshness;
+use outrigger_dns::Authority;
+use outrigger_protocol::{Freshness, Press};
+use outrigger_wire::{
+    dns::{ExchangePinsRequest, pin_service_client::PinServiceClient},
+    write_pins,
+};
+use tokio::time::{sleep, timeout};
+use tonic::transport::Channel;
 
 use super::TICK;
 use crate::hub::Hub;
 
+const SHARE_EVERY: Duration = Duration::from_secs(2);
+
 pub async fn publish(hub: Arc<Hub>, authority: Authority) {
-    let mut changes = hub.fleet.subscribe();
-    let mut freshness = Freshness::default();
-    let mut served = None;
+    let (mut changes, mut pins) = (hub.fleet.subscribe(), hub.pins.subscribe());
+    let (mut freshness, mut press, mut served) = (Freshness::default(), Press::default(), None);
     loop {
-        let fleet = changes.borrow_and_update().clone();
+        let (fleet, pinned) = (changes.borrow_and_update().clone(), pins.borrow_and_update().clone());
         let now = hub.now();
         let newest = hub.hearing().newest_within_reach(now);
-        let wanted = freshness.epoch_to_serve(&fleet, newest, hub.is_current(), now);
+        let wanted =
+            freshness.epoch_to_serve(&fleet, newest, hub.is_current(), now).map(|epoch| (epoch, pinned));
         if wanted != served {
-            match wanted {
-                Some(_) => authority.serve(Arc::new(answers(&fleet))),
-                None => {
-                    tracing::warn!(
-                        applied = fleet.epoch.index,
-                        newest,
-                        "behind the other hubs; DNS answers SERVFAIL"
-                    );
-                    authority.withhold();
-                }
+            let publication = wanted.as_ref().map(|(_, pinned)| {
+                let publication = press.publish(&fleet);
+                authority.serve(Arc::new(publication.with_pins(pinned)));
+                Arc::new(publication)
+            });
+            if publication.is_none() {
+                tracing::warn!(
+                    applied = fleet.epoch.index,
+                    newest,
+                    "behind the other hubs; DNS answers SERVFAIL"
+                );
+                authority.withhold();
             }
+            hub.served.send_replace(publication);
             served = wanted;
         }
-        // A commit is served at once; the tick only moves the timers.
-        let _ = tokio::time::timeout(TICK, changes.changed()).await;
+        // A commit or a pin is served at once; the tick only moves the timers.
+        tokio::select! {
+            _ = changes.changed() => {}
+            _ = pins.changed() => {}
+            () = sleep(TICK) => {}
+        }
     }
 }
 
-fn answers(fleet: &Fleet) -> Answers {
-    // Serial numbers wrap by design (RFC 1982).
-    Answers::new(fleet.epoch.index as u32, fleet.zones.values(), outrigger_protocol::records(fleet))
+/// Passes pins on to a hub that the operator could not reach. Each hub does the same for this one.
+pub async fn share_pins(hub: Arc<Hub>, channel: Channel) {
+    let mut client = PinServiceClient::new(channel);
+    loop {
+        let pins = write_pins(&hub.pins.current());
+        if !pins.is_empty() {
+            // The relay says when that hub cannot be reached.
+            let _ = timeout(SHARE_EVERY, client.exchange_pins(ExchangePinsRequest { pins })).await;
+        }
+        sleep(SHARE_EVERY).await;
+    }
 }

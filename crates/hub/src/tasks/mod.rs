@@ -3,6 +3,7 @@
 mod dispatch;
 mod dns;
 mod lead;
+mod publishers;
 mod relay;
 
 use std::{sync::Arc, time::Duration};
@@ -16,16 +17,18 @@ use crate::hub::Hub;
 const TICK: Duration = Duration::from_millis(100);
 
 /// Returns only if raft or a task fails.
-pub async fn run(hub: Arc<Hub>, authority: Authority) -> Result<()> {
+pub async fn run(hub: Arc<Hub>, authority: Authority, is_in_kubernetes: bool) -> Result<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(notice_freezes(hub.clone()));
     let group = hub.group.wait().await;
     tasks.spawn(dns::publish(hub.clone(), authority));
+    tasks.spawn(publishers::supervise(hub.clone(), is_in_kubernetes));
     tasks.spawn(dispatch::prepare(hub.clone()));
     tasks.spawn(lead::lead(hub.clone()));
     tasks.spawn(log_events(hub.clone()));
     for (name, channel) in &group.peers {
         tasks.spawn(relay::relay(hub.clone(), name.clone(), channel.clone()));
+        tasks.spawn(dns::share_pins(hub.clone(), channel.clone()));
     }
     tokio::select! {
         cause = group.node.failed() => Err(anyhow!("raft stopped: {cause}")),

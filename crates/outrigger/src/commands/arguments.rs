@@ -1,7 +1,7 @@
 //! Arguments that several commands share. The structs have no doc comments, which clap would show in
 //! place of the command's.
 
-use std::{fmt, time::Duration};
+use std::{fmt, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use anyhow::{Result, anyhow};
 use outrigger_model::{ClusterName, Region};
@@ -65,6 +65,22 @@ impl fmt::Display for Place {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.cluster.iter().try_for_each(|cluster| write!(formatter, "{cluster}"))?;
         self.region.iter().try_for_each(|region| write!(formatter, "region {region}"))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct NameServer {
+    /// A MaxMind database, for the countries and continents in a DNSZone's areas; read at the start
+    #[arg(long, value_name = "FILE")]
+    geoip: Option<PathBuf>,
+    /// The most UDP replies a second to one /24 or /56; beyond it, clients are sent to TCP [default: no limit]
+    #[arg(long, value_name = "N")]
+    dns_rate_limit: Option<NonZeroU32>,
+}
+
+impl From<NameServer> for outrigger_dns::Settings {
+    fn from(NameServer { geoip, dns_rate_limit }: NameServer) -> Self {
+        Self { geoip, rate_limit: dns_rate_limit }
     }
 }
 

@@ -11,7 +11,10 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use super::{arguments::Reason, bootstrap::Bootstrap};
+use super::{
+    arguments::{NameServer, Reason},
+    bootstrap::Bootstrap,
+};
 use crate::{Globals, fleet::Fleet, process::stop_on_signal, text, views};
 
 /// Run and manage the hubs, which decide by raft and answer DNS
@@ -57,6 +60,8 @@ pub struct Run {
     /// For DNS, over UDP and TCP
     #[arg(long, value_name = "IP:PORT", default_value = "0.0.0.0:7453")]
     dns_listen: SocketAddr,
+    #[command(flatten)]
+    dns: NameServer,
     /// Read resources from the Kubernetes API that this hub runs beside, or the one in KUBECONFIG
     #[arg(long, conflicts_with = "source_dir")]
     source_kubernetes: bool,
@@ -103,10 +108,18 @@ impl Command {
 
 impl From<Run> for outrigger_hub::Options {
     fn from(run: Run) -> Self {
-        let Run { identity, data_dir, listen, dns_listen, source_kubernetes, source_dir, snapshot_every } =
-            run;
+        let Run {
+            identity,
+            data_dir,
+            listen,
+            dns_listen,
+            dns,
+            source_kubernetes,
+            source_dir,
+            snapshot_every,
+        } = run;
         let source = source_dir.map(Source::Folder).or(source_kubernetes.then_some(Source::Kubernetes));
-        Self { identity, data_dir, listen, dns_listen, source, snapshot_every }
+        Self { identity, data_dir, listen, dns_listen, dns: dns.into(), source, snapshot_every }
     }
 }
 

@@ -1,12 +1,11 @@
 //! What resolvers are told: `never-empty`, `explicit-deletes`, `static`, and the drain in `make-before-break`.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use outrigger_model::{
-    AppId, Claim, Control, Declaration, Fleet,
+    AppId, Claim, Control, Declaration, Fleet, Record, Route,
     timers::{DETECTION_WINDOW, SILENCE},
 };
-use outrigger_protocol::records;
 use outrigger_state::Change;
 
 use super::fail;
@@ -33,7 +32,6 @@ pub fn check_change(env: &mut Env, change: &Change, before: &Fleet, after: &Flee
         | Change::Control { control: Control::ForgetApp { app: meant, .. }, .. } => meant == id,
         _ => false,
     };
-    let answers = BTreeMap::from_iter(records(after).map(|(hostname, _, addresses)| (hostname, addresses)));
     for (id, old) in before.apps.iter().filter(|(id, app)| app.claim != Claim::Deleted && !asks_to_delete(id))
     {
         let Some(new) = after.apps.get(id).filter(|app| app.claim != Claim::Deleted) else {
@@ -43,9 +41,11 @@ pub fn check_change(env: &mut Env, change: &Change, before: &Fleet, after: &Flee
                 format!("{id} is being deleted, and nobody asked for that"),
             );
         };
-        for hostname in new.spec.routes.iter().map(|route| &route.hostname) {
+        for route @ Route { hostname, .. } in &new.spec.routes {
             let was_answered = old.plan.records.get(hostname).is_some_and(|addresses| !addresses.is_empty());
-            if was_answered && answers.get(hostname).is_none_or(|addresses| addresses.is_empty()) {
+            let is_empty = |(_, addresses): &(f64, BTreeSet<_>)| addresses.is_empty();
+            let choices = Record::of_route(after, new, route).choices(true, &[]);
+            if was_answered && (choices.is_empty() || choices.iter().any(is_empty)) {
                 return fail(env, "never-empty", format!("{hostname} has lost its last address"));
             }
         }

@@ -19,6 +19,7 @@ fn count(env: &mut Env, old: &App, new: &App) {
     let (was, is) = (&old.plan.rollout, &new.plan.rollout);
     let happened = [
         (Count::Rollout, was.last_good().is_some() && was.last_good() != is.last_good()),
+        (Count::ShiftStep, new.plan.shift.is_some() && new.plan.shift != old.plan.shift),
         (Count::Halt, was.halt.is_none() && is.halt.is_some()),
         (
             Count::Rollback,

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use outrigger_model::{
     ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Declaration, Division, Failback, Failover,
     FailoverMode, Fleet, HealthCheck, LabelTest, Origin, Placement, ProbeTiming, Requirement, RevisionId,
-    RolloutPolicy, Route, Sealed,
+    RolloutPolicy, Route, Sealed, ShiftPolicy, TrafficPolicy,
 };
 use outrigger_state::Revision;
 
@@ -139,6 +139,11 @@ fn routes(id: &AppId, app: usize, random: &mut Random) -> Vec<Route> {
         backend: Backend::Service { name: id.name().to_owned(), port: 80 },
         check: HealthCheck::Tcp,
         check_options: Default::default(),
+        traffic: random.pick(&[
+            TrafficPolicy::All,
+            TrafficPolicy::Weighted(Vec::new()),
+            TrafficPolicy::Nearest(Vec::new()),
+        ]),
         ttl: Duration::from_secs(random.pick(&[5, 5, 30])),
     };
     (0..count).map(route).collect()
@@ -150,4 +155,6 @@ fn choose_policy(failover: &mut Failover, random: &mut Random) {
     let (interval, timeout, failures) = random.pick(&[(1000, 1000, 3), (500, 500, 2), (2000, 1000, 4)]);
     let (interval, timeout) = (Duration::from_millis(interval), Duration::from_millis(timeout));
     failover.probe = ProbeTiming { interval, timeout, failures };
+    failover.shift =
+        ShiftPolicy { steps: random.pick(&[Vec::new(), vec![10, 50]]), interval: Duration::from_secs(5) };
 }

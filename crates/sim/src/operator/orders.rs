@@ -49,7 +49,9 @@ pub fn choose_control(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change
             _ if way < 2 => Control::Cancel(hold.issued.id),
             HoldKind::Cordon(place) | HoldKind::Drain { place, .. } => Control::Uncordon(place.clone()),
             HoldKind::Freeze(app) => Control::Unfreeze(app.clone()),
-            HoldKind::Rollback { .. } | HoldKind::Excuse(_) => Control::Cancel(hold.issued.id),
+            HoldKind::Rollback { .. } | HoldKind::Excuse(_) | HoldKind::ExcuseDns(_) => {
+                Control::Cancel(hold.issued.id)
+            }
         },
         (.., 0) => Control::Hold(HoldKind::Cordon(place)),
         (.., 1 | 2) => Control::Hold(HoldKind::Drain { place, sacrificed: Default::default() }),

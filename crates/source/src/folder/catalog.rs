@@ -51,7 +51,10 @@ impl Catalog {
             let draft = Draft::new(key.kind, &resource).map_err(|invalid| invalid.to_string())?;
             let mut held = BTreeMap::new();
             for reference in draft.references() {
-                if let Some(copies) = holders.get(&(namespace.clone(), reference.clone())) {
+                let place = reference.namespace.as_ref().unwrap_or(&namespace).clone();
+                if let Some(copies) =
+                    holders.get(&(place, Reference { namespace: None, ..reference.clone() }))
+                {
                     held.insert(reference.clone(), single(&reference.to_string(), copies)?);
                 }
             }
@@ -91,7 +94,8 @@ fn classify(object: &Value) -> Result<Class, String> {
     let namespace = || {
         if object["metadata"]["namespace"].is_null() { Ok("default".to_owned()) } else { field("namespace") }
     };
-    let holder = |holder| Ok(Class::Holder(namespace()?, Reference { holder, name: field("name")? }));
+    let holder =
+        |holder| Ok(Class::Holder(namespace()?, Reference { holder, namespace: None, name: field("name")? }));
     match (Kind::named(kind), kind) {
         (Some(kind), _) => {
             let namespace = (kind == Kind::GlobalApp).then(namespace).transpose()?;

@@ -124,7 +124,10 @@ impl Cluster {
     }
 
     pub async fn get_holder(&self, key: &Key, reference: &Reference) -> Result<Option<DynamicObject>> {
-        let api = self.api(key.namespace.as_deref(), &holder_resource(reference.holder));
+        let api = self.api(
+            reference.namespace.as_deref().or(key.namespace.as_deref()),
+            &holder_resource(reference.holder),
+        );
         api.get_opt(&reference.name).await.with_context(|| format!("could not read {reference}"))
     }
 

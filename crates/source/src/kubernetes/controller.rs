@@ -143,22 +143,24 @@ impl Controller {
     }
 
     async fn follow_holders(&self, holder: Holder) {
-        if self.kind != Kind::GlobalApp {
+        if !matches!((self.kind, holder), (Kind::GlobalApp, _) | (Kind::DNSZone, Holder::Secret)) {
             return;
         }
         let memories = &self.context.memories;
         let mut events = self.context.cluster.watch(holder_resource(holder));
         while let Some(event) = events.next().await {
-            let apps = match event {
+            let mut concerned = match event {
                 Event::Apply(changed) | Event::Delete(changed) => memories.referring(|key, reference| {
                     reference.holder == holder
-                        && key.namespace == changed.metadata.namespace
+                        && reference.namespace.as_ref().or(key.namespace.as_ref())
+                            == changed.metadata.namespace.as_ref()
                         && changed.metadata.name.as_ref() == Some(&reference.name)
                 }),
                 Event::InitDone => memories.referring(|_, reference| reference.holder == holder),
                 Event::Init | Event::InitApply(_) => continue,
             };
-            self.wake(apps).await;
+            concerned.retain(|key| key.kind == self.kind);
+            self.wake(concerned).await;
         }
     }
 

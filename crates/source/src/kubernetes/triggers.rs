@@ -27,10 +27,12 @@ fn has_changed(old: &Fleet, new: &Fleet, key: &Key) -> bool {
         Kind::ClusterMember => key.name.parse().is_ok_and(|name| {
             old.members.get(&name) != new.members.get(&name) || old.link(&name) != new.link(&name)
         }),
-        Kind::DNSZone => old.zones != new.zones,
-        Kind::GlobalApp => {
-            old.zones != new.zones || key.app(old).map(Arc::as_ptr) != key.app(new).map(Arc::as_ptr)
+        _ if old.zones != new.zones || old.publisher_problems != new.publisher_problems => true,
+        // Its condition names the routes whose policy its publishers cannot express.
+        Kind::DNSZone => {
+            key.name.parse().is_ok_and(|name| old.zone_conditions(&name) != new.zone_conditions(&name))
         }
+        Kind::GlobalApp => key.app(old).map(Arc::as_ptr) != key.app(new).map(Arc::as_ptr),
     }
 }
 

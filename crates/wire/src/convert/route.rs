@@ -69,7 +69,14 @@ pub fn read_route(message: agent::Route) -> Known<Route> {
     };
     let ttl = message.ttl.ok_or(InvalidMessage::Missing("a route's TTL"))?;
     let ttl = ttl.try_into().map_err(|_| InvalidMessage::Invalid("a route's TTL"))?;
-    Ok(Some(Route { hostname: message.hostname.parse()?, backend, check, check_options, ttl }))
+    Ok(Some(Route {
+        hostname: message.hostname.parse()?,
+        backend,
+        check,
+        check_options,
+        ttl,
+        traffic: Default::default(),
+    }))
 }
 
 pub fn read_check(message: agent::Check) -> Known<Check> {

@@ -54,7 +54,7 @@ pub struct World {
     pub downtime: Duration,
     back_at: BTreeMap<ClusterName, Moment>,
     faults: BTreeMap<ClusterName, Faults>,
-    observations: Observations,
+    pub observations: Observations,
     timers: Timers,
     now: Moment,
 }
@@ -97,6 +97,7 @@ pub fn spec() -> AppSpec {
         backend: Backend::Service { name: "web".into(), port: 80 },
         check: HealthCheck::Tcp,
         check_options: CheckOptions::default(),
+        traffic: TrafficPolicy::All,
         ttl: timers::TTL,
     };
     let placement = Placement { prefer: vec![name("eu-1"), name("us-1")], ..Placement::default() };
@@ -106,10 +107,7 @@ pub fn spec() -> AppSpec {
 impl World {
     pub fn empty() -> Self {
         let mut fleet = Fleet { source: Some(SourceId("test".into())), ..Fleet::default() };
-        fleet.zones.insert(
-            "global".parse().unwrap(),
-            Zone { domain: "global.test".parse().unwrap(), name_servers: vec![] },
-        );
+        fleet.zones.insert("global".parse().unwrap(), Zone::new("global.test".parse().unwrap()));
         for (node_id, cluster) in (1..).zip(CLUSTERS) {
             let region: Region = cluster[..2].parse().unwrap();
             fleet.hubs.insert(

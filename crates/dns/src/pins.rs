@@ -1,0 +1,59 @@
+//! One server's pins, kept on its own disk.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Result;
+use outrigger_model::{Pins, listed};
+use tokio::sync::{Mutex, watch};
+
+use crate::stored;
+
+pub struct PinBoard {
+    path: PathBuf,
+    pins: watch::Sender<Arc<Pins>>,
+    /// What is on the disk.
+    saved: Mutex<Arc<Pins>>,
+}
+
+impl PinBoard {
+    pub fn open(data_dir: &Path) -> Result<Self> {
+        let path = data_dir.join("pins.json");
+        let pins: Arc<Pins> = stored::load(&path)?.unwrap_or_default();
+        Ok(Self { path, pins: watch::Sender::new(pins.clone()), saved: Mutex::new(pins) })
+    }
+
+    pub fn current(&self) -> Arc<Pins> {
+        self.pins.borrow().clone()
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Arc<Pins>> {
+        self.pins.subscribe()
+    }
+
+    /// They take effect even if they cannot be saved: a full disk is just when they may be needed.
+    pub async fn merge(&self, offered: Pins) -> Result<()> {
+        let mut saved = self.saved.lock().await;
+        let before = self.current();
+        let pins = Arc::new(before.merged(offered));
+        for (name, pin) in pins.0.iter().filter(|(name, pin)| before.0.get(name) != Some(pin)) {
+            let what = if pin.addresses.is_empty() {
+                "unpinned".to_owned()
+            } else {
+                format!("pinned to {}", listed(&pin.addresses))
+            };
+            tracing::warn!(actor = ?pin.actor, reason = ?pin.reason, "{name} is {what}");
+        }
+        if pins != before {
+            self.pins.send_replace(pins.clone());
+        }
+        if pins != *saved {
+            let (path, content) = (self.path.clone(), pins.clone());
+            tokio::task::spawn_blocking(move || stored::save(&path, &content)).await??;
+            *saved = pins;
+        }
+        Ok(())
+    }
+}

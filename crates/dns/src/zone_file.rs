@@ -1,0 +1,50 @@
+//! A zone in the master file format (RFC 1035), which has no traffic policies.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use outrigger_model::{Policy, Publication, Record, Zone};
+
+use crate::{
+    host::ttl_of,
+    zone::{self, NAME_SERVER_TTL, NEGATIVE_TTL, SOA_TIMERS},
+};
+
+pub fn zone_file(publication: &Publication, zone: &Zone) -> String {
+    let (domain, servers) = (&zone.domain, zone::name_servers(zone));
+    let (primary, contact) = (servers.first().unwrap_or(domain), zone::under(domain, "hostmaster"));
+    let (serial, timers) =
+        (publication.epoch.index as u32, SOA_TIMERS.map(|timer| timer.to_string()).join(" "));
+    let mut lines = vec![
+        format!("; {domain} at epoch {}", publication.epoch),
+        format!("{domain}. {NEGATIVE_TTL} IN SOA {primary}. {contact}. {serial} {timers}"),
+    ];
+    lines.extend(servers.iter().map(|server| format!("{domain}. {NAME_SERVER_TTL} IN NS {server}.")));
+
+    let mut records = BTreeMap::from_iter(
+        publication.records_in(domain).map(|record| (record.hostname.clone(), record.clone())),
+    );
+    for server in publication
+        .zones
+        .iter()
+        .flat_map(zone::name_servers)
+        .filter(|name| publication.zone_of(name) == Some(zone))
+    {
+        let (ttl, addresses) =
+            (Duration::from_secs(NAME_SERVER_TTL.into()), zone::addresses_of(publication, &server));
+        records.insert(server.clone(), Record::plain(server, ttl, addresses));
+    }
+    for (name, record) in records {
+        if record.targets.is_empty() {
+            let remedy =
+                if servers.contains(&name) { "; list it in the DNSZone's nameServers" } else { " yet" };
+            lines.push(format!("; {name} has no address{remedy}"));
+        } else if record.policy != Policy::All || record.shifted_percent > 0 {
+            lines.push(format!("; {name} has a traffic policy, which chooses among these"));
+        }
+        for address in record.addresses() {
+            let kind = if address.is_ipv4() { "A" } else { "AAAA" };
+            lines.push(format!("{name}. {} IN {kind} {address}", ttl_of(&record)));
+        }
+    }
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,80 @@
+//! The admin calls about DNS replicas and publishers.
+
+use outrigger_model::{Control, HoldKind, PublisherTarget, Replica};
+use outrigger_protocol::Press;
+use outrigger_wire::{Identity, admin::*, check_address};
+use tonic::Status;
+
+use super::{
+    controls::{give, hold},
+    internal, invalid, parse,
+    views::View,
+    write::Write,
+};
+use crate::hub::Hub;
+
+pub fn describe(hub: &Hub, view: View, with_publication: bool) -> Result<GetDnsResponse, Status> {
+    let fleet = &view.fleet;
+    let follower = |name: String, kind: &str, address: &str| DnsFollower {
+        kind: kind.to_owned(),
+        address: address.to_owned(),
+        confirmed_index: view.agents.dns_confirmed.get(&name).copied().unwrap_or(0),
+        problem: fleet.publisher_problems.get(&name).cloned().unwrap_or_default(),
+        name,
+    };
+    let replicas =
+        fleet.replicas.iter().map(|(name, replica)| follower(name.to_string(), "Replica", &replica.address));
+    let publishers = fleet.zones.iter().flat_map(|(name, zone)| {
+        zone.publishers.iter().map(|one| match &one.target {
+            PublisherTarget::Rfc2136 { server, .. } => follower(one.id(name), "RFC2136", server),
+            PublisherTarget::Endpoints { .. } => follower(one.id(name), "DNSEndpoint", ""),
+        })
+    });
+    let pack = || outrigger_wire::pack(&Press::default().publish(fleet).with_pins(&hub.pins.current()));
+    Ok(GetDnsResponse {
+        hub: view.own_name.to_string(),
+        current: view.is_current,
+        applied_index: fleet.epoch.index,
+        followers: replicas.chain(publishers).collect(),
+        publication: with_publication.then(pack).transpose().map_err(internal)?.unwrap_or_default().0,
+        has_geoip: hub.has_geoip,
+        incarnation: fleet.epoch.incarnation,
+    })
+}
+
+pub async fn add_replica(
+    hub: &Hub,
+    user: Identity,
+    request: AddDnsReplicaRequest,
+) -> Result<AddDnsReplicaResponse, Status> {
+    let AddDnsReplicaRequest { request_id, name, address, csr_pem, reason } = request;
+    check_address(&address).map_err(invalid)?;
+    // The certificate leaves this hub only once the replica is on record.
+    let signed = hub.authority.sign_request(&csr_pem, &Identity::Replica(parse(&name)?)).map_err(invalid)?;
+    let control = Control::SetReplica(
+        parse(&name)?,
+        Some(Replica { address, key_fingerprint: signed.key_fingerprint }),
+    );
+    let receipt = give(hub, Write::new(user, request_id, reason)?, |_| control).await?;
+    Ok(AddDnsReplicaResponse { receipt: Some(receipt), certificate_pem: signed.certificate_pem })
+}
+
+pub async fn remove_replica(
+    hub: &Hub,
+    user: Identity,
+    request: RemoveDnsReplicaRequest,
+) -> Result<RemoveDnsReplicaResponse, Status> {
+    let (write, name) = (Write::new(user, request.request_id, request.reason)?, parse(&request.name)?);
+    Ok(RemoveDnsReplicaResponse {
+        receipt: Some(give(hub, write, |_| Control::SetReplica(name, None)).await?),
+    })
+}
+
+pub async fn excuse(
+    hub: &Hub,
+    user: Identity,
+    request: ExcuseDnsRequest,
+) -> Result<ExcuseDnsResponse, Status> {
+    let write = Write::new(user, request.request_id, request.reason)?;
+    Ok(ExcuseDnsResponse { receipt: Some(hold(hub, write, HoldKind::ExcuseDns(request.name)).await?) })
+}

@@ -1,0 +1,104 @@
+//! Serves the DNS replicas their records, and takes pins.
+
+use std::{sync::Arc, time::Duration};
+
+use outrigger_model::{Epoch, Publication};
+use outrigger_wire::{
+    Caller, Identity,
+    dns::{
+        ExchangePinsRequest, ExchangePinsResponse, FollowRequest, FollowResponse,
+        feed_service_server::FeedService, pin_service_server::PinService,
+    },
+    offered_pins, write_pins,
+};
+use tokio::{sync::Mutex, time::timeout};
+use tonic::{Request, Response, Status};
+
+use super::{Reply, internal};
+use crate::hub::Hub;
+
+/// The longest that a call waits for news.
+const WAIT: Duration = Duration::from_secs(2);
+
+/// The bytes and the digest.
+type Packed = Arc<(Vec<u8>, Vec<u8>)>;
+
+pub struct Feed {
+    hub: Arc<Hub>,
+    /// Packed once for all replicas, and again only when a record has changed.
+    last: Mutex<Option<(Arc<Publication>, Packed)>>,
+}
+
+impl Feed {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self { hub, last: Mutex::default() }
+    }
+
+    async fn pack(&self, publication: Arc<Publication>) -> Result<Packed, Status> {
+        let mut last = self.last.lock().await;
+        let is_same =
+            |old: &Publication| (&old.zones, &old.records) == (&publication.zones, &publication.records);
+        if let Some((_, packed)) = last.as_ref().filter(|(old, _)| is_same(old)) {
+            return Ok(packed.clone());
+        }
+        let copy = publication.clone();
+        let packed =
+            tokio::task::spawn_blocking(move || outrigger_wire::pack(&copy)).await.map_err(internal)?;
+        Ok(last.insert((publication, Arc::new(packed.map_err(internal)?))).1.clone())
+    }
+
+    fn admit<T>(&self, request: &Request<T>) -> Result<String, Status> {
+        let (fleet, caller) = (self.hub.view(), request.extensions().get::<Caller>());
+        match caller {
+            Some(Caller { identity: Some(Identity::Replica(name)), key_fingerprint: Some(key) })
+                if fleet.replicas.get(name).is_some_and(|replica| replica.key_fingerprint == *key) =>
+            {
+                Ok(name.to_string())
+            }
+            _ => Err(Status::permission_denied(
+                "this replica was removed or replaced; run `outrigger dns add` again",
+            )),
+        }
+    }
+}
+
+#[tonic::async_trait]
+impl FeedService for Feed {
+    async fn follow(&self, request: Request<FollowRequest>) -> Reply<FollowResponse> {
+        self.hub.group()?;
+        let name = self.admit(&request)?;
+        let FollowRequest { applied, digest: held } = request.into_inner();
+        let applied = applied.map(Epoch::from).unwrap_or_default();
+        self.hub.confirm(&name, applied);
+
+        let (mut served, mut pins) = (self.hub.served.subscribe(), self.hub.pins.subscribe());
+        let news = async {
+            tokio::select! {
+                _ = async { served.wait_for(|served| served.as_ref().is_some_and(|it| it.epoch > applied)).await.is_ok() } => {}
+                _ = pins.changed() => {}
+            }
+        };
+        let _ = timeout(WAIT, news).await;
+        let publication = self.hub.served.borrow().clone();
+        let publication =
+            publication.ok_or_else(|| Status::unavailable("this hub is empty, or behind the others"))?;
+        let epoch = publication.epoch;
+        let (bytes, digest) = &*self.pack(publication).await?;
+        Ok(Response::new(FollowResponse {
+            epoch: Some(epoch.into()),
+            publication: if *digest == held || epoch <= applied { Vec::new() } else { bytes.clone() },
+            digest: digest.clone(),
+            pins: write_pins(&self.hub.pins.current()),
+        }))
+    }
+}
+
+pub struct Pins(pub Arc<Hub>);
+
+#[tonic::async_trait]
+impl PinService for Pins {
+    async fn exchange_pins(&self, request: Request<ExchangePinsRequest>) -> Reply<ExchangePinsResponse> {
+        self.0.pins.merge(offered_pins(request)?).await.map_err(internal)?;
+        Ok(Response::new(ExchangePinsResponse { pins: write_pins(&self.0.pins.current()) }))
+    }
+}

@@ -1,0 +1,53 @@
+use outrigger_model::*;
+
+use crate::world::*;
+
+fn put_zone(world: &mut World, edit: impl FnOnce(&mut Zone)) {
+    let mut zone = Zone::new("global.test".parse().unwrap());
+    edit(&mut zone);
+    world.declare(Declaration::PutZone { name: "global".parse().unwrap(), zone });
+}
+
+fn with_publisher() -> World {
+    let mut world = World::serving(|_| {});
+    let target = PublisherTarget::Endpoints { namespace: "dns".into(), confirm_at: Vec::new() };
+    put_zone(&mut world, |zone| zone.publishers.push(Publisher { name: "cloud".into(), target }));
+    world
+}
+
+#[test]
+fn a_silent_publisher_delays_no_failover() {
+    let mut world = with_publisher();
+    world.kill("eu-1");
+    world.run(3);
+    assert_eq!(world.dns(), ["us-1"]);
+}
+
+#[test]
+fn an_old_site_stays_until_the_publisher_confirms_or_is_excused() {
+    for is_excused in [false, true] {
+        let mut world = with_publisher();
+        world.drain("eu-1").unwrap();
+        world.run(300);
+        assert_eq!((world.dns(), world.answers(&name("eu-1"))), (vec!["us-1"], true));
+        if is_excused {
+            world.control(Control::Hold(HoldKind::ExcuseDns("global/cloud".into()))).unwrap();
+        } else {
+            world.observations.dns_confirmed.insert("global/cloud".into(), world.fleet.epoch.index);
+        }
+        world.run(10);
+        assert!(world.answers(&name("eu-1")), "the TTL and the drain time count from then");
+        world.run(10);
+        assert!(!world.answers(&name("eu-1")), "{}", world.sites());
+    }
+}
+
+#[test]
+fn a_policy_that_a_publisher_cannot_express_is_reported() {
+    let mut world = with_publisher();
+    assert!(world.condition(PUBLISHED).status);
+    world.put(1, |spec| spec.routes[0].traffic = TrafficPolicy::Nearest(Vec::new()));
+    let condition = world.condition(PUBLISHED);
+    assert_eq!((condition.status, condition.reason), (false, "PolicyNotExpressed"));
+    assert!(condition.message.starts_with("web.global.test"));
+}

@@ -1,0 +1,130 @@
+//! One DNSEndpoint for each name, in this hub's own cluster, for external-dns to read.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, stream};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+};
+use outrigger_model::{Hostname, Publication, Record};
+use serde_json::{Value, json};
+
+const PUBLISHER_LABEL: &str = "outrigger.dev/publisher";
+/// "false" while this hub may be out of date, so that its external-dns does not undo another's writes.
+const CURRENT_LABEL: &str = "outrigger.dev/current";
+/// The incarnation and the domain. What another wrote is never deleted.
+const AUTHOR_ANNOTATION: &str = "outrigger.dev/author";
+const PATIENCE: Duration = Duration::from_secs(10);
+const AT_ONCE: usize = 16;
+
+pub struct Endpoints {
+    api: Api<DynamicObject>,
+    publisher: String,
+    domain: Hostname,
+    /// The objects as they were listed, with our changes since.
+    present: Option<BTreeMap<String, Value>>,
+}
+
+/// All that we write of an object.
+fn body(name: &str, publisher: &str, is_current: bool, author: &str, spec: &Value) -> Value {
+    let labels = json!({PUBLISHER_LABEL: publisher, CURRENT_LABEL: is_current.to_string()});
+    let metadata = json!({"name": name, "labels": labels, "annotations": {AUTHOR_ANNOTATION: author}});
+    json!({"apiVersion": "externaldns.k8s.io/v1alpha1", "kind": "DNSEndpoint", "metadata": metadata, "spec": spec})
+}
+
+fn spec(record: &Record) -> Value {
+    let addresses = record.addresses();
+    let endpoints = [("A", true), ("AAAA", false)].into_iter().filter_map(|(kind, is_v4)| {
+        let targets = Vec::from_iter(addresses.iter().filter(|address| address.is_ipv4() == is_v4));
+        let ttl = record.ttl.as_secs();
+        (!targets.is_empty()).then(
+            || json!({"dnsName": record.hostname, "recordType": kind, "recordTTL": ttl, "targets": targets}),
+        )
+    });
+    json!({"endpoints": Vec::from_iter(endpoints)})
+}
+
+async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match tokio::time::timeout(PATIENCE, call).await {
+        Ok(Err(kube::Error::Api(status))) if status.code == 404 => {
+            bail!("its namespace, or external-dns's CRD, is missing")
+        }
+        Ok(Err(kube::Error::Api(status))) => bail!("{}", status.message),
+        Ok(Ok(value)) => Ok(value),
+        _ => bail!("the API server does not answer"),
+    }
+}
+
+impl Endpoints {
+    pub async fn connect(namespace: &str, publisher: &str, domain: &Hostname) -> Result<Self> {
+        let client = Client::try_default()
+            .await
+            .context("this hub has no Kubernetes credentials; set the chart's hub.source")?;
+        let kind =
+            ApiResource::from_gvk(&GroupVersionKind::gvk("externaldns.k8s.io", "v1alpha1", "DNSEndpoint"));
+        let api = Api::namespaced_with(client, namespace, &kind);
+        Ok(Self { api, publisher: publisher.to_owned(), domain: domain.clone(), present: None })
+    }
+
+    /// With no publication, only marks what is there as out of date.
+    pub async fn write(&mut self, publication: Option<&Publication>) -> Result<()> {
+        self.try_write(publication).await.context("cannot write DNSEndpoints")
+    }
+
+    async fn try_write(&mut self, publication: Option<&Publication>) -> Result<()> {
+        let present = match self.present.take() {
+            Some(present) => present,
+            None => self.list().await?,
+        };
+        let wanted = self.wanted(&present, publication);
+        let params = &PatchParams::apply("outrigger").force();
+        let mut writes = Vec::new();
+        for name in wanted.keys().chain(present.keys().filter(|name| !wanted.contains_key(*name))) {
+            let (api, body) = (&self.api, wanted.get(name));
+            writes.extend((body != present.get(name)).then_some(async move {
+                match body {
+                    Some(body) => request(api.patch(name, params, &Patch::Apply(body))).await.map(drop),
+                    None => request(api.delete(name, &DeleteParams::default())).await.map(drop),
+                }
+            }));
+        }
+        // One that is refused must not keep the others from being written.
+        let outcomes: Vec<_> = stream::iter(writes).buffered(AT_ONCE).collect().await;
+        outcomes.into_iter().collect::<Result<()>>()?;
+        self.present = Some(wanted);
+        Ok(())
+    }
+
+    async fn list(&self) -> Result<BTreeMap<String, Value>> {
+        let ours = ListParams::default().labels(&format!("{PUBLISHER_LABEL}={}", self.publisher));
+        let objects = request(self.api.list(&ours)).await?.items.into_iter().filter_map(|object| {
+            let (name, author) = (object.name_any(), object.annotations().get(AUTHOR_ANNOTATION)?);
+            let is_current = object.labels().get(CURRENT_LABEL).is_some_and(|value| value == "true");
+            let body = body(&name, &self.publisher, is_current, author, &object.data["spec"]);
+            author.ends_with(&format!(" {}", self.domain)).then_some((name, body))
+        });
+        Ok(objects.collect())
+    }
+
+    fn wanted(
+        &self,
+        present: &BTreeMap<String, Value>,
+        publication: Option<&Publication>,
+    ) -> BTreeMap<String, Value> {
+        let mut wanted = present.clone();
+        wanted.values_mut().for_each(|body| body["metadata"]["labels"][CURRENT_LABEL] = json!("false"));
+        let Some(publication) = publication else { return wanted };
+        let author = format!("{} {}", publication.epoch.incarnation, self.domain);
+        wanted.retain(|_, body| body["metadata"]["annotations"][AUTHOR_ANNOTATION] != author);
+        for record in publication.records_in(&self.domain).filter(|record| !record.targets.is_empty()) {
+            let name = match record.hostname.under_wildcard() {
+                Some(rest) => format!("{}-wildcard.{rest}", self.publisher),
+                None => format!("{}.{}", self.publisher, record.hostname),
+            };
+            wanted.insert(name.clone(), body(&name, &self.publisher, true, &author, &spec(record)));
+        }
+        wanted
+    }
+}

@@ -1,0 +1,44 @@
+//! The DNS replicas, and how the publishers are doing.
+
+use outrigger_model::{EventKind, Fleet, Note, Replica, ReplicaName};
+
+pub fn set_replica(
+    fleet: &mut Fleet,
+    name: ReplicaName,
+    replica: Option<Replica>,
+) -> Option<(EventKind, String)> {
+    match replica {
+        _ if fleet.replicas.get(&name) == replica.as_ref() => None,
+        None => fleet
+            .replicas
+            .remove(&name)
+            .map(|_| (EventKind::ReplicaRemoved, format!("removed the DNS replica {name}"))),
+        Some(replica) => {
+            let message = format!("added the DNS replica {name} at {}", replica.address);
+            fleet.replicas.insert(name, replica);
+            Some((EventKind::ReplicaAdded, message))
+        }
+    }
+}
+
+pub fn set_problem(fleet: &mut Fleet, id: String, problem: Option<String>) -> Vec<Note> {
+    let has_it = |name, zone: &outrigger_model::Zone| zone.publishers.iter().any(|one| one.id(name) == id);
+    let zone = fleet.zones.iter().find(|(name, zone)| has_it(name, zone)).map(|(name, _)| name.clone());
+    let Some(zone) = zone.filter(|_| fleet.publisher_problems.get(&id) != problem.as_ref()) else {
+        return Vec::new();
+    };
+    let note = match &problem {
+        Some(problem) => Note::new(EventKind::PublisherFailing, format!("publisher {id}: {problem}")),
+        None => Note::new(EventKind::PublisherWorking, format!("publisher {id} is up to date")),
+    };
+    fleet.publisher_problems.remove(&id);
+    fleet.publisher_problems.extend(problem.map(|problem| (id, problem)));
+    vec![note.zone(&zone)]
+}
+
+/// After a zone has changed.
+pub fn drop_unused_problems(fleet: &mut Fleet) {
+    let ids = fleet.zones.iter().flat_map(|(name, zone)| zone.publishers.iter().map(|one| one.id(name)));
+    let ids = Vec::from_iter(ids);
+    fleet.publisher_problems.retain(|id, _| ids.contains(id));
+}

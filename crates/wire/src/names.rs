@@ -1,0 +1,75 @@
+//! Publications and pins, as they travel between name servers and to the CLI.
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use aws_lc_rs::digest::{SHA256, digest};
+use flate2::{Compression, read::GzDecoder, read::GzEncoder};
+use outrigger_model::{MAX_PINS, Pin, Pins, Publication};
+use tonic::{Request, Status};
+
+use crate::{Caller, Identity, dns};
+
+/// Unpacked. It holds about a million names.
+pub const MAX_PUBLICATION_BYTES: usize = 256 << 20;
+const MAX_ADDRESSES: usize = 64;
+const MAX_TEXT_BYTES: usize = 512;
+
+/// Its bytes, and a digest of all but its epoch.
+pub fn pack(publication: &Publication) -> Result<(Vec<u8>, Vec<u8>)> {
+    let json = serde_json::to_vec(&(&publication.zones, &publication.records))?;
+    let mut bytes = Vec::new();
+    GzEncoder::new(&json[..], Compression::fast()).read_to_end(&mut bytes)?;
+    Ok((bytes, digest(&SHA256, &json).as_ref().to_vec()))
+}
+
+pub fn unpack(bytes: &[u8], epoch: outrigger_model::Epoch) -> Result<Publication> {
+    let mut json = Vec::new();
+    GzDecoder::new(bytes).take(MAX_PUBLICATION_BYTES as u64).read_to_end(&mut json)?;
+    let (zones, records) =
+        serde_json::from_slice(&json).context("cannot read the hub's records; is it a newer release?")?;
+    Ok(Publication { epoch, zones, records })
+}
+
+pub fn write_pins(pins: &Pins) -> Vec<dns::Pin> {
+    let messages = pins.0.iter().map(|(hostname, pin)| dns::Pin {
+        hostname: hostname.to_string(),
+        stamp: pin.stamp,
+        addresses: pin.addresses.iter().map(ToString::to_string).collect(),
+        actor: pin.actor.clone(),
+        reason: pin.reason.clone(),
+    });
+    messages.collect()
+}
+
+pub fn read_pins(messages: Vec<dns::Pin>) -> Result<Pins> {
+    ensure!(messages.len() <= MAX_PINS, "there are over {MAX_PINS} pins");
+    let pins = messages.into_iter().map(|dns::Pin { hostname, stamp, addresses, actor, reason }| {
+        let is_line = |text: &String| text.len() <= MAX_TEXT_BYTES && !text.contains(char::is_control);
+        ensure!(
+            is_line(&actor) && is_line(&reason),
+            "the reason must be one line of up to {MAX_TEXT_BYTES} bytes"
+        );
+        ensure!(addresses.len() <= MAX_ADDRESSES, "a pin may have {MAX_ADDRESSES} addresses");
+        let addresses = addresses.iter().map(|address| address.parse()).collect::<Result<_, _>>()?;
+        Ok((hostname.parse()?, Pin { stamp, addresses, actor, reason }))
+    });
+    pins.collect::<Result<_>>().map(Pins)
+}
+
+/// Only a user may pin a name, under their own name, and only a hub may pass that on.
+pub fn offered_pins(request: Request<dns::ExchangePinsRequest>) -> Result<Pins, Status> {
+    let caller = request.extensions().get::<Caller>().and_then(|caller| caller.identity.clone());
+    let read = || {
+        read_pins(request.into_inner().pins).map_err(|error| Status::invalid_argument(format!("{error:#}")))
+    };
+    match caller {
+        Some(Identity::Hub(_)) => read(),
+        Some(user @ Identity::User(_)) => {
+            let mut pins = read()?;
+            pins.0.values_mut().for_each(|pin| pin.actor = user.to_string());
+            Ok(pins)
+        }
+        _ => Err(Status::permission_denied("this call needs a user's certificate")),
+    }
+}

@@ -1,0 +1,93 @@
+{{/* A hub or a DNS replica. Takes (dict "root" $ "component" COMPONENT "values" VALUES "port" GRPC-PORT "args" ARGS). */}}
+{{- define "outrigger.server" -}}
+{{- $who := list .root .component -}}
+{{- $settings := .root.Values.nameServer | default dict -}}
+{{- $geoip := $settings.geoip | default dict -}}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: outrigger-{{ .component }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $who | nindent 4 }}
+spec:
+  # One identity is one server. The others belong in other regions.
+  replicas: 1
+  serviceName: outrigger-{{ .component }}
+  # Lets an upgrade replace a pod that never became ready.
+  podManagementPolicy: Parallel
+  persistentVolumeClaimRetentionPolicy:
+    whenDeleted: Retain
+    whenScaled: Retain
+  selector:
+    matchLabels: {{- include "outrigger.selector" $who | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "outrigger.labels" $who | nindent 8 }}
+    spec:
+      {{- include "outrigger.pod" $who | nindent 6 }}
+      automountServiceAccountToken: {{ .values.source | default false }}
+      containers:
+        - name: {{ .component }}
+          {{- include "outrigger.container" $who | nindent 10 }}
+          args:
+            {{- toYaml .args | nindent 12 }}
+            - --identity=/etc/outrigger/identity.yaml
+            - --data-dir=/var/lib/outrigger
+            - --dns-listen=0.0.0.0:7453
+            {{- with $settings.rateLimit }}
+            - --dns-rate-limit={{ int . }}
+            {{- end }}
+            {{- if $geoip.volume }}
+            - {{ printf "--geoip=/var/lib/geoip/%s" $geoip.file | quote }}
+            {{- end }}
+            {{- if .values.source }}
+            - --source-kubernetes
+            {{- end }}
+          env:
+            - name: RUST_LOG
+              value: {{ .root.Values.logLevel | quote }}
+          ports:
+            - {name: grpc, containerPort: {{ .port }}, protocol: TCP}
+            - {name: dns-udp, containerPort: 7453, protocol: UDP}
+            - {name: dns-tcp, containerPort: 7453, protocol: TCP}
+          # Ready means listening. It cannot mean quorum, which comes only after every hub is installed.
+          readinessProbe:
+            tcpSocket:
+              port: grpc
+            periodSeconds: 2
+          volumeMounts:
+            - name: identity
+              mountPath: /etc/outrigger
+              readOnly: true
+            - name: data
+              mountPath: /var/lib/outrigger
+            {{- if $geoip.volume }}
+            - name: geoip
+              mountPath: /var/lib/geoip
+              readOnly: true
+            {{- end }}
+      volumes:
+        {{- with $geoip.volume }}
+        - name: geoip
+          {{- toYaml . | nindent 10 }}
+        {{- end }}
+        - name: identity
+          secret:
+            secretName: {{ .values.identitySecret | quote }}
+            defaultMode: 288 # 0440
+            items:
+              - {key: identity.yaml, path: identity.yaml}
+  volumeClaimTemplates:
+    - apiVersion: v1
+      kind: PersistentVolumeClaim
+      metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .values.persistence.storageClass }}
+        storageClassName: {{ . | quote }}
+        {{- end }}
+        resources:
+          requests:
+            storage: {{ .values.persistence.size | quote }}
+{{- end }}

@@ -1,0 +1,8 @@
+//! Outrigger with BIND, Knot and Unbound, all on loopback: `cargo xtask dns`.
+
+#[allow(dead_code, unused_imports, reason = "the loopback tests use the rest")]
+#[path = "../loopback/harness/mod.rs"]
+mod harness;
+mod programs;
+mod resolving;
+mod updating;
