@@ -43,11 +43,13 @@ async fn a_replica_follows_a_failover_and_restarts_with_every_hub_gone() {
     let pinned = [IpAddr::from([192, 0, 2, 7])];
     await_answer(edge, &app.hostname, &pinned).await;
 
-    // The hubs missed the pin, and learn it from the replica.
+    // A replica cannot redirect the hubs' answers, so they differ until someone acts.
     REGIONS.into_iter().for_each(|hub| fleet.start_hub(hub, ""));
-    for hub in REGIONS {
-        await_answer(fleet.dns(hub), &app.hostname, &pinned).await;
-    }
+    fleet.await_served(&REGIONS, &app, US).await;
+    let report = fleet.cli(&check).await.stdout;
+    assert!(report.contains("web.global.test is [192.0.2.7] and should be [127.0.0.12]"), "{report}");
+    fleet.cli("dns unpin web.global.test").await.ok();
+    await_answer(edge, &app.hostname, &[US.ip]).await;
 }
 
 #[tokio::test]
@@ -81,7 +83,7 @@ async fn each_route_follows_its_policy_and_a_failure_overrides_it() {
     fleet.declare_zone(json!({"areas": [{"cidrs": ["127.0.0.0/8"], "regions": ["us", "ap"]}]}));
     let mut app = App::new("web", 0);
     app.resource["spec"]["placement"]["active"] = json!(3);
-    let weights = json!([{"cluster": "eu-1", "weight": 80}, {"region": "us", "weight": 20}, {"cluster": "ap-1", "weight": 0}]);
+    let weights = json!([{"clusters": ["eu-1"], "weight": 80}, {"clusters": ["us-1"], "weight": 20}, {"clusters": ["ap-1"], "weight": 0}]);
     let routes = [
         ("global.test", json!({"policy": "All"})),
         ("*.near.global.test", json!({"policy": "Nearest"})),

@@ -162,7 +162,32 @@ fn members_and_zones_are_checked() {
     ] {
         assert_eq!(member(metadata, spec).unwrap_err().field, field);
     }
-    let zone =
-        "metadata: {name: z}\nspec: {domain: a.test, nameServers: [{hostname: ns.a.test, addresses: [x]}]}";
-    assert_eq!(to_zone(&resource("DNSZone", zone)).unwrap_err().field, "spec.nameServers[0].addresses[0]");
+}
+
+#[test]
+fn a_bad_zone_names_its_field() {
+    let updater = |rest: &str| {
+        format!(
+            "publishers: [{{name: p, rfc2136: {{keyName: k, secretRef: {{namespace: a, name: b}}, {rest}}}}}]"
+        )
+    };
+    let zone = |spec: &str| {
+        to_zone(&resource("DNSZone", &format!("metadata: {{name: z}}\nspec: {{domain: a.test, {spec}}}")))
+    };
+    for (spec, field) in [
+        ("nameServers: [{hostname: ns.a.test, addresses: [x]}]", "nameServers[0].addresses[0]"),
+        ("nameServers: [{hostname: '*.a.test'}]", "nameServers[0].hostname"),
+        ("grants: [{namespaces: [shop], names: [shop]}]", "grants[0].names[0]"),
+        ("areas: [{regions: [eu]}]", "areas[0]"),
+        ("areas: [{cidrs: [10.0.0.1/8], regions: [eu]}]", "areas[0].cidrs[0]"),
+        ("areas: [{continents: [XX], regions: [eu]}]", "areas[0].continents[0]"),
+        ("publishers: [{name: p}]", "publishers[0]"),
+        (&updater("server: ns.test"), "publishers[0].rfc2136.server"),
+        (&updater("server: 'ns.test:53', zone: b.test"), "publishers[0].rfc2136.zone"),
+        (&updater("server: 'ns.test:53', algorithm: hmac-md5"), "publishers[0].rfc2136.algorithm"),
+    ] {
+        assert_eq!(zone(spec).unwrap_err().field, format!("spec.{field}"), "{spec}");
+    }
+    let keyless = zone(&updater("server: 'ns.test:53'")).unwrap().zone(|_| None);
+    assert_eq!(keyless.unwrap_err().field, "spec.publishers[0].rfc2136.secretRef");
 }

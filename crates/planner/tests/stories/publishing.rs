@@ -51,3 +51,14 @@ fn a_policy_that_a_publisher_cannot_express_is_reported() {
     assert_eq!((condition.status, condition.reason), (false, "PolicyNotExpressed"));
     assert!(condition.message.starts_with("web.global.test"));
 }
+
+#[test]
+fn answers_follow_a_load_balancers_addresses() {
+    let mut world = World::serving(|_| {});
+    for (extra, expected) in [(Some([192, 0, 2, 50].into()), "192.0.2.1, 192.0.2.50"), (None, "192.0.2.1")] {
+        world.faults("eu-1").extra_address = extra;
+        world.run_without_loss(2);
+        assert_eq!(listed(world.app().plan.records.values().flatten()), expected);
+    }
+    assert_eq!(world.count(EventKind::TrafficMoved), 0);
+}

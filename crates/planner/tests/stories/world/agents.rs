@@ -71,8 +71,8 @@ impl World {
         if before.is_some_and(|before| before.revision != copy.revision) {
             self.back_at.insert(cluster.clone(), self.now + self.downtime);
         }
-        let door =
-            FrontDoor::new([if faults.door_moved { [192, 0, 2, 99].into() } else { address(cluster) }], 80);
+        let own = if faults.door_moved { [192, 0, 2, 99].into() } else { address(cluster) };
+        let door = FrontDoor::new([own].into_iter().chain(faults.extra_address), 80);
         site.front_doors = routes.iter().map(|route| (route.hostname.clone(), door.clone())).collect();
         site.load.extend(faults.load.map(|load| (WORKLOAD.to_owned(), load)));
         let has_pods = self.has_pods(cluster, &assignment.app);

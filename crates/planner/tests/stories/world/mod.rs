@@ -29,6 +29,8 @@ pub struct Faults {
     pub rejects_apply: bool,
     /// The front door moves to an address that nobody else reaches.
     pub door_moved: bool,
+    /// Its load balancer gains an address.
+    pub extra_address: Option<IpAddr>,
     /// Its door has just closed, and probes have not yet failed often enough to say so.
     pub faltering: bool,
     /// How many of the apps' pods fit. With none, it tells no capacity.

@@ -39,7 +39,7 @@ impl Traffic {
     fn policy(self) -> Value {
         let weighted = |weights: [usize; 2]| {
             let weights =
-                [0, 1].map(|site| json!({"cluster": format!("site-{site}"), "weight": weights[site]}));
+                [0, 1].map(|site| json!({"clusters": [format!("site-{site}")], "weight": weights[site]}));
             json!({"policy": "Weighted", "weights": weights})
         };
         match self {
