@@ -84,6 +84,21 @@ fn a_format_2_log_replays_to_its_snapshot() {
 }
 
 #[test]
+fn a_format_2_log_of_dns_settings_replays_to_its_snapshot() {
+    let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
+    let expected = decode_fleet(&format_2(include_str!("fixtures/format-2-dns-snapshot.json"))).unwrap();
+    let Fleet { source, hubs, members, agents, .. } = expected.clone();
+    let mut replayed = Fleet { source, hubs, members, agents, ..Fleet::default() };
+    for (index, line) in (1..).zip(include_str!("fixtures/format-2-dns-log.jsonl").lines()) {
+        apply(&mut replayed, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
+    }
+    assert_eq!((&replayed.apps, &replayed.zones), (&expected.apps, &expected.zones));
+    assert_eq!((replayed.replicas.len(), replayed.publisher_problems.len(), replayed.holds.len()), (1, 1, 2));
+    assert_eq!(expected.zones.values().next().unwrap().publishers.len(), 2);
+    assert_eq!(expected.apps[&web()].plan.shift.as_ref().unwrap().percent, 10);
+}
+
+#[test]
 fn a_newer_or_damaged_format_is_refused() {
     assert!(matches!(decode_fleet(b"\x03{}"), Err(FormatError::Newer(3))));
     assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
