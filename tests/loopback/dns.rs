@@ -58,6 +58,7 @@ async fn a_pin_needs_no_quorum_and_reaches_the_hubs_that_were_away() {
     let (app, pinned) = (fleet.deploy("web", 1).await, [IpAddr::from([192, 0, 2, 7])]);
     fleet.await_served(&REGIONS, &app, EU).await;
     fleet.cli("dns pin web.elsewhere.test 192.0.2.7").await.fails_with(&["no DNSZone covers"]);
+    fleet.cli("dns pin ns.global.test 192.0.2.7").await.fails_with(&["is a name server"]);
 
     fleet.kill(&["hub-eu", "hub-us"]);
     let outcome = fleet.cli("dns pin web.global.test 192.0.2.7 --reason INC-42").await.succeeds();

@@ -12,6 +12,7 @@ pub const MAX_REVISION_BYTES: usize = 8 << 20;
 pub const MAX_OBJECTS: usize = 2000;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "few exist at once, and most are apps")]
 pub enum Declaration<Objects> {
     PutMember {
         name: ClusterName,

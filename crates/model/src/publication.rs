@@ -94,26 +94,28 @@ impl Record {
         Self { hostname: hostname.clone(), ttl: route.ttl, policy, targets, shifted_percent }
     }
 
-    /// Those that may be answered with. A weight of 0 counts only when no other site is left.
-    fn usable(&self) -> impl Iterator<Item = &Target> {
-        let has_weight = self.targets.iter().any(|target| target.weight > 0);
-        self.targets.iter().filter(move |target| target.weight > 0 || !has_weight)
+    /// Those that may be answered with, on one side of a shift. A weight of 0 counts only when no other is left.
+    fn usable(&self, left_out: Side) -> impl Iterator<Item = &Target> {
+        let on_this_side = self.targets.iter().filter(move |target| target.side != left_out);
+        let has_weight = on_this_side.clone().any(|target| target.weight > 0);
+        on_this_side.filter(move |target| target.weight > 0 || !has_weight)
     }
 
     /// Every address that any client may be given.
     pub fn addresses(&self) -> BTreeSet<IpAddr> {
-        self.usable().flat_map(|target| &target.addresses).copied().collect()
+        let usable = self.usable(Side::Entering).chain(self.usable(Side::Leaving));
+        usable.flat_map(|target| &target.addresses).copied().collect()
     }
 
     /// The answers for one address family, to a client to whom `nearest` are the nearest regions.
     pub fn choices(&self, is_v4: bool, nearest: &[Region]) -> Vec<Choice> {
-        let able =
-            Vec::from_iter(self.usable().filter(|it| it.addresses.iter().any(|one| one.is_ipv4() == is_v4)));
+        let is_able = |target: &&Target| target.addresses.iter().any(|one| one.is_ipv4() == is_v4);
+        let [old, new] =
+            [Side::Entering, Side::Leaving].map(|side| Vec::from_iter(self.usable(side).filter(is_able)));
         let after = f64::from(self.shifted_percent) / 100.0;
         let mut choices = Vec::new();
-        for (share, left_out) in [(1.0 - after, Side::Entering), (after, Side::Leaving)] {
-            let among = Vec::from_iter(able.iter().copied().filter(|target| target.side != left_out));
-            let among = if among.is_empty() { able.clone() } else { among };
+        for (share, among, others) in [(1.0 - after, &old, &new), (after, &new, &old)] {
+            let among = if among.is_empty() { others } else { among }.clone();
             for (part, targets) in self.choose(among, nearest).into_iter().filter(|_| share > 0.0) {
                 let addresses = targets.iter().flat_map(|target| &target.addresses);
                 choices

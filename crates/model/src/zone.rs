@@ -32,7 +32,14 @@ impl Zone {
             grant.namespaces.iter().any(|namespace| namespace == app.namespace())
                 && grant.names.iter().any(|name| host_matches(name.as_str(), hostname.as_str()))
         };
-        self.grants.is_empty() || self.grants.iter().any(covers)
+        !self.is_name_server(hostname) && (self.grants.is_empty() || self.grants.iter().any(covers))
+    }
+
+    pub fn is_name_server(&self, hostname: &Hostname) -> bool {
+        match self.name_servers.is_empty() {
+            true => hostname.as_str().strip_prefix("ns.") == Some(self.domain.as_str()),
+            false => self.name_servers.iter().any(|server| server.hostname == *hostname),
+        }
     }
 }
 
@@ -103,6 +110,6 @@ pub enum Secret {
 
 pub fn denial(route: usize, hostname: &Hostname, zone: &ZoneName) -> String {
     format!(
-        "spec.routes[{route}].hostname: DNSZone {zone} does not grant {hostname} to this namespace; see its spec.grants"
+        "spec.routes[{route}].hostname: DNSZone {zone} does not grant {hostname} to this namespace; see its spec.grants, which never cover a name server"
     )
 }

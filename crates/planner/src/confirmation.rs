@@ -17,8 +17,11 @@ pub fn awaited(context: &Context<'_>, index: u64) -> Option<String> {
     let is_excused = |id: &String| {
         fleet.holds.iter().any(|hold| matches!(&hold.kind, HoldKind::ExcuseDns(it) if it == id))
     };
-    let is_behind =
-        |id: &String| observations.dns_confirmed.get(id).is_none_or(|confirmed| *confirmed < index);
+    let is_ours = |name: &String| context.app.spec.routes.iter().any(|route| route.hostname.as_str() == name);
+    let is_behind = |id: &String| {
+        observations.dns_confirmed.get(id).is_none_or(|confirmed| *confirmed < index)
+            || observations.dns_refused.get(id).is_some_and(|names| names.iter().any(is_ours))
+    };
     let mut all = fleet.replicas.keys().map(ToString::to_string).chain(publishers);
     let behind = all.find(|id| is_behind(id) && !is_excused(id))?;
     Some(format!(

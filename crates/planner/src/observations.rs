@@ -11,6 +11,8 @@ pub struct Observations {
     clusters: BTreeMap<ClusterName, Heard>,
     /// The log index that each DNS replica and publisher is known to answer from.
     pub dns_confirmed: BTreeMap<String, u64>,
+    /// For each publisher, the names that it could not write.
+    pub dns_refused: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Debug, Clone)]

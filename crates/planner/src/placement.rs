@@ -203,8 +203,14 @@ pub fn may_start_more(sites: &Sites) -> bool {
 
 /// Whether clients are being sent to a failed site that automation may leave.
 fn is_in_need(context: &Context<'_>, sites: &Sites) -> bool {
-    context.is_automatic()
-        && sites.all.values().any(|site| site.traffic == Traffic::Published && site.has_failed())
+    let mut failed =
+        sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published && site.has_failed());
+    failed.any(|(cluster, _)| may_leave(context, cluster))
+}
+
+/// Even in Manual mode, a shift to a site that fails is undone.
+fn may_leave(context: &Context<'_>, cluster: &ClusterName) -> bool {
+    context.is_automatic() || context.app.plan.shift.as_ref().is_some_and(|shift| shift.to.contains(cluster))
 }
 
 /// An order whose target is still starting must not hold up a failover to a site that is ready.
@@ -234,7 +240,7 @@ fn active_claim(
         return Some(ActiveClaim::Home);
     }
     if site.traffic == Traffic::Published {
-        let stays = !site.has_failed() || !context.is_automatic();
+        let stays = !site.has_failed() || !may_leave(context, cluster);
         let homes = &context.app.plan.homes;
         let is_returning = || homes.iter().any(|home| failback::is_due(context, sites, home));
         return stays.then_some(if let Some(claim) = shifting_claim(context, cluster) {

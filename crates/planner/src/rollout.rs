@@ -1,6 +1,8 @@
 //! Brings the sites to a new revision one at a time, standbys first. Each is a trial, which it passes by
 //! staying healthy. A revision that fails one goes no further.
 
+use std::time::Duration;
+
 use outrigger_model::{
     App, AppId, Bug, Claim, ClusterName, Fleet, Halt, Health, RevisionId, Role, Rollout, Site, Traffic,
     Trial, timers::BLAME,
@@ -120,8 +122,7 @@ fn judge_trial(
     let on_trial = rollout.trial.take().and_then(|trial| {
         let site =
             sites.all.get(&trial.cluster).filter(|site| site.is_wanted() && site.revision == *target)?;
-        let is_lost = site.has_failed() && !context.is_reporting(&trial.cluster);
-        (!is_lost).then_some((trial, site))
+        Some((trial, site))
     });
     let Some((trial, site)) = on_trial else { return timers.trial = None };
     let (policy, now, cluster) = (&context.app.spec.rollout, context.inputs.now, &trial.cluster);
@@ -135,6 +136,11 @@ fn judge_trial(
         return timers.trial = None;
     }
     let is_heard = context.is_reporting(cluster);
+    // The revision may be why it failed, so a short silence must not pass the trial on to another site.
+    let patience = if rollout.has_passed { Duration::ZERO } else { context.app.spec.failover.tolerate };
+    if clock.lost.has_held(site.has_failed() && !is_heard, patience, now) {
+        return timers.trial = None;
+    }
     let Judgement { is_serving, is_rolled_out, .. } = sites.judgement(cluster);
     // Until it has rolled out, a site may just be between its old pods and its new ones.
     let has_broken = site.is_converged() && site.has_failed() && !is_serving && !trial.had_failed;

@@ -28,6 +28,7 @@ pub struct AppTimers {
 #[derive(Debug, Default)]
 pub struct TrialTimers {
     pub heard: Since,
+    pub lost: Since,
     pub well: Since,
     pub failing: Since,
 }

@@ -43,6 +43,7 @@ pub async fn supervise(hub: Arc<Hub>, is_in_kubernetes: bool) {
         for (id, (domain, publisher)) in wanted {
             running.entry(id.clone()).or_insert_with(|| {
                 hub.hearing().agents.dns_confirmed.remove(&id);
+                hub.hearing().agents.dns_refused.remove(&id);
                 let job = Job { hub: hub.clone(), id, domain: domain.clone(), publisher: publisher.clone() };
                 ((domain, publisher), AbortOnDropHandle::new(tokio::spawn(job.run(is_in_kubernetes))))
             });
@@ -156,7 +157,9 @@ impl Job {
             let earlier = kept.take().filter(|(earlier, _)| *earlier == term && !is_due);
             let problem = async {
                 let mut updater = earlier.map_or_else(|| self.updater(), |(_, updater)| Ok(updater))?;
-                let refused = listed(updater.publish(&publication).await?);
+                let names = updater.publish(&publication).await?;
+                let refused = listed(&names);
+                self.hub.hearing().agents.dns_refused.insert(self.id.clone(), names);
                 kept = Some((term, updater));
                 self.hub.confirm(&self.id, publication.epoch);
                 ensure!(

@@ -62,3 +62,24 @@ fn answers_follow_a_load_balancers_addresses() {
     }
     assert_eq!(world.count(EventKind::TrafficMoved), 0);
 }
+
+#[test]
+fn a_name_that_a_publisher_could_not_write_keeps_its_own_old_site_and_no_other() {
+    for (refused, stays) in [("web.global.test", true), ("mail.global.test", false)] {
+        let mut world = with_publisher();
+        world.observations.dns_confirmed.insert("global/cloud".into(), u64::MAX);
+        world.observations.dns_refused.insert("global/cloud".into(), vec![refused.into()]);
+        world.drain("eu-1").unwrap();
+        world.run(60);
+        assert_eq!(world.answers(&name("eu-1")), stays, "{refused}");
+    }
+}
+
+#[test]
+fn no_app_keeps_a_name_servers_name() {
+    let mut world = World::serving(|_| {});
+    let server = NameServer { hostname: "web.global.test".parse().unwrap(), addresses: Vec::new() };
+    put_zone(&mut world, |zone| zone.name_servers.push(server));
+    assert_eq!(world.condition(STALLED).reason, "NameNotAllowed");
+    assert_eq!(world.fleet.claimed_routes(&id(), world.app()).count(), 0);
+}

@@ -6,14 +6,22 @@ use outrigger_planner::failback_order;
 use crate::world::*;
 
 fn stepwise() -> World {
+    stepwise_with(|_| {})
+}
+
+fn stepwise_with(edit: impl FnOnce(&mut AppSpec)) -> World {
     World::serving(|spec| {
+        edit(spec);
         spec.failover.shift = ShiftPolicy { steps: vec![10, 50], interval: Duration::from_secs(30) }
     })
 }
 
 /// Each answer with its share, as `90% 192.0.2.1`.
 fn split(world: &World) -> String {
-    let record = Record::of_route(&world.fleet, world.app(), &world.app().spec.routes[0]);
+    shares(&Record::of_route(&world.fleet, world.app(), &world.app().spec.routes[0]))
+}
+
+fn shares(record: &Record) -> String {
     let choices = record.choices(true, &[]).into_iter();
     listed(choices.map(|(share, addresses)| format!("{:.0}% {}", share * 100.0, listed(addresses))))
 }
@@ -53,8 +61,40 @@ fn a_failure_or_an_ordered_failover_takes_no_steps() {
     assert_eq!(split(&world), US);
 }
 
+#[test]
+fn in_manual_mode_too_a_shift_to_a_site_that_fails_is_undone() {
+    let manual = |spec: &mut AppSpec| spec.failover.mode = FailoverMode::Manual;
+    let mut world = failing_back_in(stepwise_with(manual));
+    world.kill("eu-1");
+    world.run(5);
+    assert_eq!(split(&world), US);
+
+    let mut world = stepwise_with(manual);
+    world.drain("eu-1").unwrap();
+    world.run(5);
+    world.kill("us-1");
+    world.run(5);
+    world.run_without_loss(120);
+    assert_eq!(world.dns(), ["ap-1"]);
+}
+
+#[test]
+fn a_site_with_no_weight_is_left_in_steps_too() {
+    let mut record = {
+        let world = failing_back();
+        Record::of_route(&world.fleet, world.app(), &world.app().spec.routes[0])
+    };
+    record.policy = Policy::Weighted;
+    record.targets.iter_mut().for_each(|target| target.weight = u32::from(target.side == Side::Entering));
+    assert_eq!(shares(&record), "90% 192.0.2.2, 10% 192.0.2.1");
+    assert_eq!(record.addresses().len(), 2);
+}
+
 fn failing_back() -> World {
-    let mut world = stepwise();
+    failing_back_in(stepwise())
+}
+
+fn failing_back_in(mut world: World) -> World {
     world.order(None, Some("us-1")).unwrap();
     world.run(60);
     world.give(failback_order(&world.fleet, world.app()).unwrap().unwrap());

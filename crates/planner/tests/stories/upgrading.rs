@@ -68,6 +68,26 @@ fn a_failover_during_a_bad_rollout_uses_the_last_good_revision() {
 }
 
 #[test]
+fn a_trial_stays_with_a_failed_site_through_a_silence_and_moves_on_from_a_lost_one() {
+    let mut world = World::serving(impatient);
+    world.put(CRASHING, impatient);
+    world.run(6);
+    world.faults("us-1").api_lost = true;
+    world.run(20);
+    world.heal("us-1");
+    world.run(60);
+    assert_eq!(world.runs(), "eu-1 1x4, us-1 250x4, ap-1 1x4");
+    assert!(world.condition(STALLED).message.contains("us-1"));
+
+    let mut world = World::serving(impatient);
+    world.put(2, impatient);
+    world.run(2);
+    world.kill("us-1");
+    world.run_without_loss(100);
+    assert_eq!(world.runs(), "eu-1 2x4, us-1 2x4, ap-1 2x4");
+}
+
+#[test]
 fn an_automatic_rollback_restores_the_last_good_revision_and_does_not_try_again() {
     let automatic = |spec: &mut AppSpec| {
         (spec.rollout.rolls_back, spec.rollout.timeout) = (true, Duration::from_secs(30))

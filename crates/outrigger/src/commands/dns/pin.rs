@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::IpAddr};
 
 use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
-use outrigger_model::{self as model, Hostname, Pins, listed};
+use outrigger_model::{self as model, Hostname, Pins, Publication, listed};
 use outrigger_wire::{
     admin::GetDnsRequest,
     channel,
@@ -70,6 +70,15 @@ async fn exchange(channel: &Channel, pins: &Pins) -> Result<Pins> {
 }
 
 impl Target {
+    fn check_name(&self, publication: &Publication) -> Result<()> {
+        let name = &self.hostname;
+        let Some(zone) = publication.zone_of(name) else {
+            bail!("no DNSZone covers {name}, so no server would answer for it")
+        };
+        ensure!(!zone.is_name_server(name), "{name} is a name server; change its addresses in the DNSZone");
+        Ok(())
+    }
+
     async fn servers(&self, fleet: &Fleet, is_pinning: bool) -> Result<Vec<(String, Channel)>> {
         let ask = async |mut hub: outrigger_wire::HubClient| {
             answer(hub.get_dns(GetDnsRequest { with_publication: is_pinning })).await
@@ -77,12 +86,13 @@ impl Target {
         let answers = join_all(fleet.client.hubs().map(|(_, hub)| ask(hub))).await;
         let mut replicas = BTreeSet::from_iter(self.replica.iter().cloned());
         match answers.into_iter().flatten().max_by_key(|described| described.applied_index) {
-            Some(described) if is_pinning && publication(&described)?.zone_of(&self.hostname).is_none() => {
-                bail!("no DNSZone covers {}, so no server would answer for it", self.hostname)
+            Some(described) => {
+                if is_pinning {
+                    self.check_name(&publication(&described)?)?;
+                }
+                let followers = described.followers.into_iter();
+                replicas.extend(followers.filter(|it| it.kind == "Replica").map(|it| it.address));
             }
-            Some(described) => replicas.extend(
-                described.followers.into_iter().filter(|it| it.kind == "Replica").map(|it| it.address),
-            ),
             None => {
                 note("warning: no hub answered, so the only replicas known are those given with --replica")
             }
