@@ -49,7 +49,7 @@ impl Kind {
 }
 
 impl Fault {
-    /// The region from which a cut is tested, and which a one-way cut stops.
+    /// The region that a one-way cut stops.
     fn peer<'a>(&'a self, fleet: &'a Fleet) -> &'a Region {
         fleet.others(&self.region).first().copied().unwrap_or(&self.region)
     }

@@ -1,15 +1,25 @@
 //! Seeing that a fault is in force. A command that succeeded shows nothing, and nor does Outrigger's word.
 
-use anyhow::{Context, Result, ensure};
-use outrigger_demo::{Fleet, ask, fetch};
+use anyhow::{Context, Result, bail, ensure};
+use outrigger_demo::{Fleet, Region, ask, fetch};
 
 use super::{Fault, Kind, node::Node};
 use crate::app::App;
 
 impl Fault {
+    /// The region from which to test a cut. Another fault may have frozen or killed the first choice.
+    async fn witness<'a>(&'a self, fleet: &'a Fleet) -> Result<&'a Region> {
+        for region in [self.peer(fleet)].into_iter().chain(fleet.others(&self.region)) {
+            if Node(fleet, region).run("true").await.is_ok() {
+                return Ok(region);
+            }
+        }
+        bail!("no other region is up to test the cut from")
+    }
+
     /// What was seen, or an error if the fault is not in force just now.
     pub async fn proof(&self, fleet: &Fleet, apps: &[App]) -> Result<String> {
-        let (region, peer) = (&self.region, self.peer(fleet));
+        let region = &self.region;
         let node = Node(fleet, region);
         let app = &apps.first().context("there is no app")?.web;
         let kubectl =
@@ -36,6 +46,7 @@ impl Fault {
             }
             Kind::HubKill | Kind::HubFreeze => hub_is_mute().await?,
             Kind::Partition | Kind::OneWay => {
+                let peer = self.witness(fleet).await?;
                 let other = Node(fleet, peer);
                 let (inward, outward) =
                     tokio::try_join!(other.can_connect(region.hub), node.can_connect(peer.hub))?;

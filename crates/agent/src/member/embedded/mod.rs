@@ -79,6 +79,15 @@ pub struct Embedded {
     one_writer: Mutex<()>,
 }
 
+/// Every app looks again at each change, so the more objects there are, the longer changes are gathered.
+async fn next_burst(objects: &mut watch::Receiver<Objects>) -> Option<()> {
+    objects.changed().await.ok()?;
+    let count = objects.borrow().len().min(500) as u64;
+    tokio::time::sleep(std::time::Duration::from_millis(4 * count)).await;
+    objects.mark_unchanged();
+    Some(())
+}
+
 fn new_uid() -> String {
     format!("{:032x}", rand::random::<u128>())
 }
@@ -202,7 +211,7 @@ impl Member for Embedded {
 
     fn changes(&self, _: &ObjectRef) -> Changes {
         let next = async |mut objects: watch::Receiver<Objects>| {
-            objects.changed().await.ok().map(|()| (None, objects))
+            next_burst(&mut objects).await.map(|()| (None, objects))
         };
         stream::unfold(self.objects.subscribe(), next).boxed()
     }

@@ -79,7 +79,7 @@ pub async fn run(
         }
         view.send_replace(describe(&current, address, &unbound));
         tokio::select! {
-            _ = objects.changed() => {}
+            _ = super::next_burst(&mut objects) => {}
             () = tokio::time::sleep(REBIND_INTERVAL), if !unbound.is_empty() => {}
         }
     }
