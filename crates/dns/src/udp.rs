@@ -144,7 +144,7 @@ mod batch {
                 let (replies, clients) = (&slices[next..count], &self.clients[next..count]);
                 // It fails only for the first, such as one whose source was spoofed, which must not cost the rest.
                 let sent =
-                    sendmmsg(socket.as_raw_fd(), &mut self.sent, replies, clients, &none, MsgFlags::empty());
+                    sendmmsg(socket.as_raw_fd(), &mut self.sent, replies, clients, none, MsgFlags::empty());
                 next += sent.map_or(1, Iterator::count).max(1);
             }
         }

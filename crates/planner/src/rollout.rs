@@ -90,7 +90,7 @@ fn assign_at_once(
     let is_worth_a_try = !is_halted && (!is_served || (rollout.trial.is_none() && is_proven(sites, target)));
     let choices = sites.all.iter().filter_map(|(cluster, site)| {
         // A failed site that is retiring may be the only place for its own replacement, so it gets fixes too.
-        if !site.is_wanted() && !(site.role == Role::Retiring && context.may_recover(cluster, site)) {
+        if !(site.is_wanted() || (site.role == Role::Retiring && context.may_recover(cluster, site))) {
             return None;
         }
         let before = app.plan.sites.get(cluster);

@@ -18,6 +18,7 @@ pub struct Command {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "few exist at once")]
 pub enum Change {
     /// Does nothing once the fleet has a source.
     ClaimSource {
