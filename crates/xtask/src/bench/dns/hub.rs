@@ -20,6 +20,7 @@ use super::{
 
 /// The most that an app may have.
 const ROUTES: usize = 32;
+const AT_ONCE: usize = 40;
 pub const APPS: usize = NAMES.div_ceil(ROUTES);
 
 pub fn names_of(app: usize) -> Range<usize> {
@@ -103,7 +104,12 @@ impl Hub {
             );
             agents.push(Pinned::start(CLIENT_CORE, binary, &run, &dir)?);
         }
-        Ok(Self { server, _agents: agents, dir })
+        let hub = Self { server, _agents: agents, dir };
+        // A starting site is probed ten times a second, which is too much for one core if all start at once.
+        for first in (0..APPS).step_by(AT_ONCE) {
+            hub.serve_some(first..APPS.min(first + AT_ONCE), Traffic::All).await?;
+        }
+        Ok(hub)
     }
 
     pub fn declare(&self, app: usize, traffic: Traffic) -> Result<()> {
@@ -123,8 +129,12 @@ impl Hub {
 
     /// Returns once every app is answered for in that way.
     pub async fn serve(&self, traffic: Traffic) -> Result<()> {
-        (0..APPS).try_for_each(|app| self.declare(app, traffic))?;
-        for app in 0..APPS {
+        self.serve_some(0..APPS, traffic).await
+    }
+
+    async fn serve_some(&self, apps: Range<usize>, traffic: Traffic) -> Result<()> {
+        apps.clone().try_for_each(|app| self.declare(app, traffic))?;
+        for app in apps {
             let name = hostname(names_of(app).end - 1);
             wait::until(&name, Duration::from_secs(180), async || {
                 let mut seen = BTreeSet::new();
