@@ -99,7 +99,7 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
         (&app, app_keys),
         (
             &app["sites"][0],
-            "cluster region role health phase revision reason lastReportAgeSeconds frontDoors",
+            "cluster region role health phase revision reason lastReportAgeSeconds frontDoors replicas",
         ),
         (&app["routes"][0], "hostname addresses ttlSeconds"),
         (&app["conditions"][0], "type status reason message"),

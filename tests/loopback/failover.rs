@@ -122,7 +122,9 @@ async fn a_drain_waits_for_an_absent_hub_until_it_is_excused() {
     fleet.await_conditions(EU, &app, &["Ready", "FailoverReady"]).await;
     fleet.cli("hub excuse ap").await.fails_with(&["hub ap is in touch"]);
     fleet.kill(&["hub-ap"]);
-    fleet.cli("cluster drain eu-1 --timeout 8s").await.fails_with(&["hub"]);
+    let waited = fleet.cli("cluster drain eu-1 --timeout 8s").await;
+    assert!(waited.stderr.contains("outrigger hub excuse"), "{}", waited.stderr);
+    waited.fails_with(&["eu-1 is not drained"]);
     fleet.await_served(&[EU, US], &app, US).await;
     fleet.cli("hub excuse ap").await.ok();
     fleet.cli("cluster drain eu-1").await.ok();
