@@ -1,4 +1,4 @@
-//! The app under test: the demo's, with a shorter `tolerate` and a way to make it crash.
+//! The app under test: the demo's, with a shorter `tolerate` and a revision that crashes.
 
 use std::time::Duration;
 
@@ -31,11 +31,6 @@ impl App {
         format!("{}-settings", self.web.name)
     }
 
-    /// A ConfigMap that is no part of the app. Where one exists, it overrides the settings.
-    pub fn local_settings(&self) -> String {
-        format!("{}-local", self.web.name)
-    }
-
     pub fn declaration(&self, prefer: &[&Region]) -> Value {
         let mut manifests = self.web.manifests();
         for deployment in manifests.iter_mut().filter(|object| object["kind"] == "Deployment") {
@@ -43,10 +38,7 @@ impl App {
             container["args"] = json!(["demo", "serve", "--listen", "$(LISTEN)", "--text", "$(NODE_NAME)"]);
             // With no request, a busy node gives it no CPU, and it fails though no fault has touched it.
             container["resources"] = json!({"requests": {"cpu": "100m"}});
-            container["envFrom"] = json!([
-                {"configMapRef": {"name": self.settings()}},
-                {"configMapRef": {"name": self.local_settings(), "optional": true}},
-            ]);
+            container["envFrom"] = json!([{"configMapRef": {"name": self.settings()}}]);
         }
         manifests.push(self.config_map(&self.settings(), "0.0.0.0:8080"));
 
@@ -70,11 +62,6 @@ impl App {
         deployment["strategy"] = json!({"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
         deployment["template"]["spec"]["containers"][0]["args"] =
             json!(["demo", "serve", "--listen", "nowhere"]);
-    }
-
-    /// Local settings with which it exits as soon as it starts.
-    pub fn fatal_settings(&self) -> Value {
-        self.config_map(&self.local_settings(), "nowhere")
     }
 
     fn config_map(&self, name: &str, listen: &str) -> Value {

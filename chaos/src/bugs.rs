@@ -12,12 +12,13 @@ pub struct Bug {
     pub caught_by: &'static str,
 }
 
-const BUGS: [Bug; 5] = [
+const BUGS: [Bug; 6] = [
     Bug { name: "ignore-failing-probes", breaks: Promise::Recovers, caught_by: "front-door-down" },
     Bug { name: "silence-is-failure", breaks: Promise::NoFalseMove, caught_by: "agent-kill" },
     Bug { name: "remove-without-drain", breaks: Promise::MakeBeforeBreak, caught_by: "planned-drain" },
     Bug { name: "unclaimed-is-deleted", breaks: Promise::ExplicitDeletes, caught_by: "source-wipe" },
     Bug { name: "answer-only-with-a-leader", breaks: Promise::Static, caught_by: "quorum-loss" },
+    Bug { name: "skip-fencing", breaks: Promise::OneWriter, caught_by: "writer-partition" },
 ];
 
 impl Bug {

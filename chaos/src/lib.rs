@@ -14,6 +14,7 @@ mod scripts;
 mod stage;
 mod suite;
 mod timing;
+mod writer;
 
 pub use apps::{Race, race, try_app};
 pub use bench::{Report, measure_failovers};
@@ -21,3 +22,4 @@ pub use bugs::Bug;
 pub use report::Summary;
 pub use scenarios::{SCENARIOS, Scenario};
 pub use suite::Suite;
+pub use writer::{WRITER_SCENARIOS, WriterReport, WriterScenario, measure_writers};

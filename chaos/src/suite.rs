@@ -12,7 +12,7 @@ use outrigger_promises::judge;
 use tokio::time::sleep;
 
 use crate::{
-    Bug, Scenario, Summary,
+    Bug, Scenario, Summary, WriterScenario,
     app::App,
     record::{Clock, Recording, writes},
     report::{self, Trial},
@@ -29,6 +29,8 @@ const LEAD_OUT: Duration = Duration::from_secs(2);
 
 pub struct Suite {
     pub scenarios: Vec<Scenario>,
+    /// In each pass, these come after the others.
+    pub writers: Vec<WriterScenario>,
     pub passes: u32,
     pub bug: Option<Bug>,
     /// The folder for this run's reports.
@@ -71,6 +73,13 @@ impl Suite {
                     summary.add(trial, path);
                 }
                 ensure!(is_restored, "the fleet could not be restored after {}", scenario.name);
+            }
+            for scenario in &self.writers {
+                progress(format!("{} (pass {pass} of {}): {}", scenario.name, self.passes, scenario.about));
+                let (outcome, report) = scenario.run(stage).await?;
+                let path = self.reports.join(format!("{:02}-{}.txt", summary.len() + 1, scenario.name));
+                std::fs::write(&path, report)?;
+                summary.add_writer(outcome, path);
             }
         }
         Ok(())

@@ -30,6 +30,8 @@ hub:
   # Watch this cluster for ClusterMembers, DNSZones and GlobalApps. That lets the hub read every
   # ConfigMap and Secret, for `manifestsFrom`. When false, it has no Kubernetes credentials at all.
   source: true
+  # Serve Prometheus metrics on the pod's port `metrics`, over plain HTTP.
+  metrics: true
   # Namespaces of this cluster, which must exist, where the hub may write a DNSZone's DNSEndpoints.
   # It needs `source`.
   dnsEndpointNamespaces: []
@@ -106,6 +108,8 @@ agent:
   # The ClusterRole for apps in the ClusterMember's `trustedNamespaces`, which may bring any kind.
   # Empty gives them only the rules below. It is not used with `namespaces`.
   trustedRole: cluster-admin
+  # How many pods pass leases to single writers. With 0, this cluster runs no lease-fenced app.
+  relays: 2
   # The kinds that other apps may contain. The agent can get, list, watch, create, patch and delete
   # them in every namespace. Setting this replaces the list; to add to it, use extraRules.
   rules:

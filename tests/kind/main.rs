@@ -17,6 +17,7 @@ mod silence;
 mod support;
 mod tenancy;
 mod tools;
+mod writers;
 mod zones;
 
 use std::{env, path::Path, pin::Pin};
@@ -48,6 +49,8 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         front_doors::each_kind_of_front_door_is_published,
         tenancy::an_app_has_only_its_service_accounts_rights,
         tenancy::an_agent_with_roles_alone_runs_only_its_namespaces,
+        writers::a_guarded_writer_moves_once_a_hook_that_hangs_is_overridden,
+        writers::an_operators_resource_is_demoted_and_after_a_fence_promoted,
         zones::a_zone_is_created_updated_and_deleted,
         publishing::the_charts_replica_answers_and_keeps_a_pin_through_a_restart,
         members::detaching_a_member_removes_no_workload,

@@ -7,7 +7,7 @@ use crate::support::*;
 
 pub async fn pods_are_non_root_and_read_only(fleet: &Fleet) -> Result<()> {
     let list = get(fleet, source(fleet)?, &format!("-n {SYSTEM_NAMESPACE} pods")).await?;
-    ensure!(items(&list["items"]).len() == 2, "expected a hub and an agent");
+    ensure!(items(&list["items"]).len() == 4, "expected a hub, an agent and two relays");
     for pod in items(&list["items"]) {
         let name = &pod["metadata"]["name"];
         ensure!(pod["status"]["containerStatuses"][0]["restartCount"] == 0, "{name} has restarted");
@@ -18,11 +18,11 @@ pub async fn pods_are_non_root_and_read_only(fleet: &Fleet) -> Result<()> {
             ensure!(context["allowPrivilegeEscalation"] == false, "{name}: {context}");
         }
     }
-    // What the node really runs: the hub, the agent and the demo's app.
+    // What the node really runs: the hub, the agent, its relays and the demo's app.
     let list =
         Tool::new("docker").words("exec outrigger-eu-1-control-plane ps -o uid= -C outrigger").run().await?;
     ensure!(
-        list.split_whitespace().eq(vec![image::USER.to_string(); 3]),
+        list.split_whitespace().eq(vec![image::USER.to_string(); 5]),
         "the processes' users are {list:?}"
     );
     Ok(())

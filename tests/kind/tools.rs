@@ -96,5 +96,8 @@ pub async fn the_api_server_takes_the_examples(fleet: &Fleet) -> Result<()> {
     let apply =
         fleet.kubectl(source(fleet)?).words("apply --server-side --force-conflicts --dry-run=server -f");
     let printed = apply.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy/examples")).run().await?;
-    expect_in(&printed, &["globalapp.outrigger.dev/web", "clustermember.outrigger.dev/eu-1"])
+    expect_in(
+        &printed,
+        &["globalapp.outrigger.dev/db", "globalapp.outrigger.dev/web", "clustermember.outrigger.dev/eu-1"],
+    )
 }

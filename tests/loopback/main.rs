@@ -11,4 +11,5 @@ mod failover;
 mod harness;
 mod resources;
 mod startup;
+mod stateful;
 mod upgrading;

@@ -10,6 +10,7 @@ use crate::{app::App, stage};
 
 const HUB: &str = "statefulset/outrigger-hub";
 const AGENT: &str = "deployment/outrigger-agent";
+const CRASHING: &str = "/run/outrigger-crashing";
 const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const API_MANIFEST_ASIDE: &str = "/etc/kubernetes/kube-apiserver.yaml.aside";
 
@@ -45,9 +46,14 @@ impl Fault {
                 node.run(&format!("mv {API_MANIFEST} {API_MANIFEST_ASIDE}")).await?;
                 node.signal("kube-apiserver", "KILL").await
             }
+            // Not by way of a setting, of which a kubelet may hold an old copy after an outage of its API server.
             Kind::Crash => {
-                fleet.apply(region, &Vec::from_iter(apps.iter().map(App::fatal_settings))).await?;
-                node.signal("web", "KILL").await
+                let killer = format!(
+                    "while [[ -e {CRASHING} ]]; do pkill -KILL -f '^/outrigger demo serve'; sleep 0.1; done"
+                );
+                node.run(&format!("touch {CRASHING}; setsid bash -c \"{killer}\" </dev/null &>/dev/null &"))
+                    .await
+                    .map(drop)
             }
             Kind::Wipe => {
                 let delete = fleet.kubectl(region).words("delete --timeout 1m -f");
@@ -80,15 +86,11 @@ impl Fault {
                 node.run(&script).await.map(drop)
             }
             Kind::Crash => {
-                for app in apps {
-                    let delete = |what: String| {
-                        let flags =
-                            format!("-n {} delete --ignore-not-found --wait=false", app.web.namespace);
-                        fleet.kubectl(region).words(flags).words(what).run()
-                    };
-                    delete(format!("configmap/{}", app.local_settings())).await?;
-                    // A new pod does not sit out the old one's back-off.
-                    delete(format!("pods -l app={}", app.web.name)).await?;
+                node.run(&format!("rm -f {CRASHING}")).await?;
+                // A new pod does not sit out the old one's back-off.
+                for App { web, .. } in apps {
+                    let delete = format!("-n {} delete --wait=false pods -l app={}", web.namespace, web.name);
+                    fleet.kubectl(region).words(delete).run().await?;
                 }
                 Ok(())
             }

@@ -9,7 +9,7 @@ use std::fmt;
 use outrigger_demo::{Fleet, Region};
 use outrigger_promises::{Effect, Harm};
 
-pub use node::check_tools;
+pub use node::{Node, check_tools};
 
 /// Of the packets between one region and the others, each way.
 const LOSS_PERCENT: u32 = 10;

@@ -9,7 +9,7 @@ pub struct Node<'a>(pub &'a Fleet, pub &'a Region);
 
 pub async fn check_tools(fleet: &Fleet) -> Result<()> {
     for region in fleet.regions() {
-        let script = "for tool in ctr nft timeout; do command -v $tool >/dev/null || echo $tool; done";
+        let script = "for tool in ctr nft pkill timeout; do command -v $tool >/dev/null || echo $tool; done";
         let missing = Node(fleet, region).run(script).await?.replace('\n', ", ");
         ensure!(
             missing.is_empty(),

@@ -13,11 +13,17 @@ mod member;
 mod object;
 mod preflights;
 mod probe;
+mod relay;
 mod reporter;
 mod site;
+mod steward;
 mod stored;
 
-use std::{net::IpAddr, path::PathBuf, sync::Arc};
+use std::{
+    net::{IpAddr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -44,6 +50,8 @@ pub enum Cluster {
         only_namespaces: Vec<String>,
         /// The ServiceAccount in `namespace` that trusted apps are applied as.
         trusted_account: Option<String>,
+        /// What guards are installed from. With none, it runs no lease-fenced app.
+        guard_image: Option<String>,
     },
     /// A simulated cluster inside this process, whose Services answer on `address`.
     Embedded { data_dir: PathBuf, address: IpAddr },
@@ -54,10 +62,17 @@ pub async fn run(options: Options, stop: CancellationToken) -> anyhow::Result<()
     stop.run_until_cancelled(serve(options)).await.unwrap_or(Ok(()))
 }
 
+/// Relays leases for the agent whose records are in `namespace`, until `stop`.
+pub async fn run_relay(namespace: String, listen: SocketAddr, stop: CancellationToken) -> anyhow::Result<()> {
+    let relaying =
+        async { relay::relay(&Kubernetes::connect(namespace, Vec::new(), None, None).await?, listen).await };
+    stop.run_until_cancelled(relaying).await.unwrap_or(Ok(()))
+}
+
 async fn serve(options: Options) -> anyhow::Result<()> {
     let member: Arc<dyn Member> = match options.cluster {
-        Cluster::Kubernetes { namespace, only_namespaces, trusted_account } => {
-            Arc::new(Kubernetes::connect(namespace, only_namespaces, trusted_account).await?)
+        Cluster::Kubernetes { namespace, only_namespaces, trusted_account, guard_image } => {
+            Arc::new(Kubernetes::connect(namespace, only_namespaces, trusted_account, guard_image).await?)
         }
         Cluster::Embedded { data_dir, address } => Arc::new(Embedded::open(data_dir, address)?),
     };

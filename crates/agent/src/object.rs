@@ -2,10 +2,19 @@
 
 use std::fmt;
 
+use aws_lc_rs::digest::{SHA256, digest};
+use outrigger_model::AppId;
 use serde::{Deserialize, Serialize};
 
 pub const MANAGED_LABEL: &str = "outrigger.dev/managed";
 pub const APP_ANNOTATION: &str = "outrigger.dev/app";
+
+/// The name of something that the agent makes for an app. A Job's must fit a label, with room for its pods' suffix.
+pub fn derived_name(app: &AppId, what: &str) -> String {
+    let start = String::from_iter(app.name().chars().take_while(|letter| *letter != '.').take(16));
+    let hash = hex::encode(&digest(&SHA256, app.as_str().as_bytes()).as_ref()[..4]);
+    format!("{start}-{}-{hash}", what.to_lowercase())
+}
 
 /// An object's identity. It leaves out the API version, under which one object may have several names.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -83,6 +92,10 @@ pub struct ObjectRef {
 }
 
 impl ObjectRef {
+    pub fn v1(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self { key: ObjectKey::new(group, kind, namespace, name), version: "v1".to_owned() }
+    }
+
     /// Each of these becomes a part of a URL, where it must not be able to name something else.
     pub fn check_parts(&self) -> Result<(), String> {
         let key = &self.key;

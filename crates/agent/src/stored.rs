@@ -1,7 +1,7 @@
 //! What the agent keeps in its member, and the format of it. Add fields with a default, and never
 //! rename or reuse one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use outrigger_model::{AppId, ClusterName, Epoch, RevisionId};
@@ -20,6 +20,7 @@ pub enum Record {
     Identity,
     Epoch,
     Inventory(AppId),
+    Ledger(AppId),
 }
 
 impl Record {
@@ -28,9 +29,10 @@ impl Record {
             Self::Identity => "outrigger-agent".into(),
             Self::Epoch => "outrigger-epoch".into(),
             // An app's name may be too long to be part of another.
-            Self::Inventory(app) => {
+            Self::Inventory(app) | Self::Ledger(app) => {
                 let hash = digest(&SHA256, app.as_str().as_bytes());
-                format!("outrigger-inventory-{}-{}", app.namespace(), hex::encode(&hash.as_ref()[..10]))
+                let what = if matches!(self, Self::Ledger(_)) { "ledger" } else { "inventory" };
+                format!("outrigger-{what}-{}-{}", app.namespace(), hex::encode(&hash.as_ref()[..10]))
             }
         }
     }
@@ -84,6 +86,20 @@ pub struct StartedJob {
     pub key: ObjectKey,
     /// Of its spec.
     pub digest: String,
+}
+
+/// What a stateful app has running beside its objects.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// By UID, the fencing token of each writer pod whose end no kubelet has reported.
+    pub writers: BTreeMap<String, u64>,
+    /// The hooks' Jobs that may exist, and who made each.
+    pub jobs: BTreeMap<String, JobMaker>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobMaker {
+    pub service_account: Option<String>,
 }
 
 impl StartedJob {
@@ -192,6 +208,7 @@ mod tests {
     fn format_1_is_read_in_full_and_found_under_its_name() {
         survives_a_round_trip::<Identity>(include_str!("../fixtures/format-1/identity.json"));
         survives_a_round_trip::<Obeyed>(include_str!("../fixtures/format-1/epoch.json"));
+        survives_a_round_trip::<Ledger>(include_str!("../fixtures/format-1/ledger.json"));
         survives_a_round_trip::<Inventory>(include_str!("../fixtures/format-1/inventory.json"));
         assert_eq!(
             Record::Inventory("demo/web".parse().unwrap()).name(),

@@ -1,11 +1,12 @@
-//! The three kinds, and the CustomResourceDefinitions that are generated from their types.
+//! The kinds that are declared, and the CustomResourceDefinitions that are generated from their types.
 
 use std::sync::LazyLock;
 
 use kube::{CustomResourceExt, core::ApiResource};
+use outrigger_manifests::text;
 use serde_json::{Value, json};
 
-use crate::{ClusterMember, DNSZone, GlobalApp, yaml::document};
+use crate::{AppBackup, ClusterMember, DNSZone, GlobalApp, yaml::document};
 
 pub const GROUP: &str = "outrigger.dev";
 pub const API_VERSION: &str = "outrigger.dev/v1alpha1";
@@ -47,27 +48,17 @@ impl Kind {
 
     pub(crate) fn schema(self) -> &'static Value {
         static CRDS: LazyLock<[Value; 3]> = LazyLock::new(|| Kind::ALL.map(Kind::crd));
-        &CRDS[self as usize]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        schema_of(&CRDS[self as usize])
     }
 
     fn crd(self) -> Value {
-        let mut crd = json!(match self {
+        let mut crd = completed(json!(match self {
             Kind::ClusterMember => ClusterMember::crd(),
             Kind::DNSZone => DNSZone::crd(),
             Kind::GlobalApp => GlobalApp::crd(),
-        });
-        let version = &mut crd["spec"]["versions"][0];
-        if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
-            let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
-            columns.insert(0, json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}));
-            columns.push(json!({"name": "Status", "type": "string", "jsonPath": ready("message")}));
-            columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
-        }
-        let schema = &mut version["schema"]["openAPIV3Schema"];
-        // Without it, kstatus takes a resource that no hub has seen for a ready one.
-        schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+        }));
         if self == Kind::ClusterMember {
-            schema["x-kubernetes-validations"] = json!([{
+            crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] = json!([{
                 "rule": "size(self.metadata.name) <= 63 && !self.metadata.name.contains('.')",
                 "message": "metadata.name must have at most 63 characters and no dot",
             }]);
@@ -76,13 +67,36 @@ impl Kind {
     }
 }
 
+fn completed(mut crd: Value) -> Value {
+    let version = &mut crd["spec"]["versions"][0];
+    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
+        let ready = |field| format!(".status.conditions[?(@.type==\"Ready\")].{field}");
+        columns.insert(0, json!({"name": "Ready", "type": "string", "jsonPath": ready("status")}));
+        columns.push(json!({"name": "Status", "type": "string", "jsonPath": ready("message")}));
+        columns.push(json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}));
+    }
+    // Without it, kstatus takes a resource that no hub has seen for a ready one.
+    version["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
+        json!({"observedGeneration": -1});
+    crd
+}
+
+/// AppBackup is no [`Kind`], since it asks for something once and declares nothing.
+pub(crate) fn all() -> Vec<Value> {
+    Kind::ALL.map(Kind::crd).into_iter().chain([completed(json!(AppBackup::crd()))]).collect()
+}
+
+pub(crate) fn schema_of(crd: &Value) -> &Value {
+    &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+}
+
 /// Each CustomResourceDefinition: its file name and its YAML.
 pub fn crds() -> Vec<(String, String)> {
-    let file = |kind: Kind| {
-        let header = "# Generated from crates/api by `cargo xtask generate`. Do not edit.\n";
-        (format!("{}.yaml", kind.api_resource().plural), format!("{header}{}", document(&kind.crd())))
+    let header = "# Generated from crates/api by `cargo xtask generate`. Do not edit.\n";
+    let file = |crd: &Value| {
+        (format!("{}.yaml", text(&crd["spec"]["names"]["plural"])), format!("{header}{}", document(crd)))
     };
-    Kind::ALL.map(file).into()
+    all().iter().map(file).collect()
 }
 
 #[cfg(test)]
@@ -100,8 +114,8 @@ mod tests {
 
     #[test]
     fn every_field_is_described() {
-        for kind in Kind::ALL {
-            visit(kind.name(), kind.schema(), &|path, field| {
+        for crd in all() {
+            visit(text(&crd["metadata"]["name"]), schema_of(&crd), &|path, field| {
                 assert!(field["description"].is_string(), "{path}")
             });
         }
@@ -109,8 +123,8 @@ mod tests {
 
     #[test]
     fn specs_are_bounded_and_leave_defaults_to_the_code() {
-        for kind in Kind::ALL {
-            visit(kind.name(), &kind.schema()["properties"]["spec"], &|path, field| {
+        for crd in all() {
+            visit(text(&crd["metadata"]["name"]), &schema_of(&crd)["properties"]["spec"], &|path, field| {
                 assert!(field.get("default").is_none(), "{path}");
                 assert!(field["type"] != "array" || field["maxItems"].is_u64(), "{path}");
                 for text in [field, &field["items"]].into_iter().filter(|schema| schema["type"] == "string") {

@@ -3,7 +3,7 @@
 use outrigger_manifests::{items, text};
 use serde_json::Value;
 
-use crate::{API_VERSION, Kind};
+use crate::{API_VERSION, crd};
 
 pub fn crd_reference() -> String {
     let mut page = format!(
@@ -11,9 +11,9 @@ pub fn crd_reference() -> String {
          Their API version is `{API_VERSION}`. Durations are written like `5s` or `1m30s`, up to `24h`.\n\
          `kubectl explain` shows the same text.\n"
     );
-    for kind in Kind::ALL {
-        let schema = kind.schema();
-        page += &format!("\n## {}\n\n{}\n", kind.name(), prose(schema));
+    for crd in crd::all() {
+        let schema = crd::schema_of(&crd);
+        page += &format!("\n## {}\n\n{}\n", text(&crd["spec"]["names"]["kind"]), prose(schema));
         for part in ["spec", "status"] {
             page += &format!("\n| `{part}` field | Type | Meaning |\n| --- | --- | --- |\n");
             add_rows(&mut page, "", &schema["properties"][part]);
@@ -27,8 +27,8 @@ fn add_rows(page: &mut String, prefix: &str, schema: &Value) {
         let is_required = items(&schema["required"]).iter().any(|required| required == name);
         let need = if is_required { ", required" } else { "" };
         *page += &format!("| `{prefix}{name}` | {}{need} | {} |\n", type_of(field), prose(field));
-        // The fields of a selector are listed once.
-        if name != "clusterSelector" || prefix == "placement." {
+        // The fields of a selector, and of a hook, are listed once.
+        if (name != "clusterSelector" || prefix == "placement.") && (prefix != "hooks." || name == "backup") {
             add_rows(page, &format!("{prefix}{name}."), field);
             add_rows(page, &format!("{prefix}{name}[]."), &field["items"]);
         }

@@ -43,7 +43,13 @@ pub fn validate(input: &[Found], namespace: &str) -> Validation {
             }
             Some(Kind::DNSZone) => to_zone(&found.object).map(|draft| format!("DNSZone {}", draft.name)),
             Some(Kind::GlobalApp) => check_app(found, input, namespace, &mut outcome.warnings),
-            None => Err(Invalid::new("kind", "must be ClusterMember, DNSZone or GlobalApp")),
+            None if found.object["kind"] == "AppBackup" => {
+                match AppId::new(namespace, text(&found.object["spec"]["app"])) {
+                    Ok(_) => Ok(format!("AppBackup {}", text(&found.object["metadata"]["name"]))),
+                    Err(_) => Err(Invalid::new("spec.app", "must be the name of a GlobalApp")),
+                }
+            }
+            None => Err(Invalid::new("kind", "must be ClusterMember, DNSZone, GlobalApp or AppBackup")),
         };
         match checked {
             Ok(what) => outcome.valid.push(what),

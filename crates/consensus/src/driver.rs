@@ -17,6 +17,7 @@ pub struct Driver<Machine: StateMachine, T> {
     pub replica: Replica<Machine, Reply<Machine::Output>>,
     pub outlet: Outlet<T>,
     pub tick: Duration,
+    pub confirmed_read: watch::Sender<u64>,
 }
 
 pub struct Outlet<T> {
@@ -60,6 +61,9 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
                 save_commit = true;
             }
             self.replica.process(&mut self.outlet)?;
+            if let Some(number) = self.replica.confirmed_read() {
+                self.confirmed_read.send_if_modified(|shown| std::mem::replace(shown, number) != number);
+            }
             if save_commit {
                 self.replica.save_commit()?;
             }
@@ -78,6 +82,9 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
         }
         let awaited = batch.proposals.items.into_iter().filter(|(_, reply)| !reply.is_closed());
         self.replica.propose(awaited, &mut self.outlet);
+        if let Some(number) = batch.read {
+            self.replica.begin_read(number);
+        }
         if let Some(to) = batch.transfer_to {
             self.replica.transfer_leader(to);
         }

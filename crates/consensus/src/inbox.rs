@@ -34,6 +34,8 @@ pub struct Batch<Output> {
     /// Whether the last snapshot for each peer was delivered.
     pub snapshots: BTreeMap<u64, bool>,
     pub transfer_to: Option<u64>,
+    /// The highest number of a read to begin.
+    pub read: Option<u64>,
 }
 
 pub enum Taken<Output> {
@@ -81,6 +83,7 @@ impl<Output> Inbox<Output> {
             unreachable: BTreeSet::new(),
             snapshots: BTreeMap::new(),
             transfer_to: None,
+            read: None,
         })))
     }
 

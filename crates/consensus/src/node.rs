@@ -1,6 +1,9 @@
 //! The handle through which async code uses the raft thread.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use tokio::sync::{oneshot, watch};
 
@@ -18,6 +21,8 @@ struct Shared<Output> {
     id: u64,
     inbox: Arc<Inbox<Output>>,
     status: watch::Receiver<Status>,
+    reads: AtomicU64,
+    confirmed_read: watch::Receiver<u64>,
     /// Set when the thread has ended and released the disk.
     end: watch::Receiver<Option<Result<(), String>>>,
 }
@@ -42,8 +47,16 @@ impl<Output: Send + 'static> Node<Output> {
 
         let inbox = Arc::new(Inbox::new());
         let (end_sender, end) = watch::channel(None);
-        let node = Self(Arc::new(Shared { id, inbox: inbox.clone(), status, end }));
-        let driver = Driver { replica, outlet, tick };
+        let (read_sender, confirmed_read) = watch::channel(0);
+        let node = Self(Arc::new(Shared {
+            id,
+            inbox: inbox.clone(),
+            status,
+            reads: AtomicU64::new(1),
+            confirmed_read,
+            end,
+        }));
+        let driver = Driver { replica, outlet, tick, confirmed_read: read_sender };
         std::thread::Builder::new()
             .name("raft".to_owned())
             .spawn(move || end_sender.send_replace(Some(driver.run(&inbox))))
@@ -62,6 +75,14 @@ impl<Output: Send + 'static> Node<Output> {
             // If the thread ends without answering, the command may be in a log already.
             Some(true) => answer.await.unwrap_or(Err(ProposeError::Unknown)),
         }
+    }
+
+    /// Returns true once the published state holds all that was committed before this call, and writes nothing.
+    /// Only a leader with a quorum gets there, so the caller sets a deadline.
+    pub async fn read(&self) -> bool {
+        let number = self.0.reads.fetch_add(1, Ordering::SeqCst);
+        self.0.inbox.put(|batch| batch.read = batch.read.max(Some(number)));
+        self.0.confirmed_read.clone().wait_for(|confirmed| *confirmed >= number).await.is_ok()
     }
 
     /// Takes a message from a peer that the caller has authenticated. It is dropped if the queue is

@@ -84,6 +84,11 @@ impl Fleet {
         kind::docker("exec", &region.node()).args(["bash", "-euc", script])
     }
 
+    pub async fn load_image(&self, region: &Region, image: &str) -> Result<()> {
+        let name = region.names.cluster(&region.name);
+        Tool::new("kind").args(["load", "docker-image", image, "--name", &name]).run().await.map(drop)
+    }
+
     pub fn kubectl(&self, region: &Region) -> Tool {
         kind::kubectl(&self.layout, region)
     }

@@ -37,7 +37,7 @@ pub async fn build(binary: &Path, tag: &str) -> Result<()> {
     Tool::new("docker").arg("import").args(changes).arg(archive.path()).arg(tag).run().await.map(drop)
 }
 
-fn libraries(ldd_listing: &str) -> Result<BTreeSet<PathBuf>> {
+pub fn libraries(ldd_listing: &str) -> Result<BTreeSet<PathBuf>> {
     let missing = ldd_listing.lines().find(|line| line.contains("not found"));
     ensure!(missing.is_none(), "ldd says {}", missing.unwrap_or_default().trim());
     Ok(ldd_listing.split_whitespace().filter(|word| word.starts_with('/')).map(PathBuf::from).collect())

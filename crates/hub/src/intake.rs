@@ -91,7 +91,8 @@ impl From<CommitError> for DeclareError {
             CommitError::Rejected(
                 Rejection::HostnameTaken { .. }
                 | Rejection::DomainTaken { .. }
-                | Rejection::NameNotAllowed(_),
+                | Rejection::NameNotAllowed(_)
+                | Rejection::WriterChanged,
             )
             | CommitError::TooLarge => Self::Refused(error.to_string()),
             _ => Self::Unavailable(error.to_string()),

@@ -7,7 +7,9 @@ mod founding;
 mod grpc;
 mod hub;
 mod intake;
+mod lease;
 mod machine;
+mod metrics;
 mod seal;
 mod tasks;
 mod transport;
@@ -28,17 +30,26 @@ pub struct Options {
     pub data_dir: PathBuf,
     pub listen: SocketAddr,
     pub dns_listen: SocketAddr,
+    pub metrics_listen: Option<SocketAddr>,
     pub dns: outrigger_dns::Settings,
     pub source: Option<Source>,
     pub snapshot_every: u64,
 }
 
+async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let advice =
+        || format!("cannot listen on {address}; stop what is using it, or choose another with {flag}");
+    TcpListener::bind(address).await.with_context(advice)
+}
+
 /// Runs until `stop`, or until any part fails: a hub that is half alive would mislead its peers.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let identity = HubIdentity::load(&options.identity)?;
-    let listener = TcpListener::bind(options.listen).await.with_context(|| {
-        format!("cannot listen on {}; stop what is using it, or choose another with --listen", options.listen)
-    })?;
+    let listener = listen(options.listen, "--listen").await?;
+    let metrics_listener = match options.metrics_listen {
+        Some(address) => Some(listen(address, "--metrics-listen").await?),
+        None => None,
+    };
     let dns_server = outrigger_dns::Server::bind(options.dns_listen)?;
     let disk = Disk::open(&options.data_dir, identity.name.as_str())?;
     let config = Config { snapshot_every: options.snapshot_every, ..Config::default() };
@@ -58,6 +69,9 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     // Each has a task of its own, so that one that is busy delays no other.
     let mut running = tokio::task::JoinSet::new();
     running.spawn(grpc::serve(hub.clone(), listener));
+    if let Some(listener) = metrics_listener {
+        running.spawn(metrics::serve(hub.clone(), listener));
+    }
     running.spawn(tasks::run(hub.clone(), authority.clone(), is_in_kubernetes));
     let result = tokio::select! {
         biased;

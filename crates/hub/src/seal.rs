@@ -13,7 +13,7 @@ use aws_lc_rs::{
 };
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use outrigger_manifests::Bundle;
-use outrigger_model::{MAX_REVISION_BYTES, PublisherTarget, RevisionId, Sealed, Secret, Zone};
+use outrigger_model::{ClusterName, MAX_REVISION_BYTES, PublisherTarget, RevisionId, Sealed, Secret, Zone};
 
 const FORMAT: u8 = 1;
 
@@ -21,6 +21,7 @@ pub struct Seal {
     cipher: RandomizedNonceKey,
     revisions: hmac::Key,
     tokens: hmac::Key,
+    leases: hmac::Key,
 }
 
 impl Seal {
@@ -32,6 +33,7 @@ impl Seal {
                 .context("the seal key is unusable")?,
             revisions: hmac::Key::new(hmac::HMAC_SHA256, derive("revisions").as_ref()),
             tokens: hmac::Key::new(hmac::HMAC_SHA256, derive("tokens").as_ref()),
+            leases: hmac::Key::new(hmac::HMAC_SHA256, derive("leases").as_ref()),
         })
     }
 
@@ -88,6 +90,11 @@ impl Seal {
             *secret = Secret::Sealed { bytes: known.map_or_else(|| self.seal(&id, &plain.0), Ok)?, id };
         }
         Ok(())
+    }
+
+    /// Shared with the guard of one app in one cluster.
+    pub fn lease_key(&self, app: &str, cluster: &ClusterName) -> String {
+        hex::encode(hmac::sign(&self.leases, format!("{cluster} {app}").as_bytes()))
     }
 
     /// Derived from the request, so that a retry on any hub returns the same token.

@@ -9,7 +9,7 @@ use outrigger_model::Shape;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Override, Target, is_secret, scale};
+use crate::{Override, Target, Writer, is_secret, scale};
 
 const API_VERSION: &str = "outrigger.dev/v1alpha1";
 const KIND: &str = "RevisionDirections";
@@ -20,6 +20,8 @@ pub struct Directions {
     pub overrides: Vec<Override>,
     pub health: Vec<HealthRule>,
     pub ignored: Vec<Ignored>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer: Option<Writer>,
 }
 
 /// CEL, in which `self` is the object as it is in the member.
@@ -109,7 +111,10 @@ impl Bundle {
 
     /// The first direction that names nothing or cannot be carried out: its field, and the cause.
     pub fn check(&self, home: &str) -> Result<(), (String, String)> {
-        let Directions { overrides, health, ignored } = &self.directions;
+        let Directions { overrides, health, ignored, writer } = &self.directions;
+        if let Some(writer) = writer {
+            writer.check(self, home).map_err(|cause| ("spec.singleWriter".to_owned(), cause))?;
+        }
         for (index, one) in overrides.iter().enumerate() {
             one.check(&self.objects, &overrides[..index], home)
                 .map_err(|cause| (format!("spec.overrides[{index}]"), cause))?;

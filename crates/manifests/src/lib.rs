@@ -10,6 +10,7 @@ mod overrides;
 mod quantity;
 mod rule;
 mod scale;
+mod writer;
 
 pub use bundle::{Bundle, Directions, HealthRule, Ignored, Rendered, is_directions};
 pub use diff::{Change, FieldChange, ObjectChange, diff};
@@ -19,3 +20,4 @@ pub use object::{PRUNE_ANNOTATION, Target, group, is_kept, is_secret, items, tex
 pub use overrides::{Image, Override, Patch, PatchKind, Replicas};
 pub use quantity::resources;
 pub use rule::{check_rule, evaluate_rule};
+pub use writer::{Guard, TOKEN_LABEL, WRITER_ANNOTATION, Writer, guard_image, runs_pods};

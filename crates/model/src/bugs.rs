@@ -14,11 +14,13 @@ pub enum Bug {
     AnswerOnlyWithALeader,
     SkipTrials,
     IgnoreRoom,
+    ShortenLeaseWait,
+    SkipFencing,
 }
 
 impl Bug {
     /// Each with its name, and the promise that it breaks.
-    pub const ALL: [(Bug, &'static str, &'static str); 10] = [
+    pub const ALL: [(Bug, &'static str, &'static str); 12] = [
         (Bug::IgnoreFailingProbes, "ignore-failing-probes", "recovers"),
         (Bug::SilenceIsFailure, "silence-is-failure", "no-false-move"),
         (Bug::RemoveWithoutDrain, "remove-without-drain", "make-before-break"),
@@ -29,6 +31,8 @@ impl Bug {
         (Bug::AnswerOnlyWithALeader, "answer-only-with-a-leader", "static"),
         (Bug::SkipTrials, "skip-trials", "safe-rollout"),
         (Bug::IgnoreRoom, "ignore-room", "fits"),
+        (Bug::ShortenLeaseWait, "shorten-lease-wait", "one-writer"),
+        (Bug::SkipFencing, "skip-fencing", "one-writer"),
     ];
 
     #[cfg(not(feature = "bugs"))]

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, iter::Sum, ops::Add};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Requirement};
+use crate::{AppId, Duty, Requirement};
 
 /// As in a pod's requests. Sums and differences saturate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -125,4 +125,7 @@ pub struct Shape {
     pub as_standby: bool,
     /// By `KIND NAME`. For a workload that is autoscaled, the least.
     pub replicas: BTreeMap<String, u32>,
+    /// Set for every site of a single writer.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub duty: Option<Duty>,
 }

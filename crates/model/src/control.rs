@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, Fleet, HubName, Region, Replica, ReplicaName, RevisionId, WallTime};
+use crate::{AppId, ClusterName, Fleet, Hook, HubName, Region, Replica, ReplicaName, RevisionId, WallTime};
 
 /// Who gave an order, when and why. The state machine fills in all but the reason.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -166,6 +166,21 @@ pub enum Control {
     },
     /// With `None`, removes it.
     SetReplica(ReplicaName, Option<Replica>),
+    /// A person's word that the writer with this token is stopped.
+    Fence {
+        app: AppId,
+        token: u64,
+    },
+    /// Goes on as if a hook that is failing had passed.
+    Override {
+        app: AppId,
+        hook: Hook,
+    },
+    BackUp(AppId),
+    Restore {
+        app: AppId,
+        backup: String,
+    },
 }
 
 impl Fleet {

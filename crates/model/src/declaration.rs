@@ -45,6 +45,12 @@ pub enum Declaration<Objects> {
     UnclaimApp {
         id: AppId,
     },
+    /// An AppBackup, by its name and UID. A repeat changes nothing.
+    RequestBackup {
+        id: AppId,
+        name: String,
+        uid: String,
+    },
     /// Records why the source's copy of something was not accepted, or with `None` forgets that.
     /// Putting or deleting the same subject forgets it too.
     Refuse {
@@ -64,6 +70,7 @@ impl<Objects> Declaration<Objects> {
             DeleteZone { name } => DeleteZone { name },
             DeleteApp { id, uid } => DeleteApp { id, uid },
             UnclaimApp { id } => UnclaimApp { id },
+            RequestBackup { id, name, uid } => RequestBackup { id, name, uid },
             Refuse { subject, message } => Refuse { subject, message },
         }
     }

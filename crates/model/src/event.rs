@@ -124,12 +124,19 @@ pub enum EventKind {
     PublisherFailing,
     PublisherWorking,
     DnsExcused,
+    WriterRevoked,
+    WriterFenced,
+    WriterStarted,
+    HookPassed,
+    HookFailed,
+    HookOverridden,
+    BackupRequested,
 }
 
 impl EventKind {
     pub fn is_warning(self) -> bool {
         use EventKind::*;
         matches!(self, Refused | Unclaimed | HubLost | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
-            || matches!(self, RolloutHalted | RolledBack | DriftCorrected | PublisherFailing)
+            || matches!(self, RolloutHalted | RolledBack | DriftCorrected | PublisherFailing | HookFailed)
     }
 }

@@ -3,12 +3,14 @@
 //! Whatever derives `Serialize` here is part of a stored format: add fields with a default, and never
 //! rename or reuse one.
 
+mod backup;
 mod bugs;
 mod capacity;
 mod control;
 mod declaration;
 mod event;
 mod fleet;
+mod hook;
 mod id;
 mod pins;
 mod placement;
@@ -23,14 +25,17 @@ mod status;
 mod summary;
 mod time;
 mod work;
+mod writer;
 mod zone;
 
+pub use backup::*;
 pub use bugs::*;
 pub use capacity::*;
 pub use control::*;
 pub use declaration::*;
 pub use event::*;
 pub use fleet::*;
+pub use hook::*;
 pub use id::*;
 pub use pins::*;
 pub use placement::*;
@@ -44,6 +49,7 @@ pub use status::*;
 pub use summary::*;
 pub use time::*;
 pub use work::*;
+pub use writer::*;
 pub use zone::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -9,7 +9,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterName, FrontDoor, Hostname, Region, RevisionId, Rollout, Shape, is_default};
+use crate::{
+    Backup, ClusterName, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId, Rollout, Seat,
+    Shape, Upgrade, is_default,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
@@ -47,6 +50,17 @@ pub struct Plan {
     pub load: Load,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shift: Option<Shift>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seat: Option<Seat>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hooks: BTreeMap<Hook, HookRun>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upgrade: Option<Upgrade>,
+    /// Oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub backups: Vec<Backup>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restore: Option<Restore>,
 }
 
 /// Traffic that is moving in steps. The sites on both sides are published.
@@ -122,6 +136,9 @@ pub struct Site {
     /// The id of the last correction of drift that is in the audit trail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift_seen: u64,
+    /// It has been verified as a replica of the writer, and has not been stopped since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_replica: bool,
 }
 
 impl Site {
@@ -140,6 +157,7 @@ impl Site {
             shape: Shape::default(),
             pending: None,
             drift_seen: 0,
+            has_replica: false,
         }
     }
 

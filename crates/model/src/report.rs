@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Capacity, Hostname, ProbeKey, Region, RevisionId, Shape, is_default};
+use crate::{AppId, Capacity, HookResults, Hostname, ProbeKey, Region, RevisionId, Shape, is_default};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report {
@@ -67,6 +67,9 @@ pub struct SiteReport {
     /// The replicas of each autoscaled workload, by `KIND NAME`.
     pub load: BTreeMap<String, u32>,
     pub drift: Option<Drift>,
+    /// The kubelet has reported the end of every writer pod with this token, and no other can start.
+    pub fenced: Option<u64>,
+    pub hooks: HookResults,
 }
 
 impl SiteReport {
@@ -81,6 +84,8 @@ impl SiteReport {
             pending: None,
             load: BTreeMap::new(),
             drift: None,
+            fenced: None,
+            hooks: HookResults::new(),
         }
     }
 }

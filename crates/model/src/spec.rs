@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Placement, Region, RolloutPolicy, Route, Taint, timers};
+use crate::{
+    AppId, BackupPolicy, Hook, HookSpec, Placement, Region, RolloutPolicy, Route, SingleWriter, Taint, timers,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
@@ -53,6 +55,12 @@ pub struct AppSpec {
     /// Deleting the app leaves its objects in the members.
     #[serde(default)]
     pub orphans: bool,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub single_writer: Option<SingleWriter>,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub hooks: BTreeMap<Hook, HookSpec>,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub backups: BackupPolicy,
 }
 
 /// How agents behave when they write an app's objects.

@@ -7,6 +7,8 @@ pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 /// Only where a zone has publishers.
 pub const PUBLISHED: &str = "Published";
+/// Only for an app that has a backup hook.
+pub const BACKED_UP: &str = "BackedUp";
 pub const FAILOVER_READY: &str = "FailoverReady";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,6 +61,24 @@ fn rollout_progress(app: &App) -> Option<String> {
     }
 }
 
+fn failing_hook(id: &AppId, app: &App) -> Option<Cause> {
+    let message = app.plan.hooks.iter().find_map(|(hook, run)| run.complaint(*hook, id))?;
+    Some(("HookFailed", message))
+}
+
+fn backed_up(app: &App) -> Option<Condition> {
+    app.spec.hooks.get(&Hook::Backup)?;
+    let taken = app.plan.newest_backup(|backup| backup.taken.is_some());
+    let tested = app.plan.newest_backup(|backup| backup.tested.is_some());
+    let failure = |backup: &Backup| Some(format!("backup {}: {}", backup.name, backup.failure()?));
+    let (status, reason, message) = match (taken, taken.into_iter().chain(tested).find_map(failure)) {
+        (None, _) => (false, "NoBackup", "none has been taken yet".to_owned()),
+        (_, Some(failure)) => (false, "HookFailed", failure),
+        (Some(backup), None) => (true, backup.phase(), format!("the newest backup is {}", backup.name)),
+    };
+    Some(Condition { kind: BACKED_UP, status, reason, message })
+}
+
 impl Fleet {
     fn refusal(&self, subject: &Subject) -> Option<Cause> {
         self.refusals.get(subject).map(|message| ("Invalid", message.clone()))
@@ -81,6 +101,7 @@ impl Fleet {
             message: blocker.unwrap_or_default(),
         });
         all.extend(self.published_app(app));
+        all.extend(backed_up(app));
         all
     }
 
@@ -108,7 +129,7 @@ impl Fleet {
                 Health::Starting | Health::Unknown | Health::Down => false,
             })
             .collect();
-        if serving.is_empty() {
+        if serving.is_empty() || app.plan.seat.as_ref().is_some_and(|seat| !seat.may_write()) {
             return Err((
                 "NotServing",
                 app.plan.waiting.clone().unwrap_or_else(|| "no site is serving".to_owned()),
@@ -134,7 +155,7 @@ impl Fleet {
 
     fn stall(&self, id: &AppId, app: &App) -> Option<Cause> {
         if app.claim == Claim::Deleted {
-            return None;
+            return failing_hook(id, app);
         }
         let uncovered = || {
             let (index, route) = app
@@ -161,7 +182,12 @@ impl Fleet {
             })
         };
         let halted = || self.halted_rollout(id, app);
-        self.refusal(&Subject::app(id)).or_else(uncovered).or_else(denied).or_else(halted).or_else(unapplied)
+        self.refusal(&Subject::app(id))
+            .or_else(uncovered)
+            .or_else(denied)
+            .or_else(|| failing_hook(id, app))
+            .or_else(halted)
+            .or_else(unapplied)
     }
 
     fn halted_rollout(&self, id: &AppId, app: &App) -> Option<Cause> {

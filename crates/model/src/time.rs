@@ -64,4 +64,12 @@ pub mod timers {
     pub const BLAME: Duration = Duration::from_secs(10);
     /// How long sites stay sized for the load that was last seen, so that their autoscalers see it too.
     pub const LOAD_HOLD: Duration = Duration::from_secs(300);
+    pub const LEASE: Duration = Duration::from_secs(30);
+    pub const HOOK_TIMEOUT: Duration = Duration::from_secs(300);
+    /// Beyond a hook's timeout, how long its agent has to say how it ended.
+    pub const HOOK_GRACE: Duration = Duration::from_secs(30);
+    /// The pause before a hook that holds something up is run again.
+    pub const HOOK_RETRY: Duration = Duration::from_secs(10);
+    /// The longest pause after a scheduled backup or a test restore that failed.
+    pub const BACKUP_RETRY: Duration = Duration::from_secs(300);
 }

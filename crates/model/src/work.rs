@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    AppId, CheckOptions, ClusterName, Conduct, Epoch, FrontDoor, HealthCheck, Hostname, HubName, ProbeTiming,
-    Region, RevisionId, Route, Shape,
+    AppId, CheckOptions, ClusterName, Conduct, Epoch, FrontDoor, HealthCheck, HookCall, Hostname, HubName,
+    ProbeTiming, Region, RevisionId, Route, Shape,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -44,6 +44,8 @@ pub enum Intent {
         /// front doors are reported once they have an endpoint: a new route must not fail a working one.
         new_routes: BTreeSet<Hostname>,
         timing: ProbeTiming,
+        /// Those that are to run now. `None` for an app that has no hooks.
+        hooks: Option<Vec<HookCall>>,
     },
     Remove,
     /// Forget the app, and leave its objects.
@@ -58,6 +60,8 @@ pub struct SiteCopy {
     /// Whether the app may write cluster-scoped objects and other namespaces.
     pub trusted: bool,
     pub conduct: Conduct,
+    /// What a guard and the hubs sign their messages with. A hub adds it as it sends the work.
+    pub lease_key: Option<String>,
 }
 
 /// Asks whether a cluster could run an app as its active site.

@@ -3,6 +3,7 @@
 pub mod agent;
 pub mod app;
 mod arguments;
+mod backup;
 mod bootstrap;
 pub mod cluster;
 pub mod demo;
@@ -23,6 +24,7 @@ pub mod status;
 mod validate;
 pub mod whatif;
 mod wrap;
+mod writer;
 
 use std::time::Duration;
 

@@ -8,7 +8,7 @@ mod questions;
 use comfy_table::{Table, presets::NOTHING};
 use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
 
-use crate::views::{App, Cluster, Condition, Hub, Status};
+use crate::views::{App, Backup, Cluster, Condition, Hub, Status};
 pub use diff::diff;
 pub use events::{event_line, events};
 pub use orders::{order, orders, receipt};
@@ -135,6 +135,13 @@ pub fn app(app: &App) -> String {
         let good = Vec::from_iter(app.good_revisions.iter().map(|revision| short(revision)));
         heading += &format!("\nGood revisions, newest first: {}", good.join(", "));
     }
+    heading.extend(
+        app.writer
+            .iter()
+            .map(|it| format!("\nWriter: {}, {}, fencing token {}", it.cluster, it.step, it.fencing_token)),
+    );
+    heading
+        .extend(app.last_verified_backup_time.iter().map(|time| format!("\nLast verified backup: {time}")));
     heading.extend(app.freeze.iter().map(|freeze| format!("\nFROZEN: {}", order(freeze))));
     heading.extend(app.order.iter().map(|moving| format!("\nUNDER WAY: {}", order(moving))));
     let sites = app.sites.iter().map(|site| {
@@ -173,6 +180,18 @@ pub fn app(app: &App) -> String {
     }
     sections.push(table(["CONDITION", "STATUS", "REASON", "MESSAGE"], conditions));
     sections.join("\n\n")
+}
+
+pub fn backups(backups: &[Backup]) -> String {
+    if backups.is_empty() {
+        return "No backups yet: `outrigger app backup` takes one.".into();
+    }
+    let rows = backups.iter().map(|it| {
+        let [time, cluster, tested_in, failure] =
+            [&it.time, &it.cluster, &it.tested_in, &it.failure].map(|text| text.clone().unwrap_or_default());
+        [it.name.clone(), it.phase.clone(), time, cluster, tested_in, it.cause.clone(), failure]
+    });
+    table(["BACKUP", "PHASE", "TIME", "TAKEN-IN", "TESTED-IN", "ASKED-BY", "FAILURE"], rows)
 }
 
 /// Messages quote what members and files say, which must not move the cursor, or break or reorder a row.

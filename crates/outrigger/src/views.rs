@@ -3,6 +3,7 @@
 //! Every key is always present, with `null` for what is unknown. Times are RFC 3339, in UTC.
 
 mod diff;
+mod lifecycle;
 mod orders;
 mod questions;
 
@@ -13,6 +14,7 @@ use outrigger_wire::admin;
 use serde::Serialize;
 
 pub use diff::{Diff, Difference};
+pub use lifecycle::{Backup, Writer};
 pub use orders::{Event, Order, Receipt};
 pub use questions::{Explanation, WhatIf};
 
@@ -128,6 +130,8 @@ pub struct App {
     pub waiting: Option<String>,
     pub target_revision: String,
     pub good_revisions: Vec<String>,
+    pub writer: Option<Writer>,
+    pub last_verified_backup_time: Option<String>,
 }
 
 impl From<admin::App> for App {
@@ -149,6 +153,8 @@ impl From<admin::App> for App {
             // A hub of an earlier release sends none.
             target_revision: present(app.target_revision).unwrap_or_else(|| app.revision.clone()),
             good_revisions: app.good_revisions,
+            writer: app.writer.map(Writer::from),
+            last_verified_backup_time: app.last_verified_backup_time.and_then(rfc3339),
             revision: app.revision,
             claim: app.claim,
             active_clusters: app.active_clusters,

@@ -7,7 +7,10 @@ use outrigger_model::{
     Place, Purpose, RevisionId, Role, Site, Traffic, listed,
 };
 
-use crate::obstacle::{obstacle, unheard};
+use crate::{
+    lifecycle,
+    obstacle::{obstacle, unheard},
+};
 
 const MAX_REPLICAS: usize = 64;
 
@@ -19,6 +22,9 @@ fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Optio
 fn check_movable(app: &App) -> Result<(), String> {
     if app.claim == Claim::Deleted {
         return Err("it is being deleted".to_owned());
+    }
+    if app.spec.single_writer.is_some() && app.spec.conduct.is_suspended {
+        return Err("spec.suspend stops all writes, so its writer cannot move; unset it first".to_owned());
     }
     if app.spec.placement.active == ActiveCount::All {
         return Err(
@@ -171,6 +177,9 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
             Err(format!("there are {MAX_REPLICAS} DNS replicas already; remove one"))
         }
         Control::SetReplica(..) => Ok(()),
+        Control::Fence { app, .. } | Control::Restore { app, .. } => find(fleet, app).map(drop),
+        Control::Override { app, hook } => lifecycle::check_override(fleet, app, *hook),
+        Control::BackUp(app) => lifecycle::check_backup(fleet, app),
         Control::Uncordon(place) => check_uncordon(fleet, place),
         Control::Unfreeze(None) => Ok(()),
         Control::Unfreeze(Some(id)) => {
@@ -190,7 +199,7 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
     }
 }
 
-fn find<'a>(fleet: &'a Fleet, id: &AppId) -> Result<&'a App, String> {
+pub(crate) fn find<'a>(fleet: &'a Fleet, id: &AppId) -> Result<&'a App, String> {
     let app = fleet.apps.get(id).map(|app| &**app);
     app.ok_or_else(|| format!("there is no app {id}; see `outrigger app list`"))
 }

@@ -9,6 +9,7 @@ use crate::{
     context::{Context, Sites},
     failback, freeze,
     health::judge,
+    lifecycle::{self, Lifecycle},
     notes,
     order::{self, StepEnd},
     placement::{self, Wanted},
@@ -70,31 +71,41 @@ impl<'a> Draft<'a> {
         let order = self.order();
         let Self { context, mut sites, mut wanted, had_order, order_age, abandoned } = self;
         let (context, app) = (&context, context.app);
+        let mut lifecycle = Lifecycle::begin(context, &sites, &wanted, timers);
         let mut published = BTreeSet::new();
         if app.claim != Claim::Deleted {
             placement::choose_standby(context, &sites, order, &mut wanted, room);
-            published = traffic::published(context, &sites, &wanted);
-            sites.shift = shift::advance(context, &sites, &wanted, order, &mut published, timers);
+            if app.spec.single_writer.is_some() {
+                published = lifecycle::published(context, &sites, &wanted, lifecycle.seat.as_ref());
+            } else {
+                published = traffic::published(context, &sites, &wanted);
+                sites.shift = shift::advance(context, &sites, &wanted, order, &mut published, timers);
+            }
         }
         assign_roles(context, &mut sites, &wanted, &published);
         if had_order && order.is_none() {
             order::retire_failed_starts(&mut sites);
         }
-        let rollout = rollout::advance(context, &mut sites, timers);
-        let retiring = retire(context, &mut sites, &wanted, timers);
+        let mut rollout = rollout::advance(context, &mut sites, timers);
+        lifecycle.upgrade(context, &sites, &mut rollout);
+        let retiring = retire(context, &mut sites, &wanted, lifecycle.holds_removals(context), timers);
         let (load, shares) =
             (sizing::load(context, &sites, &wanted, timers), sizing::shares(context, &sites, room));
         sizing::shape_sites(context, &mut sites, &wanted, &shares, &load);
-        let step_end = abandoned.or_else(|| order::done(context, &sites, order?, order_age));
+        lifecycle::assign_duties(context, &mut sites, &lifecycle, timers);
+        let has_arrived = lifecycle.seat.iter().all(|seat| lifecycle::has_arrived(&sites, seat));
+        let step_end =
+            abandoned.or_else(|| order::done(context, &sites, order.filter(|_| has_arrived)?, order_age));
 
         let homes = failback::homes(context, &published);
         let readiness = readiness(context, &sites, &wanted, room);
         let mut plan = Plan {
             records: traffic::records(app, &sites),
-            waiting: waiting::waiting(context, &sites, &wanted, room)
+            waiting: (lifecycle.waiting.take())
+                .or_else(|| waiting::waiting(context, &sites, &wanted, room))
                 .or(retiring)
                 .or_else(|| waiting::held_edit(context)),
-            failover_blocker: readiness.blocker,
+            failover_blocker: readiness.blocker.or_else(|| lifecycle::blocker(context, &sites)),
             candidates: readiness.candidates,
             stays_by_order: failback::stays_by_order(context, &sites, order, &homes),
             homes,
@@ -106,7 +117,9 @@ impl<'a> Draft<'a> {
             load,
             shift: sites.shift.clone(),
             sites: std::mem::take(&mut sites.all),
+            ..Plan::default()
         };
+        let of_lifecycle = lifecycle.write_into(context, &mut plan);
         if plan == app.plan && step_end.is_none() {
             return None;
         }
@@ -114,6 +127,7 @@ impl<'a> Draft<'a> {
         if let Some(moved) = notes.iter().find(|note| note.kind == EventKind::TrafficMoved) {
             plan.last_move = Some(moved.message.clone());
         }
+        notes.extend(of_lifecycle);
         let ends_order = step_end.is_some();
         let next_order = step_end.and_then(|end| {
             notes.extend(end.note);

@@ -49,6 +49,9 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
         silent_since: observations.silent_since(cluster, now),
         ..Evidence::default()
     };
+    if site.is_stopped() {
+        return evidence;
+    }
     let target = (context.id.clone(), cluster.clone(), work::digest(&work::checks(context.app, site)));
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
         let heard: Vec<_> = probers.filter_map(|prober| observations.fresh(prober, now)).collect();

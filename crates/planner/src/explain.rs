@@ -90,6 +90,14 @@ fn holding(context: &Context<'_>) -> Vec<String> {
     if app.spec.failover.mode == FailoverMode::Manual {
         reasons.push("spec.failover.mode is Manual, so only an order moves traffic".to_owned());
     }
+    let newest = plan.newest_backup(|backup| backup.taken.is_some());
+    reasons.extend(newest.and_then(|backup| {
+        Some(format!("its newest backup, {}, is of no use: {}", backup.name, backup.failure()?))
+    }));
+    let halt = plan.rollout.halt.iter();
+    reasons.extend(halt.map(|halt| {
+        format!("revision {} stopped at {}: {}", halt.revision.short(), halt.cluster, halt.reason)
+    }));
     let tolerate = app.spec.failover.tolerate;
     reasons.extend(plan.published().filter(|(_, site)| !site.has_failed()).map(|(cluster, site)| {
         match site.health {
@@ -100,6 +108,10 @@ fn holding(context: &Context<'_>) -> Vec<String> {
             Health::Degraded | Health::Unknown => {
                 format!("{cluster} is {}, and is replaced if that lasts for {tolerate:?}", site.health)
             }
+            _ if site.is_stopped() => {
+                format!("{cluster} is stopped, and in DNS until the next writer is verified")
+            }
+            Health::Starting => format!("{cluster} is starting again"),
             _ => format!("{cluster} is healthy"),
         }
     }));

@@ -5,6 +5,7 @@ use outrigger_model::{Claim, Health, Role, Site, Traffic};
 
 use crate::{
     context::{Context, Sites},
+    lifecycle,
     placement::Wanted,
 };
 
@@ -16,6 +17,7 @@ fn has_leave(context: &Context<'_>, sites: &Sites) -> bool {
     let app = context.app;
     app.plan.is_settling
         || app.order.is_some()
+        || !lifecycle::is_settled(&app.plan)
         || app.plan.published().next().is_none()
         || sites.all.iter().any(|(cluster, site)| site.role != Role::Removing && context.is_draining(cluster))
 }

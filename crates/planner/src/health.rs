@@ -31,6 +31,8 @@ pub struct Judgement {
     pub is_in_doubt: bool,
     /// It is starting, and its agent is heard or has not been silent for long.
     pub keeps_its_turn: bool,
+    /// It has not been shown serving for `tolerate`.
+    pub is_past_tolerate: bool,
     pub evidence_complete_at: Option<Moment>,
     pub removed: bool,
 }
@@ -53,15 +55,21 @@ pub fn judge(
     let no_endpoints =
         timers.no_endpoints.track(evidence.availability() == Some(Availability::NoEndpoints), now);
     let found = verdict(&evidence, no_endpoints, now);
-    let is_serving = found.health == Health::Healthy && evidence.shows_serving();
+    let is_serving = found.health == Health::Healthy && evidence.shows_serving() && does_its_duty(site, own);
+    let is_past_tolerate = timers.not_serving.has_held(!is_serving, context.app.spec.failover.tolerate, now);
 
     let is_starting = site.health == Health::Starting;
-    let has_all_doors = site.front_doors.len() == context.app.spec.routes.len();
+    let has_all_doors = site.is_stopped() || site.front_doors.len() == context.app.spec.routes.len();
     if is_starting && !(is_serving && has_all_doors) {
         site.overdue |= timers.starting.has_held(true, context.app.spec.failover.start_timeout, now);
-        site.reason = why_not_started(&evidence);
+        site.reason = if does_its_duty(site, own) || evidence.availability() != Some(Availability::Available)
+        {
+            why_not_started(&evidence)
+        } else {
+            "its workload is being changed".to_owned()
+        };
         let is_unheard = timers.unheard.has_held(!context.is_reporting(cluster), START_GRACE, now);
-        return Judgement { keeps_its_turn: !is_unheard, ..Judgement::default() };
+        return Judgement { keeps_its_turn: !is_unheard, is_past_tolerate, ..Judgement::default() };
     }
 
     let has_recovered = timers.healthy.has_held(found.health == Health::Healthy, RECOVERY, now);
@@ -105,8 +113,20 @@ pub fn judge(
         proven: verified && has_no_flaw,
         evidence_complete_at: found.complete_at,
         keeps_its_turn: false,
+        is_past_tolerate,
         removed: false,
     }
+}
+
+/// The pod that a single writer's site had before a change is no evidence for the one after it.
+fn does_its_duty(site: &Site, report: Option<&SiteReport>) -> bool {
+    let is_new = |report: &SiteReport| {
+        report.converged.as_ref() == Some(&site.revision) || report.apply_error.is_some()
+    };
+    site.shape.duty.is_none()
+        || report.is_some_and(|report| {
+            report.shape.duty == site.shape.duty && (site.health != Health::Starting || is_new(report))
+        })
 }
 
 /// A door that is no longer reported is kept, so that probes go on and DNS keeps its last answer.

@@ -3,7 +3,7 @@
 //! For each app, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
 //! should have (`placement`, `room`), moves traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`,
 //! `sizing`), and removes what is left over (`retire`).
-//! `admit` checks operators' orders; `explain` and `what_if` answer their questions.
+//! `lifecycle` moves single writers and runs hooks. `admit` checks operators' orders; `explain` and `what_if` answer their questions.
 
 mod admit;
 mod app;
@@ -16,6 +16,7 @@ mod explain;
 mod failback;
 mod freeze;
 mod health;
+mod lifecycle;
 mod notes;
 mod observations;
 mod obstacle;
@@ -38,12 +39,13 @@ mod work;
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
-use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment};
+use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment, WallTime};
 
 pub use admit::{
     check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
 };
 pub use explain::{Explanation, Standing, explain};
+pub use lifecycle::{backup_to_restore, check_backup, token_to_fence};
 pub use observations::{Observations, Relayed};
 pub use rollout::starting_revision;
 pub use timers::Timers;
@@ -62,6 +64,8 @@ pub struct Inputs<'a> {
     /// The highest log index that every hub is known to answer from.
     pub dns_confirmed: u64,
     pub now: Moment,
+    /// For the schedule of backups alone.
+    pub wall: WallTime,
 }
 
 /// What should change. An idle fleet gives nothing.

@@ -52,7 +52,9 @@ fn health_change(cluster: &ClusterName, before: &Site, after: &Site) -> Option<N
         let timer = if after.health == Health::Starting { "startTimeout" } else { "tolerate" };
         return Some(impaired(&format!("still {} after {timer}", after.health)));
     }
-    if (before.health, has_alert(before)) == (after.health, has_alert(after)) {
+    if (before.health, has_alert(before)) == (after.health, has_alert(after))
+        || after.health == Health::Starting
+    {
         return None;
     }
     Some(match after.health {
@@ -97,7 +99,9 @@ fn content_change(context: &Context<'_>, cluster: &ClusterName, before: &Site, a
 fn rollout_change(context: &Context<'_>, after: &Plan) -> Option<Note> {
     let (app, before, after) = (context.app, &context.app.plan.rollout, &after.rollout);
     let target = after.target.as_ref()?;
-    let is_automatic = *target != app.revision && context.inputs.fleet.rollback_of(context.id).is_none();
+    let is_automatic = *target != app.revision
+        && after.is_halted(&app.revision)
+        && context.inputs.fleet.rollback_of(context.id).is_none();
     if let Some(halt) = after.halt.as_ref().filter(|_| after.halt != before.halt) {
         let message =
             format!("revision {} stopped at {}: {}", halt.revision.short(), halt.cluster, halt.reason);

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use outrigger_model::{
-    ActiveCount, ClusterName, Health, Link, Member, Order, Role, Site, Spread, Traffic,
+    ActiveCount, ClusterName, Health, Link, Member, Order, Role, Seat, Site, Spread, Traffic,
     timers::FIRST_PLACEMENT,
 };
 
@@ -12,7 +12,7 @@ use crate::{
     Inputs,
     context::{Context, Sites},
     crowding::Crowding,
-    failback, freeze,
+    failback, freeze, lifecycle,
     order::moves_now,
     readiness::cold_start_result,
     room::Room,
@@ -236,6 +236,11 @@ fn active_claim(
     site: &Site,
 ) -> Option<ActiveClaim> {
     let is_verified = sites.is_verified(cluster);
+    if let Some(claim) =
+        context.app.plan.seat.as_ref().and_then(|seat| writers_claim(context, sites, seat, cluster, site))
+    {
+        return claim;
+    }
     if failback::is_due(context, sites, cluster) {
         return Some(ActiveClaim::Home);
     }
@@ -265,6 +270,25 @@ fn active_claim(
         Role::Active => ActiveClaim::ChosenInNeed,
         _ => ActiveClaim::Running,
     })
+}
+
+/// For the sites that a single writer is in, has left or is coming to. Being in DNS gives none of them a claim.
+fn writers_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    seat: &Seat,
+    cluster: &ClusterName,
+    site: &Site,
+) -> Option<Option<ActiveClaim>> {
+    let is_fit = !site.has_failed() && context.is_reporting(cluster);
+    if lifecycle::keeps_its_place(context, sites, seat, cluster, site) {
+        Some(Some(ActiveClaim::Serving))
+    } else if seat.cluster == *cluster && seat.is_arriving() {
+        Some(is_fit.then_some(ActiveClaim::Chosen))
+    } else {
+        (seat.cluster == *cluster || site.traffic == Traffic::Published)
+            .then(|| is_fit.then_some(ActiveClaim::Running))
+    }
 }
 
 /// A shift that an order or a drain began is undone when that is lifted.

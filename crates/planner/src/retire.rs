@@ -18,6 +18,7 @@ pub fn retire(
     context: &Context<'_>,
     sites: &mut Sites,
     wanted: &Wanted,
+    is_held: bool,
     timers: &mut AppTimers,
 ) -> Option<String> {
     let app = context.app;
@@ -52,6 +53,7 @@ pub fn retire(
         let wait = match site.role {
             Role::Active | Role::Standby => None,
             Role::Removing => Some(awaiting_agent(context, cluster)),
+            Role::Retiring if is_held => None,
             Role::Retiring if is_frozen => Some(format!("{cluster} stays while the app is frozen")),
             Role::Retiring if context.is_suspended() && !is_deleted => {
                 Some(format!("{cluster} stays while the app is suspended"))

@@ -11,13 +11,14 @@ use outrigger_model::{
 use crate::{
     context::{Context, Sites},
     health::Judgement,
+    lifecycle,
     timers::{AppTimers, TrialTimers},
 };
 
 /// What a new site runs, and what a failover relies on: the last revision that is known to work.
 pub fn starting_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
     let serving = || app.plan.published().next().map(|(_, site)| &site.revision);
-    let (rollout, target) = (&app.plan.rollout, fleet.target_of(id, app));
+    let (rollout, target) = (&app.plan.rollout, lifecycle::target(app, fleet.target_of(id, app)));
     // Or an app that is down during each update would be replaced by its old revision for ever.
     let has_passed =
         rollout.has_passed && rollout.target.as_ref() == Some(target) && !rollout.is_halted(target);
@@ -30,7 +31,7 @@ pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers)
         timers.trial = None;
         return rollout;
     }
-    let target = context.inputs.fleet.target_of(context.id, app);
+    let target = lifecycle::target(app, context.inputs.fleet.target_of(context.id, app));
     let is_new = rollout.target.replace(target.clone()).as_ref() != Some(target);
     if is_new {
         (rollout.trial, rollout.has_passed) = (None, false);
@@ -40,8 +41,9 @@ pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers)
         .halt
         .take_if(|halt| if halt.revision == *target { is_new } else { halt.revision != app.revision });
     if rollout.history.is_empty() {
-        let working =
-            sites.all.iter().filter(|(name, site)| site.traffic == Traffic::Published && sites.is_well(name));
+        let working = sites.all.iter().filter(|(name, site)| {
+            site.traffic == Traffic::Published && sites.is_well(name) && !site.is_stopped()
+        });
         rollout.history.extend(working.map(|(_, site)| site.revision.clone()).next());
     }
 
@@ -61,7 +63,10 @@ pub fn advance(context: &Context<'_>, sites: &mut Sites, timers: &mut AppTimers)
 }
 
 fn is_proven(sites: &Sites, target: &RevisionId) -> bool {
-    sites.all.iter().any(|(cluster, site)| site.revision == *target && sites.is_well(cluster))
+    sites
+        .all
+        .iter()
+        .any(|(cluster, site)| site.revision == *target && sites.is_well(cluster) && !site.is_stopped())
 }
 
 fn assign(sites: &mut Sites, cluster: &ClusterName, revision: &RevisionId) {
@@ -97,6 +102,8 @@ fn assign_at_once(
         let is_promoted = site.role == Role::Active && before.is_some_and(|old| old.role != Role::Active);
         let revision = match site.health {
             _ if is_for_all && !is_halted => target,
+            // It would pass any trial, so it waits for another site's.
+            _ if site.is_stopped() => starting_revision(fleet, context.id, app),
             // It does not serve, so there is nothing to protect, and this may be the fix.
             _ if site.has_failed() && (is_new || is_worth_a_try) => target,
             Health::Starting if is_new && before.is_some() => target,
@@ -120,8 +127,10 @@ fn judge_trial(
     timers: &mut AppTimers,
 ) {
     let on_trial = rollout.trial.take().and_then(|trial| {
-        let site =
-            sites.all.get(&trial.cluster).filter(|site| site.is_wanted() && site.revision == *target)?;
+        let site = sites
+            .all
+            .get(&trial.cluster)
+            .filter(|site| site.is_wanted() && site.revision == *target && !site.is_stopped())?;
         Some((trial, site))
     });
     let Some((trial, site)) = on_trial else { return timers.trial = None };
@@ -161,7 +170,7 @@ fn judge_trial(
 
 fn take_next_step(context: &Context<'_>, sites: &mut Sites, rollout: &mut Rollout, target: &RevisionId) {
     let is_proven = is_proven(sites, target);
-    let wanted = || sites.all.iter().filter(|(_, site)| site.is_wanted());
+    let wanted = || sites.all.iter().filter(|(_, site)| site.is_wanted() && !site.is_stopped());
     // Once the revision has worked somewhere, a site that is silent or has failed holds nothing up.
     let behind = wanted().filter(|(cluster, site)| {
         site.revision != *target && !site.has_failed() && (context.is_reporting(cluster) || !is_proven)

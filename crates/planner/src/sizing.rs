@@ -117,8 +117,11 @@ pub fn shape_sites(
             (count != part.replicas).then(|| ((*name).to_owned(), count))
         });
         let replicas = replicas.collect();
-        site.shape =
-            Shape { as_standby: as_standby && has_overrides_by_role(context, &site.revision), replicas };
+        site.shape = Shape {
+            as_standby: as_standby && has_overrides_by_role(context, &site.revision),
+            replicas,
+            duty: site.shape.duty,
+        };
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, ClusterName, Fleet, Moment, Purpose, RevisionId, timers::NO_ENDPOINTS};
+use outrigger_model::{AppId, ClusterName, Fleet, Hook, Moment, Purpose, RevisionId, timers::NO_ENDPOINTS};
 
 #[derive(Debug, Default)]
 pub struct Timers {
@@ -20,6 +20,10 @@ pub struct AppTimers {
     pub order: Option<((u64, Purpose), Moment)>,
     /// No traffic is moving.
     pub calm: Since,
+    /// The fencing token whose revocation is committed, and when that was first seen.
+    pub revoked: Option<(u64, Moment)>,
+    /// Each run's epoch and whether it is running, and when that was first seen.
+    pub hooks: BTreeMap<Hook, ((u64, bool), Moment)>,
     /// The sites that traffic is shifting to are verified, at its present step.
     pub shift: Since,
     pub trial: Option<((ClusterName, RevisionId), TrialTimers)>,
@@ -41,6 +45,7 @@ pub struct SiteTimers {
     /// Healthy, with no vote against it.
     pub flawless: Since,
     pub no_endpoints: Since,
+    pub not_serving: Since,
     pub draining: Since,
     /// Time spent Unknown or Degraded since the last full recovery.
     pub troubled: Duration,

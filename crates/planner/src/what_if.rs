@@ -92,6 +92,15 @@ fn compare(id: &AppId, app: &App, after: &Plan, is_lost: &impl Fn(&ClusterName) 
         (Outcome::KeepsServing, "it loses a site that takes no traffic".to_owned())
     } else if !after.published().any(|(cluster, _)| is_lost(cluster)) {
         (Outcome::FailsOver, format!("traffic goes to {serving_now}"))
+    } else if let Some(policy) = app.spec.single_writer.filter(|_| after.seat != app.plan.seat) {
+        let to = listed(&serving_after);
+        match policy.lease {
+            Some(lease) => (
+                Outcome::FailsOver,
+                format!("the writer moves to {to} once its lease of {lease:?} has run out"),
+            ),
+            None => (Outcome::Stranded, format!("the writer moves to {to} only after `outrigger app fence`")),
+        }
     } else if serving_after.iter().any(|cluster| !after.is_published(cluster)) {
         (Outcome::ColdStarts, format!("traffic goes to {} once it is verified there", listed(&serving_after)))
     } else {

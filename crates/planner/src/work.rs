@@ -7,7 +7,7 @@ use outrigger_model::{
     HubContact, Intent, Member, Preflight, ProbeTarget, RevisionId, Role, Shape, Site, SiteCopy, Work,
 };
 
-use crate::{probers::Probers, rollout::starting_revision, spread::spread};
+use crate::{lifecycle, probers::Probers, rollout::starting_revision, spread::spread};
 
 /// The work of every joined agent. Epochs are left at zero, so that unchanged work compares equal.
 pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
@@ -34,6 +34,7 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
             shape: shape.clone(),
             trusted: member.trusts(id),
             conduct: app.spec.conduct.clone(),
+            lease_key: None,
         };
         let standbys = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Standby);
         let standbys = standbys.map(|(cluster, site)| (cluster, &site.revision, true));
@@ -58,12 +59,13 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                         routes: app.spec.routes.clone(),
                         new_routes: new_routes(app, site),
                         timing: app.spec.failover.probe,
+                        hooks: lifecycle::calls(id, app, cluster),
                     },
                 };
                 work.assignments.push(Assignment { app: id.clone(), intent });
             }
             let checks = checks(app, site);
-            if checks.is_empty() {
+            if checks.is_empty() || site.is_stopped() {
                 continue;
             }
             let eager = site.health == Health::Starting && !site.overdue;

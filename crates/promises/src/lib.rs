@@ -8,6 +8,7 @@ mod history;
 mod judge;
 mod spans;
 mod verdict;
+mod writers;
 
 pub use expectations::{Expectations, Moves, Probe};
 pub use history::{
@@ -15,3 +16,4 @@ pub use history::{
 };
 pub use judge::judge;
 pub use verdict::{Judgement, Move, Outcome, Promise, Recovery, Seconds};
+pub use writers::{Accepted, Reign, overlaps, reigns};

@@ -17,6 +17,8 @@ pub enum Promise {
     EpochsRise,
     Durable,
     Static,
+    /// Not among [`Promise::ALL`], since it is judged from a history of writes.
+    OneWriter,
 }
 
 impl Promise {
@@ -43,6 +45,7 @@ impl fmt::Display for Promise {
             Self::EpochsRise => "epochs-rise",
             Self::Durable => "durable",
             Self::Static => "static",
+            Self::OneWriter => "one-writer",
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, mem, time::Duration};
 
-use outrigger_model::{Fleet, HubName, Moment};
+use outrigger_model::{Fleet, HubName, Moment, WallTime};
 use outrigger_planner::{Inputs, Observations, Timers};
 use outrigger_state::Change;
 
@@ -49,7 +49,7 @@ pub struct Round {
 
 impl Lead {
     /// With no briefing, as when the hub does not lead, nothing is decided and every wait starts again.
-    pub fn round(&mut self, term: u64, fleet: &Fleet, briefing: Option<Briefing>) -> Round {
+    pub fn round(&mut self, term: u64, fleet: &Fleet, briefing: Option<Briefing>, wall: WallTime) -> Round {
         if mem::replace(&mut self.term, term) != term || briefing.is_none() {
             self.timers = Timers::default();
         }
@@ -57,7 +57,7 @@ impl Lead {
             return Round { entries: Vec::new(), pause: IDLE_INTERVAL };
         };
         let inputs =
-            Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now };
+            Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now, wall };
         let mut changes = outrigger_planner::plan(inputs, &mut self.timers);
         let mut entries = Vec::new();
         while !changes.is_empty() {

@@ -1,10 +1,11 @@
 //! What a member cluster really runs, and whether that works.
 
-use outrigger_model::{AppId, Capacity, Epoch, Footprint, Resources, RevisionId, Shape};
+use outrigger_model::{AppId, Capacity, Duty, Epoch, Footprint, Resources, RevisionId, Shape};
 
 use crate::{
     clock::{SECOND, Spell, Time},
     layout::has_routes,
+    writer::Pod,
 };
 
 /// The longest that pods take to become ready.
@@ -62,6 +63,10 @@ pub struct Site {
     pub is_crashing: bool,
     pub has_pods: bool,
     pub is_rolled_out: bool,
+    /// A single writer's, which may be that of an earlier duty.
+    pub pod: Option<Pod>,
+    pub is_writing: bool,
+    pub is_current_writer: bool,
     pub serving: Spell,
     pub not_serving: Spell,
 }
@@ -137,6 +142,16 @@ impl Cluster {
             site.is_rolled_out = workload.is_some_and(|workload| {
                 workload.scheduled == workload.replicas() && has_come(workload.rolled_out_at)
             });
+            match workload.and_then(|workload| workload.shape.duty) {
+                Some(Duty::Write { .. }) => {
+                    (site.has_pods, site.is_rolled_out) = (
+                        site.has_pods && site.is_current_writer,
+                        site.is_rolled_out && site.is_current_writer,
+                    );
+                }
+                Some(Duty::Stop { .. }) => (site.has_pods, site.is_rolled_out) = (false, true),
+                _ => {}
+            }
             let serves = site.has_pods && !(has_routes(app) && self.is_door_closed);
             site.serving.set(serves, now);
             site.not_serving.set(!serves, now);

@@ -51,6 +51,9 @@ counts! {
     Rollout "rollouts completed",
     Halt "rollouts halted",
     Rollback "rollbacks",
+    LeaseEnded "writers killed by their guards",
+    WriterStopped "writers seen to stop",
+    LeaseWait "leases waited out",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

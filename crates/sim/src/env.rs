@@ -41,6 +41,8 @@ pub enum Event {
     Conditions,
     Operate,
     PodsDue(usize),
+    Guards,
+    Grant(usize, Vec<u8>),
     Inspect,
 }
 

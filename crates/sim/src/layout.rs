@@ -36,6 +36,7 @@ pub struct Layout {
     pub hubs: Vec<HubName>,
     pub clusters: Vec<ClusterName>,
     pub apps: Vec<AppId>,
+    pub has_writer: bool,
     regions: Vec<usize>,
 }
 
@@ -79,7 +80,17 @@ impl Layout {
             clusters.push(name(&format!("{}-2", REGIONS[region])));
         }
         let apps = APPS[..random.pick(&[1, 1, 2, 3])].iter().map(|(id, _)| name(id)).collect();
-        Self { hubs: REGIONS[..hubs].iter().map(|region| name(region)).collect(), clusters, apps, regions }
+        Self {
+            hubs: REGIONS[..hubs].iter().map(|region| name(region)).collect(),
+            clusters,
+            apps,
+            has_writer: random.percent(35),
+            regions,
+        }
+    }
+
+    pub fn is_writer(&self, app: usize) -> bool {
+        self.has_writer && app == crate::writer::APP
     }
 
     pub fn region(&self, node: Node) -> usize {

@@ -19,6 +19,7 @@ mod operator;
 mod random;
 mod truth;
 mod world;
+mod writer;
 
 pub use batch::{Batch, Summary};
 pub use counts::{Count, Counts};

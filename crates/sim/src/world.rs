@@ -18,6 +18,7 @@ use crate::{
     judge::{self, Violation},
     layout::{Node, SLOTS},
     operator::Operator,
+    writer,
 };
 
 /// When every fault ends. With the calm that must follow, a run lasts six minutes or more.
@@ -99,6 +100,9 @@ impl World {
         self.env.schedule(first_fault, Event::NextFault);
         self.env.schedule(SECOND, Event::Operate);
         self.env.schedule(INSPECTION, Event::Inspect);
+        if self.env.truth.layout.has_writer {
+            self.env.schedule(SECOND, Event::Guards);
+        }
         while let Some(event) = self.env.advance().filter(|_| self.env.judge.violation.is_none()) {
             let env = &mut self.env;
             match event {
@@ -110,6 +114,8 @@ impl World {
                 Event::Conditions => self.update_conditions(),
                 Event::Operate => self.operator.operate(&mut self.hubs, env),
                 Event::PodsDue(cluster) => env.truth.clusters[cluster].refresh(env.now),
+                Event::Guards => writer::tick(env),
+                Event::Grant(cluster, grant) => writer::hear_grant(cluster, &grant, env),
                 Event::Inspect => {
                     judge::time_recoveries(env);
                     if env.now >= HEALED && judge::has_settled(env, HEALED) {

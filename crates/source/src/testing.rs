@@ -91,6 +91,7 @@ impl Intake for FakeHub {
                     fleet.apps.insert(id.clone(), Arc::new(declared));
                     ("put", Subject::app(&id))
                 }
+                RequestBackup { id, .. } => ("back up", Subject::app(&id)),
                 DeleteMember { name } => {
                     fleet.members.remove(&name);
                     ("delete", Subject::member(&name))

@@ -96,4 +96,8 @@ pub enum Rejection {
     NameTaken(ClusterName),
     #[error("this cluster has already joined as {0}; use a token for that name")]
     AlreadyJoined(ClusterName),
+    #[error(
+        "spec.singleWriter: it cannot be added to an app that runs, or removed; delete the app with deletionPolicy Orphan, and declare it again with adoptionPolicy IfUnowned"
+    )]
+    WriterChanged,
 }

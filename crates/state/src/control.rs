@@ -12,6 +12,7 @@ use crate::{
     Rejection,
     decide::{drop_app, drop_unused_revisions, finish_deletion},
     dns::set_replica,
+    lifecycle,
 };
 
 const ABORTED: &str = "aborted the drill; traffic returns now";
@@ -47,6 +48,10 @@ pub fn control(fleet: &mut Fleet, control: Control, issued: &Issued) -> Vec<Note
         }
         Control::ForgetClusters(place) => forget_clusters(fleet, &place, issued),
         Control::ForgetApp { app, delete_workloads } => forget_app(fleet, &app, delete_workloads, issued),
+        Control::Fence { app, token } => lifecycle::fence(fleet, &app, token, issued),
+        Control::Override { app, hook } => lifecycle::override_hook(fleet, &app, hook, issued),
+        Control::BackUp(app) => lifecycle::back_up(fleet, &app, None, issued),
+        Control::Restore { app, backup } => lifecycle::restore(fleet, &app, backup, issued),
         Control::SetReplica(name, replica) => Vec::from_iter(
             set_replica(fleet, name, replica).map(|(kind, message)| signed(kind, message, issued)),
         ),
@@ -210,7 +215,7 @@ fn forget_app(fleet: &mut Fleet, id: &AppId, delete_workloads: bool, issued: &Is
     notes
 }
 
-fn signed(kind: EventKind, message: String, issued: &Issued) -> Note {
+pub fn signed(kind: EventKind, message: String, issued: &Issued) -> Note {
     let message = if issued.reason.is_empty() { message } else { format!("{message} ({})", issued.reason) };
     Note::new(kind, message).order(issued.id)
 }

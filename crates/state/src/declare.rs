@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, HoldKind, Hostname, Note,
-    Origin, Plan, SourceId, Subject, denial,
+    App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, HoldKind, Hostname, Issued,
+    MAX_WAITING_BACKUPS, Note, Origin, Plan, SourceId, Subject, denial,
 };
 
 use crate::{
     Rejection, Revision,
     decide::{drop_unused_revisions, finish_deletion},
     dns::drop_unused_problems,
+    lifecycle,
 };
 
 /// Beyond these, a refusal still shows in the resource's own status.
@@ -58,6 +59,10 @@ fn check_app(fleet: &Fleet, id: &AppId, origin: &Origin, spec: &AppSpec) -> Resu
     if current.is_some_and(|app| is_older(app) && app.claim == Claim::Declared) {
         return Err(Rejection::Stale);
     }
+    // Sites that run without a seat could not be fenced, and those with one would all start to write.
+    if current.is_some_and(|app| app.spec.single_writer.is_some() != spec.single_writer.is_some()) {
+        return Err(Rejection::WriterChanged);
+    }
     let claims =
         |app: &App, hostname: &Hostname| app.spec.routes.iter().any(|route| route.hostname == *hostname);
     for (route, hostname) in spec.routes.iter().map(|route| &route.hostname).enumerate() {
@@ -103,6 +108,10 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
             fleet.apps.get(id).is_some_and(|app| app.claim != Claim::Deleted && app.origin.uid == *uid)
         }
         Declaration::UnclaimApp { id } => claim(id) == Some(Claim::Declared),
+        Declaration::RequestBackup { id, uid, .. } => fleet.apps.get(id).is_some_and(|app| {
+            app.plan.waiting_backups().count() < MAX_WAITING_BACKUPS
+                && app.plan.backups.iter().all(|backup| backup.request.as_ref() != Some(uid))
+        }),
         Declaration::Refuse { .. } => false,
     }
 }
@@ -117,14 +126,14 @@ fn refusal_after(declaration: &Declaration<Revision>) -> (Option<Subject>, Optio
             (Some(Subject::zone(name)), None)
         }
         Declaration::PutApp { id, .. } | Declaration::DeleteApp { id, .. } => (Some(Subject::app(id)), None),
-        Declaration::UnclaimApp { .. } => (None, None),
+        Declaration::UnclaimApp { .. } | Declaration::RequestBackup { .. } => (None, None),
         Declaration::Refuse { subject, message } => (Some(subject.clone()), message.as_ref()),
     }
 }
 
 pub fn declare(
     fleet: &mut Fleet,
-    index: u64,
+    issued: &Issued,
     source: &SourceId,
     declaration: Declaration<Revision>,
 ) -> Result<Vec<Note>, Rejection> {
@@ -141,12 +150,13 @@ pub fn declare(
         _ => {}
     }
     if changes_resource(fleet, &declaration) {
-        notes.extend(change_resource(fleet, index, declaration));
+        notes.extend(change_resource(fleet, issued, declaration));
     }
     Ok(notes)
 }
 
-fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revision>) -> Vec<Note> {
+fn change_resource(fleet: &mut Fleet, issued: &Issued, declaration: Declaration<Revision>) -> Vec<Note> {
+    let index = issued.id;
     let accepted = |subject: Subject| Note::new(EventKind::Accepted, format!("accepted {}", subject.0));
     let deleted = |subject: Subject| Note::new(EventKind::Deleted, format!("deleted {}", subject.0));
     match declaration {
@@ -192,6 +202,12 @@ fn change_resource(fleet: &mut Fleet, index: u64, declaration: Declaration<Revis
             let message = "gone from the source without a deletion, so it keeps running; declare it again, or run `outrigger app forget`";
             vec![Note::new(EventKind::Unclaimed, message).app(&id)]
         }
+        Declaration::RequestBackup { id, name, uid } => lifecycle::back_up(
+            fleet,
+            &id,
+            Some(uid),
+            &Issued { actor: format!("AppBackup {name}"), ..issued.clone() },
+        ),
         Declaration::Refuse { .. } => Vec::new(),
     }
 }

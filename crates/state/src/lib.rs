@@ -8,6 +8,7 @@ mod declare;
 mod dns;
 mod format;
 mod join;
+mod lifecycle;
 mod trail;
 
 use outrigger_model::{Fleet, Issued, Note, WallTime};
@@ -61,7 +62,9 @@ fn apply_change(
     let issued = |reason| Issued { id: index, actor: actor.to_owned(), time, reason };
     match change {
         Change::ClaimSource { source } => Ok(declare::claim_source(fleet, source)),
-        Change::Declare { source, declaration } => declare::declare(fleet, index, &source, declaration),
+        Change::Declare { source, declaration } => {
+            declare::declare(fleet, &issued(String::new()), &source, declaration)
+        }
         Change::IssueToken { hash, cluster, expires } => {
             join::issue_token(fleet, time, hash, cluster, expires)
         }

@@ -1,5 +1,6 @@
 //! Between the model and its gRPC messages. Whatever arrives is checked here, once.
 
+mod lifecycle;
 mod report;
 mod route;
 mod work;
@@ -64,12 +65,20 @@ fn read_port(port: u32) -> Result<u16, InvalidMessage> {
 }
 
 fn write_shape(shape: &Shape) -> agent::Shape {
-    agent::Shape { as_standby: shape.as_standby, replicas: shape.replicas.clone() }
+    agent::Shape {
+        as_standby: shape.as_standby,
+        replicas: shape.replicas.clone(),
+        duty: shape.duty.map(lifecycle::write_duty),
+    }
 }
 
 fn read_shape(message: Option<agent::Shape>) -> Result<Shape, InvalidMessage> {
-    let agent::Shape { as_standby, replicas } = message.unwrap_or_default();
-    Ok(Shape { as_standby, replicas: read_counts(replicas)? })
+    let agent::Shape { as_standby, replicas, duty } = message.unwrap_or_default();
+    Ok(Shape {
+        as_standby,
+        replicas: read_counts(replicas)?,
+        duty: duty.map(lifecycle::read_duty).transpose()?,
+    })
 }
 
 fn read_counts(counts: BTreeMap<String, u32>) -> Result<BTreeMap<String, u32>, InvalidMessage> {

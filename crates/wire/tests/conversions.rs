@@ -18,7 +18,7 @@ fn front_door() -> FrontDoor {
 }
 
 fn shape() -> Shape {
-    Shape { as_standby: true, replicas: [("Deployment web".into(), 3)].into() }
+    Shape { as_standby: true, replicas: [("Deployment web".into(), 3)].into(), duty: None }
 }
 
 fn work() -> Work {
@@ -54,13 +54,24 @@ fn work() -> Work {
     let routes = Vec::from_iter(routes);
     let checks = routes.iter().map(|route| route.check_of(front_door())).collect();
     let conduct = Conduct { service_account: Some("deployer".into()), adopts: true, is_suspended: true };
-    let copy =
-        SiteCopy { revision: RevisionId::from_digest(&[7; 32]), shape: shape(), trusted: true, conduct };
+    let copy = SiteCopy {
+        revision: RevisionId::from_digest(&[7; 32]),
+        shape: shape(),
+        trusted: true,
+        conduct,
+        lease_key: None,
+    };
     let run = Intent::Run {
         copy: copy.clone(),
         routes,
         new_routes: [name("new.global.test")].into(),
         timing: ProbeTiming { failures: 5, ..ProbeTiming::default() },
+        hooks: Some(vec![HookCall {
+            hook: Hook::TestRestore,
+            epoch: 4,
+            spec: HookSpec { job: "{}".into(), timeout: Duration::from_secs(9) },
+            environment: [("A".into(), "b".into())].into(),
+        }]),
     };
     Work {
         epoch: Epoch { incarnation: 3, index: 9 },
@@ -101,6 +112,8 @@ fn report() -> Report {
         pending: Some("pending".into()),
         load: shape().replicas,
         drift: Some(Drift { id: 4, description: "changed".into() }),
+        fenced: Some(3),
+        hooks: [((Hook::Verify, 1), Ok(())), ((Hook::PreDelete, 2), Err("exit code 1".into()))].into(),
     };
     let free = Resources { millicores: 1, bytes: 2, pods: 3 };
     let result = PreflightResult { revision: RevisionId::from_digest(&[7; 32]), problem: Some("no".into()) };
@@ -125,6 +138,18 @@ fn report() -> Report {
 fn work_and_reports_round_trip() {
     assert_eq!(Work::try_from(agent::Work::from(&work())), Ok(work()));
     assert_eq!(Report::try_from(agent::Report::from(&report())), Ok(report()));
+}
+
+#[test]
+fn a_single_writer_travels_as_a_kind_that_an_older_agent_leaves_alone() {
+    for duty in [Duty::Write { token: 7, is_guarded: true }, Duty::Replicate, Duty::Stop { after: 7 }] {
+        let mut work = work();
+        let Intent::Run { copy, .. } = &mut work.assignments[0].intent else { panic!() };
+        (copy.shape.duty, copy.lease_key) = (Some(duty), Some("key".into()));
+        let message = agent::Work::from(&work);
+        assert!(matches!(message.assignments[0].intent, Some(agent::assignment::Intent::RunWithDuty(_))));
+        assert_eq!(Work::try_from(message), Ok(work));
+    }
 }
 
 #[test]

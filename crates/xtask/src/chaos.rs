@@ -5,7 +5,7 @@ use std::{fs, path::PathBuf, process, time::Duration};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
-use outrigger_chaos::{Bug, SCENARIOS, Scenario, Suite, Summary};
+use outrigger_chaos::{Bug, SCENARIOS, Scenario, Suite, Summary, WRITER_SCENARIOS, WriterScenario};
 use outrigger_demo::{
     Fleet,
     tool::{self, DOCKER, HELM, KIND, KUBECTL},
@@ -59,13 +59,17 @@ pub fn run(options: &Options) -> Result<()> {
     if options.list {
         let extras = [Scenario::TIMING, Scenario::random(0, RANDOM_DURATION)];
         for Scenario { name, about, moves, .. } in SCENARIOS.into_iter().chain(extras) {
-            println!("{name:<19}{moves:<18}{about}");
+            println!("{name:<21}{moves:<18}{about}");
+        }
+        for WriterScenario { name, about, moves, .. } in WRITER_SCENARIOS {
+            println!("{name:<21}{:<18}{about}", if moves { "the writer moves" } else { "the writer stays" });
         }
         return Ok(());
     }
     let reports = options.reports.clone().unwrap_or_else(|| cargo::workspace().join("target/chaos"));
     let reports = reports.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), process::id()));
-    let suite = Suite { scenarios: scenarios(options)?, passes: options.repeat, bug: options.bug, reports };
+    let (scenarios, writers) = scenarios(options)?;
+    let suite = Suite { scenarios, writers, passes: options.repeat, bug: options.bug, reports };
     tool::require(&[DOCKER, KIND, KUBECTL, HELM])?;
     fs::create_dir_all(&suite.reports)
         .with_context(|| format!("could not create {}", suite.reports.display()))?;
@@ -85,24 +89,27 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn scenarios(options: &Options) -> Result<Vec<Scenario>> {
+fn scenarios(options: &Options) -> Result<(Vec<Scenario>, Vec<WriterScenario>)> {
     let has_random = options.scenarios.iter().any(|name| name == "random");
     ensure!(
         has_random || (options.seed.is_none() && options.duration.is_none()),
         "--seed and --duration are for the scenario `random`"
     );
-    let named = |name: &String| match name.as_str() {
+    let named = |name: &str| match name {
         "random" => {
             let seed = options.seed.unwrap_or_else(|| Timestamp::now().as_second().unsigned_abs());
             Ok(Scenario::random(seed, options.duration.unwrap_or(RANDOM_DURATION)))
         }
         name => Scenario::named(name),
     };
-    match (options.scenarios.is_empty(), options.bug) {
-        (true, None) => Ok(SCENARIOS.to_vec()),
-        (true, Some(bug)) => Ok(vec![Scenario::named(bug.caught_by)?]),
-        (false, _) => options.scenarios.iter().map(named).collect(),
-    }
+    let names = match (options.scenarios.is_empty(), options.bug) {
+        (true, None) => return Ok((SCENARIOS.to_vec(), WRITER_SCENARIOS.to_vec())),
+        (true, Some(bug)) => vec![bug.caught_by],
+        (false, _) => options.scenarios.iter().map(String::as_str).collect(),
+    };
+    let writer = |name: &&str| WRITER_SCENARIOS.into_iter().find(|scenario| scenario.name == *name);
+    let others = names.iter().filter(|name| writer(name).is_none()).map(|name| named(name));
+    Ok((others.collect::<Result<_>>()?, names.iter().filter_map(writer).collect()))
 }
 
 async fn on_a_fleet(options: &Options, suite: &Suite, summary: &mut Summary) -> Result<()> {

@@ -52,7 +52,7 @@ enum Task {
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
-    /// Run every check: format, lints, generated files, tests, DNS servers, simulation, e2e and two chaos scenarios
+    /// Run every check: format, lints, generated files, tests, DNS servers, simulation, e2e and three chaos scenarios
     Ci,
 }
 
@@ -60,6 +60,8 @@ enum Task {
 enum Bench {
     /// Time failovers on three kind clusters, on default timers
     Failover(bench::Options),
+    /// Time a PostgreSQL writer's moves on three kind clusters
+    Writer(bench::Options),
     /// Load a hub's name server, gdnsd, Knot and CoreDNS with dnsperf
     Dns(bench::DnsOptions),
     /// Time an app's way into a member, beside `kubectl apply --server-side`
@@ -97,6 +99,7 @@ fn run(task: Task) -> Result<()> {
         Task::E2e => checks::e2e(),
         Task::Chaos(options) => chaos::run(&options),
         Task::Bench(Bench::Failover(options)) => bench::failover(&options),
+        Task::Bench(Bench::Writer(options)) => bench::writer(&options),
         Task::Bench(Bench::Dns(options)) => bench::dns(&options),
         Task::Bench(Bench::Apply { file, options }) => bench::apply(&file, &options),
         Task::Apps { files, fleet } => fleet.run(false, async |fleet| {

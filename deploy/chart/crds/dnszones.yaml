@@ -241,7 +241,7 @@ spec:
                 default: []
                 description: |-
                   Ready; Reconciling while work is under way; Stalled when a person is needed. A GlobalApp also has
-                  FailoverReady: whether it could fail over right now.
+                  FailoverReady: whether it could fail over right now; and, with a backup hook, BackedUp.
                 items:
                   description: One aspect of the resource's state.
                   properties:

@@ -54,6 +54,36 @@ spec:
                   Default: false.
                 nullable: true
                 type: boolean
+              backups:
+                description: When the backup and testRestore hooks run.
+                nullable: true
+                properties:
+                  every:
+                    description: "The time between backups. Default: they are taken only on demand, and before an upgrade."
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 10s to 24h, such as 5s or 1m30s
+                      rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('24h')"
+                  keep:
+                    description: |-
+                      How many are remembered, beside the newest that is verified. The backup hook gets their names in
+                      OUTRIGGER_KEEP, and may delete the rest. Default: 10.
+                    format: int32
+                    maximum: 100.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  testEvery:
+                    description: "The time between test restores, each of the newest backup. Default: 24h."
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 10s to 24h, such as 5s or 1m30s
+                      rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('24h')"
+                type: object
               deletionPolicy:
                 description: |-
                   With Delete (the default), deleting the GlobalApp removes its objects from every member. With Orphan
@@ -216,6 +246,205 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              hooks:
+                description: |-
+                  Jobs to run around moves, upgrades, backups and deletion. An edit here takes effect at once, and makes no
+                  revision.
+                nullable: true
+                properties:
+                  backup:
+                    description: Stores a backup under the name in OUTRIGGER_BACKUP. It runs in the active site.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  demote:
+                    description: Runs beside a working writer, before a planned move stops it.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  disconnect:
+                    description: Keeps the app from its data during a migration. It needs migrate and reconnect.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  migrate:
+                    description: Runs in the active site before any site takes a new revision. If it fails, none does.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  preDelete:
+                    description: Runs in the active site when the GlobalApp is deleted, before anything is removed.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  promote:
+                    description: Runs in the next writer's site, just before the writer starts.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  reconnect:
+                    description: Undoes disconnect, after the upgrade or its failure.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  restore:
+                    description: Puts the backup OUTRIGGER_BACKUP in place of the site's data. A single writer is stopped meanwhile.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  testRestore:
+                    description: |-
+                      Restores the backup OUTRIGGER_BACKUP into scratch space in a standby's cluster, and checks it. It may
+                      mount a claim only read-only, and no hostPath.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  verify:
+                    description: Runs in the next writer's site, after fencing. While it fails, the promotion waits.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                type: object
               ignoreFields:
                 description: |-
                   Fields that are set when an object is created, and left to others from then on. An autoscaled
@@ -1097,6 +1326,76 @@ spec:
                 nullable: true
                 pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)*$"
                 type: string
+              singleWriter:
+                description: |-
+                  At most one site writes, and the next starts only once that one is fenced. It cannot be added to an app
+                  that runs, or removed.
+                nullable: true
+                properties:
+                  container:
+                    description: "The container that writes. Default: the first."
+                    maxLength: 63
+                    nullable: true
+                    pattern: "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+                    type: string
+                  fencing:
+                    description: |-
+                      With Manual (the default), the next writer starts once the kubelet has reported the old one terminated,
+                      or on `outrigger app fence`. With Lease, a guard kills a writer that cannot renew its lease, so it
+                      moves unattended, and stops when the hubs lose their quorum.
+                    enum:
+                    - Manual
+                    - Lease
+                    nullable: true
+                    type: string
+                  lease:
+                    description: |-
+                      How long a lease lasts. A failover waits that out, and a shorter outage of the hubs goes unnoticed.
+                      Default: 30s.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 5s to 24h, such as 5s or 1m30s
+                      rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('5s') && duration(self) <= duration('24h')"
+                  standby:
+                    description: |-
+                      With Stopped (the default), the target is scaled to zero in every other site. With Replica it runs there,
+                      and an override with a role must make it read-only.
+                    enum:
+                    - Stopped
+                    - Replica
+                    nullable: true
+                    type: string
+                  target:
+                    description: |-
+                      What writes: a Deployment, a StatefulSet, or the custom resource of a database's own operator.
+                      Default: the app's only Deployment or StatefulSet.
+                    nullable: true
+                    properties:
+                      group:
+                        description: "The API group, such as apps. Default: any."
+                        maxLength: 253
+                        nullable: true
+                        type: string
+                      kind:
+                        description: The kind, which may not be Secret.
+                        maxLength: 63
+                        minLength: 1
+                        type: string
+                      name:
+                        description: "The name. Default: every object of that kind."
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        type: string
+                    required:
+                    - kind
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a Secret may not be a target, or its values would be in the GlobalApp or its status
+                      rule: "self.kind != 'Secret'"
+                type: object
               suspend:
                 description: |-
                   Stop all writes to the members. Traffic still fails over to a site that runs. An app that is deleted
@@ -1120,7 +1419,7 @@ spec:
                 default: []
                 description: |-
                   Ready; Reconciling while work is under way; Stalled when a person is needed. A GlobalApp also has
-                  FailoverReady: whether it could fail over right now.
+                  FailoverReady: whether it could fail over right now; and, with a backup hook, BackedUp.
                 items:
                   description: One aspect of the resource's state.
                   properties:
@@ -1156,6 +1455,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastVerifiedBackupTime:
+                description: The time of the newest backup that has passed a test restore.
+                format: date-time
+                nullable: true
+                type: string
               observedGeneration:
                 default: -1
                 description: The metadata.generation that this status describes, or -1 before a hub has seen the resource.
@@ -1203,6 +1507,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - cluster
                 x-kubernetes-list-type: map
+              writer:
+                description: For a single writer, who has the right to write.
+                nullable: true
+                properties:
+                  cluster:
+                    description: The site that has it, is getting it or is losing it.
+                    type: string
+                  fencingToken:
+                    description: It rises with each new writer, which gets it in OUTRIGGER_FENCING_TOKEN.
+                    format: int64
+                    type: integer
+                  step:
+                    description: Verifying, Restoring, Promoting, Writing, Demoting, BackingUp or Fencing. More values may be added.
+                    type: string
+                required:
+                - cluster
+                - fencingToken
+                - step
+                type: object
             type: object
         required:
         - spec

@@ -42,12 +42,15 @@ tolerations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{- define "outrigger.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
 {{/* What all containers share. Takes (list $ COMPONENT). */}}
 {{- define "outrigger.container" -}}
 {{- $root := first . -}}
-{{- $image := $root.Values.image -}}
-image: {{ printf "%s:%s" $image.repository ($image.tag | default $root.Chart.AppVersion) | quote }}
-imagePullPolicy: {{ $image.pullPolicy }}
+image: {{ include "outrigger.image" $root | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   allowPrivilegeEscalation: false
@@ -130,6 +133,13 @@ subjects:
   verbs: [list, watch]
 - apiGroups: [gateway.networking.k8s.io, networking.k8s.io]
   resources: [gateways, grpcroutes, httproutes, ingresses, tcproutes, tlsroutes]
+  verbs: [get]
+# To account for a single writer's pods, and to tell why a hook failed.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, patch, delete]
+- apiGroups: [""]
+  resources: [pods/log]
   verbs: [get]
 # For spec.serviceAccountName and agent.trustedRole.
 - apiGroups: [""]

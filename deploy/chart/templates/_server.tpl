@@ -43,6 +43,9 @@ spec:
             {{- if .values.source }}
             - --source-kubernetes
             {{- end }}
+            {{- if .values.metrics }}
+            - --metrics-listen=0.0.0.0:7480
+            {{- end }}
           env:
             - name: RUST_LOG
               value: {{ .root.Values.logLevel | quote }}
@@ -50,6 +53,9 @@ spec:
             - {name: grpc, containerPort: {{ .port }}, protocol: TCP}
             - {name: dns-udp, containerPort: 7453, protocol: UDP}
             - {name: dns-tcp, containerPort: 7453, protocol: TCP}
+            {{- if .values.metrics }}
+            - {name: metrics, containerPort: 7480, protocol: TCP}
+            {{- end }}
           # Ready means listening. It cannot mean quorum, which comes only after every hub is installed.
           readinessProbe:
             tcpSocket:

@@ -23,6 +23,11 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch]
+  # The address that it gives to guards.
+  - apiGroups: [""]
+    resources: [services]
+    resourceNames: [outrigger-relay]
+    verbs: [get]
 ---
 {{ include "outrigger.binding" (list . "Role" "agent") }}
 {{- if .Values.agent.namespaces }}

@@ -26,6 +26,9 @@ spec:
             - agent
             - run
             - --token-file=/etc/outrigger/token
+            {{- if .Values.agent.relays }}
+            - --guard-image={{ include "outrigger.image" . }}
+            {{- end }}
             {{- if .Values.agent.namespaces }}
             - --only-namespaces={{ join "," .Values.agent.namespaces }}
             {{- else if .Values.agent.trustedRole }}

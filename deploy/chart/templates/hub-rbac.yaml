@@ -20,7 +20,10 @@ rules:
     resources: [clustermembers, dnszones, globalapps]
     verbs: [get, list, watch, patch]
   - apiGroups: [outrigger.dev]
-    resources: [clustermembers/status, dnszones/status, globalapps/status]
+    resources: [appbackups]
+    verbs: [get, list, watch]
+  - apiGroups: [outrigger.dev]
+    resources: [appbackups/status, clustermembers/status, dnszones/status, globalapps/status]
     verbs: [patch]
   # For manifestsFrom.
   - apiGroups: [""]

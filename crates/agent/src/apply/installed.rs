@@ -18,6 +18,8 @@ pub struct Installed {
     pub inventory: Inventory,
     /// That in which the inventory's revision was last applied.
     pub shape: Shape,
+    /// A single writer's workload, unless an operator runs it.
+    pub writer: Option<ObjectKey>,
     /// What each workload's generation was once applied. A watch may not have caught up with that.
     pub generations: BTreeMap<ObjectKey, i64>,
     /// Workloads that were added to a running site, and so may never have had a pod.
@@ -34,6 +36,7 @@ impl Installed {
         Self {
             inventory,
             shape: Shape::default(),
+            writer: None,
             generations: BTreeMap::new(),
             newcomers: BTreeSet::new(),
             autoscaled: BTreeMap::new(),

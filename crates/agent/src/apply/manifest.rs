@@ -28,6 +28,8 @@ pub struct Manifest {
     /// The revision itself adds its kind to the cluster.
     pub is_of_own_kind: bool,
     pub has_autoscaler: bool,
+    /// It is a single writer's workload.
+    pub is_writer: bool,
     /// For a workload that is autoscaled: the replicas that it is raised to.
     pub floor: Option<u32>,
     /// JSON pointers.
@@ -88,6 +90,7 @@ impl Manifest {
             is_implied: false,
             is_of_own_kind: false,
             has_autoscaler: false,
+            is_writer: false,
             floor: None,
             ignored: Vec::new(),
             rule: None,

@@ -4,6 +4,7 @@
 //! short anywhere and nothing is orphaned.
 
 mod claims;
+mod duty;
 mod installed;
 mod manifest;
 mod pass;
@@ -23,7 +24,9 @@ use futures::{StreamExt, stream};
 use outrigger_model::{AppId, listed};
 use tokio::sync::watch;
 
-pub use self::{claims::Claims, installed::Installed, preflight::preflight, prepare::Order};
+pub use self::{
+    claims::Claims, installed::Installed, preflight::preflight, prepare::Order, tenancy::check_namespace,
+};
 use self::{
     manifest::Manifest,
     pass::{Pass, has_run, verdict},
@@ -149,6 +152,10 @@ impl Applier {
             self.amend(|installed| {
                 installed.newcomers.extend(workloads.iter().filter(is_new).cloned());
                 installed.shape = order.copy.shape.clone();
+                installed.writer = steps
+                    .iter()
+                    .find(|(manifest, _)| manifest.is_writer)
+                    .map(|(manifest, _)| manifest.key().clone());
             });
             (next.applied, next.updating) =
                 (Some(AppliedRevision { revision: revision.clone(), workloads }), false);

@@ -46,7 +46,8 @@ impl Order<'_> {
                 "this cluster's agent is confined to other namespaces than {home}"
             )));
         }
-        let read = Manifest::read_all(self).map_err(ApiError::Rejected)?;
+        let mut read = Manifest::read_all(self).map_err(ApiError::Rejected)?;
+        self.assign_duty(member, &mut read).await?;
         let kind = |manifest: &Manifest| (manifest.object.api_version(), manifest.key().kind.clone());
         let examples: BTreeMap<_, _> =
             read.iter().map(|manifest| (kind(manifest), manifest.object.clone())).collect();

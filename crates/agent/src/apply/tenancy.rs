@@ -10,6 +10,19 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// Kubernetes' own roles for the users of one namespace.
 const TENANT_ROLES: [&str; 3] = ["view", "edit", "admin"];
 
+fn refusal(what: &str, home: &str) -> String {
+    format!("{what}; to allow it, add {home} to the ClusterMember's trustedNamespaces")
+}
+
+pub fn check_namespace(app: &AppId, agent_namespace: &str) -> Result<(), String> {
+    match app.namespace() {
+        home if home.starts_with("kube-") || home == agent_namespace => {
+            Err(refusal(&format!("namespace {home} is reserved"), home))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn check_tenancy(
     app: &AppId,
     conduct: &Conduct,
@@ -17,12 +30,8 @@ pub fn check_tenancy(
     manifests: &[Manifest],
 ) -> Result<(), String> {
     let home = app.namespace();
-    let refuse = |what: String| {
-        Err(format!("{what}; to allow it, add {home} to the ClusterMember's trustedNamespaces"))
-    };
-    if home.starts_with("kube-") || home == agent_namespace {
-        return refuse(format!("namespace {home} is reserved"));
-    }
+    let refuse = |what: String| Err(refusal(&what, home));
+    check_namespace(app, agent_namespace)?;
     for manifest in manifests {
         let key = manifest.key();
         if key.is_namespace() && loosens_pod_security(&manifest.body) {

@@ -14,7 +14,7 @@ use std::{
 };
 
 use outrigger_model::{
-    AppId, Availability, Check, FrontDoor, Hostname, ProbeResult, RevisionId, Route, SiteReport,
+    AppId, Availability, Check, Duty, FrontDoor, Hostname, ProbeResult, RevisionId, Route, SiteReport,
 };
 
 pub use self::{
@@ -25,6 +25,7 @@ use crate::{
     apply::Installed,
     member::{ApiError, View},
     object::ObjectKey,
+    steward::Findings,
 };
 
 /// What hostnames resolve to. One that has not been tried is absent; one that failed is empty.
@@ -38,6 +39,7 @@ pub struct Facts<'a> {
     /// The ClusterMember's.
     pub addresses: &'a [String],
     pub view: &'a View,
+    pub stewardship: &'a Findings,
     pub resolved: &'a Resolved,
     pub proxies: &'a Proxies,
     /// From the last assessment.
@@ -92,7 +94,10 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
         .iter()
         .filter_map(|route| facts.route(route, &mut front_doors, &mut assessment.hostnames))
         .max();
-    let finding = if routes.is_empty() {
+    let stop = facts.stop();
+    let finding = if let Some(is_quiet) = stop {
+        (!is_quiet).then(|| Finding::Unavailable("its writer is stopping".into()))
+    } else if routes.is_empty() {
         facts.workloads()
     } else if of_routes.is_some() {
         of_routes
@@ -125,6 +130,8 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
         apply_error,
         pending,
         front_doors,
+        fenced: facts.stewardship.fenced,
+        hooks: facts.stewardship.hooks.clone(),
     });
     assessment
 }
@@ -146,6 +153,13 @@ pub fn differ_only_in_addresses(before: &[Check], after: &[Check]) -> bool {
 }
 
 impl Facts<'_> {
+    /// For a site whose writer is to be stopped, whether it is. Nothing there is expected to answer.
+    fn stop(&self) -> Option<bool> {
+        let installed = self.installed?;
+        let stop = installed.shape.duty.filter(|duty| matches!(duty, Duty::Stop { .. }))?;
+        Some(installed.writer.is_none() || self.stewardship.quiet_for == Some(stop))
+    }
+
     fn is_applied(&self) -> bool {
         self.installed.is_some_and(|installed| installed.inventory.has_applied(self.wanted))
     }
@@ -229,6 +243,10 @@ impl Facts<'_> {
         let applied =
             installed.and_then(|installed| Some((installed.inventory.applied.as_ref()?, installed)));
         let Some((applied, installed)) = applied else { return Err(self.not_applied()) };
+        // The rest of the app may well need its writer to be ready.
+        if self.stop().is_some() {
+            return Ok(applied.revision.clone());
+        }
         for key in &applied.workloads {
             let generation = installed.generations.get(key).copied().unwrap_or_default();
             if !self.view.workload(key).is_some_and(|seen| seen.rolled_out && seen.generation >= generation) {

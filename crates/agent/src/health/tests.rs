@@ -107,6 +107,7 @@ fn report(change: Change) -> Option<SiteReport> {
         ..View::empty()
     };
     let facts = Facts {
+        stewardship: &Default::default(),
         app: &app,
         wanted: &world.wanted,
         routes: &world.routes,

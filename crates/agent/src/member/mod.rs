@@ -5,7 +5,7 @@ mod kubernetes;
 mod live;
 mod view;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
@@ -85,6 +85,12 @@ pub enum Write<'a> {
     Merge(&'a Value),
 }
 
+/// What a guard is installed from, and where it asks for its leases.
+pub struct GuardKit {
+    pub image: String,
+    pub relay: SocketAddr,
+}
+
 /// Each object of ours that changes, or `None` when any may have.
 pub type Changes = BoxStream<'static, Option<ObjectKey>>;
 
@@ -109,6 +115,14 @@ pub trait Member: Send + Sync + 'static {
     async fn write(&self, actor: &Actor, object: &ObjectRef, write: Write<'_>) -> Result<Live, ApiError>;
     /// Deletes the object only if it still has that UID.
     async fn delete(&self, actor: &Actor, object: &ObjectRef, uid: &str) -> Result<(), ApiError>;
+    /// Read from the API server itself, since a cache could lack a pod that has just started.
+    async fn pods(&self, namespace: &str, selector: &str) -> Result<Vec<Live>, ApiError>;
+
+    /// Its last few lines.
+    async fn log(&self, namespace: &str, pod: &str, container: &str) -> Result<String, ApiError>;
+
+    async fn guard_kit(&self) -> Result<GuardKit, ApiError>;
+
     /// For the objects of this one's kind, in its namespace at least.
     fn changes(&self, like: &ObjectRef) -> Changes;
 

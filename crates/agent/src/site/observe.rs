@@ -9,8 +9,9 @@ use super::{Brief, Context, LastPass, proxies, resolve};
 use crate::{
     apply::Installed,
     health::{self, Assessment, Facts, Proxies, Resolved},
-    member::ApiError,
+    member::{ApiError, View},
     probe::Subject,
+    steward::{self, Charge, Findings},
 };
 
 /// The agent's probe of its own front doors, and the number of stalls that it comes after.
@@ -29,6 +30,9 @@ pub(super) async fn report(
     let (hostnames, wanted_hostnames) = watch::channel(BTreeSet::new());
     let (resolver, mut resolved) = watch::channel(Resolved::new());
     let (proxy_sender, mut proxies) = watch::channel(Proxies::new());
+    let (charge, charges) =
+        watch::channel(Charge { intent: brief.borrow().intent.clone(), is_in_place: false });
+    let (finder, mut findings) = watch::channel(Findings::default());
     let following =
         proxies::keep_current(&*context.member, app, brief.clone(), installed.clone(), proxy_sender);
     let probing = context.prober.follow(subjects, |checks, result| {
@@ -51,17 +55,23 @@ pub(super) async fn report(
                 if let Intent::Run { timing: wanted, .. } = brief.intent {
                     timing = wanted;
                 }
+                let (view, findings) = (view.borrow_and_update(), findings.borrow_and_update());
+                let is_in_place = matches!(pass, Some(Ok(())))
+                    && installed.as_ref().is_some_and(|known| is_in_place(known, &view));
+                set(&charge, Charge { intent: brief.intent.clone(), is_in_place });
                 match &brief.intent {
-                    Intent::Remove | Intent::Release => {
-                        Assessment { report: pass.map(removal), ..Assessment::default() }
-                    }
+                    Intent::Remove | Intent::Release => Assessment {
+                        report: pass.map(|pass| removal(pass, findings.is_clear)),
+                        ..Assessment::default()
+                    },
                     Intent::Run { copy, routes, new_routes, .. } => health::assess(&Facts {
                         app,
                         wanted: &copy.revision,
                         routes,
                         new_routes,
                         addresses: &brief.addresses,
-                        view: &view.borrow_and_update(),
+                        view: &view,
+                        stewardship: &findings,
                         resolved: &resolved.borrow_and_update(),
                         proxies: &proxies.borrow_and_update(),
                         have_been_ready: &have_been_ready,
@@ -82,28 +92,48 @@ pub(super) async fn report(
             set(&subject, Subject { checks: assessment.checks, eager: true, timing });
             set(&hostnames, assessment.hostnames);
             tokio::select! {
-                Ok(()) = brief.changed() => {}
-                Ok(()) = installed.changed() => {}
-                Ok(()) = last_pass.changed() => {}
-                Ok(()) = view.changed() => {}
-                Ok(()) = resolved.changed() => {}
-                Ok(()) = proxies.changed() => {}
-                Ok(()) = own_probe.changed() => {}
-                Ok(()) = stalled.changed() => {}
-                else => return,
-            }
+                            Ok(()) = brief.changed() => {}
+                            Ok(()) = installed.changed() => {}
+                            Ok(()) = last_pass.changed() => {}
+                            Ok(()) = view.changed() => {}
+                            Ok(()) = resolved.changed() => {}
+                            Ok(()) = proxies.changed() => {}
+                            Ok(()) = own_probe.changed() => {}
+                            Ok(()) = findings.changed() => {}
+            Ok(()) = stalled.changed() => {}
+                            else => return,
+                        }
         }
     };
-    tokio::join!(reporting, probing, following, resolve::keep_resolved(wanted_hostnames, resolver));
+    let attending = steward::attend(&*context.member, app, charges, finder);
+    tokio::join!(
+        reporting,
+        probing,
+        following,
+        attending,
+        resolve::keep_resolved(wanted_hostnames, resolver)
+    );
 }
 
 fn set<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
     sender.send_if_modified(|current| std::mem::replace(current, value) != *current);
 }
 
-fn removal(pass: &Result<(), ApiError>) -> SiteReport {
+/// A workload that is stopped may still start a pod until its controller has acted on that.
+fn is_in_place(installed: &Installed, view: &View) -> bool {
+    installed
+        .writer
+        .as_ref()
+        .and_then(|key| Some((view.workload(key)?, installed.generations.get(key)?)))
+        .is_some_and(|(seen, generation)| {
+            seen.generation >= *generation && (seen.replicas > 0 || seen.rolled_out)
+        })
+}
+
+fn removal(pass: &Result<(), ApiError>, is_clear: bool) -> SiteReport {
     let (availability, detail, apply_error) = match pass {
-        Ok(()) => (Availability::Removed, "", None),
+        Ok(()) if is_clear => (Availability::Removed, "", None),
+        Ok(()) => (Availability::Unavailable, "its last pods are ending", None),
         Err(ApiError::Rejected(cause)) => {
             (Availability::Unavailable, "it cannot be removed", Some(cause.clone()))
         }

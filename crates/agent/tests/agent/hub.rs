@@ -114,6 +114,13 @@ impl AgentService for Hub {
     type AttendStream = BoxStream<'static, Result<agent::AttendResponse, Status>>;
     type FetchRevisionStream = BoxStream<'static, Result<agent::FetchRevisionResponse, Status>>;
 
+    async fn renew_lease(
+        &self,
+        _: Request<outrigger_wire::agent::RenewLeaseRequest>,
+    ) -> Result<Response<outrigger_wire::agent::RenewLeaseResponse>, Status> {
+        Err(Status::unimplemented("an embedded member runs no guard"))
+    }
+
     async fn attend(
         &self,
         request: Request<Streaming<agent::AttendRequest>>,

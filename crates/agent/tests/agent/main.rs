@@ -82,7 +82,9 @@ fn run(number: u8) -> Option<Intent> {
         ttl: Duration::from_secs(5),
     };
     Some(Intent::Run {
+        hooks: None,
         copy: SiteCopy {
+            lease_key: None,
             revision: revision(number),
             shape: Default::default(),
             trusted: false,

@@ -10,7 +10,7 @@ use outrigger_model::{
 use serde_json::Value;
 
 use super::{
-    Invalid, content::directions, dns_label, duration::duration, each, not_a_name, object_name,
+    Invalid, content::directions, dns_label, duration::duration, each, lifecycle, not_a_name, object_name,
     placement::placement, route::route, shape,
 };
 use crate::{GlobalAppSpec, Holder, Kind, Reference, resources};
@@ -35,8 +35,12 @@ pub fn to_app(resource: &Value) -> Result<AppDraft, Invalid> {
     let namespace = dns_label("metadata.namespace", metadata["namespace"].as_str().unwrap_or_default())?;
     let name = metadata["name"].as_str().unwrap_or_default();
     let account = spec.service_account_name.as_ref().map(|name| object_name("spec.serviceAccountName", name));
-    Ok(AppDraft {
-        directions: directions(&spec)?,
+    let (single_writer, writer) =
+        spec.single_writer.as_ref().map(lifecycle::single_writer).transpose()?.unzip();
+    let directions = Directions { writer, ..directions(&spec)? };
+    let hooks = lifecycle::hooks(spec.hooks.unwrap_or_default())?;
+    let draft = AppDraft {
+        directions,
         id: AppId::new(&namespace, name).map_err(|_| not_a_name("metadata.name", name))?,
         origin: Origin {
             uid: metadata["uid"].as_str().unwrap_or_default().to_owned(),
@@ -54,11 +58,15 @@ pub fn to_app(resource: &Value) -> Result<AppDraft, Invalid> {
                 is_suspended: spec.suspend.unwrap_or_default(),
             },
             orphans: spec.deletion_policy.as_deref() == Some("Orphan"),
+            single_writer,
+            backups: lifecycle::backups(&spec.backups.unwrap_or_default(), &hooks)?,
+            hooks,
         },
         references: each("spec.manifestsFrom", &spec.manifests_from, reference)?,
         manifests: spec.manifests,
         allow_empty: spec.allow_empty.unwrap_or_default(),
-    })
+    };
+    lifecycle::check(&draft.spec).map(|()| draft)
 }
 
 fn reference(field: &str, source: &resources::ManifestSource) -> Result<Reference, Invalid> {

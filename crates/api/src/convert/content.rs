@@ -17,10 +17,15 @@ pub fn directions(spec: &GlobalAppSpec) -> Result<Directions, Invalid> {
         let pointers = each(&format!("{field}.paths"), &rule.paths, |field, path| pointer(field, path))?;
         Ok(Ignored { target: target(field, &rule.target)?, pointers })
     })?;
-    Ok(Directions { overrides: each("spec.overrides", &spec.overrides, one_override)?, health, ignored })
+    Ok(Directions {
+        overrides: each("spec.overrides", &spec.overrides, one_override)?,
+        health,
+        ignored,
+        writer: None,
+    })
 }
 
-fn target(field: &str, given: &resources::Target) -> Result<Target, Invalid> {
+pub fn target(field: &str, given: &resources::Target) -> Result<Target, Invalid> {
     let resources::Target { group, kind, name } = given.clone();
     let cause = "a Secret may not be a target, or its values would be in the GlobalApp or its status";
     if kind == "Secret" {

@@ -3,6 +3,7 @@
 mod app;
 mod content;
 mod duration;
+mod lifecycle;
 mod placement;
 mod route;
 mod shape;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    GlobalAppStatus, HealthRule, IgnoredFields, Override, Placement, Route,
+    Backups, GlobalAppStatus, HealthRule, Hooks, IgnoredFields, Override, Placement, Route, SingleWriter,
     rules::{DOTTED, duration_from, exactly_one_of, rule},
 };
 
@@ -83,6 +83,14 @@ pub struct GlobalAppSpec {
     /// they are left running. Its DNS names go either way.
     #[schemars(extend("enum" = ["Delete", "Orphan"]))]
     pub deletion_policy: Option<String>,
+    /// At most one site writes, and the next starts only once that one is fenced. It cannot be added to an app
+    /// that runs, or removed.
+    pub single_writer: Option<SingleWriter>,
+    /// Jobs to run around moves, upgrades, backups and deletion. An edit here takes effect at once, and makes no
+    /// revision.
+    pub hooks: Option<Hooks>,
+    /// When the backup and testRestore hooks run.
+    pub backups: Option<Backups>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

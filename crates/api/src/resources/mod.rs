@@ -4,6 +4,7 @@
 
 mod app;
 mod content;
+mod lifecycle;
 mod member;
 mod placement;
 mod route;
@@ -13,6 +14,7 @@ mod zone;
 
 pub use app::*;
 pub use content::*;
+pub use lifecycle::*;
 pub use member::*;
 pub use placement::*;
 pub use route::*;

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::WriterStatus;
+
 /// What the hubs last reported.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -11,7 +13,7 @@ pub struct Status {
     #[serde(default = "unobserved")]
     pub observed_generation: i64,
     /// Ready; Reconciling while work is under way; Stalled when a person is needed. A GlobalApp also has
-    /// FailoverReady: whether it could fail over right now.
+    /// FailoverReady: whether it could fail over right now; and, with a backup hook, BackedUp.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -34,6 +36,13 @@ pub struct GlobalAppStatus {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["cluster"]))]
     pub sites: Vec<SiteStatus>,
+    /// For a single writer, who has the right to write.
+    #[serde(default)]
+    pub writer: Option<WriterStatus>,
+    /// The time of the newest backup that has passed a test restore.
+    #[serde(default)]
+    #[schemars(extend("format" = "date-time"))]
+    pub last_verified_backup_time: Option<String>,
 }
 
 /// The app in one cluster.

@@ -28,6 +28,8 @@ pub struct Replica<Machine, Ticket> {
     bytes_since_snapshot: u64,
     random: Xoshiro256PlusPlus,
     election_timeout: usize,
+    /// The latest read that a quorum has confirmed, and the commit index when it began.
+    read: (u64, u64),
 }
 
 impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
@@ -59,6 +61,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             proposals: Proposals::new(),
             applied,
             bytes_since_snapshot: 0,
+            read: (0, 0),
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         })
     }
@@ -119,6 +122,20 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             let appended = self.raw.raft.step(batch);
             assert!(appended.is_ok(), "raft dropped proposals that were admitted: {appended:?}");
         }
+    }
+
+    /// Has a quorum confirm that this node still leads. Numbers must rise. A read may be lost, and a later one
+    /// stands for those before it.
+    pub fn begin_read(&mut self, number: u64) {
+        if self.status().leading {
+            self.raw.read_index(number.to_be_bytes().to_vec());
+        }
+    }
+
+    /// The latest read for which the published state holds all that was committed, anywhere, when it began.
+    pub fn confirmed_read(&self) -> Option<u64> {
+        let (number, index) = self.read;
+        (index > 0 && index <= self.applied.index).then_some(number)
     }
 
     pub fn report_unreachable(&mut self, peer: u64) {

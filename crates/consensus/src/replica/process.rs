@@ -38,6 +38,10 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         effects: &mut impl Effects<Ticket, Machine::Output>,
     ) -> Result<(), NodeError> {
         let mut ready = self.raw.ready();
+        for read in ready.take_read_states() {
+            self.read =
+                self.read.max((read.request_ctx.try_into().map_or(0, u64::from_be_bytes), read.index));
+        }
         // Neither needs this sync: a leader's followers write while it does, and committed entries were
         // saved in an earlier round.
         let mut dropped = self.send(ready.take_messages(), effects);

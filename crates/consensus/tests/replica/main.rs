@@ -112,6 +112,23 @@ fn a_leader_that_is_cut_off_steps_down_and_returns_without_an_election() {
 }
 
 #[test]
+fn a_read_is_confirmed_only_by_a_quorum_and_writes_nothing() {
+    let (mut group, leader) = elected(Config::default());
+    let read = |group: &mut Group, id, number| {
+        group.replica(id).begin_read(number);
+        group.process(id, Vec::new());
+        group.settle();
+        group.replica(id).confirmed_read()
+    };
+    let applied = group.replica(leader).status().applied;
+    assert_eq!((read(&mut group, leader, 1), read(&mut group, others(leader)[0], 1)), (Some(1), None));
+    assert_eq!(group.replica(leader).status().applied, applied);
+    group.cut_off = [leader].into();
+    assert_eq!(read(&mut group, leader, 2), Some(1));
+    assert!(group.replica(leader).status().leading, "it does not know yet that it is cut off");
+}
+
+#[test]
 fn any_member_can_hand_the_lead_to_any_other() {
     for (asker, heir) in [(0, 1), (1, 1), (1, 2), (1, 0)] {
         let (mut group, leader) = elected(Config::default());

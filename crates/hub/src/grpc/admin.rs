@@ -11,8 +11,8 @@ use outrigger_wire::{
 use tonic::{Request, Response, Status};
 
 use super::{
-    Reply, controls, diff, dns, events, identity, internal, invalid, moves, orders, parse, questions, views,
-    views::View, write::scoped_request_id,
+    Reply, controls, diff, dns, events, identity, internal, invalid, lifecycle, moves, orders, parse,
+    questions, views, views::View, write::scoped_request_id,
 };
 use crate::{
     commit::{COMMIT_DEADLINE, command},
@@ -163,6 +163,26 @@ impl AdminService for Admin {
 
     async fn rollback_app(&self, request: Request<RollbackAppRequest>) -> Reply<RollbackAppResponse> {
         controls::rollback(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn fence_app(&self, request: Request<FenceAppRequest>) -> Reply<FenceAppResponse> {
+        lifecycle::fence(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn override_hook(&self, request: Request<OverrideHookRequest>) -> Reply<OverrideHookResponse> {
+        lifecycle::override_hook(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn back_up_app(&self, request: Request<BackUpAppRequest>) -> Reply<BackUpAppResponse> {
+        lifecycle::back_up(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn restore_app(&self, request: Request<RestoreAppRequest>) -> Reply<RestoreAppResponse> {
+        lifecycle::restore(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_backups(&self, request: Request<ListBackupsRequest>) -> Reply<ListBackupsResponse> {
+        lifecycle::backups(&self.0.view(), &parse(&request.into_inner().app)?).map(Response::new)
     }
 
     async fn excuse_hub(&self, request: Request<ExcuseHubRequest>) -> Reply<ExcuseHubResponse> {

@@ -9,8 +9,8 @@ use outrigger_wire::{
     Caller, Identity,
     agent::{
         AttendRequest, AttendResponse, FetchRevisionRequest, FetchRevisionResponse, Heartbeat,
-        agent_service_server::AgentService, attend_request::Message as FromAgent,
-        attend_response::Message as ToAgent,
+        RenewLeaseRequest, RenewLeaseResponse, agent_service_server::AgentService, assignment,
+        attend_request::Message as FromAgent, attend_response::Message as ToAgent,
     },
 };
 use tokio::sync::mpsc;
@@ -99,6 +99,13 @@ impl AgentService for Agents {
         Ok(Response::new(ReceiverStream::new(responses)))
     }
 
+    async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {
+        let speaker = Speaker::of(&request)?;
+        speaker.check(&self.0.view())?;
+        let grant = self.0.grant_lease(&speaker.cluster, &request.into_inner().request).await?;
+        Ok(Response::new(RenewLeaseResponse { grant }))
+    }
+
     async fn fetch_revision(
         &self,
         request: Request<FetchRevisionRequest>,
@@ -182,7 +189,13 @@ async fn instruct(
             Some(work) => {
                 sent = Some(work.clone());
                 let epoch = Some(dispatch.epoch.into());
-                ToAgent::Work(outrigger_wire::agent::Work { epoch, ..work.as_ref().into() })
+                let mut work = outrigger_wire::agent::Work { epoch, ..work.as_ref().into() };
+                for assignment in &mut work.assignments {
+                    if let Some(assignment::Intent::RunWithDuty(run)) = &mut assignment.intent {
+                        run.lease_key = Some(hub.seal.lease_key(&assignment.app, &speaker.cluster));
+                    }
+                }
+                ToAgent::Work(work)
             }
             None => tokio::select! {
                 Ok(()) = dispatches.changed() => continue,

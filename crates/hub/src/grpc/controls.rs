@@ -147,7 +147,7 @@ pub async fn give(
     write.commit(hub, |fleet| checked(fleet, control(fleet), &write)).await
 }
 
-fn checked(fleet: &Fleet, control: Control, write: &Write) -> Result<Option<Change>, Status> {
+pub fn checked(fleet: &Fleet, control: Control, write: &Write) -> Result<Option<Change>, Status> {
     check_control(fleet, &control).map_err(Status::failed_precondition)?;
     Ok(Some(Change::Control { control, reason: write.reason.clone() }))
 }

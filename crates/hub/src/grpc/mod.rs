@@ -8,6 +8,7 @@ mod dns;
 mod events;
 mod feed;
 mod join;
+mod lifecycle;
 mod moves;
 mod orders;
 mod peer;

@@ -10,8 +10,8 @@ use outrigger_protocol::Hearsay;
 use outrigger_wire::{
     Identity,
     peer::{
-        Heard, ProposeRequest, ProposeResponse, RaftRequest, RaftResponse, RelayRequest, RelayResponse,
-        peer_service_server::PeerService,
+        Heard, ProposeRequest, ProposeResponse, RaftRequest, RaftResponse, ReadIndexRequest,
+        ReadIndexResponse, RelayRequest, RelayResponse, peer_service_server::PeerService,
     },
 };
 use tonic::{Request, Response, Status, Streaming};
@@ -91,6 +91,11 @@ impl PeerService for Peer {
         let rejection = outcome.err().map(|rejection| serde_json::to_vec(&rejection)).transpose();
         let rejection = rejection.map_err(|error| Status::internal(error.to_string()))?.unwrap_or_default();
         Ok(Response::new(ProposeResponse { index, rejection }))
+    }
+
+    async fn read_index(&self, request: Request<ReadIndexRequest>) -> Reply<ReadIndexResponse> {
+        let (group, ..) = self.caller(&request)?;
+        Ok(Response::new(ReadIndexResponse { index: self.hub.read_index(group).await? }))
     }
 
     async fn relay(&self, request: Request<RelayRequest>) -> Reply<RelayResponse> {

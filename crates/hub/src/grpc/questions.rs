@@ -72,5 +72,6 @@ pub fn ask<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> Result<T, 
         hubs_heard: &hubs_heard,
         dns_confirmed: view.hubs.iter().map(|hub| hub.applied_index).min().unwrap_or(0),
         now: view.now,
+        wall: outrigger_wire::wall_time(),
     }))
 }

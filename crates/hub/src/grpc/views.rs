@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use outrigger_model::{App, AppId, ClusterName, Fleet, HubName, Moment, Site, Subject, WallTime};
+use outrigger_model::{App, AppId, Backup, ClusterName, Fleet, HubName, Moment, Site, Subject, WallTime};
 use outrigger_planner::Observations;
 use outrigger_state::Rejection;
 use outrigger_wire::admin;
@@ -154,6 +154,15 @@ impl View {
             freeze: self.fleet.freeze_of(id).map(orders::of_hold),
             home_clusters: app.plan.homes.iter().map(ToString::to_string).collect(),
             waiting: app.plan.waiting.clone().unwrap_or_default(),
+            writer: app.plan.seat.as_ref().map(|seat| admin::Writer {
+                cluster: seat.cluster.to_string(),
+                step: seat.step.name().to_owned(),
+                fencing_token: seat.token,
+            }),
+            last_verified_backup_time: app
+                .plan
+                .newest_backup(Backup::is_verified)
+                .map(|backup| timestamp(backup.asked)),
             target_revision: self.fleet.target_of(id, app).to_string(),
             good_revisions: app.plan.rollout.history.iter().map(ToString::to_string).collect(),
         }

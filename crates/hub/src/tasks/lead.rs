@@ -28,7 +28,7 @@ pub async fn lead(hub: Arc<Hub>) {
             );
         }
         let briefing = status.leading.then(|| hub.hearing().briefing(&fleet, &hub.identity.name, hub.now()));
-        let round = lead.round(status.term, &fleet, briefing.flatten());
+        let round = lead.round(status.term, &fleet, briefing.flatten(), outrigger_wire::wall_time());
         let pause = tokio::time::sleep(round.pause);
         propose(group, round.entries).await;
         before = status;

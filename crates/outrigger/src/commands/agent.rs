@@ -2,17 +2,21 @@
 
 use std::{
     env,
-    fs::File,
+    fs::{self, File, Permissions},
     io::{ErrorKind, Read},
     net::IpAddr,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use outrigger_agent::{Cluster, Options};
 
 use crate::process::stop_on_signal;
 
+/// Empty if the build could make no static program.
+const GUARD: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guard"));
+const RELAY_PORT: u16 = 7402;
 const MAX_TOKEN_BYTES: u64 = 64 << 10;
 
 /// Run the agent of a member cluster
@@ -20,6 +24,22 @@ const MAX_TOKEN_BYTES: u64 = 64 << 10;
 #[command(after_help = "Example:\n  outrigger agent run --token-file eu-1.token")]
 pub enum Command {
     Run(Run),
+    /// Pass leases between the hubs and the guards of this cluster's single writers; the chart runs two
+    #[command(after_help = "Example:\n  outrigger agent relay")]
+    Relay {
+        /// Where the agent keeps its credentials
+        #[arg(long, env = "POD_NAMESPACE", default_value = "outrigger-system")]
+        namespace: String,
+        /// Where guards reach it, on UDP port 7402
+        #[arg(long, value_name = "IP", default_value = "0.0.0.0")]
+        address: IpAddr,
+    },
+    /// Write the guard, a static program, to a file; a lease-fenced pod's init container does this
+    #[command(after_help = "Example:\n  outrigger agent install-guard guard")]
+    InstallGuard {
+        /// The file to write
+        path: PathBuf,
+    },
 }
 
 /// Join the fleet, apply what the hubs assign, report health and probe other regions
@@ -40,6 +60,9 @@ pub struct Run {
     /// A ServiceAccount in --namespace to act as for trusted apps, and to watch for drift [default: its own]
     #[arg(long, value_name = "NAME", conflicts_with = "embedded")]
     trusted_account: Option<String>,
+    /// The image of this binary, from which lease-fenced pods get their guard [default: such apps are refused]
+    #[arg(long, value_name = "IMAGE", conflicts_with = "embedded")]
+    guard_image: Option<String>,
     /// Probe front doors on loopback addresses, for a fleet on one machine
     #[arg(long)]
     allow_loopback_probes: bool,
@@ -53,7 +76,18 @@ pub struct Run {
 
 impl Command {
     pub async fn run(self) -> Result<()> {
-        let Self::Run(run) = self;
+        let run = match self {
+            Self::Run(run) => run,
+            Self::Relay { namespace, address } => {
+                return outrigger_agent::run_relay(
+                    namespace,
+                    (address, RELAY_PORT).into(),
+                    stop_on_signal()?,
+                )
+                .await;
+            }
+            Self::InstallGuard { path } => return install_guard(&path),
+        };
         let token = run.token_file.as_deref().map(read_token).transpose()?.flatten();
         let token =
             token.or_else(|| env::var("OUTRIGGER_TOKEN").ok()).filter(|token| !token.trim().is_empty());
@@ -63,11 +97,22 @@ impl Command {
                 namespace: run.namespace,
                 only_namespaces: run.only_namespaces,
                 trusted_account: run.trusted_account,
+                guard_image: run.guard_image,
             },
         };
         let options = Options { token, cluster, allow_loopback_probes: run.allow_loopback_probes };
         outrigger_agent::run(options, stop_on_signal()?).await
     }
+}
+
+fn install_guard(path: &Path) -> Result<()> {
+    ensure!(
+        !GUARD.is_empty(),
+        "this binary was built without a guard; build it on Linux, with the static C library installed"
+    );
+    let written =
+        fs::write(path, GUARD).and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755)));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// A spent token may be deleted, so a missing file is left for the agent to judge.

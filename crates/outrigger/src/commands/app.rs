@@ -10,12 +10,14 @@ use serde_json::json;
 
 use super::{
     arguments::Reason,
+    backup::{Backup, Backups, Restore},
     diff::Diff,
     drill::Drill,
     failover::{Failback, Failover},
     rollback::Rollback,
     validate::Validate,
     wrap::Wrap,
+    writer::{Fence, Override},
 };
 use crate::{
     Globals,
@@ -51,6 +53,11 @@ pub enum Command {
     Failover(Failover),
     Failback(Failback),
     Drill(Drill),
+    Fence(Fence),
+    Override(Override),
+    Backup(Backup),
+    Backups(Backups),
+    Restore(Restore),
     /// Drop an app that the source no longer declares, and its DNS names
     #[command(after_help = "Example:\n  outrigger app forget shop/frontend --delete-workloads")]
     Forget {
@@ -94,6 +101,11 @@ impl Command {
             Self::Failover(command) => command.run(globals).await,
             Self::Failback(command) => command.run(globals).await,
             Self::Drill(command) => command.run(globals).await,
+            Self::Fence(command) => command.run(globals).await,
+            Self::Override(command) => command.run(globals).await,
+            Self::Backup(command) => command.run(globals).await,
+            Self::Backups(command) => command.run(globals).await,
+            Self::Restore(command) => command.run(globals).await,
             Self::Forget { app, delete_workloads, reason: Reason { reason } } => {
                 let fleet = Fleet::open(globals)?;
                 let request = &ForgetAppRequest {

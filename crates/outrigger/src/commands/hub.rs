@@ -60,6 +60,9 @@ pub struct Run {
     /// For DNS, over UDP and TCP
     #[arg(long, value_name = "IP:PORT", default_value = "0.0.0.0:7453")]
     dns_listen: SocketAddr,
+    /// For Prometheus, at /metrics over plain HTTP [default: none]
+    #[arg(long, value_name = "IP:PORT")]
+    metrics_listen: Option<SocketAddr>,
     #[command(flatten)]
     dns: NameServer,
     /// Read resources from the Kubernetes API that this hub runs beside, or the one in KUBECONFIG
@@ -113,13 +116,23 @@ impl From<Run> for outrigger_hub::Options {
             data_dir,
             listen,
             dns_listen,
+            metrics_listen,
             dns,
             source_kubernetes,
             source_dir,
             snapshot_every,
         } = run;
         let source = source_dir.map(Source::Folder).or(source_kubernetes.then_some(Source::Kubernetes));
-        Self { identity, data_dir, listen, dns_listen, dns: dns.into(), source, snapshot_every }
+        Self {
+            identity,
+            data_dir,
+            listen,
+            dns_listen,
+            metrics_listen,
+            dns: dns.into(),
+            source,
+            snapshot_every,
+        }
     }
 }
 

@@ -1,11 +1,13 @@
 //! The real planner and state machine, against scripted clusters on a virtual clock.
 
 mod asking;
+mod backing_up;
 mod draining;
 mod failing_back;
 mod failing_over;
 mod freezing;
 mod holding_still;
+mod migrating;
 mod operating;
 mod placing;
 mod publishing;
@@ -14,3 +16,4 @@ mod shifting;
 mod sizing;
 mod upgrading;
 mod world;
+mod writing;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    Assignment, Availability, FrontDoor, Intent, Moment, PreflightResult, ProbeResult, RevisionId, Shape,
-    SiteReport, Work,
+    Assignment, Availability, Duty, FrontDoor, Hook, Intent, Moment, PreflightResult, ProbeResult,
+    RevisionId, Shape, SiteReport, Work,
 };
 use outrigger_protocol::{Finding, amend};
 
@@ -33,6 +33,7 @@ struct View {
     shape: Shape,
     has_pods: bool,
     is_rolled_out: bool,
+    has_writer_pod: bool,
 }
 
 impl Site {
@@ -40,14 +41,23 @@ impl Site {
         (self.probe, self.reported) = (None, None);
     }
 
+    fn stopped_after(&self) -> Option<u64> {
+        match self.view.shape.duty {
+            Some(Duty::Stop { after }) if !self.view.has_writer_pod => Some(after),
+            _ => None,
+        }
+    }
+
     /// None while the agent does not know.
     fn availability(&self) -> Option<Availability> {
         let was = self.reported.as_ref().map(|(availability, _)| *availability);
         match self.probe.as_ref().map(Probe::result) {
             _ if !matches!(self.assignment.intent, Intent::Run { .. }) => {
-                self.is_done.then_some(Availability::Removed)
+                let has_ended = !self.view.has_writer_pod || self.assignment.intent == Intent::Release;
+                (self.is_done && has_ended).then_some(Availability::Removed)
             }
             _ if self.view.revision.is_none() => None,
+            _ if self.stopped_after().is_some() => Some(Availability::Available),
             _ if !self.view.has_pods => Some(Availability::NoEndpoints),
             None | Some(Some(ProbeResult::Pass | ProbeResult::Faltering)) => Some(Availability::Available),
             Some(None) if matches!(was, None | Some(Availability::Available)) => None,
@@ -59,9 +69,18 @@ impl Site {
         let mut report = SiteReport {
             converged: self.view.revision.clone().filter(|_| self.view.is_rolled_out),
             shape: self.view.shape.clone(),
+            fenced: self.stopped_after(),
             ..SiteReport::new(availability, if self.view.has_pods { "" } else { "it has no ready pod" })
         };
-        if let Intent::Run { routes, new_routes, .. } = &self.assignment.intent {
+        if let Intent::Run { routes, new_routes, hooks, .. } = &self.assignment.intent {
+            for call in hooks.iter().flatten() {
+                // Only those that are tried again fail, now and then.
+                let fails =
+                    call.epoch % 7 == 0 && matches!(call.hook, Hook::Demote | Hook::Verify | Hook::Promote);
+                report
+                    .hooks
+                    .insert((call.hook, call.epoch), if fails { Err("exit code 1".into()) } else { Ok(()) });
+            }
             let door = FrontDoor::new([address(cluster)], 80);
             let hostnames = routes.iter().map(|route| &route.hostname);
             let ready = hostnames.filter(|hostname| self.view.has_pods || !new_routes.contains(hostname));
@@ -88,6 +107,7 @@ impl Agent {
             if let Some(workload) = real.workload.as_ref().filter(|real| real.shape != site.view.shape) {
                 site.view.shape = workload.shape.clone();
             }
+            site.view.has_writer_pod = real.pod.is_some();
             (site.view.has_pods, site.view.is_rolled_out) = (real.has_pods, real.is_rolled_out);
         }
         self.count_room(env);

@@ -1,6 +1,7 @@
 //! One hub process. The decisions are the shipped ones; this stands in for its tasks and their timers.
 
 mod agents;
+mod leases;
 mod machine;
 mod peers;
 
@@ -45,6 +46,7 @@ pub enum HubInput {
     RelayAnswer { from: usize, call: u64, wanted: BTreeSet<ClusterName> },
     Forward { from: usize, id: u64, command: Bytes },
     Forwarded { id: u64 },
+    Lease { cluster: usize, request: Vec<u8> },
     Agent { cluster: usize, stream: u64, sequence: u64, message: FromAgent },
 }
 
@@ -65,6 +67,7 @@ pub struct Hub {
     sessions: Vec<Option<Session>>,
     peers: Vec<Peer>,
     writes: Vec<Write>,
+    leases: leases::Leases,
 }
 
 #[derive(Default)]
@@ -103,6 +106,7 @@ impl Hub {
             sessions: (0..clusters).map(|_| None).collect(),
             peers: (0..hubs).filter(|peer| *peer != at).map(Peer::new).collect(),
             writes: Vec::new(),
+            leases: Default::default(),
         };
         hub.process(env)?;
         let first_tick = env.now + env.random.within(1..100);
@@ -131,7 +135,11 @@ impl Hub {
             HubInput::Forward { from, id, command } if self.status.leading => {
                 self.propose(command.to_vec(), Ticket::Write { hub: from, id }, env)?;
             }
-            HubInput::Forward { .. } => {}
+            HubInput::Lease { cluster, request } if self.status.leading => {
+                self.ask_for_lease(cluster, &request);
+                self.process(env)?;
+            }
+            HubInput::Forward { .. } | HubInput::Lease { .. } => {}
             HubInput::Forwarded { id } => self.writes.retain(|write| write.id != id),
             HubInput::Agent { cluster, stream, sequence, message } => {
                 self.hear_agent(cluster, stream, sequence, message, env);
@@ -162,7 +170,8 @@ impl Hub {
         }
         let name = &env.truth.layout.hubs[self.at];
         let briefing = self.status.leading.then(|| self.hearing.briefing(&self.fleet, name, now));
-        let round = self.planner.lead.round(self.status.term, &self.fleet, briefing.flatten());
+        let round =
+            self.planner.lead.round(self.status.term, &self.fleet, briefing.flatten(), WallTime(env.now));
         self.planner.due = now + round.pause;
         for change in round.entries {
             self.planner.round += 1;
@@ -199,6 +208,7 @@ impl Hub {
                 judge::elected(env, self.at, &self.status);
             }
         }
+        self.grant_leases(env);
         for (ticket, answer) in std::mem::take(&mut self.answers) {
             match (ticket, answer) {
                 (Ticket::Planner { round }, _) if round == self.planner.round => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outrigger_consensus::Status;
-use outrigger_model::{Epoch, Fleet};
+use outrigger_model::{Epoch, EventKind, Fleet};
 use outrigger_state::{Change, Command};
 
 use super::{fail, moves, names, revisions, room};
@@ -34,6 +34,22 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
 
     if after.members != before.members || !after.agents.keys().eq(before.agents.keys()) {
         env.judge.members_changed_at = env.now;
+    }
+    let writer = &env.truth.layout.apps[crate::writer::APP];
+    if !before.apps.contains_key(writer) {
+        env.judge.writer_declared_at = index;
+    }
+    let news = after
+        .events
+        .iter()
+        .rev()
+        .take_while(|event| Some(event.sequence) > before.events.back().map(|last| last.sequence));
+    for event in news.filter(|event| event.note.kind == EventKind::WriterFenced) {
+        env.counts.note(if event.note.message.contains("lease") {
+            Count::LeaseWait
+        } else {
+            Count::WriterStopped
+        });
     }
     match &command.change {
         Change::Decide { term: decided_in, decisions, .. } => {
@@ -69,8 +85,12 @@ fn tell(env: &mut Env, command: &Command, before: &Fleet, after: &Fleet) {
         }
         let sites = app.plan.sites.iter().map(|(cluster, site)| {
             let overdue = if site.overdue { " overdue" } else { "" };
+            let duty = site.shape.duty.map_or(String::new(), |duty| format!(" {duty:?}"));
             let (revision, pods) = (&site.revision.as_str()[..12], replicas(&site.revision, &site.shape));
-            format!("{cluster} {} {:?} {}{overdue} {revision}x{pods}", site.role, site.traffic, site.health)
+            format!(
+                "{cluster} {} {:?} {}{overdue} {revision}x{pods}{duty}",
+                site.role, site.traffic, site.health
+            )
         });
         env.tell(format_args!("entry {index}: {id} has [{}]", Vec::from_iter(sites).join(", ")));
     }

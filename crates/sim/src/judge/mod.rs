@@ -42,6 +42,8 @@ pub struct Judge {
     /// The state after the last of them.
     fleet: Arc<Fleet>,
     committed_at: Time,
+    /// The log index at which the single writer was last declared anew.
+    pub writer_declared_at: u64,
     acknowledged: u64,
     /// By term.
     leaders: BTreeMap<u64, usize>,
@@ -76,6 +78,7 @@ impl Judge {
             log: BTreeMap::new(),
             fleet: Arc::new(layout.founding()),
             committed_at: 0,
+            writer_declared_at: 0,
             acknowledged: 0,
             leaders: BTreeMap::new(),
             elected_at: 0,

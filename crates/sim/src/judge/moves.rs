@@ -106,7 +106,9 @@ impl Case<'_> {
                 self.old.spec.failover.mode == FailoverMode::Automatic && self.fleet.freeze_of(id).is_none();
             if new.has_failed() && is_automatic {
                 env.counts.note(Count::Failover);
-            } else if self.is_planned(name) {
+            } else if self.is_planned(name)
+                || self.old.plan.seat.as_ref().is_some_and(|seat| seat.cluster != *name)
+            {
                 env.counts.note(Count::PlannedMove);
             } else {
                 fail(

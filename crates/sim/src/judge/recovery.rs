@@ -85,7 +85,11 @@ fn is_lost(truth: &Truth, app: usize, cluster: usize) -> bool {
 fn bound(truth: &Truth, fleet: &Fleet, at: usize, lost: usize) -> Option<Time> {
     let (layout, id) = (&truth.layout, &truth.layout.apps[at]);
     let app = fleet.apps.get(id).filter(|app| app.claim != Claim::Deleted && app.order.is_none())?;
-    if app.spec.failover.mode != FailoverMode::Automatic || fleet.freeze_of(id).is_some() {
+    // A single writer's move also waits for its fencing and its hooks.
+    if app.spec.failover.mode != FailoverMode::Automatic
+        || layout.is_writer(at)
+        || fleet.freeze_of(id).is_some()
+    {
         return None;
     }
     let is_heard = |cluster: usize| {

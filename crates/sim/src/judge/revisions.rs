@@ -36,7 +36,9 @@ fn check(id: &AppId, old: &App, new: &App) -> Result<(), String> {
     if new.spec.rollout.all_at_once || old.plan.rollout.last_good().is_none() {
         return Ok(());
     }
-    let is_sound = |site: &Site| site.is_wanted() && site.health == Health::Healthy && !site.has_failed();
+    let is_sound = |site: &Site| {
+        site.is_wanted() && !site.is_stopped() && site.health == Health::Healthy && !site.has_failed()
+    };
     for (name, site) in new.plan.sites.iter().filter(|(_, site)| is_broken(&site.revision)) {
         let Some(was) = old.plan.sites.get(name) else {
             if site.role == Role::Standby

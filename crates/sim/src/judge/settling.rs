@@ -91,8 +91,8 @@ fn check_sites(env: &Env, at: usize, app: &App) -> Result<(), String> {
                 .get(name)
                 .is_some_and(|member| app.spec.placement.selects(name, member));
         let is_well = site.health == Health::Healthy && !site.overdue && site.is_converged();
-        let runs =
-            real.serving.is_on && real.workload.as_ref().is_some_and(|real| real.revision == app.revision);
+        let runs = (real.serving.is_on || site.is_stopped())
+            && real.workload.as_ref().is_some_and(|real| real.revision == app.revision);
         require(is_wanted && is_well && runs, || format!("is not well in {name}: {site:?}"))?;
     }
     Ok(())

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
     ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Declaration, Division, Failback, Failover,
-    FailoverMode, Fleet, HealthCheck, LabelTest, Origin, Placement, ProbeTiming, Requirement, RevisionId,
-    RolloutPolicy, Route, Sealed, ShiftPolicy, TrafficPolicy,
+    FailoverMode, Fleet, HealthCheck, Hook, HookSpec, LabelTest, Origin, Placement, ProbeTiming, Requirement,
+    RevisionId, RolloutPolicy, Route, Sealed, ShiftPolicy, SingleWriter, TrafficPolicy,
 };
 use outrigger_state::Revision;
 
@@ -49,6 +49,9 @@ impl Resource {
         if env.random.percent(50) {
             choose_policy(&mut spec.failover, &mut env.random);
         }
+        if env.truth.layout.is_writer(app) {
+            make_a_writer(&mut spec, &mut env.random);
+        }
         Self {
             id,
             app,
@@ -77,6 +80,9 @@ impl Resource {
             }
             (4..=6 | 10 | 11, _) => self.revision = revision(env.now, env.random.percent(35)),
             (7 | 8, _) => self.spec.routes = routes(&id, self.app, &mut env.random),
+            (12, _) if let Some(writer) = &mut self.spec.single_writer => {
+                writer.lease = lease(&mut env.random)
+            }
             (9, _) => choose_policy(&mut self.spec.failover, &mut env.random),
             _ => self.spec.placement = placement(self.app, env),
         }
@@ -93,6 +99,10 @@ impl Resource {
 
     fn put(&mut self) -> Declaration<Revision> {
         self.origin.generation += 1;
+        if self.spec.single_writer.is_some() {
+            self.spec.placement.active = ActiveCount::Exactly(1);
+            (self.spec.failover.failback, self.spec.failover.shift) = Default::default();
+        }
         let footprint = Some(Arc::new(footprint(&self.revision)));
         let objects = Revision { id: self.revision.clone(), objects: Sealed([0].into()), footprint };
         Declaration::PutApp {
@@ -147,6 +157,19 @@ fn routes(id: &AppId, app: usize, random: &mut Random) -> Vec<Route> {
         ttl: Duration::from_secs(random.pick(&[5, 5, 30])),
     };
     (0..count).map(route).collect()
+}
+
+fn lease(random: &mut Random) -> Option<Duration> {
+    random.pick(&[None, Some(5), Some(15), Some(30), Some(30)]).map(Duration::from_secs)
+}
+
+fn make_a_writer(spec: &mut AppSpec, random: &mut Random) {
+    use Hook::*;
+    spec.single_writer = Some(SingleWriter { lease: lease(random), has_replicas: random.percent(70) });
+    let optional = [Demote, Verify, Promote, Migrate, PreDelete].into_iter().filter(|_| random.percent(50));
+    let job = HookSpec { job: "{}".into(), timeout: Duration::from_secs(5) };
+    spec.hooks = optional.chain([Backup, Restore]).map(|hook| (hook, job.clone())).collect();
+    spec.backups.every = Some(Duration::from_secs(3600));
 }
 
 fn choose_policy(failover: &mut Failover, random: &mut Random) {

@@ -102,6 +102,7 @@ impl Operator {
                 changes.push(orders::rejoin(name, fleet, env.now));
             }
         }
+        changes.extend(orders::fence(fleet, env));
         for resource in &mut self.resources {
             let app = fleet.apps.get(&resource.id);
             let is_halted = app.is_some_and(|app| app.plan.rollout.is_halted(&app.revision));

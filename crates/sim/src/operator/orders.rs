@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use outrigger_model::{ClusterName, Control, Fleet, HoldKind, Order, Place, WallTime};
+use outrigger_model::{ClusterName, Control, Fleet, HoldKind, Order, Place, Step, WallTime};
 use outrigger_planner::{
     check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
 };
 use outrigger_state::Change;
 
-use crate::{clock::Time, env::Env};
+use crate::{clock::Time, env::Env, writer::APP};
 
 pub fn choose_move(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change, String> {
     let (layout, random) = (&env.truth.layout, &mut env.random);
@@ -75,4 +75,20 @@ pub fn rejoin(cluster: &ClusterName, fleet: &Fleet, now: Time) -> Change {
             Change::Join { token_hash: hash.clone(), cluster, key_fingerprint, cluster_uid }
         }
     }
+}
+
+/// With no site left to stop it in, a person stops the old writer themselves, and says so once it has ended.
+pub fn fence(fleet: &Fleet, env: &mut Env) -> Option<Change> {
+    let app = env.truth.layout.apps[APP].clone();
+    let plan = &fleet.apps.get(&app)?.plan;
+    let seat = plan
+        .seat
+        .as_ref()
+        .filter(|seat| seat.step == Step::Fence && !plan.sites.contains_key(&seat.cluster))?;
+    let site = &mut env.truth.clusters[env.truth.layout.cluster(&seat.cluster)].sites[APP];
+    site.workload = None;
+    site.pod.is_none().then(|| Change::Control {
+        control: Control::Fence { app, token: seat.token },
+        reason: String::new(),
+    })
 }

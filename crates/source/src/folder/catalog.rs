@@ -104,6 +104,9 @@ fn classify(object: &Value) -> Result<Class, String> {
         (None, "ConfigMap") => holder(Holder::ConfigMap),
         (None, "Secret") => holder(Holder::Secret),
         (None, "Namespace") => Ok(Class::Namespace),
+        (None, "AppBackup") => {
+            Err("an AppBackup works only in Kubernetes; run `outrigger app backup`".to_owned())
+        }
         (None, _) => Err(format!(
             "kind {kind} is not ClusterMember, DNSZone, GlobalApp, ConfigMap or Secret; \
              `outrigger app wrap` makes a GlobalApp of other objects"

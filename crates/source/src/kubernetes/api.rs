@@ -16,7 +16,7 @@ use kube::{
     api::{ApiResource, DynamicObject, PartialObjectMeta, Patch, PatchParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
-use outrigger_api::{Holder, Reference};
+use outrigger_api::{AppBackup, AppBackupStatus, Holder, Reference};
 use outrigger_model::SourceId;
 use serde_json::{Value, json};
 
@@ -164,6 +164,22 @@ impl Cluster {
     pub async fn set_status(&self, key: &Key, object: &DynamicObject, status: Value) -> Result<()> {
         let patch = json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
         let written = self.api_of(key).patch_status(&key.name, &manager(), &Patch::Merge(patch)).await;
+        written.map(drop).context("could not write its status")
+    }
+
+    pub async fn get_backup(&self, namespace: &str, name: &str) -> Result<Option<AppBackup>> {
+        match Api::namespaced(self.requests.clone(), namespace).get(name).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            found => found.map(Some).context("could not read it"),
+        }
+    }
+
+    /// Fails if the resource has changed since `object` was read.
+    pub async fn set_backup_status(&self, object: &AppBackup, status: &AppBackupStatus) -> Result<()> {
+        let patch = json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
+        let api =
+            Api::<AppBackup>::namespaced(self.requests.clone(), &object.namespace().unwrap_or_default());
+        let written = api.patch_status(&object.name_any(), &manager(), &Patch::Merge(patch)).await;
         written.map(drop).context("could not write its status")
     }
 

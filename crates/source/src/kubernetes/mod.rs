@@ -4,6 +4,7 @@
 //! read stops no watch, no Secret is cached, and a hub whose watch lags cannot undo a newer edit.
 
 mod api;
+mod backups;
 mod controller;
 mod events;
 mod memory;
@@ -47,6 +48,7 @@ async fn follow(cluster: Cluster, intake: Arc<dyn Intake>) -> anyhow::Result<()>
     // Tasks of their own, so that reading a large resource delays neither the others nor our caller.
     let mut controllers: JoinSet<()> =
         Kind::ALL.into_iter().map(|kind| controller::run(kind, context.clone())).collect();
+    controllers.spawn(backups::run(context));
     controllers.join_next().await.transpose()?;
     Ok(())
 }

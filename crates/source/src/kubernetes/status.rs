@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use outrigger_api::{Condition, GlobalAppStatus, Kind, SiteStatus, Status};
+use outrigger_api::{Condition, GlobalAppStatus, Kind, SiteStatus, Status, WriterStatus};
 use outrigger_model::{self as model, ClusterName, FAILOVER_READY, Fleet, Origin, conditions};
 use serde_json::{Value, json};
 
@@ -29,27 +29,22 @@ pub fn next(
     if seen.fleet.is_none() && previous.common.observed_generation == generation {
         return None;
     }
-    let stamp = |condition: model::Condition| {
-        let status = if condition.status { "True" } else { "False" };
-        let unchanged =
-            previous.common.conditions.iter().find(|old| old.kind == condition.kind && old.status == status);
-        Condition {
-            kind: condition.kind.to_owned(),
-            status: status.to_owned(),
-            reason: condition.reason.to_owned(),
-            message: condition.message,
-            observed_generation: generation,
-            last_transition_time: unchanged
-                .map_or_else(|| to_seconds(seen.now), |old| old.last_transition_time.clone()),
-        }
-    };
-    let common =
-        Status { observed_generation: generation, conditions: derive(seen).into_iter().map(stamp).collect() };
+    let conditions = derive(seen).into_iter().map(|one| stamp(one, &previous.common, generation, seen.now));
+    let common = Status { observed_generation: generation, conditions: conditions.collect() };
     let Some(fleet) = seen.fleet else { return Some(GlobalAppStatus { common, ..previous.clone() }) };
 
     let mut status = GlobalAppStatus { common, ..GlobalAppStatus::default() };
     if let Some(app) = seen.key.app(fleet).filter(|_| !matches!(seen.outcome, Outcome::Ignored(_))) {
         status.active_clusters = app.plan.published().map(|(name, _)| name.to_string()).collect();
+        status.writer = app.plan.seat.as_ref().map(|seat| WriterStatus {
+            cluster: seat.cluster.to_string(),
+            step: seat.step.name().to_owned(),
+            fencing_token: seat.token.cast_signed(),
+        });
+        let verified = app.plan.newest_backup(model::Backup::is_verified);
+        status.last_verified_backup_time = verified
+            .and_then(|backup| Timestamp::from_millisecond(backup.asked.0.cast_signed()).ok())
+            .map(to_seconds);
         status.sites.extend(app.plan.sites.iter().map(|(name, site)| {
             let reported = report_age(name).and_then(|age| seen.now.checked_sub(age).ok());
             let stored = previous.sites.iter().find(|old| old.cluster == name.as_str());
@@ -65,6 +60,20 @@ pub fn next(
         }));
     }
     (without_report_times(&status) != without_report_times(previous)).then_some(status)
+}
+
+pub fn stamp(condition: model::Condition, previous: &Status, generation: i64, now: Timestamp) -> Condition {
+    let status = if condition.status { "True" } else { "False" };
+    let unchanged = previous.conditions.iter().find(|old| old.kind == condition.kind && old.status == status);
+    Condition {
+        kind: condition.kind.to_owned(),
+        status: status.to_owned(),
+        reason: condition.reason.to_owned(),
+        message: condition.message,
+        observed_generation: generation,
+        last_transition_time: unchanged
+            .map_or_else(|| to_seconds(now), |old| old.last_transition_time.clone()),
+    }
 }
 
 pub fn to_json(kind: Kind, status: &GlobalAppStatus) -> Value {

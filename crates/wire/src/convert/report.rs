@@ -5,12 +5,14 @@ use outrigger_model::{
     SiteReport,
 };
 
-use super::{InvalidMessage, read_counts, read_front_door, read_shape, write_front_door, write_shape};
+use super::{
+    InvalidMessage, lifecycle, read_counts, read_front_door, read_shape, write_front_door, write_shape,
+};
 use crate::agent;
 
 const MAX_TEXT_BYTES: usize = 1024;
 
-fn bounded(text: &str) -> String {
+pub fn bounded(text: &str) -> String {
     text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()
 }
 
@@ -80,6 +82,8 @@ fn write_site(app: &AppId, site: &SiteReport) -> agent::SiteReport {
         shape: Some(write_shape(&site.shape)),
         pending: site.pending.as_deref().map(bounded),
         load: site.load.clone(),
+        fenced: site.fenced,
+        hooks: lifecycle::write_results(&site.hooks),
         drift: site
             .drift
             .as_ref()
@@ -143,6 +147,8 @@ fn read_site(site: agent::SiteReport) -> Result<Option<(AppId, SiteReport)>, Inv
         shape: read_shape(site.shape)?,
         pending: site.pending.as_deref().map(bounded),
         load: read_counts(site.load)?,
+        fenced: site.fenced,
+        hooks: lifecycle::read_results(site.hooks),
         drift: site.drift.map(|drift| Drift { id: drift.id, description: bounded(&drift.description) }),
     };
     Ok(Some((site.app.parse()?, report)))

@@ -8,7 +8,7 @@ use outrigger_model::{
 };
 
 use super::{
-    InvalidMessage, Known, read_shape,
+    InvalidMessage, Known, lifecycle, read_shape,
     route::{read_check, read_route, write_check, write_route},
     write_shape,
 };
@@ -35,15 +35,24 @@ impl From<&Work> for agent::Work {
 
 fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignment {
     let intent = match intent {
-        Intent::Run { copy, routes, new_routes, timing } => assignment::Intent::Run(agent::Run {
-            revision: copy.revision.to_string(),
-            routes: routes.iter().map(write_route).collect(),
-            new_routes: new_routes.iter().map(ToString::to_string).collect(),
-            trusted: copy.trusted,
-            shape: Some(write_shape(&copy.shape)),
-            conduct: Some(write_conduct(&copy.conduct)),
-            timing: Some(write_timing(*timing)),
-        }),
+        Intent::Run { copy, routes, new_routes, timing, hooks } => {
+            let run = agent::Run {
+                revision: copy.revision.to_string(),
+                routes: routes.iter().map(write_route).collect(),
+                new_routes: new_routes.iter().map(ToString::to_string).collect(),
+                trusted: copy.trusted,
+                shape: Some(write_shape(&copy.shape)),
+                conduct: Some(write_conduct(&copy.conduct)),
+                timing: Some(write_timing(*timing)),
+                hooks: hooks.as_deref().map(lifecycle::write_calls),
+                lease_key: copy.lease_key.clone(),
+            };
+            if copy.shape.duty.is_some() {
+                assignment::Intent::RunWithDuty(run)
+            } else {
+                assignment::Intent::Run(run)
+            }
+        }
         Intent::Remove => assignment::Intent::Remove(agent::Remove {}),
         Intent::Release => assignment::Intent::Release(agent::Release {}),
     };
@@ -111,7 +120,7 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
         None => return Ok(None),
         Some(assignment::Intent::Remove(_)) => Intent::Remove,
         Some(assignment::Intent::Release(_)) => Intent::Release,
-        Some(assignment::Intent::Run(run)) => {
+        Some(assignment::Intent::Run(run) | assignment::Intent::RunWithDuty(run)) => {
             let Some(routes) = run.routes.into_iter().map(read_route).collect::<Known<_>>()? else {
                 return Ok(None);
             };
@@ -121,8 +130,15 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
                 shape: read_shape(run.shape)?,
                 trusted: run.trusted,
                 conduct: read_conduct(run.conduct),
+                lease_key: run.lease_key,
             };
-            Intent::Run { copy, routes, new_routes, timing: read_timing(run.timing)? }
+            Intent::Run {
+                copy,
+                routes,
+                new_routes,
+                timing: read_timing(run.timing)?,
+                hooks: run.hooks.map(lifecycle::read_calls),
+            }
         }
     };
     Ok(Some(Assignment { app: message.app.parse()?, intent }))
@@ -146,7 +162,8 @@ fn read_conduct(message: Option<agent::Conduct>) -> Conduct {
 
 fn read_preflight(message: agent::Preflight) -> Result<Preflight, InvalidMessage> {
     let (revision, conduct) = (message.revision.parse()?, read_conduct(message.conduct));
-    let copy = SiteCopy { revision, shape: Shape::default(), trusted: message.trusted, conduct };
+    let copy =
+        SiteCopy { revision, shape: Shape::default(), trusted: message.trusted, conduct, lease_key: None };
     Ok(Preflight { app: message.app.parse()?, copy, is_running: message.running })
 }
 

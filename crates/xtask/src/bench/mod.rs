@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use outrigger_chaos::{measure_failovers, race};
+use outrigger_chaos::{measure_failovers, measure_writers, race};
 use serde::Serialize;
 
 use crate::{cargo, fleet::OnKind};
@@ -45,6 +45,11 @@ enum Output {
 
 pub fn failover(options: &Options) -> Result<()> {
     let report = options.fleet.run(true, async |fleet| measure_failovers(fleet, options.runs).await)?;
+    conclude(options.output, &report, report.met)
+}
+
+pub fn writer(options: &Options) -> Result<()> {
+    let report = options.fleet.run(true, async |fleet| measure_writers(fleet, options.runs).await)?;
     conclude(options.output, &report, report.met)
 }
 

@@ -15,7 +15,8 @@ use tokio::sync::{Mutex, watch};
 
 use self::folder::Folder;
 use super::{
-    Actor, ApiError, Cache, Changes, FIELD_MANAGER, Live, Member, Pod, Scope, View, Write, fingerprint,
+    Actor, ApiError, Cache, Changes, FIELD_MANAGER, GuardKit, Live, Member, Pod, Scope, View, Write,
+    fingerprint,
 };
 use crate::{
     object::{ObjectKey, ObjectRef},
@@ -207,6 +208,18 @@ impl Member for Embedded {
             objects.get(key).is_some_and(|found| found.uid == uid) && objects.remove(key).is_some()
         })
         .await
+    }
+
+    async fn pods(&self, _: &str, _: &str) -> Result<Vec<Live>, ApiError> {
+        Ok(Vec::new())
+    }
+
+    async fn log(&self, _: &str, _: &str, _: &str) -> Result<String, ApiError> {
+        Err(ApiError::Rejected("a simulated cluster runs no pod".into()))
+    }
+
+    async fn guard_kit(&self) -> Result<GuardKit, ApiError> {
+        Ok(GuardKit { image: "outrigger:simulated".into(), relay: (self.address, 0).into() })
     }
 
     fn changes(&self, _: &ObjectRef) -> Changes {

@@ -4,6 +4,7 @@ mod changes;
 mod discovery;
 mod errors;
 mod objects;
+mod pods;
 mod trim;
 mod watches;
 
@@ -26,7 +27,9 @@ use self::{
     discovery::Discovery,
     errors::{request, request_about_secret, unless_absent},
 };
-use super::{Actor, ApiError, Cache, Changes, FIELD_MANAGER, Live, Member, Pod, Scope, View, Write};
+use super::{
+    Actor, ApiError, Cache, Changes, FIELD_MANAGER, GuardKit, Live, Member, Pod, Scope, View, Write,
+};
 use crate::{object::ObjectRef, stored::Record};
 
 const RECORD_KEY: &str = "record.json";
@@ -40,6 +43,7 @@ pub struct Kubernetes {
     changes: changes::Watches,
     only_namespaces: Vec<String>,
     trusted_user: Option<String>,
+    guard_image: Option<String>,
 }
 
 impl Kubernetes {
@@ -47,6 +51,7 @@ impl Kubernetes {
         namespace: String,
         only_namespaces: Vec<String>,
         trusted_account: Option<String>,
+        guard_image: Option<String>,
     ) -> anyhow::Result<Self> {
         let mut config = Config::infer()
             .await
@@ -64,7 +69,16 @@ impl Kubernetes {
         let of_any_kind = Client::try_from(config).context("could not make a Kubernetes client")?;
         let discovery = Arc::new(Discovery::new(requests.clone()));
         let changes = changes::Watches::new(of_any_kind, discovery.clone());
-        Ok(Self { namespace, requests, watches, discovery, changes, only_namespaces, trusted_user })
+        Ok(Self {
+            namespace,
+            requests,
+            watches,
+            discovery,
+            changes,
+            only_namespaces,
+            trusted_user,
+            guard_image,
+        })
     }
 
     fn secrets(&self) -> Api<Secret> {
@@ -146,6 +160,18 @@ impl Member for Kubernetes {
 
     async fn delete(&self, actor: &Actor, object: &ObjectRef, uid: &str) -> Result<(), ApiError> {
         self.delete_object(actor, object, uid).await
+    }
+
+    async fn pods(&self, namespace: &str, selector: &str) -> Result<Vec<Live>, ApiError> {
+        self.list_pods(namespace, selector).await
+    }
+
+    async fn log(&self, namespace: &str, pod: &str, container: &str) -> Result<String, ApiError> {
+        self.read_log(namespace, pod, container).await
+    }
+
+    async fn guard_kit(&self) -> Result<GuardKit, ApiError> {
+        self.find_guard_kit().await
     }
 
     fn changes(&self, like: &ObjectRef) -> Changes {

@@ -62,7 +62,7 @@ impl World {
         let key = (cluster.clone(), assignment.app.clone());
         let mut site = SiteReport::new(Availability::Removed, "");
         site.apply_error = faults.rejects_apply.then(|| "forbidden".into());
-        let Intent::Run { copy, routes, .. } = &assignment.intent else {
+        let Intent::Run { copy, routes, hooks, .. } = &assignment.intent else {
             self.copies.retain(|other, _| *other != key || assignment.intent == Intent::Release);
             return site;
         };
@@ -82,6 +82,16 @@ impl World {
             true => Availability::Unavailable,
             false => Availability::Available,
         };
+        if let Some(Duty::Stop { after }) = copy.shape.duty {
+            (site.availability, site.fenced, site.converged) =
+                (Availability::Available, Some(after), Some(copy.revision.clone()));
+        }
+        for HookCall { hook, epoch, .. } in hooks.iter().flatten() {
+            let run = (*hook, *epoch, cluster.clone());
+            self.hooks_run.extend((!self.hooks_run.contains(&run)).then_some(run));
+            let result = if self.failing_hooks.contains(hook) { Err("exit code 3".into()) } else { Ok(()) };
+            site.hooks.extend((!self.hanging_hooks.contains(hook)).then_some(((*hook, *epoch), result)));
+        }
         site
     }
 

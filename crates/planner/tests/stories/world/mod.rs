@@ -54,6 +54,10 @@ pub struct World {
     pub copies: BTreeMap<(ClusterName, AppId), SiteCopy>,
     /// How long a site has no pod after it takes another revision.
     pub downtime: Duration,
+    /// Every run that an agent was told of, in order.
+    pub hooks_run: Vec<(Hook, u64, ClusterName)>,
+    pub failing_hooks: BTreeSet<Hook>,
+    pub hanging_hooks: BTreeSet<Hook>,
     back_at: BTreeMap<ClusterName, Moment>,
     faults: BTreeMap<ClusterName, Faults>,
     pub observations: Observations,
@@ -130,6 +134,9 @@ impl World {
             running: BTreeMap::new(),
             copies: BTreeMap::new(),
             downtime: Duration::ZERO,
+            hooks_run: Vec::new(),
+            failing_hooks: BTreeSet::new(),
+            hanging_hooks: BTreeSet::new(),
             back_at: BTreeMap::new(),
             faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
             observations: Observations::default(),
@@ -188,7 +195,14 @@ impl World {
 
     pub fn inputs(&self) -> Inputs<'_> {
         let Self { fleet, observations, hubs_heard, now, .. } = self;
-        Inputs { fleet, observations, hubs_heard, dns_confirmed: fleet.epoch.index, now: *now }
+        Inputs {
+            fleet,
+            observations,
+            hubs_heard,
+            dns_confirmed: fleet.epoch.index,
+            now: *now,
+            wall: WallTime(now.0.as_millis() as u64),
+        }
     }
 
     /// Runs, and checks at each step that whatever DNS points at answers.
@@ -247,6 +261,7 @@ impl World {
             hubs_heard: &self.hubs_heard,
             dns_confirmed,
             now: self.now,
+            wall: WallTime(self.now.0.as_millis() as u64),
         };
         let changes = plan(inputs, &mut self.timers);
         if !changes.is_empty() {
@@ -272,6 +287,19 @@ impl World {
             Some(format!("{cluster} {}x{}", number(&copy.revision), agents::replicas(copy)))
         });
         runs.collect::<Vec<_>>().join(", ")
+    }
+
+    /// The hooks that have run since the last call, as `verify us-1`.
+    pub fn hooks(&mut self) -> String {
+        Vec::from_iter(self.hooks_run.drain(..).map(|(hook, _, cluster)| format!("{hook} {cluster}")))
+            .join(", ")
+    }
+
+    /// The clusters whose copies are those of a writer.
+    pub fn writers(&self) -> Vec<&str> {
+        let writing =
+            self.copies.iter().filter(|(_, copy)| matches!(copy.shape.duty, Some(Duty::Write { .. })));
+        writing.map(|((cluster, _), _)| cluster.as_str()).collect()
     }
 
     pub fn app(&self) -> &App {

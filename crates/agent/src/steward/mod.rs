@@ -1,0 +1,152 @@
+//! Looks after what a stateful app has running beside its objects: its hooks' Jobs, and its writer's pods.
+
+mod hooks;
+mod job;
+mod writer;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use outrigger_model::{AppId, Duty, HookCall, HookResults, Intent, SiteCopy};
+use tokio::{sync::watch, time::Instant};
+
+use crate::{
+    member::{ApiError, Member},
+    stored::{self, Ledger, Record},
+};
+
+/// While a move or a hook may be waiting.
+const BUSY_POLL: Duration = Duration::from_millis(250);
+const IDLE_POLL: Duration = Duration::from_secs(2);
+/// How long after a new order it polls quickly.
+const HURRY: Duration = Duration::from_secs(20);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Charge {
+    pub intent: Intent,
+    /// The writer's workload is as the intent wants it, and its controller has acted on that.
+    pub is_in_place: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Findings {
+    /// The stop for which no pod of the writer's workload is left.
+    pub quiet_for: Option<Duty>,
+    pub fenced: Option<u64>,
+    pub hooks: HookResults,
+    /// The app is leaving, and nothing of it is left here.
+    pub is_clear: bool,
+}
+
+pub struct Steward<'a> {
+    member: &'a dyn Member,
+    app: &'a AppId,
+    /// `None` until it has been read.
+    ledger: Option<Ledger>,
+    is_stored: bool,
+    /// When each Job was first seen by this run of the agent.
+    started: BTreeMap<String, Instant>,
+    findings: Findings,
+}
+
+/// Never returns. An app with neither a single writer nor hooks costs no request until it leaves.
+pub async fn attend(
+    member: &dyn Member,
+    app: &AppId,
+    mut charges: watch::Receiver<Charge>,
+    findings: watch::Sender<Findings>,
+) {
+    let mut steward = Steward {
+        member,
+        app,
+        ledger: None,
+        is_stored: false,
+        started: BTreeMap::new(),
+        findings: Findings::default(),
+    };
+    let (mut charged_at, mut last_error) = (Instant::now(), None);
+    loop {
+        let charge = charges.borrow_and_update().clone();
+        let outcome = steward.round(&charge).await;
+        if let Some(error) = outcome.as_ref().err().filter(|error| last_error.as_ref() != Some(*error)) {
+            tracing::warn!(%app, %error, "could not look after its writer or its hooks; retrying");
+        }
+        last_error = outcome.clone().err();
+        findings.send_if_modified(|shown| std::mem::replace(shown, steward.findings.clone()) != *shown);
+        let pause = async {
+            match outcome {
+                Ok(false) => std::future::pending().await,
+                Ok(true) if charged_at.elapsed() < HURRY => tokio::time::sleep(BUSY_POLL).await,
+                _ => tokio::time::sleep(IDLE_POLL).await,
+            }
+        };
+        tokio::select! {
+            () = pause => {}
+            Ok(()) = charges.changed() => charged_at = Instant::now(),
+        }
+    }
+}
+
+impl Steward<'_> {
+    /// Returns whether there is anything to keep looking at.
+    async fn round(&mut self, charge: &Charge) -> Result<bool, ApiError> {
+        self.findings.is_clear = false;
+        match &charge.intent {
+            Intent::Run { copy, hooks: None, .. } if copy.shape.duty.is_none() && self.ledger.is_none() => {
+                Ok(false)
+            }
+            Intent::Run { copy, .. } if copy.conduct.is_suspended => Ok(false),
+            Intent::Run { copy, hooks, .. } => {
+                self.tend(copy, hooks.as_deref().unwrap_or_default(), charge.is_in_place).await
+            }
+            Intent::Remove | Intent::Release => {
+                self.clear(charge.intent == Intent::Release).await.map(|()| !self.findings.is_clear)
+            }
+        }
+    }
+
+    async fn tend(
+        &mut self,
+        copy: &SiteCopy,
+        calls: &[HookCall],
+        is_in_place: bool,
+    ) -> Result<bool, ApiError> {
+        // Neither may hold up the other.
+        let of_writer = match copy.shape.duty {
+            Some(duty) => self.tend_writer(duty, is_in_place).await,
+            None => Ok(false),
+        };
+        let of_hooks = self.run_hooks(copy, calls).await;
+        Ok(of_writer? | of_hooks?)
+    }
+
+    /// The app may be declared again at once, so its removal is over only when its writer has ended.
+    async fn clear(&mut self, is_left_running: bool) -> Result<(), ApiError> {
+        self.ledger().await?;
+        if self.is_stored {
+            self.delete_jobs_but(&[]).await?;
+            if self.let_go(is_left_running).await? {
+                return Ok(());
+            }
+            stored::erase(self.member, &Record::Ledger(self.app.clone())).await?;
+        }
+        (self.ledger, self.is_stored) = (None, false);
+        self.findings = Findings { is_clear: true, ..Findings::default() };
+        Ok(())
+    }
+
+    async fn ledger(&mut self) -> Result<Ledger, ApiError> {
+        if self.ledger.is_none() {
+            let found = stored::load(self.member, &Record::Ledger(self.app.clone())).await?;
+            (self.is_stored, self.ledger) = (found.is_some(), Some(found.unwrap_or_default()));
+        }
+        Ok(self.ledger.clone().unwrap_or_default())
+    }
+
+    async fn save(&mut self, ledger: Ledger) -> Result<(), ApiError> {
+        if !self.is_stored || self.ledger.as_ref() != Some(&ledger) {
+            stored::store(self.member, &Record::Ledger(self.app.clone()), &ledger).await?;
+            (self.ledger, self.is_stored) = (Some(ledger), true);
+        }
+        Ok(())
+    }
+}

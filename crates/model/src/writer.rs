@@ -1,0 +1,109 @@
+//! Single writers: which site may write, and how far that right has come on its way to another.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AppId, ClusterName, Fleet, Site};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SingleWriter {
+    /// `None` for manual fencing.
+    pub lease: Option<Duration>,
+    /// Standbys run the workload as a replica. Otherwise it is stopped there.
+    pub has_replicas: bool,
+}
+
+/// The right to write. An app has one, which leaves a site only through [`Step::Fence`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Seat {
+    pub cluster: ClusterName,
+    /// The fencing token. It rises whenever the seat is given.
+    pub token: u64,
+    pub step: Step,
+    /// The longest that may have been granted under this token. `None` if the writer has no guard.
+    pub lease: Option<Duration>,
+    /// The site that wrote last. `None` until one has taken traffic.
+    pub newest: Option<ClusterName>,
+    /// The last writer was working when it was told to stop.
+    pub is_planned: bool,
+    /// A person has said that the writer of this token is stopped.
+    pub is_vouched_for: bool,
+}
+
+/// In their order.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    Verify,
+    Restore {
+        backup: String,
+    },
+    Promote,
+    Write,
+    Demote,
+    /// For a successor that has no replica.
+    BackUp {
+        backup: String,
+    },
+    /// The right is revoked, and the writer may not have stopped yet.
+    Fence,
+}
+
+impl Step {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Verify => "Verifying",
+            Self::Restore { .. } => "Restoring",
+            Self::Promote => "Promoting",
+            Self::Write => "Writing",
+            Self::Demote => "Demoting",
+            Self::BackUp { .. } => "BackingUp",
+            Self::Fence => "Fencing",
+        }
+    }
+}
+
+impl Seat {
+    pub fn may_write(&self) -> bool {
+        matches!(self.step, Step::Write | Step::Demote | Step::BackUp { .. })
+    }
+
+    pub fn is_arriving(&self) -> bool {
+        matches!(self.step, Step::Verify | Step::Restore { .. } | Step::Promote)
+    }
+
+    pub fn duty(&self) -> Duty {
+        Duty::Write { token: self.token, is_guarded: self.lease.is_some() }
+    }
+}
+
+/// What one site does with the writer's workload.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Duty {
+    Write {
+        token: u64,
+        is_guarded: bool,
+    },
+    Replicate,
+    /// `after` is the token that it last held, or 0.
+    Stop {
+        after: u64,
+    },
+}
+
+impl Site {
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.shape.duty, Some(Duty::Stop { .. }))
+    }
+}
+
+impl Fleet {
+    /// The lease to grant. The state must include all that was committed when the request arrived.
+    pub fn lease_for(&self, id: &AppId, cluster: &ClusterName, token: u64) -> Option<Duration> {
+        let app = self.apps.get(id)?;
+        let seat = app.plan.seat.as_ref()?;
+        let longest =
+            seat.lease.filter(|_| seat.may_write() && (&seat.cluster, seat.token) == (cluster, token))?;
+        Some(app.spec.single_writer?.lease.map_or(longest, |declared| declared.min(longest)))
+    }
+}

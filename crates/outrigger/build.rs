@@ -1,0 +1,40 @@
+//! Builds the guard as a static program, for this binary to carry: it must run in any image, even an empty one.
+
+use std::{env, error::Error, fs, path::PathBuf, process::Command};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=../guard/src");
+    println!("cargo::rerun-if-changed=../guard/Cargo.toml");
+    let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    let (built, carried) = (out.join("build"), out.join("guard"));
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        return Ok(fs::write(carried, [])?);
+    }
+    let output = Command::new(env::var("CARGO")?)
+        .args([
+            "build",
+            "--package",
+            "outrigger-guard",
+            "--profile",
+            "guard",
+            "--target",
+            &target,
+            "--target-dir",
+        ])
+        .arg(&built)
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .output()?;
+    if output.status.success() {
+        fs::copy(built.join(target).join("guard/outrigger-guard"), carried)?;
+    } else {
+        // Some distributions ship the static C library apart, and all else works without it.
+        let cause = String::from_utf8_lossy(&output.stderr);
+        cause.lines().for_each(|line| println!("cargo::warning={line}"));
+        println!(
+            "cargo::warning=this binary has no guard, and so no lease fencing; is glibc-static installed?"
+        );
+        fs::write(carried, [])?;
+    }
+    Ok(())
+}

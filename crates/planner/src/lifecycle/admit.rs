@@ -1,0 +1,66 @@
+//! Whether an operator's order about a stateful app can be given now.
+
+use outrigger_model::{App, AppId, Backup, Claim, ClusterName, Fleet, Hook, MAX_WAITING_BACKUPS, Step};
+
+use crate::admit::find;
+
+fn with_hook<'a>(fleet: &'a Fleet, id: &AppId, hook: Hook) -> Result<&'a App, String> {
+    match find(fleet, id)? {
+        app if !app.spec.hooks.contains_key(&hook) => Err(format!("it has no spec.hooks.{hook}; add one")),
+        app if app.claim == Claim::Deleted => Err("it is being deleted".to_owned()),
+        app if app.spec.conduct.is_suspended => {
+            Err("spec.suspend stops all writes; unset it first".to_owned())
+        }
+        app => Ok(app),
+    }
+}
+
+/// The person names the cluster that they have made sure of. `None` if nothing there is left to fence.
+pub fn token_to_fence(fleet: &Fleet, id: &AppId, cluster: &ClusterName) -> Result<Option<u64>, String> {
+    let plan = &find(fleet, id)?.plan;
+    match plan.seat.as_ref().ok_or("it has no single writer")? {
+        seat if seat.cluster == *cluster && seat.step == Step::Fence => Ok(Some(seat.token)),
+        seat if seat.cluster == *cluster => Err(format!(
+            "{cluster} still has the right to write; first run `outrigger app failover {id} --from {cluster} --no-wait`"
+        )),
+        seat if seat.step == Step::Fence => {
+            Err(format!("the writer that must be stopped is in {}", seat.cluster))
+        }
+        _ if plan.sites.contains_key(cluster) || fleet.members.contains_key(cluster) => Ok(None),
+        _ => Err(format!("{cluster} is not a ClusterMember; see `outrigger cluster list`")),
+    }
+}
+
+pub fn check_override(fleet: &Fleet, id: &AppId, hook: Hook) -> Result<(), String> {
+    let is_failing = find(fleet, id)?.plan.hooks.get(&hook).is_some_and(|run| run.failure.is_some());
+    is_failing
+        .then_some(())
+        .ok_or_else(|| format!("no {hook} hook holds it up by failing; see `outrigger app explain {id}`"))
+}
+
+pub fn check_backup(fleet: &Fleet, id: &AppId) -> Result<(), String> {
+    match with_hook(fleet, id, Hook::Backup)?.plan.waiting_backups().count() {
+        MAX_WAITING_BACKUPS.. => Err(format!(
+            "{MAX_WAITING_BACKUPS} backups are waiting already; see `outrigger app backups {id}`"
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// `is_unlisted` lets a name through that only the store knows, such as one from before the app was deleted.
+pub fn backup_to_restore(fleet: &Fleet, id: &AppId, name: &str, is_unlisted: bool) -> Result<String, String> {
+    let app = with_hook(fleet, id, Hook::Restore)?;
+    if let Some(standing) = app.plan.restore.as_ref().filter(|standing| standing.backup != name)
+        && app.plan.hooks.get(&Hook::Restore).is_none_or(|run| run.failure.is_none())
+    {
+        return Err(format!("backup {} is being restored; wait for that", standing.backup));
+    }
+    let is_a_name =
+        (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+    match app.plan.backups.iter().find(|backup| backup.name == name).map(Backup::is_good) {
+        Some(true) => Ok(name.to_owned()),
+        Some(false) => Err(format!("backup {name} has not succeeded; see `outrigger app backups {id}`")),
+        None if is_unlisted && is_a_name => Ok(name.to_owned()),
+        None => Err(format!("it has no backup {name:?}; see `outrigger app backups {id}`")),
+    }
+}

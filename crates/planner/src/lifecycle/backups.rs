@@ -1,0 +1,126 @@
+//! Takes backups one at a time, tests the newest in another cluster, and keeps their history short.
+
+use std::time::Duration;
+
+use outrigger_model::{Backup, Ending, EventKind, Hook, Note, Role, WallTime, timers::BACKUP_RETRY};
+
+use super::Lifecycle;
+use crate::context::Context;
+
+/// Schedules go by the wall clock, or every election would put them off.
+fn is_due(now: WallTime, last: Option<(WallTime, bool)>, every: Duration) -> bool {
+    last.is_none_or(|(time, has_failed)| {
+        let pause = if has_failed { every.min(BACKUP_RETRY) } else { every };
+        // A time in the future came from a clock that was wrong, and must not stop the backups.
+        Duration::from_millis(now.0.abs_diff(time.0)) >= pause
+    })
+}
+
+impl Lifecycle {
+    /// Returns its name. Those that are asked for in one round are one and the same.
+    pub(super) fn ask_for_backup(&mut self, context: &Context<'_>, cause: &str) -> String {
+        let backup = Backup::new(context.inputs.wall, context.app.version, cause);
+        let name = backup.name.clone();
+        if self.backups.iter().all(|other| other.name != name) {
+            self.backups.push(backup);
+        }
+        name
+    }
+
+    /// `None` until it has ended.
+    pub(super) fn backup_outcome(&self, name: &str) -> Option<Result<(), String>> {
+        match self.backups.iter().find(|backup| backup.name == name) {
+            Some(backup) => Some(backup.taken.as_ref()?.failure.clone().map_or(Ok(()), Err)),
+            None => Some(Err("it was dropped".to_owned())),
+        }
+    }
+
+    pub(super) fn take_backups(&mut self, context: &Context<'_>) {
+        let (spec, now) = (&context.app.spec, context.inputs.wall);
+        if !spec.hooks.contains_key(&Hook::Backup) {
+            return self.backups.retain(|backup| backup.taken.is_some());
+        }
+        let Some(cluster) = self.active_site(context, Hook::Backup).filter(|_| self.restore.is_none()) else {
+            return;
+        };
+        let last = self.backups.last().map(|last| (last.asked, !last.is_good()));
+        let is_idle = self.backups.iter().all(|backup| backup.taken.is_some());
+        if is_idle && spec.backups.every.is_some_and(|every| is_due(now, last, every)) {
+            self.ask_for_backup(context, "the schedule");
+        }
+        if let Some(backup) = self.backups.iter_mut().find(|backup| backup.taken.is_none())
+            && let Some(outcome) = self.hooks.once(context, Hook::Backup, cluster, Some(&backup.name))
+        {
+            backup.taken = Some(Ending { time: now, cluster: cluster.clone(), failure: outcome.err() });
+        }
+        self.shorten_history(context);
+    }
+
+    /// Failures are counted apart, so that a run of them pushes out no backup that could be restored.
+    fn shorten_history(&mut self, context: &Context<'_>) {
+        let (plan, keep) = (&context.app.plan, context.app.spec.backups.keep);
+        let newest = [Backup::is_verified, Backup::is_usable].map(|test| plan.newest_backup(test));
+        let being_read = plan.hooks.values().filter_map(|run| run.backup.as_ref());
+        let needed =
+            Vec::from_iter(newest.into_iter().flatten().map(|backup| &backup.name).chain(being_read));
+        let mut newer = [0, 0];
+        self.backups.reverse();
+        self.backups.retain(|backup| {
+            let count = &mut newer[usize::from(backup.is_good())];
+            *count += u32::from(backup.taken.is_some());
+            backup.taken.is_none() || *count <= keep || needed.contains(&&backup.name)
+        });
+        self.backups.reverse();
+    }
+
+    pub(super) fn test_backups(&mut self, context: &Context<'_>) {
+        let (app, now) = (context.app, context.inputs.wall);
+        let begun = app.plan.hooks.get(&Hook::TestRestore);
+        let tests = self.backups.iter().filter_map(|backup| backup.tested.as_ref());
+        let last = tests.map(|test| (test.time, test.failure.is_some())).max();
+        let is_due = app.spec.hooks.contains_key(&Hook::TestRestore)
+            && (begun.is_some() || is_due(now, last, app.spec.backups.test_every));
+        let is_meant = |backup: &&mut Backup| match begun {
+            Some(run) => run.backup.as_ref() == Some(&backup.name),
+            None => backup.is_good(),
+        };
+        let Some(backup) = self.backups.iter_mut().rfind(is_meant).filter(|_| is_due) else { return };
+        let standbys = app.plan.sites.iter().filter(|(cluster, site)| {
+            site.role == Role::Standby
+                && !site.has_failed()
+                && site.is_converged()
+                && context.is_reporting(cluster)
+        });
+        let began_in = begun.map(|run| &run.cluster).filter(|cluster| app.plan.sites.contains_key(*cluster));
+        let Some(cluster) = began_in.or(standbys.map(|(cluster, _)| cluster).next()) else { return };
+        if let Some(outcome) = self.hooks.once(context, Hook::TestRestore, cluster, Some(&backup.name)) {
+            backup.tested = Some(Ending { time: now, cluster: cluster.clone(), failure: outcome.err() });
+        }
+    }
+
+    /// A single writer's restore is a step of its seat instead, with the writer stopped.
+    pub(super) fn restore_in_place(&mut self, context: &Context<'_>) {
+        let Some(asked) = self.restore.clone() else { return };
+        if !context.app.spec.hooks.contains_key(&Hook::Restore) {
+            self.end_restore(Err("the app no longer has a restore hook".to_owned()));
+        } else if let Some(cluster) = self.active_site(context, Hook::Restore).filter(|_| self.seat.is_none())
+            && let Some(outcome) = self.hooks.once(context, Hook::Restore, cluster, Some(&asked.backup))
+        {
+            self.end_restore(outcome);
+        }
+    }
+
+    pub(super) fn end_restore(&mut self, outcome: Result<(), String>) {
+        let Some(asked) = self.restore.take() else { return };
+        let note = match outcome {
+            Ok(()) => {
+                Note::new(EventKind::OrderDone, format!("the restore of backup {} is over", asked.backup))
+            }
+            Err(cause) => Note::new(
+                EventKind::OrderAbandoned,
+                format!("backup {} was not restored: {cause}", asked.backup),
+            ),
+        };
+        self.notes.push(note.order(asked.order));
+    }
+}

@@ -1,0 +1,114 @@
+//! What the seat means for each site: whether it writes, takes traffic, and keeps its place.
+
+use std::collections::BTreeSet;
+
+use outrigger_model::{Backup, Claim, ClusterName, Duty, Health, Hook, Plan, Seat, Site, Step};
+
+use super::Lifecycle;
+use crate::{
+    context::{Context, Sites},
+    placement::Wanted,
+    timers::AppTimers,
+    traffic::is_given_up,
+};
+
+/// No move is under way.
+pub fn is_settled(plan: &Plan) -> bool {
+    plan.seat.iter().all(|seat| seat.step == Step::Write && plan.is_published(&seat.cluster))
+}
+
+/// The writer has started, and has been verified since.
+pub fn has_arrived(sites: &Sites, seat: &Seat) -> bool {
+    let has_started = |site: &Site| site.shape.duty == Some(seat.duty()) && site.health != Health::Starting;
+    seat.step == Step::Write && sites.all.get(&seat.cluster).is_some_and(has_started)
+}
+
+/// The old writer stays in DNS, refusing connections, until the new one is verified.
+pub fn published(
+    context: &Context<'_>,
+    sites: &Sites,
+    wanted: &Wanted,
+    seat: Option<&Seat>,
+) -> BTreeSet<ClusterName> {
+    if let Some(seat) = seat.filter(|seat| has_arrived(sites, seat) && sites.is_verified(&seat.cluster))
+        && !is_given_up(context, sites, wanted, &seat.cluster)
+    {
+        return [seat.cluster.clone()].into();
+    }
+    let before = context.app.plan.published().map(|(cluster, _)| cluster);
+    before.filter(|cluster| !is_given_up(context, sites, wanted, cluster)).cloned().collect()
+}
+
+/// Whether the site has the newest data, and nothing calls for leaving it. A move may lose writes, so a
+/// writer whose own agent is heard gets `tolerate` to come back.
+pub fn keeps_its_place(
+    context: &Context<'_>,
+    sites: &Sites,
+    seat: &Seat,
+    cluster: &ClusterName,
+    site: &Site,
+) -> bool {
+    let judgement = sites.judgement(cluster);
+    let is_sound = !site.has_failed() && (site.health != Health::Starting || judgement.keeps_its_turn);
+    let is_bound = !context.is_automatic() || context.is_suspended();
+    match seat.step {
+        Step::Write if seat.cluster == *cluster => {
+            is_bound || is_sound || (context.is_reporting(cluster) && !judgement.is_past_tolerate)
+        }
+        _ => seat.newest.as_ref() == Some(cluster) && (is_bound || (is_sound && seat.is_planned)),
+    }
+}
+
+/// Comes after sizing. A site whose workload has to start again is verified again, and so is not Down meanwhile.
+pub fn assign_duties(
+    context: &Context<'_>,
+    sites: &mut Sites,
+    lifecycle: &Lifecycle,
+    timers: &mut AppTimers,
+) {
+    let app = context.app;
+    let Some(policy) = app.spec.single_writer else { return };
+    let seat = lifecycle.seat.as_ref();
+    let has_a_leader = seat.is_some_and(|seat| has_arrived(sites, seat)) && is_settled(&app.plan);
+    for (cluster, site) in &mut sites.all {
+        let before = app.plan.sites.get(cluster);
+        let was = before.and_then(|before| before.shape.duty);
+        let stop = match was {
+            Some(Duty::Write { token: after, .. } | Duty::Stop { after }) => Duty::Stop { after },
+            _ => Duty::Stop { after: 0 },
+        };
+        site.has_replica |=
+            was == Some(Duty::Replicate) && sites.judgements.get(cluster).is_some_and(|it| it.verified);
+        let duty = match seat.filter(|seat| seat.cluster == *cluster) {
+            _ if app.claim == Claim::Deleted => was.unwrap_or(stop),
+            Some(seat) if seat.may_write() => seat.duty(),
+            Some(Seat { step: Step::Fence, token, .. }) => Duty::Stop { after: *token },
+            Some(Seat { step: Step::Verify | Step::Promote, .. }) if site.has_replica => Duty::Replicate,
+            Some(_) => stop,
+            None if !policy.has_replicas || lifecycle.restore.is_some() => stop,
+            // A replica may start by throwing its data away, which must wait until the new writer serves.
+            None if has_a_leader || matches!(was, None | Some(Duty::Replicate)) => Duty::Replicate,
+            None => stop,
+        };
+        site.has_replica &= duty == Duty::Replicate;
+        (site.shape.duty, site.shape.as_standby) = (Some(duty), !matches!(duty, Duty::Write { .. }));
+        let restarts = before.is_some_and(|before| was != Some(duty) || before.revision != site.revision);
+        if restarts {
+            sites.judgements.entry(cluster.clone()).or_default().verified = false;
+        }
+        if restarts && !site.has_failed() {
+            (site.health, site.reason) = (Health::Starting, "its workload is being changed".to_owned());
+            timers.sites.remove(cluster);
+        }
+    }
+}
+
+/// Why no other site could come by the data.
+pub fn blocker(context: &Context<'_>, sites: &Sites) -> Option<String> {
+    let app = context.app;
+    let can_restore = app.spec.hooks.contains_key(&Hook::Restore);
+    let needs_data = app.spec.single_writer?.has_replicas || can_restore;
+    let has_a_backup = can_restore && app.plan.newest_backup(Backup::is_usable).is_some();
+    let is_lacking = needs_data && !has_a_backup && !sites.all.values().any(|site| site.has_replica);
+    is_lacking.then(|| "no other site has a replica, and there is no backup to restore".to_owned())
+}

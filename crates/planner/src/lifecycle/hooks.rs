@@ -1,0 +1,168 @@
+//! Starts hooks, and follows them to their end. A run goes on only while some rule asks for it in each round.
+
+use std::collections::BTreeMap;
+
+use outrigger_model::{
+    App, AppId, Backup, ClusterName, EventKind, Hook, HookCall, HookRun, Note,
+    timers::{HOOK_GRACE, HOOK_RETRY},
+};
+
+use crate::{context::Context, evidence::own_report, timers::AppTimers};
+
+type Runs = BTreeMap<Hook, HookRun>;
+
+/// What has happened to a run of the last plan.
+enum News {
+    Nothing,
+    Ended(Result<(), String>),
+    RetryIsDue,
+}
+
+pub struct Hooks {
+    earlier: BTreeMap<Hook, (HookRun, News)>,
+    kept: Runs,
+    notes: Vec<Note>,
+}
+
+impl Hooks {
+    pub fn collect(context: &Context<'_>, timers: &mut AppTimers) -> Self {
+        let (app, now) = (context.app, context.inputs.now);
+        let is_same = |run: &HookRun, phase| (run.epoch, run.is_running) == phase;
+        timers
+            .hooks
+            .retain(|hook, (phase, _)| app.plan.hooks.get(hook).is_some_and(|run| is_same(run, *phase)));
+        let earlier = app.plan.hooks.iter().map(|(hook, run)| {
+            let age = now.since(timers.hooks.entry(*hook).or_insert(((run.epoch, run.is_running), now)).1);
+            let result =
+                own_report(context, &run.cluster).and_then(|report| report.hooks.get(&(*hook, run.epoch)));
+            let timeout = app.spec.hooks.get(hook).map(|spec| spec.timeout).unwrap_or_default();
+            let news = match result {
+                _ if !run.is_running && age >= HOOK_RETRY => News::RetryIsDue,
+                _ if !run.is_running => News::Nothing,
+                Some(result) => News::Ended(result.clone()),
+                None if age >= timeout + HOOK_GRACE => {
+                    News::Ended(Err("its agent did not say how it ended".into()))
+                }
+                None => News::Nothing,
+            };
+            (*hook, (run.clone(), news))
+        });
+        Self { earlier: earlier.collect(), kept: Runs::new(), notes: Vec::new() }
+    }
+
+    /// One attempt: `None` until it has ended. A hook that the app does not have passes at once.
+    pub fn once(
+        &mut self,
+        context: &Context<'_>,
+        hook: Hook,
+        cluster: &ClusterName,
+        backup: Option<&str>,
+    ) -> Option<Result<(), String>> {
+        if !context.app.spec.hooks.contains_key(&hook) {
+            return Some(Ok(()));
+        }
+        let is_it = |(run, _): &(HookRun, News)| run.cluster == *cluster && run.backup.as_deref() == backup;
+        let fresh = |failure| HookRun {
+            epoch: context.app.version,
+            cluster: cluster.clone(),
+            backup: backup.map(str::to_owned),
+            is_running: true,
+            failure,
+            is_overridden: false,
+        };
+        let run = match self.earlier.remove(&hook).filter(is_it) {
+            None => fresh(None),
+            Some((run, _)) if run.is_overridden => return Some(Ok(())),
+            Some((run, News::Nothing)) => run,
+            Some((run, News::RetryIsDue)) => fresh(run.failure),
+            Some((run, News::Ended(result))) => {
+                self.notes.extend(ending(hook, &run, &result));
+                return Some(result);
+            }
+        };
+        self.kept.insert(hook, run);
+        None
+    }
+
+    /// Runs it again and again. Returns whether it has passed, or was overridden.
+    pub fn until_passed(
+        &mut self,
+        context: &Context<'_>,
+        hook: Hook,
+        cluster: &ClusterName,
+        backup: Option<&str>,
+    ) -> bool {
+        let outcome = self.once(context, hook, cluster, backup);
+        if let (Some(Err(failure)), Some(run)) = (&outcome, context.app.plan.hooks.get(&hook)) {
+            self.kept
+                .insert(hook, HookRun { is_running: false, failure: Some(failure.clone()), ..run.clone() });
+        }
+        outcome == Some(Ok(()))
+    }
+
+    pub fn keep_all(&mut self) {
+        self.kept.extend(std::mem::take(&mut self.earlier).into_iter().map(|(hook, (run, _))| (hook, run)));
+    }
+
+    pub fn is_kept(&self, hook: Hook) -> bool {
+        self.kept.contains_key(&hook)
+    }
+
+    pub fn awaited(&self, context: &Context<'_>, hook: Hook) -> Option<String> {
+        Some(describe(context, hook, self.kept.get(&hook)?))
+    }
+
+    pub fn finish(self) -> (Runs, Vec<Note>) {
+        (self.kept, self.notes)
+    }
+}
+
+/// A hook that fails again and again is in the audit trail once.
+fn ending(hook: Hook, run: &HookRun, result: &Result<(), String>) -> Option<Note> {
+    let of_backup = run.backup.as_ref().map_or(String::new(), |name| format!(" for backup {name}"));
+    let subject = format!("the {hook} hook{of_backup}");
+    let note = match result {
+        Ok(()) => Note::new(EventKind::HookPassed, format!("{subject} passed in {}", run.cluster)),
+        Err(_) if run.failure.is_some() => return None,
+        Err(cause) => {
+            Note::new(EventKind::HookFailed, format!("{subject} failed in {}: {cause}", run.cluster))
+        }
+    };
+    Some(note.cluster(&run.cluster))
+}
+
+fn describe(context: &Context<'_>, hook: Hook, run: &HookRun) -> String {
+    run.complaint(hook, context.id)
+        .unwrap_or_else(|| format!("the {hook} hook is running in {}", run.cluster))
+}
+
+/// Routine backups and their tests are nothing that the app waits for.
+pub fn waiting(context: &Context<'_>, runs: &Runs) -> Option<String> {
+    let (hook, run) = runs.iter().find(|(hook, _)| !matches!(hook, Hook::Backup | Hook::TestRestore))?;
+    Some(describe(context, *hook, run))
+}
+
+/// What one site's agent is to run now. `None` for an app that has no hooks.
+pub fn calls(id: &AppId, app: &App, cluster: &ClusterName) -> Option<Vec<HookCall>> {
+    let plan = &app.plan;
+    let running = plan.hooks.iter().filter(|(_, run)| run.is_running && run.cluster == *cluster);
+    let calls = running.filter_map(|(hook, run)| {
+        let kept =
+            plan.backups.iter().filter(|backup| backup.is_good()).map(|Backup { name, .. }| name.as_str());
+        let variables = [
+            ("APP", Some(id.to_string())),
+            ("CLUSTER", Some(cluster.to_string())),
+            ("HOOK", Some(hook.to_string())),
+            ("EPOCH", Some(run.epoch.to_string())),
+            ("FENCING_TOKEN", plan.seat.as_ref().map(|seat| seat.token.to_string())),
+            ("PLANNED", plan.seat.as_ref().map(|seat| seat.is_planned.to_string())),
+            ("BACKUP", run.backup.clone()),
+            ("KEEP", (*hook == Hook::Backup).then(|| Vec::from_iter(kept).join(" "))),
+        ];
+        let environment =
+            variables.into_iter().filter_map(|(name, value)| Some((format!("OUTRIGGER_{name}"), value?)));
+        let spec = app.spec.hooks.get(hook)?.clone();
+        Some(HookCall { hook: *hook, epoch: run.epoch, spec, environment: environment.collect() })
+    });
+    (!app.spec.hooks.is_empty()).then(|| calls.collect())
+}

@@ -1,0 +1,113 @@
+//! What a stateful app needs beyond a place to run: one writer (`seat`, `duty`), and the Jobs (`hooks`) that
+//! move, upgrade, back up and delete it.
+
+mod admit;
+mod backups;
+mod duty;
+mod hooks;
+mod seat;
+mod upgrade;
+
+use outrigger_model::{Backup, Claim, ClusterName, Hook, Note, Plan, Restore, Role, Seat, Upgrade};
+
+use self::hooks::Hooks;
+pub use self::{
+    admit::{backup_to_restore, check_backup, check_override, token_to_fence},
+    duty::{assign_duties, blocker, has_arrived, is_settled, keeps_its_place, published},
+    hooks::calls,
+    upgrade::target,
+};
+use crate::{
+    context::{Context, Sites},
+    placement::Wanted,
+    timers::AppTimers,
+};
+
+/// This part of the plan being made.
+pub struct Lifecycle {
+    pub seat: Option<Seat>,
+    upgrade: Option<Upgrade>,
+    backups: Vec<Backup>,
+    restore: Option<Restore>,
+    hooks: Hooks,
+    /// What the writer waits for. That matters more than anything else that does.
+    pub waiting: Option<String>,
+    pub notes: Vec<Note>,
+}
+
+impl Lifecycle {
+    /// Comes before traffic moves, since that follows the seat.
+    pub fn begin(context: &Context<'_>, sites: &Sites, wanted: &Wanted, timers: &mut AppTimers) -> Self {
+        let plan = &context.app.plan;
+        let mut next = Self {
+            seat: plan.seat.clone(),
+            upgrade: plan.upgrade.clone(),
+            backups: plan.backups.clone(),
+            restore: plan.restore.clone(),
+            hooks: Hooks::collect(context, timers),
+            waiting: None,
+            notes: Vec::new(),
+        };
+        if context.app.claim == Claim::Deleted {
+            next.say_farewell(context);
+        } else if context.is_suspended() {
+            next.hooks.keep_all();
+        } else {
+            next.take_backups(context);
+            next.move_seat(context, sites, wanted, timers);
+            next.restore_in_place(context);
+            next.test_backups(context);
+        }
+        next
+    }
+
+    /// No site is removed while the writer moves, since any may hold the best copy of the data.
+    pub fn holds_removals(&self, context: &Context<'_>) -> bool {
+        let plan = &context.app.plan;
+        let is_moving =
+            |seat: &Seat| plan.published().any(|(cluster, _)| *cluster != seat.cluster || !seat.may_write());
+        match context.app.claim {
+            Claim::Deleted => self.hooks.is_kept(Hook::PreDelete),
+            _ => self.seat.as_ref().is_some_and(is_moving),
+        }
+    }
+
+    pub fn write_into(self, context: &Context<'_>, plan: &mut Plan) -> Vec<Note> {
+        let (runs, mut notes) = self.hooks.finish();
+        plan.waiting = plan.waiting.take().or_else(|| hooks::waiting(context, &runs));
+        (plan.seat, plan.upgrade, plan.hooks) = (self.seat, self.upgrade, runs);
+        (plan.backups, plan.restore) = (self.backups, self.restore);
+        notes.extend(self.notes);
+        notes
+    }
+
+    /// Where `hook` is to run, if that is the active site. A run stays where it began for as long as it can.
+    fn active_site<'a>(&self, context: &Context<'a>, hook: Hook) -> Option<&'a ClusterName> {
+        let plan = &context.app.plan;
+        let may_write =
+            |cluster: &ClusterName| self.seat.iter().all(|seat| seat.may_write() && seat.cluster == *cluster);
+        let began_in = plan.hooks.get(&hook).map(|run| &run.cluster);
+        let active = plan.published().filter(|(cluster, _)| may_write(cluster));
+        active
+            .min_by_key(|(cluster, site)| (began_in != Some(cluster), site.has_failed()))
+            .map(|(name, _)| name)
+    }
+
+    /// The hook starts in the round in which the app leaves DNS, and so only once.
+    fn say_farewell(&mut self, context: &Context<'_>) {
+        let plan = &context.app.plan;
+        let begun = plan.hooks.get(&Hook::PreDelete);
+        let writer = plan.seat.iter().map(|seat| seat.newest.as_ref().unwrap_or(&seat.cluster));
+        let first = plan.published().next().map(|(cluster, _)| writer.last().unwrap_or(cluster));
+        let can_run = |cluster: &&ClusterName| {
+            !context.is_suspended()
+                && plan.sites.get(*cluster).is_some_and(|site| site.role != Role::Removing)
+        };
+        if let Some(cluster) = begun.map(|run| &run.cluster).or(first).filter(can_run) {
+            let fresh = Backup::new(context.inputs.wall, context.app.version, "").name;
+            let name = begun.and_then(|run| run.backup.as_ref()).unwrap_or(&fresh);
+            self.hooks.until_passed(context, Hook::PreDelete, cluster, Some(name));
+            self.waiting = self.hooks.awaited(context, Hook::PreDelete);
+        }
+    }
+}

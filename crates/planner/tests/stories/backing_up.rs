@@ -1,0 +1,83 @@
+//! Backups, their tests, restores, and the last backup of an app that is deleted.
+
+use std::time::Duration;
+
+use outrigger_model::{Hook::*, *};
+use outrigger_planner::backup_to_restore;
+
+use crate::{
+    world::{World, id},
+    writing::{with_hooks, writer},
+};
+
+fn scheduled(spec: &mut AppSpec) {
+    with_hooks(spec, &[Backup, TestRestore, Restore, Demote, PreDelete]);
+    spec.backups =
+        BackupPolicy { every: Some(Duration::from_secs(60)), test_every: Duration::from_secs(3600), keep: 2 };
+}
+
+fn phases(world: &World) -> Vec<&'static str> {
+    world.app().plan.backups.iter().map(|backup| backup.phase()).collect()
+}
+
+fn without_replicas(spec: &mut AppSpec) {
+    scheduled(spec);
+    writer(spec, Some(30), false);
+}
+
+#[test]
+fn elections_put_off_no_backup_and_failures_push_out_none_that_is_good() {
+    let mut world = World::serving(scheduled);
+    assert_eq!(world.hooks(), "backup eu-1, testRestore us-1");
+    for _ in 0..10 {
+        world.elect();
+        world.run(30);
+    }
+    assert_eq!(world.hooks().matches("backup eu-1").count(), 5);
+    assert_eq!(phases(&world), ["Verified", "Succeeded", "Succeeded"]);
+    world.failing_hooks.insert(Backup);
+    world.run(600);
+    assert_eq!(phases(&world), ["Verified", "Succeeded", "Succeeded", "Failed", "Failed"]);
+    assert!(world.condition(READY).status && world.condition(BACKED_UP).message.ends_with("exit code 3"));
+}
+
+#[test]
+fn a_site_with_no_replica_is_restored_first_and_a_switchover_takes_a_backup_for_it() {
+    let mut world = World::serving(without_replicas);
+    world.hooks();
+    world.order(None, Some("us-1")).unwrap();
+    world.run(10);
+    assert_eq!((world.hooks(), world.dns()), ("demote eu-1, backup eu-1, restore us-1".into(), vec!["us-1"]));
+    world.run(20);
+    world.kill("us-1");
+    world.run(45);
+    assert_eq!((world.hooks(), world.dns()), ("restore eu-1".into(), vec!["eu-1"]));
+}
+
+#[test]
+fn a_restore_on_demand_stops_the_writer_and_holds_it_until_the_hook_has_passed() {
+    let mut world = World::serving(without_replicas);
+    assert!(backup_to_restore(&world.fleet, &id(), "1-2", false).unwrap_err().contains("has no backup"));
+    assert!(backup_to_restore(&world.fleet, &id(), "'; drop", true).is_err());
+    let backup = world.app().plan.backups[0].name.clone();
+    world.failing_hooks.insert(Restore);
+    world.control(Control::Restore { app: id(), backup }).unwrap();
+    world.run(120);
+    assert_eq!((world.writers().len(), world.count(EventKind::OrderDone)), (0, 0));
+    world.failing_hooks.clear();
+    world.run(15);
+    assert_eq!((world.writers(), world.count(EventKind::OrderDone)), (vec!["eu-1"], 1));
+}
+
+#[test]
+fn nothing_is_removed_until_the_last_backup_has_passed() {
+    let mut world = World::serving(without_replicas);
+    world.failing_hooks.insert(PreDelete);
+    world.declare(Declaration::DeleteApp { id: id(), uid: String::new() });
+    world.run(300);
+    assert_eq!((world.copies.len(), world.writers()), (2, vec!["eu-1"]));
+    assert!(world.condition(STALLED).message.contains("outrigger app override demo/web preDelete"));
+    world.failing_hooks.clear();
+    world.run(15);
+    assert!(world.copies.is_empty() && world.fleet.apps.is_empty());
+}

@@ -1,0 +1,58 @@
+{{- if and .Values.agent.enabled .Values.agent.relays }}
+{{- $agent := list . "agent" }}
+{{- $relay := list . "relay" }}
+# Passes leases to single writers. It is apart from the agent, so that an upgrade of that stops no writer.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: outrigger-relay
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $relay | nindent 4 }}
+spec:
+  replicas: {{ .Values.agent.relays }}
+  minReadySeconds: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "outrigger.selector" $relay | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "outrigger.labels" $relay | nindent 8 }}
+    spec:
+      {{- include "outrigger.pod" $agent | nindent 6 }}
+      automountServiceAccountToken: true
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "outrigger.selector" $relay | nindent 14 }}
+      containers:
+        - name: relay
+          {{- include "outrigger.container" $agent | nindent 10 }}
+          args:
+            - agent
+            - relay
+            - --namespace={{ .Release.Namespace }}
+            - --address=$(POD_IP)
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            - name: RUST_LOG
+              value: {{ .Values.logLevel | quote }}
+          ports:
+            - {name: lease, containerPort: 7402, protocol: UDP}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: outrigger-relay
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $relay | nindent 4 }}
+spec:
+  selector: {{- include "outrigger.selector" $relay | nindent 4 }}
+  ports:
+    - {name: lease, protocol: UDP, port: 7402, targetPort: lease}
+{{- end }}
