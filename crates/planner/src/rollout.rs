@@ -150,11 +150,13 @@ fn judge_trial(
     if clock.lost.has_held(site.has_failed() && !is_heard, patience, now) {
         return timers.trial = None;
     }
-    let Judgement { is_serving, is_rolled_out, .. } = sites.judgement(cluster);
+    let Judgement { is_serving, is_rolled_out, is_past_tolerate, .. } = sites.judgement(cluster);
     // Until it has rolled out, a site may just be between its old pods and its new ones.
     let has_broken = site.is_converged() && site.has_failed() && !is_serving && !trial.had_failed;
     let is_failing = site.apply_error.is_some() || has_broken;
-    let is_to_blame = clock.failing.has_held(is_heard && is_failing, BLAME, now);
+    // A single writer is about to be stopped for that, which would end the trial with no verdict.
+    let is_given_up = site.shape.duty.is_some() && site.has_failed() && is_past_tolerate && !trial.had_failed;
+    let is_to_blame = clock.failing.has_held(is_heard && is_failing, BLAME, now) || (is_heard && is_given_up);
     let is_late = clock.heard.has_held(is_heard, policy.timeout.saturating_add(policy.soak), now)
         && !(is_serving && is_rolled_out);
     if (is_to_blame || is_late) && !rollout.is_halted(target) {

@@ -8,7 +8,9 @@ mod hooks;
 mod seat;
 mod upgrade;
 
-use outrigger_model::{Backup, Claim, ClusterName, Hook, Note, Plan, Restore, Role, Seat, Upgrade};
+use outrigger_model::{
+    Backup, Claim, ClusterName, Health, Hook, Note, Plan, Restore, Role, Seat, Site, Upgrade,
+};
 
 use self::hooks::Hooks;
 pub use self::{
@@ -87,7 +89,8 @@ impl Lifecycle {
         let may_write =
             |cluster: &ClusterName| self.seat.iter().all(|seat| seat.may_write() && seat.cluster == *cluster);
         let began_in = plan.hooks.get(&hook).map(|run| &run.cluster);
-        let active = plan.published().filter(|(cluster, _)| may_write(cluster));
+        let is_up = |cluster, site: &Site| site.health != Health::Starting || began_in == Some(cluster);
+        let active = plan.published().filter(|(cluster, site)| may_write(cluster) && is_up(cluster, site));
         active
             .min_by_key(|(cluster, site)| (began_in != Some(cluster), site.has_failed()))
             .map(|(name, _)| name)

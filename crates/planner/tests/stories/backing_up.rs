@@ -22,6 +22,7 @@ fn phases(world: &World) -> Vec<&'static str> {
 
 fn without_replicas(spec: &mut AppSpec) {
     scheduled(spec);
+    spec.backups.every = Some(Duration::from_secs(3600));
     writer(spec, Some(30), false);
 }
 

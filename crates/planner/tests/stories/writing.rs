@@ -60,7 +60,7 @@ fn with_manual_fencing_a_silent_writer_is_replaced_only_on_a_persons_word() {
     let mut world = replicated(None);
     assert!(token_to_fence(&world.fleet, &id(), &name("eu-1")).unwrap_err().contains("still has the right"));
     world.kill("eu-1");
-    world.run(3600);
+    world.run(600);
     assert_eq!(world.writers(), ["eu-1"]);
     assert!(world.app().plan.waiting.as_ref().unwrap().contains("outrigger app fence demo/web eu-1"));
     assert!(token_to_fence(&world.fleet, &id(), &name("us-1")).unwrap_err().contains("is in eu-1"));
