@@ -26,6 +26,11 @@ fn what_could_not_be_kept_is_refused_with_the_reason() {
         ("/manifests/0/spec/template/spec/hostPID", json!(true), "shares a process namespace"),
         ("/manifests/0/spec/template", json!("text"), "has no container"),
         ("/manifests/0/spec/replicas", json!(2), "more than one replica"),
+        (
+            "/manifests/0/spec/persistentVolumeClaimRetentionPolicy",
+            json!({"whenScaled": "Delete"}),
+            "would lose its claim",
+        ),
         ("/singleWriter/container", json!("other"), "has no container other"),
         ("/singleWriter/target", json!({"kind": "Cluster"}), "the app has no Cluster"),
         ("/overrides", json!([]), "a standby would write too"),

@@ -84,6 +84,9 @@ impl Writer {
             () if scale::count(&spec["replicas"]).is_some_and(|count| count > 1) => {
                 "has more than one replica"
             }
+            () if spec["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete" => {
+                "would lose its claim whenever it is stopped; set persistentVolumeClaimRetentionPolicy.whenScaled to Retain"
+            }
             () if !is_guarded => return Ok(()),
             () if items(&pod["containers"][at]["command"]).is_empty() => {
                 "gives its container no command, so the guard would not know what to run; add one"

@@ -34,6 +34,8 @@ pub struct Backup {
     pub taken: Option<Ending>,
     /// The latest test restore.
     pub tested: Option<Ending>,
+    /// An earlier one has been restored since, so no failover may bring this back.
+    pub is_superseded: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +56,15 @@ impl Backup {
     /// The time keeps a name apart from those that an earlier fleet left in the same store.
     pub fn new(asked: WallTime, index: u64, cause: impl Into<String>) -> Self {
         let name = format!("{}-{index}", asked.0 / 1000);
-        Self { name, cause: cause.into(), request: None, asked, taken: None, tested: None }
+        Self {
+            name,
+            cause: cause.into(),
+            request: None,
+            asked,
+            taken: None,
+            tested: None,
+            is_superseded: false,
+        }
     }
 
     pub fn is_good(&self) -> bool {
@@ -65,16 +75,16 @@ impl Backup {
         self.tested.as_ref().is_some_and(|tested| tested.failure.is_none())
     }
 
-    /// Not one whose test restore has failed.
+    /// Whether a failover may restore it.
     pub fn is_usable(&self) -> bool {
-        self.is_good() && (self.tested.is_none() || self.is_verified())
+        self.is_good() && !self.is_superseded && (self.tested.is_none() || self.is_verified())
     }
 
     pub fn phase(&self) -> &'static str {
         match &self.taken {
             None => "Pending",
             _ if self.is_verified() => "Verified",
-            _ if self.is_usable() => "Succeeded",
+            _ if self.is_good() && self.tested.is_none() => "Succeeded",
             _ if self.is_good() => "Unrestorable",
             _ => "Failed",
         }

@@ -66,8 +66,8 @@ pub mod timers {
     pub const LOAD_HOLD: Duration = Duration::from_secs(300);
     pub const LEASE: Duration = Duration::from_secs(30);
     pub const HOOK_TIMEOUT: Duration = Duration::from_secs(300);
-    /// Beyond a hook's timeout, how long its agent has to say how it ended.
-    pub const HOOK_GRACE: Duration = Duration::from_secs(30);
+    /// Beyond a hook's timeout, how long its agent has to end its pod and say so.
+    pub const HOOK_GRACE: Duration = Duration::from_secs(60);
     /// The pause before a hook that holds something up is run again.
     pub const HOOK_RETRY: Duration = Duration::from_secs(10);
     /// The longest pause after a scheduled backup or a test restore that failed.

@@ -27,6 +27,8 @@ pub struct Seat {
     pub newest: Option<ClusterName>,
     /// The last writer was working when it was told to stop.
     pub is_planned: bool,
+    /// The backup that was taken after it had been demoted.
+    pub last_backup: Option<String>,
     /// A person has said that the writer of this token is stopped.
     pub is_vouched_for: bool,
 }

@@ -87,8 +87,9 @@ impl<'a> Draft<'a> {
             order::retire_failed_starts(&mut sites);
         }
         let mut rollout = rollout::advance(context, &mut sites, timers);
-        lifecycle.upgrade(context, &sites, &mut rollout);
-        let retiring = retire(context, &mut sites, &wanted, lifecycle.holds_removals(context), timers);
+        lifecycle.upgrade(context, &sites, &mut rollout, timers);
+        let is_held = lifecycle.holds_removals(context, &sites, &wanted);
+        let retiring = retire(context, &mut sites, &wanted, is_held, timers);
         let (load, shares) =
             (sizing::load(context, &sites, &wanted, timers), sizing::shares(context, &sites, room));
         sizing::shape_sites(context, &mut sites, &wanted, &shares, &load);

@@ -15,6 +15,9 @@ use crate::{
     verdict::{agents_word, failing_votes, verdict},
 };
 
+/// Time enough for an agent that is heard to have taken its latest work.
+const CATCH_UP: Duration = Duration::from_secs(10);
+
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Judgement {
     /// Shown to be serving just now. Traffic moves to no other site.
@@ -46,7 +49,12 @@ pub fn judge(
     let now = context.inputs.now;
     let own = own_report(context, cluster);
     if site.role == Role::Removing {
-        let removed = own.is_some_and(|report| report.availability == Availability::Removed);
+        let says_removed = own.is_some_and(|report| report.availability == Availability::Removed);
+        // Of a site that it has never reported, the agent may still be speaking of an earlier one there.
+        let was_reported =
+            site.health != Health::Starting || !site.front_doors.is_empty() || site.converged.is_some();
+        let removed =
+            timers.removed.has_held(says_removed, if was_reported { Duration::ZERO } else { CATCH_UP }, now);
         return Judgement { removed, ..Judgement::default() };
     }
     take_report(context, site, own);

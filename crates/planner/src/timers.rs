@@ -20,6 +20,8 @@ pub struct AppTimers {
     pub order: Option<((u64, Purpose), Moment)>,
     /// No traffic is moving.
     pub calm: Since,
+    /// A migration has passed, and the app is not reconnected yet.
+    pub rolling_out: Since,
     /// The fencing token whose revocation is committed, and when that was first seen.
     pub revoked: Option<(u64, Moment)>,
     /// Each run's epoch and whether it is running, and when that was first seen.
@@ -47,6 +49,7 @@ pub struct SiteTimers {
     pub no_endpoints: Since,
     pub not_serving: Since,
     pub draining: Since,
+    pub removed: Since,
     /// Time spent Unknown or Degraded since the last full recovery.
     pub troubled: Duration,
     pub last_troubled_at: Option<Moment>,

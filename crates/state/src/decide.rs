@@ -101,5 +101,11 @@ pub fn drop_unused_revisions(fleet: &mut Fleet) {
 }
 
 fn revisions_of(app: &App) -> impl Iterator<Item = &RevisionId> {
-    app.plan.sites.values().map(|site| &site.revision).chain([&app.revision]).chain(&app.plan.rollout.history)
+    app.plan
+        .sites
+        .values()
+        .map(|site| &site.revision)
+        .chain([&app.revision])
+        .chain(&app.plan.rollout.history)
+        .chain(&app.plan.rollout.target)
 }

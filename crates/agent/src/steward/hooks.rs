@@ -3,7 +3,7 @@
 use outrigger_model::{HookCall, SiteCopy};
 use tokio::time::Instant;
 
-use super::{Steward, job};
+use super::{Steward, job, writer::has_ended};
 use crate::{
     apply::check_namespace,
     member::{Actor, ApiError, Live, Write},
@@ -42,6 +42,11 @@ impl Steward<'_> {
         let (name, service_account) = (job::name(self.app, call), copy.conduct.service_account.clone());
         let (object, actor) =
             (job::reference(self.app, &name), Actor::of(self.app, service_account.as_deref(), false));
+        // Whatever follows the report must not run beside it.
+        if let Some((selector, failure)) = self.late.get(&name) {
+            let pods = self.member.pods(self.app.namespace(), selector).await?;
+            return Ok(pods.iter().all(has_ended).then(|| Err(failure.clone())));
+        }
         let mut ledger = self.ledger().await?;
         ledger.jobs.insert(name.clone(), JobMaker { service_account });
         self.save(ledger).await?;
@@ -55,15 +60,21 @@ impl Steward<'_> {
         };
         let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
         let pods = self.member.pods(self.app.namespace(), &selector).await?;
-        let is_late = self.started.entry(name).or_insert_with(Instant::now).elapsed() >= call.spec.timeout;
+        let is_late =
+            self.started.entry(name.clone()).or_insert_with(Instant::now).elapsed() >= call.spec.timeout;
         Ok(match job::has_passed(&job, &pods) {
             Some(true) => Some(Ok(())),
             Some(false) => Some(Err(self.explain(&job, &pods).await)),
-            None if is_late => Some(Err(format!(
-                "it timed out after {:?}: {}",
-                call.spec.timeout,
-                self.explain(&job, &pods).await
-            ))),
+            None if is_late => {
+                let failure = format!(
+                    "it timed out after {:?}: {}",
+                    call.spec.timeout,
+                    self.explain(&job, &pods).await
+                );
+                self.member.delete(&actor, &object, job.uid()).await?;
+                self.late.insert(name, (selector, failure));
+                None
+            }
             None => None,
         })
     }
@@ -94,6 +105,7 @@ impl Steward<'_> {
                 Err(error) => return Err(error),
             }
             self.started.remove(name);
+            self.late.remove(name);
         }
         if over.is_empty() { Ok(()) } else { self.save(ledger).await }
     }

@@ -45,6 +45,8 @@ pub struct Steward<'a> {
     is_stored: bool,
     /// When each Job was first seen by this run of the agent.
     started: BTreeMap<String, Instant>,
+    /// For each Job that was deleted for being late: its pods' selector, and what to report once they have ended.
+    late: BTreeMap<String, (String, String)>,
     findings: Findings,
 }
 
@@ -61,6 +63,7 @@ pub async fn attend(
         ledger: None,
         is_stored: false,
         started: BTreeMap::new(),
+        late: BTreeMap::new(),
         findings: Findings::default(),
     };
     let (mut charged_at, mut last_error) = (Instant::now(), None);

@@ -18,7 +18,7 @@ fn token_of(pod: &Live) -> Option<u64> {
 }
 
 /// The control plane also fails the pods of a node that has gone quiet, where they may well run on.
-fn has_ended(pod: &Live) -> bool {
+pub fn has_ended(pod: &Live) -> bool {
     let status = &pod.0["status"];
     let never_ran = pod.is_terminating() && text(&pod.0["spec"]["nodeName"]).is_empty();
     let is_presumed =

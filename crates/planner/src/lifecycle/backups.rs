@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Backup, Ending, EventKind, Hook, Note, Role, WallTime, timers::BACKUP_RETRY};
+use outrigger_model::{
+    Backup, Ending, EventKind, Hook, Note, Role, WallTime,
+    timers::{BACKUP_RETRY, HOOK_RETRY},
+};
 
 use super::Lifecycle;
 use crate::context::Context;
@@ -35,20 +38,40 @@ impl Lifecycle {
         }
     }
 
+    /// The name of another, a while after this one has failed.
+    pub(super) fn retry_backup(&mut self, context: &Context<'_>, name: &str) -> Option<String> {
+        let ended = match self.backups.iter().find(|backup| backup.name == name) {
+            Some(failed) => Some((failed.taken.as_ref()?.time, true)),
+            None => None,
+        };
+        is_due(context.inputs.wall, ended, HOOK_RETRY).then(|| self.ask_for_backup(context, "a switchover"))
+    }
+
+    /// After a change that no earlier backup holds, and that a failover must not undo.
+    pub(super) fn back_up_afresh(&mut self, context: &Context<'_>, cause: &str) {
+        if context.app.spec.hooks.contains_key(&Hook::Backup) {
+            self.ask_for_backup(context, cause);
+        }
+    }
+
     pub(super) fn take_backups(&mut self, context: &Context<'_>) {
         let (spec, now) = (&context.app.spec, context.inputs.wall);
         if !spec.hooks.contains_key(&Hook::Backup) {
             return self.backups.retain(|backup| backup.taken.is_some());
         }
-        let Some(cluster) = self.active_site(context, Hook::Backup).filter(|_| self.restore.is_none()) else {
+        let Some(cluster) = self.active_site(context, Hook::Backup) else {
             return;
         };
         let last = self.backups.last().map(|last| (last.asked, !last.is_good()));
-        let is_idle = self.backups.iter().all(|backup| backup.taken.is_some());
+        let is_idle = self.restore.is_none() && self.backups.iter().all(|backup| backup.taken.is_some());
         if is_idle && spec.backups.every.is_some_and(|every| is_due(now, last, every)) {
             self.ask_for_backup(context, "the schedule");
         }
-        if let Some(backup) = self.backups.iter_mut().find(|backup| backup.taken.is_none())
+        if let Some(backup) = self
+            .backups
+            .iter_mut()
+            .find(|backup| backup.taken.is_none())
+            .filter(|_| !context.app.plan.hooks.contains_key(&Hook::Restore))
             && let Some(outcome) = self.hooks.once(context, Hook::Backup, cluster, Some(&backup.name))
         {
             backup.taken = Some(Ending { time: now, cluster: cluster.clone(), failure: outcome.err() });
@@ -101,16 +124,36 @@ impl Lifecycle {
     /// A single writer's restore is a step of its seat instead, with the writer stopped.
     pub(super) fn restore_in_place(&mut self, context: &Context<'_>) {
         let Some(asked) = self.restore.clone() else { return };
+        let is_idle = context.app.plan.hooks.contains_key(&Hook::Restore)
+            || self.backups.iter().all(|backup| backup.taken.is_some());
         if !context.app.spec.hooks.contains_key(&Hook::Restore) {
             self.end_restore(Err("the app no longer has a restore hook".to_owned()));
-        } else if let Some(cluster) = self.active_site(context, Hook::Restore).filter(|_| self.seat.is_none())
+        } else if let Some(cluster) =
+            self.active_site(context, Hook::Restore).filter(|_| self.seat.is_none() && is_idle)
             && let Some(outcome) = self.hooks.once(context, Hook::Restore, cluster, Some(&asked.backup))
         {
-            self.end_restore(outcome);
+            match outcome {
+                Ok(()) => self.after_restore(context, &asked.backup),
+                Err(_) => self.end_restore(outcome),
+            }
         }
     }
 
-    pub(super) fn end_restore(&mut self, outcome: Result<(), String>) {
+    /// What was backed up after `restored` is of data that is now gone, and what waits could no longer hold it.
+    pub(super) fn after_restore(&mut self, context: &Context<'_>, restored: &str) {
+        self.backups.retain(|backup| backup.taken.is_some());
+        self.backups
+            .iter_mut()
+            .rev()
+            .take_while(|backup| backup.name != restored)
+            .for_each(|later| later.is_superseded = true);
+        if self.restore.is_some() {
+            self.back_up_afresh(context, "a restore");
+        }
+        self.end_restore(Ok(()));
+    }
+
+    fn end_restore(&mut self, outcome: Result<(), String>) {
         let Some(asked) = self.restore.take() else { return };
         let note = match outcome {
             Ok(()) => {

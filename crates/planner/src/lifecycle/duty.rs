@@ -69,6 +69,8 @@ pub fn assign_duties(
     let app = context.app;
     let Some(policy) = app.spec.single_writer else { return };
     let seat = lifecycle.seat.as_ref();
+    // With no writer to copy from, a replica may pass its checks and hold nothing.
+    let is_fed = seat.is_some_and(|seat| seat.step == Step::Write && sites.is_verified(&seat.cluster));
     let has_a_leader = seat.is_some_and(|seat| has_arrived(sites, seat)) && is_settled(&app.plan);
     for (cluster, site) in &mut sites.all {
         let before = app.plan.sites.get(cluster);
@@ -77,8 +79,9 @@ pub fn assign_duties(
             Some(Duty::Write { token: after, .. } | Duty::Stop { after }) => Duty::Stop { after },
             _ => Duty::Stop { after: 0 },
         };
-        site.has_replica |=
-            was == Some(Duty::Replicate) && sites.judgements.get(cluster).is_some_and(|it| it.verified);
+        site.has_replica |= is_fed
+            && was == Some(Duty::Replicate)
+            && sites.judgements.get(cluster).is_some_and(|it| it.verified);
         let duty = match seat.filter(|seat| seat.cluster == *cluster) {
             _ if app.claim == Claim::Deleted => was.unwrap_or(stop),
             Some(seat) if seat.may_write() => seat.duty(),

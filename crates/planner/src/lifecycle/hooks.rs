@@ -31,6 +31,10 @@ impl Hooks {
         timers
             .hooks
             .retain(|hook, (phase, _)| app.plan.hooks.get(hook).is_some_and(|run| is_same(run, *phase)));
+        // Its agent follows no Job meanwhile.
+        if context.is_suspended() {
+            timers.hooks.clear();
+        }
         let earlier = app.plan.hooks.iter().map(|(hook, run)| {
             let age = now.since(timers.hooks.entry(*hook).or_insert(((run.epoch, run.is_running), now)).1);
             let result =
@@ -72,6 +76,8 @@ impl Hooks {
         };
         let run = match self.earlier.remove(&hook).filter(is_it) {
             None => fresh(None),
+            // The writer must not start on a volume that a restore is still writing to.
+            Some((run, News::Nothing)) if run.is_running && hook == Hook::Restore => run,
             Some((run, _)) if run.is_overridden => return Some(Ok(())),
             Some((run, News::Nothing)) => run,
             Some((run, News::RetryIsDue)) => fresh(run.failure),

@@ -23,6 +23,7 @@ use crate::{
     context::{Context, Sites},
     placement::Wanted,
     timers::AppTimers,
+    traffic::is_given_up,
 };
 
 /// This part of the plan being made.
@@ -64,13 +65,12 @@ impl Lifecycle {
     }
 
     /// No site is removed while the writer moves, since any may hold the best copy of the data.
-    pub fn holds_removals(&self, context: &Context<'_>) -> bool {
-        let plan = &context.app.plan;
-        let is_moving =
-            |seat: &Seat| plan.published().any(|(cluster, _)| *cluster != seat.cluster || !seat.may_write());
+    pub fn holds_removals(&self, context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> bool {
+        let serves = |seat: &Seat| has_arrived(sites, seat) && context.app.plan.is_published(&seat.cluster);
+        let is_forced = || sites.all.keys().any(|cluster| is_given_up(context, sites, wanted, cluster));
         match context.app.claim {
             Claim::Deleted => self.hooks.is_kept(Hook::PreDelete),
-            _ => self.seat.as_ref().is_some_and(is_moving),
+            _ => !self.seat.iter().all(serves) && !is_forced(),
         }
     }
 

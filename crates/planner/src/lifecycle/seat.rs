@@ -95,6 +95,7 @@ impl Lifecycle {
             }
         }
         if seat.step == Step::Write {
+            seat.last_backup = None;
             seat.lease = seat.lease.map(|longest| longest.max(policy.lease.unwrap_or_default()));
             if seat.newest.is_some() || app.plan.is_published(&seat.cluster) {
                 seat.newest = Some(seat.cluster.clone());
@@ -115,28 +116,27 @@ impl Lifecycle {
         let (context, cluster) = (at.context, &seat.cluster);
         let then = |step| Some(Seat { step, ..seat.clone() });
         let elsewhere = at.to.filter(|to| *to != cluster);
-        let can_hand_over = elsewhere.is_some() && !at.is_lost(cluster) && context.is_reporting(cluster);
+        let is_gone = at.is_lost(cluster) || at.sites.judgement(cluster).is_past_tolerate;
         match &seat.step {
             Step::Write => self.leave(at, seat),
-            Step::Demote | Step::BackUp { .. } if !can_hand_over => then(Step::Fence),
+            Step::Demote | Step::BackUp { .. } if is_gone || elsewhere.is_none() => {
+                Some(Seat { step: Step::Fence, is_planned: !is_gone, ..seat.clone() })
+            }
             Step::Demote if !self.passes(at, Hook::Demote, cluster, None) => None,
             Step::Demote if elsewhere.is_some_and(|to| needs_a_backup(at, seat, to)) => {
                 then(Step::BackUp { backup: self.ask_for_backup(context, "a switchover") })
             }
             Step::Demote => then(Step::Fence),
-            Step::BackUp { backup } => match self.backup_outcome(backup) {
-                Some(Ok(())) => then(Step::Fence),
-                // Without it the successor would lose writes, so the move waits until another is taken.
-                outcome => {
-                    let retry = outcome.and(self.backups.last().filter(|last| last.name != *backup));
-                    let step = retry.map(|newer| Step::BackUp { backup: newer.name.clone() });
-                    self.waiting = Some(format!(
-                        "the move waits for a backup of {cluster}; see `outrigger app backups {}`",
-                        context.id
-                    ));
-                    then(step?)
-                }
-            },
+            Step::BackUp { backup } if self.backup_outcome(backup) == Some(Ok(())) => {
+                Some(Seat { step: Step::Fence, last_backup: Some(backup.clone()), ..seat.clone() })
+            }
+            Step::BackUp { backup } => {
+                self.waiting = Some(format!(
+                    "the move waits for a backup of {cluster}; see `outrigger app backups {}`",
+                    context.id
+                ));
+                self.retry_backup(context, backup).and_then(|backup| then(Step::BackUp { backup }))
+            }
             Step::Fence => self.pass_on(at, seat),
             // A promote hook may have made a writer of it.
             Step::Promote if elsewhere.is_some() => then(Step::Fence),
@@ -149,7 +149,7 @@ impl Lifecycle {
             Step::Verify => self.passes(at, Hook::Verify, cluster, None).then(|| then(Step::Promote))?,
             Step::Restore { backup } => {
                 self.passes(at, Hook::Restore, cluster, Some(backup)).then_some(())?;
-                self.end_restore(Ok(()));
+                self.after_restore(context, backup);
                 // Whatever any other site holds is now out of date.
                 Some(Seat { step: Step::Promote, newest: Some(cluster.clone()), ..seat.clone() })
             }
@@ -164,7 +164,10 @@ impl Lifecycle {
         let then = |step| Some(Seat { step, is_planned: !is_lost, ..seat.clone() });
         let to = at.to.filter(|to| context.is_reporting(to))?;
         if to == cluster {
-            let must_restart = self.restore.is_some() || seat.lease.is_some() != at.policy.lease.is_some();
+            // A backup that was asked for before a restore is meant to hold the data from before it.
+            let can_restore = is_lost || self.backups.iter().all(|backup| backup.taken.is_some());
+            let must_restart =
+                (self.restore.is_some() && can_restore) || seat.lease.is_some() != at.policy.lease.is_some();
             if is_lost {
                 let tolerate = context.app.spec.failover.tolerate;
                 self.waiting = context.is_automatic().then(|| {
@@ -177,8 +180,12 @@ impl Lifecycle {
         if !is_lost && (is_migrating || !at.sites.is_verified(to)) {
             return None;
         }
-        let can_back_up = !is_lost && context.is_reporting(cluster) && needs_a_backup(at, seat, to);
-        if let Some(lack) = self.first_step(at, seat, to).err().filter(|_| !can_back_up) {
+        let can_back_up = !is_lost && needs_a_backup(at, seat, to);
+        if let Some(lack) = self
+            .first_step(at, &Seat { is_planned: !is_lost, ..seat.clone() }, to)
+            .err()
+            .filter(|_| !can_back_up)
+        {
             self.waiting = Some(lack);
             return None;
         }
@@ -206,7 +213,8 @@ impl Lifecycle {
 
     fn give(&mut self, at: &Move<'_>, seat: &Seat, to: &ClusterName) -> Option<Seat> {
         let step = self.first_step(at, seat, to).map_err(|lack| self.waiting = Some(lack)).ok()?;
-        Some(Seat { is_planned: seat.is_planned, ..given(at, to, step, seat.newest.clone()) })
+        let last_backup = seat.last_backup.clone();
+        Some(Seat { is_planned: seat.is_planned, last_backup, ..given(at, to, step, seat.newest.clone()) })
     }
 
     fn first_step(&self, at: &Move<'_>, seat: &Seat, to: &ClusterName) -> Result<Step, String> {
@@ -219,6 +227,14 @@ impl Lifecycle {
                 Ok(Step::Verify)
             }
             _ if at.has_the_data(seat, to) => Ok(Step::Promote),
+            _ if let Some(backup) = &seat.last_backup => Ok(Step::Restore { backup: backup.clone() }),
+            _ if let Some(newest) =
+                seat.newest.as_ref().filter(|newest| seat.is_planned && !at.is_lost(newest)) =>
+            {
+                Err(format!(
+                    "{to} cannot take over without losing writes: it has no replica, and no backup holds all that {newest} accepted"
+                ))
+            }
             (_, Some(Backup { name, .. })) => Ok(Step::Restore { backup: name.clone() }),
             (_, None) => {
                 Err(format!("{to} cannot take over: it has no replica, and there is no backup to restore"))
@@ -248,7 +264,7 @@ impl Lifecycle {
 /// An app's version rises with every commit of its plan, and is higher still if it is declared anew.
 fn given(at: &Move<'_>, cluster: &ClusterName, step: Step, newest: Option<ClusterName>) -> Seat {
     let (cluster, token, lease) = (cluster.clone(), at.context.app.version, at.policy.lease);
-    Seat { cluster, token, step, lease, newest, is_planned: true, is_vouched_for: false }
+    Seat { cluster, token, step, lease, newest, is_planned: true, last_backup: None, is_vouched_for: false }
 }
 
 fn needs_a_backup(at: &Move<'_>, seat: &Seat, to: &ClusterName) -> bool {

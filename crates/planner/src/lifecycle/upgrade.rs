@@ -6,6 +6,7 @@ use super::Lifecycle;
 use crate::{
     context::{Context, Sites},
     spread::spread,
+    timers::AppTimers,
 };
 
 /// An app's first revision needs none, and nor does one that has run before.
@@ -30,7 +31,13 @@ fn hooks_digest(app: &App) -> u64 {
 
 impl Lifecycle {
     /// Comes after the rollout's own step, which it may halt.
-    pub fn upgrade(&mut self, context: &Context<'_>, sites: &Sites, rollout: &mut Rollout) {
+    pub fn upgrade(
+        &mut self,
+        context: &Context<'_>,
+        sites: &Sites,
+        rollout: &mut Rollout,
+        timers: &mut AppTimers,
+    ) {
         let app = context.app;
         if app.claim == Claim::Deleted || context.is_suspended() {
             return;
@@ -45,6 +52,18 @@ impl Lifecycle {
         }
         let wanted = context.inputs.fleet.target_of(context.id, app);
         if self.upgrade.is_none() && needs_migration(app, wanted) {
+            // The rollout would wait for these too, with the app disconnected.
+            let unheard = sites
+                .all
+                .iter()
+                .find(|(name, site)| site.is_wanted() && !site.has_failed() && !context.is_reporting(name));
+            let obstacle = unheard
+                .map(|(name, _)| format!("{name}'s agent"))
+                .or(app.order.as_ref().map(ToString::to_string));
+            if let Some(obstacle) = obstacle {
+                self.waiting.get_or_insert(format!("the upgrade waits for {obstacle}"));
+                return;
+            }
             let stage = match app.spec.hooks.contains_key(&Hook::Backup) {
                 true => Stage::BackUp { backup: self.ask_for_backup(context, "an upgrade") },
                 false => Stage::Disconnect,
@@ -53,7 +72,10 @@ impl Lifecycle {
             self.upgrade = Some(Upgrade { revision, stage, hooks_digest, has_failed: false });
         }
         let Some(mut upgrade) = self.upgrade.take() else { return };
-        let is_wanted = upgrade.revision == *wanted;
+        let patience = app.spec.rollout.timeout.saturating_add(app.spec.rollout.soak).saturating_mul(2);
+        let is_late =
+            timers.rolling_out.has_held(upgrade.stage == Stage::RollOut, patience, context.inputs.now);
+        let is_wanted = upgrade.revision == *wanted && !is_late;
         match self.next_stage(context, sites, rollout, &upgrade, is_wanted) {
             Some(Ok(stage)) => upgrade.stage = stage,
             Some(Err((hook, cause))) => {
@@ -65,7 +87,7 @@ impl Lifecycle {
                 rollout.halt = cluster.map(|cluster| Halt { revision, cluster: cluster.clone(), reason });
             }
             None if matches!(upgrade.stage, Stage::BackUp { .. }) => {
-                self.waiting.get_or_insert_with(|| "the upgrade waits for its backup".to_owned());
+                self.waiting.get_or_insert_with(|| "the upgrade waits for its backup; if the app is too broken to give one, remove spec.hooks.migrate for this revision".to_owned());
             }
             None => {}
         }
@@ -100,10 +122,11 @@ impl Lifecycle {
             }
             Stage::Reconnect => {
                 let cluster = self.active_site(context, Hook::Reconnect)?;
-                return self
-                    .hooks
-                    .until_passed(context, Hook::Reconnect, cluster, None)
-                    .then_some(Ok(Stage::Over));
+                self.hooks.until_passed(context, Hook::Reconnect, cluster, None).then_some(())?;
+                if !upgrade.has_failed {
+                    self.back_up_afresh(context, "a migration");
+                }
+                return Some(Ok(Stage::Over));
             }
         };
         Some(outcome.map(|()| next).map_err(|cause| (hook, cause)))

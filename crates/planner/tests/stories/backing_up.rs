@@ -82,3 +82,40 @@ fn nothing_is_removed_until_the_last_backup_has_passed() {
     world.run(15);
     assert!(world.copies.is_empty() && world.fleet.apps.is_empty());
 }
+
+#[test]
+fn a_switchover_outlasts_a_silent_agent_and_a_failed_backup_and_restores_only_its_own() {
+    let mut world = World::serving(without_replicas);
+    world.faults("eu-1").agent_silent = true;
+    world.run(5);
+    world.order(None, Some("us-1")).unwrap();
+    world.run(20);
+    world.failing_hooks.insert(Backup);
+    world.heal("eu-1");
+    world.run(5);
+    assert_eq!(world.writers(), ["eu-1"]);
+    world.failing_hooks.clear();
+    world.run(15);
+    let restored =
+        world.fleet.events.iter().find(|event| event.note.message.starts_with("the restore hook")).unwrap();
+    assert_eq!((world.dns(), phases(&world)), (vec!["us-1"], vec!["Verified", "Failed", "Succeeded"]));
+    assert!(restored.note.message.contains(&world.app().plan.backups[2].name), "{restored:?}");
+}
+
+#[test]
+fn a_restore_waits_for_a_backup_under_way_and_no_failover_undoes_it() {
+    let mut world = World::serving(without_replicas);
+    let backup = world.app().plan.backups[0].name.clone();
+    world.hooks();
+    world.hanging_hooks.insert(Backup);
+    world.control(Control::BackUp(id())).unwrap();
+    world.control(Control::Restore { app: id(), backup: backup.clone() }).unwrap();
+    world.run(20);
+    assert_eq!(world.hooks(), "backup eu-1");
+    world.hanging_hooks.clear();
+    world.step();
+    world.hanging_hooks.insert(Backup);
+    world.run(10);
+    assert_eq!(phases(&world), ["Verified", "Succeeded", "Pending"]);
+    assert_eq!(world.app().plan.newest_backup(outrigger_model::Backup::is_usable).unwrap().name, backup);
+}

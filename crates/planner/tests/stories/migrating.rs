@@ -25,7 +25,7 @@ fn a_migration_runs_once_before_any_site_changes_whoever_leads() {
     world.hanging_hooks.clear();
     world.downtime = std::time::Duration::from_secs(20);
     world.run(120);
-    assert_eq!(world.hooks(), "backup eu-1, disconnect eu-1, migrate eu-1, reconnect eu-1");
+    assert_eq!(world.hooks(), "backup eu-1, disconnect eu-1, migrate eu-1, reconnect eu-1, backup eu-1");
     assert_eq!((world.runs(), world.count(EventKind::SiteDown)), ("eu-1 2x4, us-1 2x4".into(), 0));
 
     world.control(Control::Hold(HoldKind::Rollback { app: id(), to: crate::world::revision(1) })).unwrap();
@@ -62,7 +62,26 @@ fn a_hook_that_is_never_heard_of_again_times_out() {
     let mut world = World::serving(declare);
     world.hanging_hooks.insert(Migrate);
     world.put(2, declare);
-    world.run(100);
+    world.run(130);
     assert!(world.condition(STALLED).message.contains("did not say how it ended"));
     assert!(world.hooks().ends_with("reconnect eu-1"));
+}
+
+#[test]
+fn an_app_is_not_left_disconnected_for_a_standby_that_is_silent() {
+    for (is_silent_from_the_start, expected) in [(true, ""), (false, "reconnect eu-1, backup eu-1")] {
+        let mut world = World::serving(declare);
+        world.hanging_hooks.insert(Migrate);
+        world.faults("us-1").agent_silent = is_silent_from_the_start;
+        world.run(5);
+        world.put(2, declare);
+        world.run(5);
+        world.faults("us-1").agent_silent = true;
+        world.run(5);
+        world.hanging_hooks.clear();
+        world.run(1);
+        assert_eq!(world.hooks().is_empty(), is_silent_from_the_start);
+        world.run(630);
+        assert_eq!(world.hooks(), expected);
+    }
 }

@@ -173,3 +173,15 @@ fn a_stopped_standby_proves_nothing_about_a_revision() {
     assert_eq!(world.app().plan.rollout.history, [crate::world::revision(1)]);
     assert!(world.answers(&name(world.dns()[0])), "{}", world.sites());
 }
+
+#[test]
+fn a_site_that_started_after_the_writer_was_lost_is_no_replica_however_healthy() {
+    let mut world = World::serving(|spec| {
+        writer(spec, Some(30), true);
+        spec.placement.standby = 0;
+    });
+    world.kill("eu-1");
+    world.run(120);
+    assert_eq!((world.writers(), &seat(&world).step), (vec!["eu-1"], &Step::Write));
+    assert!(world.app().plan.waiting.as_ref().unwrap().contains("it has no replica"));
+}

@@ -1,0 +1,23 @@
+//! What is stored of single writers, hooks and backups still opens. Never regenerate a fixture.
+
+use outrigger_state::{apply, decode_command, decode_fleet, encode_fleet};
+use serde_json::Value;
+
+const SNAPSHOT: &str = include_str!("fixtures/format-2-stateful-snapshot.json");
+
+#[test]
+fn a_format_2_snapshot_opens_whole_and_takes_its_log() {
+    let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
+    let mut fleet = decode_fleet(&format_2(SNAPSHOT)).unwrap();
+    let apps = |json: &[u8]| serde_json::from_slice::<Value>(json).unwrap()["apps"].take();
+    assert_eq!(apps(&encode_fleet(&fleet)[1..]), apps(SNAPSHOT.as_bytes()));
+
+    for (index, line) in (100..).zip(include_str!("fixtures/format-2-stateful-log.jsonl").lines()) {
+        apply(&mut fleet, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
+    }
+    let plan = &fleet.apps.values().next().unwrap().plan;
+    assert!(!plan.seat.as_ref().unwrap().is_vouched_for, "that word was about another token");
+    assert!(plan.hooks.values().any(|run| run.is_overridden));
+    assert_eq!(Vec::from_iter(plan.waiting_backups().map(|backup| &backup.name)), ["9-102", "9-104"]);
+    assert_eq!(plan.restore.as_ref().unwrap().backup, "1-2");
+}
