@@ -36,6 +36,7 @@ pub struct Assignment {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(clippy::large_enum_variant, reason = "nearly all are runs")]
 pub enum Intent {
     Run {
         copy: SiteCopy,

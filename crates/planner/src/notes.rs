@@ -161,6 +161,7 @@ fn cause_of_leaving(
         }
         (Some(order), _) => order.issued.to_string(),
         _ if let Some(obstacle) = obstacle(context.inputs.fleet, app, left, site) => obstacle,
+        _ if app.plan.seat.is_some() => "its writer had been fenced".to_owned(),
         _ if has_returned
             || app.plan.shift.as_ref().is_some_and(|shift| shift.is_unasked && shift.from.contains(left)) =>
         {

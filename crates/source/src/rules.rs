@@ -21,6 +21,7 @@ pub fn why_ignored(fleet: &Fleet, source: &SourceId, claims_source: bool) -> Opt
 }
 
 /// A checked resource. It still lacks what it refers to.
+#[allow(clippy::large_enum_variant, reason = "few exist at once, and most are apps")]
 pub enum Draft {
     Whole(Declaration),
     Zone(ZoneDraft),

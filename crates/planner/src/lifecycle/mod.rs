@@ -100,8 +100,8 @@ impl Lifecycle {
     fn say_farewell(&mut self, context: &Context<'_>) {
         let plan = &context.app.plan;
         let begun = plan.hooks.get(&Hook::PreDelete);
-        let writer = plan.seat.iter().map(|seat| seat.newest.as_ref().unwrap_or(&seat.cluster));
-        let first = plan.published().next().map(|(cluster, _)| writer.last().unwrap_or(cluster));
+        let writer = plan.seat.as_ref().map(|seat| seat.newest.as_ref().unwrap_or(&seat.cluster));
+        let first = plan.published().next().map(|(cluster, _)| writer.unwrap_or(cluster));
         let can_run = |cluster: &&ClusterName| {
             !context.is_suspended()
                 && plan.sites.get(*cluster).is_some_and(|site| site.role != Role::Removing)

@@ -20,9 +20,11 @@ fn needs_migration(app: &App, revision: &RevisionId) -> bool {
         && !app.plan.upgrade.as_ref().is_some_and(is_migrated)
 }
 
-/// What the sites are brought to. No site takes a revision before its migration has passed.
+/// What the sites are brought to. No site takes a revision before its migration has passed. One that
+/// was still on its way is given up, since it may be what keeps the hooks from passing.
 pub fn target<'a>(app: &'a App, wanted: &'a RevisionId) -> &'a RevisionId {
-    app.plan.rollout.target.as_ref().filter(|_| needs_migration(app, wanted)).unwrap_or(wanted)
+    let rollout = &app.plan.rollout;
+    rollout.last_good().or(rollout.target.as_ref()).filter(|_| needs_migration(app, wanted)).unwrap_or(wanted)
 }
 
 fn hooks_digest(app: &App) -> u64 {
