@@ -10,7 +10,6 @@ use crate::{app::App, stage};
 
 const HUB: &str = "statefulset/outrigger-hub";
 const AGENT: &str = "deployment/outrigger-agent";
-const CRASHING: &str = "/run/outrigger-crashing";
 const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const API_MANIFEST_ASIDE: &str = "/etc/kubernetes/kube-apiserver.yaml.aside";
 
@@ -46,15 +45,7 @@ impl Fault {
                 node.run(&format!("mv {API_MANIFEST} {API_MANIFEST_ASIDE}")).await?;
                 node.signal("kube-apiserver", "KILL").await
             }
-            // Not by way of a setting, of which a kubelet may hold an old copy after an outage of its API server.
-            Kind::Crash => {
-                let killer = format!(
-                    "while [[ -e {CRASHING} ]]; do pkill -KILL -f '^/outrigger demo serve'; sleep 0.1; done"
-                );
-                node.run(&format!("touch {CRASHING}; setsid bash -c \"{killer}\" </dev/null &>/dev/null &"))
-                    .await
-                    .map(drop)
-            }
+            Kind::Crash => node.keep_killing("demo", "serve").await,
             Kind::Wipe => {
                 let delete = fleet.kubectl(region).words("delete --timeout 1m -f");
                 delete.arg(fleet.layout().chart().join("crds")).run().await.map(drop)
@@ -86,7 +77,7 @@ impl Fault {
                 node.run(&script).await.map(drop)
             }
             Kind::Crash => {
-                node.run(&format!("rm -f {CRASHING}")).await?;
+                node.stop_killing("demo").await?;
                 // A new pod does not sit out the old one's back-off.
                 for App { web, .. } in apps {
                     let delete = format!("-n {} delete --wait=false pods -l app={}", web.namespace, web.name);
@@ -114,17 +105,19 @@ impl Fault {
         format!("chaos_{:?}", self.kind).to_lowercase()
     }
 
-    /// The kubelet would restart a killed container at once, so its pod goes first. It is stopped before
+    /// Its pod goes first, so that the next sits out no back-off. It is stopped before
     /// that, so that it never gets to handle the kubelet's SIGTERM.
     async fn kill_for_good(&self, fleet: &Fleet, container: &str, workload: &str) -> Result<()> {
         let node = Node(fleet, &self.region);
         node.signal(container, "STOP").await?;
         self.scale(fleet, workload, 0).await?;
-        node.signal(container, "KILL").await
+        node.keep_killing(container, "run").await
     }
 
     async fn bring_back(&self, fleet: &Fleet, container: &str, workload: &str) -> Result<()> {
-        Node(fleet, &self.region).signal(container, "CONT").await?;
+        let node = Node(fleet, &self.region);
+        node.stop_killing(container).await?;
+        node.signal(container, "CONT").await?;
         self.scale(fleet, workload, 1).await
     }
 

@@ -41,6 +41,21 @@ impl Node<'_> {
         self.run(&format!("{}\n{each}", find(container))).await.map(drop)
     }
 
+    /// Kills `outrigger PART VERB` at every start. For up to a minute after an outage of its API server, a
+    /// cluster acts on old copies of its objects, so no edit of those is sure to keep a process away.
+    pub async fn keep_killing(&self, part: &str, verb: &str) -> Result<()> {
+        let (mark, kill) =
+            (format!("/run/killing-{part}"), format!("pkill -KILL -f '^/outrigger {part} {verb}'"));
+        let repeat = format!(
+            "setsid bash -c \"while [[ -e {mark} ]]; do {kill}; sleep 0.2; done\" </dev/null &>/dev/null &"
+        );
+        self.run(&format!("touch {mark}; {kill} || true; {repeat}")).await.map(drop)
+    }
+
+    pub async fn stop_killing(&self, part: &str) -> Result<()> {
+        self.run(&format!("rm -f /run/killing-{part}")).await.map(drop)
+    }
+
     pub async fn is_running(&self, container: &str) -> Result<bool> {
         Ok(!self.run(&format!("{}\necho $ids", find(container))).await?.is_empty())
     }

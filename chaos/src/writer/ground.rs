@@ -81,10 +81,12 @@ async fn build_image(tag: &str) -> Result<()> {
         .await?;
     Tool::new("install").words("-d -m 1777").arg(root.join("tmp")).run().await?;
     Tool::new("tar").arg("-cf").arg(&archive).arg("-C").arg(&root).arg(".").run().await?;
-    let changes = ["USER 999", "STOPSIGNAL SIGINT", "ENV PATH=/bin"]
-        .into_iter()
-        .flat_map(|change| ["--change", change]);
-    Tool::new("docker").arg("import").args(changes).arg(archive).arg(tag).run().await.map(drop)
+    fs::remove_dir_all(root)?;
+    fs::write(
+        folder.path().join("Dockerfile"),
+        "FROM scratch\nADD image.tar /\nUSER 999\nSTOPSIGNAL SIGINT\nENV PATH=/bin\n",
+    )?;
+    Tool::new("docker").args(["build", "--tag", tag]).arg(folder.path()).run().await.map(drop)
 }
 
 /// What a delegation does for a real fleet.

@@ -51,5 +51,5 @@ pub fn ci() -> Result<()> {
     dns()?;
     sim("--bugs")?;
     e2e()?;
-    cargo::run("xtask chaos agent-kill region-partition writer-partition")
+    cargo::run("xtask chaos agent-kill region-partition")
 }

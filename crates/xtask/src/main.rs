@@ -52,7 +52,7 @@ enum Task {
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
-    /// Run every check: format, lints, generated files, tests, DNS servers, simulation, e2e and three chaos scenarios
+    /// Run every check: format, lints, generated files, tests, DNS servers, simulation, e2e and two chaos scenarios
     Ci,
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    Backup, Bug, ClusterName, EventKind, Health, Hook, Note, Seat, SingleWriter, Stage, Step,
+    AppId, Backup, Bug, ClusterName, EventKind, Health, Hook, Note, Seat, SingleWriter, Stage, Step,
 };
 
 use super::Lifecycle;
@@ -93,6 +93,9 @@ impl Lifecycle {
             if seat.step == Step::Write || seat.step == Step::Fence {
                 break;
             }
+        }
+        if seat.step == Step::Fence && self.waiting.is_none() {
+            self.waiting = Some(awaiting_the_fence(context.id, &seat));
         }
         if seat.step == Step::Write {
             seat.last_backup = None;
@@ -193,18 +196,7 @@ impl Lifecycle {
     }
 
     fn pass_on(&mut self, at: &Move<'_>, seat: &Seat) -> Option<Seat> {
-        let (id, cluster) = (at.context.id, &seat.cluster);
-        let Some(proof) = at.proof(seat) else {
-            self.waiting = Some(match seat.lease {
-                Some(lease) => format!(
-                    "the writer in {cluster} is fenced once it has stopped, or its lease of {lease:?} has run out"
-                ),
-                None => format!(
-                    "the writer in {cluster} may still be running; if its kubelet cannot say, make sure that it is stopped and run `outrigger app fence {id} {cluster}`"
-                ),
-            });
-            return None;
-        };
+        let (cluster, proof) = (&seat.cluster, at.proof(seat)?);
         let next = self.give(at, seat, at.to?)?;
         let message = format!("the writer in {cluster} is stopped: {proof}");
         self.notes.push(Note::new(EventKind::WriterFenced, message).cluster(cluster));
@@ -270,6 +262,18 @@ fn given(at: &Move<'_>, cluster: &ClusterName, step: Step, newest: Option<Cluste
 fn needs_a_backup(at: &Move<'_>, seat: &Seat, to: &ClusterName) -> bool {
     let can_restore = at.has(Hook::Backup) && at.has(Hook::Restore);
     can_restore && seat.newest.is_some() && !at.has_a_replica(to) && !at.has_the_data(seat, to)
+}
+
+fn awaiting_the_fence(id: &AppId, Seat { cluster, lease, .. }: &Seat) -> String {
+    match lease {
+        Some(lease) => format!(
+            "the writer in {cluster} is fenced once it has stopped, or its lease of {lease:?} has run out"
+        ),
+        None => format!(
+            "the writer in {cluster} may still be running; if its kubelet cannot say, make sure that it is stopped \
+             and run `outrigger app fence {id} {cluster}`"
+        ),
+    }
 }
 
 fn announcement(Seat { cluster, token, step, .. }: &Seat) -> Option<Note> {
