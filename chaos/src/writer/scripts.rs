@@ -70,14 +70,16 @@ impl Play<'_> {
         })
         .await?;
         self.stage.end_all().await?;
-        wait::until("the old writer to stand by, or be gone", PATIENCE, async || {
+        let has_replicas = self.database.declared["spec"]["singleWriter"]["standby"] == "Replica";
+        wait::until("the old writer to stand by", PATIENCE, async || {
             let pods = self
                 .database
                 .kubectl(self.old, "get pods -l app=db -o jsonpath={.items[*].metadata.labels}")
                 .run()
                 .await?;
             ensure!(
-                pods.is_empty() || (pods.contains("none") && database::rows(self.old).await.is_ok()),
+                (pods.is_empty() && !has_replicas)
+                    || (pods.contains("none") && database::rows(self.old).await.is_ok()),
                 "it has {pods}"
             );
             Ok(())
