@@ -61,6 +61,9 @@ pub struct Plan {
     pub backups: Vec<Backup>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub restore: Option<Restore>,
+    /// Of the resource that it was made for. An edit is not carried out just because it is accepted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generation: i64,
 }
 
 /// Traffic that is moving in steps. The sites on both sides are published.

@@ -86,8 +86,10 @@ impl Fleet {
 
     pub fn app_conditions(&self, id: &AppId, app: &App) -> Vec<Condition> {
         let suspension = app.spec.conduct.is_suspended.then(|| "spec.suspend stops all writes".to_owned());
+        let is_unplanned = app.plan.generation != app.origin.generation;
         let progress = (app.plan.waiting.clone().map(|message| ("Waiting", message)))
             .or_else(|| rollout_progress(app).map(|message| ("RollingOut", message)))
+            .or_else(|| is_unplanned.then(|| ("Planning", "the latest edit is yet to be planned".to_owned())))
             .map(|cause| suspension.map_or(cause, |message| ("Suspended", message)));
         let mut all = conditions(self.readiness(app), progress, self.stall(id, app));
         let blocker = match app.plan.sites.is_empty() {

@@ -118,6 +118,7 @@ impl<'a> Draft<'a> {
             load,
             shift: sites.shift.clone(),
             sites: std::mem::take(&mut sites.all),
+            generation: app.origin.generation,
             ..Plan::default()
         };
         let of_lifecycle = lifecycle.write_into(context, &mut plan);

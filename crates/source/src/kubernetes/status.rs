@@ -141,6 +141,7 @@ mod tests {
             ..Site::new("eu".parse().unwrap(), app.revision.clone())
         };
         app.plan.sites.insert("eu-1".parse().unwrap(), site);
+        app.plan.generation = app.origin.generation;
         let hub =
             outrigger_model::HubRecord { node_id: 1, region: "us".parse().unwrap(), address: String::new() };
         Fleet {
@@ -203,6 +204,14 @@ mod tests {
             assert_eq!((true_conditions(&status), status.sites.len()), (expected, sites), "{outcome:?}");
             assert_eq!(status.common.observed_generation, 2);
         }
+    }
+
+    #[test]
+    fn an_edit_that_is_accepted_is_reconciling_until_it_is_planned() {
+        let mut fleet = serving(Health::Healthy);
+        fleet.apps.values_mut().for_each(|app| Arc::make_mut(app).origin.generation = 2);
+        let status = at(20, &first(), 2, Outcome::Accepted, Some(&fleet)).unwrap();
+        assert_eq!(true_conditions(&status), ["Ready", "Reconciling", "FailoverReady"]);
     }
 
     #[test]
