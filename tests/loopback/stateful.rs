@@ -1,6 +1,5 @@
 //! Single writers and backups from the command line. A simulated member runs no pod, and its Jobs pass at once.
 
-use nix::sys::signal::Signal;
 use serde_json::json;
 
 use crate::harness::{AP, App, EU, Fleet, REGIONS, US, eventually, outrigger, run};
@@ -40,7 +39,7 @@ async fn a_writer_is_backed_up_restored_and_after_a_persons_word_moved() {
     assert!(second > first);
 
     fleet.await_conditions(EU, &app, &["Ready", "FailoverReady"]).await;
-    fleet.signal(&["eu-1"], Signal::SIGKILL);
+    fleet.kill(&["agent-eu"]);
     eventually("the revocation", async || {
         let said = fleet.cli("app explain test/db").await.ok();
         anyhow::ensure!(said.contains("outrigger app fence test/db eu-1"), "{said}");
