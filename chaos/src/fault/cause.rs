@@ -10,8 +10,10 @@ use crate::{app::App, stage};
 
 const HUB: &str = "statefulset/outrigger-hub";
 const AGENT: &str = "deployment/outrigger-agent";
-const API_MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
-const API_MANIFEST_ASIDE: &str = "/etc/kubernetes/kube-apiserver.yaml.aside";
+const API_SERVER: &str = "kube-apiserver";
+/// It goes with the API server, as it does where it must hold a lease, which in this fleet it need not. Left running, it
+/// would act on its old copy of the node's heartbeat a minute after the outage, and take every pod out of its Service.
+const CONTROLLERS: &str = "kube-controller-manager";
 
 impl Fault {
     pub async fn begin(&self, fleet: &Fleet, apps: &[App]) -> Result<()> {
@@ -42,8 +44,8 @@ impl Fault {
             Kind::AgentKill => self.kill_for_good(fleet, "agent", AGENT).await,
             Kind::HubFreeze => node.signal("hub", "STOP").await,
             Kind::ApiDown => {
-                node.run(&format!("mv {API_MANIFEST} {API_MANIFEST_ASIDE}")).await?;
-                node.signal("kube-apiserver", "KILL").await
+                node.remove_static_pod(API_SERVER).await?;
+                node.remove_static_pod(CONTROLLERS).await
             }
             Kind::Crash => node.keep_killing("demo", "serve").await,
             Kind::Wipe => {
@@ -73,8 +75,12 @@ impl Fault {
             Kind::AgentKill => self.bring_back(fleet, "agent", AGENT).await,
             Kind::HubFreeze => node.signal("hub", "CONT").await,
             Kind::ApiDown => {
-                let script = format!("[[ -e {API_MANIFEST} ]] || mv {API_MANIFEST_ASIDE} {API_MANIFEST}");
-                node.run(&script).await.map(drop)
+                node.restore_static_pod(API_SERVER).await?;
+                wait::until("the API server to be ready", Duration::from_secs(100), async || {
+                    fleet.kubectl(region).words("--request-timeout 5s get --raw /readyz").run().await
+                })
+                .await?;
+                node.restore_static_pod(CONTROLLERS).await
             }
             Kind::Crash => {
                 node.stop_killing("demo").await?;

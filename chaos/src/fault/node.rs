@@ -56,6 +56,18 @@ impl Node<'_> {
         self.run(&format!("rm -f /run/killing-{part}")).await.map(drop)
     }
 
+    /// Kills a part of Kubernetes itself, and keeps the kubelet from starting it again.
+    pub async fn remove_static_pod(&self, name: &str) -> Result<()> {
+        self.run(&format!("cd /etc/kubernetes; mv manifests/{name}.yaml {name}.yaml.aside")).await?;
+        self.signal(name, "KILL").await
+    }
+
+    pub async fn restore_static_pod(&self, name: &str) -> Result<()> {
+        let manifest = format!("manifests/{name}.yaml");
+        let script = format!("cd /etc/kubernetes; [[ -e {manifest} ]] || mv {name}.yaml.aside {manifest}");
+        self.run(&script).await.map(drop)
+    }
+
     pub async fn is_running(&self, container: &str) -> Result<bool> {
         Ok(!self.run(&format!("{}\necho $ids", find(container))).await?.is_empty())
     }
