@@ -52,7 +52,7 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
     if site.is_stopped() {
         return evidence;
     }
-    let target = (context.id.clone(), cluster.clone(), work::digest(&work::checks(context.app, site)));
+    let target = (context.id.clone(), cluster.clone(), work::digest(context.app, site));
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
         let heard: Vec<_> = probers.filter_map(|prober| observations.fresh(prober, now)).collect();
         let failure = |heard: &&'a Heard| match heard.report.probes.get(&target)? {

@@ -1,10 +1,36 @@
 //! A hash that is the same on every hub and in every release, to spread work without randomness.
 
+use std::fmt::{self, Display, Write};
+
 /// FNV-1a, then a multiply and shift, since FNV alone orders similar names alike.
+pub struct Spread(u64);
+
+impl Spread {
+    pub fn new() -> Self {
+        Self(0xcbf2_9ce4_8422_2325)
+    }
+
+    pub fn add(&mut self, part: impl Display) {
+        // Writing to a hash cannot fail.
+        let _ = write!(self, "{part}\0");
+    }
+
+    pub fn finish(self) -> u64 {
+        let hash = (self.0 ^ (self.0 >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        hash ^ (hash >> 29)
+    }
+}
+
+impl Write for Spread {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 =
+            text.bytes().fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        Ok(())
+    }
+}
+
 pub fn spread(parts: &[impl AsRef<str>]) -> u64 {
-    let bytes = parts.iter().flat_map(|part| part.as_ref().bytes().chain([0]));
-    let hash = bytes
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    let hash = (hash ^ (hash >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    hash ^ (hash >> 29)
+    let mut hash = Spread::new();
+    parts.iter().for_each(|part| hash.add(part.as_ref()));
+    hash.finish()
 }

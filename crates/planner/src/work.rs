@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use outrigger_model::{
-    App, Assignment, Check, CheckOptions, Claim, ClusterName, Fleet, Health, HealthCheck, Hostname,
-    HubContact, Intent, Member, Preflight, ProbeTarget, RevisionId, Role, Shape, Site, SiteCopy, Work,
+    App, Assignment, CheckOptions, Claim, ClusterName, Fleet, FrontDoor, Health, HealthCheck, Hostname,
+    HubContact, Intent, Member, Preflight, ProbeTarget, RevisionId, Role, Route, Shape, Site, SiteCopy, Work,
 };
 
-use crate::{lifecycle, probers::Probers, rollout::starting_revision, spread::spread};
+use crate::{lifecycle, probers::Probers, rollout::starting_revision, spread::Spread};
 
 /// The work of every joined agent. Epochs are left at zero, so that unchanged work compares equal.
 pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
@@ -64,7 +64,7 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                 };
                 work.assignments.push(Assignment { app: id.clone(), intent });
             }
-            let checks = checks(app, site);
+            let checks = Vec::from_iter(doors(app, site).map(|(route, door)| route.check_of(door.clone())));
             if checks.is_empty() || site.is_stopped() {
                 continue;
             }
@@ -72,7 +72,7 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
             let target = ProbeTarget {
                 app: id.clone(),
                 cluster: cluster.clone(),
-                digest: digest(&checks),
+                digest: digest(app, site),
                 checks,
                 eager,
                 timing: app.spec.failover.probe,
@@ -96,31 +96,58 @@ fn new_routes(app: &App, site: &Site) -> BTreeSet<Hostname> {
 }
 
 /// Ties a vote to what was probed, so that it does not vouch for a front door that came later.
-pub fn digest(checks: &[Check]) -> u64 {
-    let parts = checks.iter().flat_map(|Check { hostname, front_door, kind, options }| {
-        let (scheme, path) = match kind {
+/// Each round of planning takes it of every site, so it allocates nothing.
+pub fn digest(app: &App, site: &Site) -> u64 {
+    digest_of(doors(app, site))
+}
+
+fn digest_of<'a>(doors: impl Iterator<Item = (&'a Route, &'a FrontDoor)>) -> u64 {
+    let mut hash = Spread::new();
+    for (route, door) in doors {
+        let (scheme, path) = match &route.check {
             HealthCheck::Tcp => ("tcp", ""),
             HealthCheck::Http { path } => ("http", path.as_str()),
             HealthCheck::Https { path } => ("https", path.as_str()),
             HealthCheck::Grpc { service, tls } => (if *tls { "grpcs" } else { "grpc" }, service.as_str()),
         };
-        let CheckOptions { host, headers, statuses, ca, port: _ } = options;
-        let (host, port) =
-            (host.as_ref().unwrap_or(hostname), front_door.check_port.unwrap_or(front_door.port));
-        let addresses = front_door.addresses.iter().map(ToString::to_string);
-        let headers = headers.iter().map(|(name, value)| format!("{name}: {value}"));
-        let statuses = statuses.iter().map(|(first, last)| format!("{first}-{last}"));
-        addresses
-            .chain([format!("{scheme}://{host}:{port}{path}")])
-            .chain(headers)
-            .chain(statuses)
-            .chain(ca.clone())
-    });
-    spread(&parts.collect::<Vec<_>>())
+        let CheckOptions { host, headers, statuses, ca, port: _ } = &route.check_options;
+        let (host, port) = (host.as_ref().unwrap_or(&route.hostname), door.check_port.unwrap_or(door.port));
+        door.addresses.iter().for_each(|address| hash.add(address));
+        hash.add(format_args!("{scheme}://{host}:{port}{path}"));
+        headers.iter().for_each(|(name, value)| hash.add(format_args!("{name}: {value}")));
+        statuses.iter().for_each(|(first, last)| hash.add(format_args!("{first}-{last}")));
+        ca.iter().for_each(|ca| hash.add(ca));
+    }
+    hash.finish()
 }
 
-pub fn checks(app: &App, site: &Site) -> Vec<Check> {
-    let checks = (app.spec.routes.iter())
-        .filter_map(|route| Some(route.check_of(site.front_doors.get(&route.hostname)?.clone())));
-    checks.collect()
+fn doors<'a>(app: &'a App, site: &'a Site) -> impl Iterator<Item = (&'a Route, &'a FrontDoor)> {
+    app.spec.routes.iter().filter_map(|route| Some((route, site.front_doors.get(&route.hostname)?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use outrigger_model::{Backend, timers};
+
+    use super::*;
+
+    /// An agent takes its work from any hub, and its votes must count with a leader of another release.
+    #[test]
+    fn a_digest_is_the_same_in_every_release() {
+        let route = Route {
+            hostname: "web.global.test".parse().unwrap(),
+            backend: Backend::Service { name: "web".into(), port: 80 },
+            check: HealthCheck::Http { path: "/up".into() },
+            check_options: CheckOptions {
+                headers: vec![("a".into(), "b".into())],
+                statuses: vec![(200, 204)],
+                ca: Some("pem".into()),
+                ..CheckOptions::default()
+            },
+            ttl: timers::HEARTBEAT,
+            traffic: Default::default(),
+        };
+        let door = FrontDoor::new(["192.0.2.1".parse().unwrap()], 8080);
+        assert_eq!(digest_of([(&route, &door)].into_iter()), 0xaebc_5600_a7da_fdcc);
+    }
 }

@@ -10,6 +10,9 @@ use crate::Hearing;
 
 /// The precision of the long waits. Evidence, commits and verdict deadlines wake the planner at once.
 const IDLE_INTERVAL: Duration = Duration::from_millis(250);
+/// A large fleet trades that precision, down to this, to keep rounds that nothing called for to a share of a core.
+const LONGEST_IDLE_INTERVAL: Duration = Duration::from_secs(1);
+const IDLE_TIMES_COST: u32 = 100;
 /// Keeps an entry far below the size limit. A region's loss is one batch up to this many apps.
 const MAX_DECISIONS_PER_ENTRY: usize = 4096;
 
@@ -43,8 +46,16 @@ pub struct Lead {
 pub struct Round {
     /// Never forwarded and never repeated: what does not commit is decided afresh, by whoever leads then.
     pub entries: Vec<Change>,
-    /// The next round is due after this long, if nothing calls for it sooner.
-    pub pause: Duration,
+    /// How soon a site may turn Down with no further report.
+    verdict_in: Option<Duration>,
+}
+
+impl Round {
+    /// The next round is due after this long, if nothing calls for it sooner. This one took `cost`.
+    pub fn pause(&self, cost: Duration) -> Duration {
+        let idle = cost.saturating_mul(IDLE_TIMES_COST).clamp(IDLE_INTERVAL, LONGEST_IDLE_INTERVAL);
+        self.verdict_in.map_or(idle, |wait| wait.saturating_sub(cost).min(idle))
+    }
 }
 
 impl Lead {
@@ -54,7 +65,7 @@ impl Lead {
             self.timers = Timers::default();
         }
         let Some(Briefing { observations, hubs_heard, dns_confirmed, now }) = briefing else {
-            return Round { entries: Vec::new(), pause: IDLE_INTERVAL };
+            return Round { entries: Vec::new(), verdict_in: None };
         };
         let inputs =
             Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now, wall };
@@ -66,7 +77,22 @@ impl Lead {
             let (hubs_heard, links) = (mem::take(&mut changes.hubs_heard), mem::take(&mut changes.links));
             entries.push(Change::Decide { term, hubs_heard, links, decisions });
         }
-        let pause = changes.wake_at.map_or(IDLE_INTERVAL, |at| at.since(now).min(IDLE_INTERVAL));
-        Round { entries, pause }
+        Round { entries, verdict_in: changes.wake_at.map(|at| at.since(now)) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_costly_round_comes_less_often_and_never_delays_a_verdict() {
+        let ms = Duration::from_millis;
+        for (cost, verdict_in, pause) in
+            [(1, None, 250), (5, None, 500), (90, None, 1000), (90, Some(300), 210), (90, Some(20), 0)]
+        {
+            let round = Round { entries: Vec::new(), verdict_in: verdict_in.map(ms) };
+            assert_eq!(round.pause(ms(cost)), ms(pause), "{cost} ms, {verdict_in:?}");
+        }
     }
 }

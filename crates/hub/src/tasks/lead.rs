@@ -27,9 +27,10 @@ pub async fn lead(hub: Arc<Hub>) {
                 "leadership"
             );
         }
+        let began = hub.now();
         let briefing = status.leading.then(|| hub.hearing().briefing(&fleet, &hub.identity.name, hub.now()));
         let round = lead.round(status.term, &fleet, briefing.flatten(), outrigger_wire::wall_time());
-        let pause = tokio::time::sleep(round.pause);
+        let pause = tokio::time::sleep(round.pause(hub.now().since(began)));
         propose(group, round.entries).await;
         before = status;
         tokio::select! {

@@ -172,7 +172,7 @@ impl Hub {
         let briefing = self.status.leading.then(|| self.hearing.briefing(&self.fleet, name, now));
         let round =
             self.planner.lead.round(self.status.term, &self.fleet, briefing.flatten(), WallTime(env.now));
-        self.planner.due = now + round.pause;
+        self.planner.due = now + round.pause(Default::default());
         for change in round.entries {
             self.planner.round += 1;
             self.planner.busy_until = now + COMMIT_DEADLINE;
