@@ -6,6 +6,7 @@ mod areas;
 mod authority;
 pub mod client;
 mod host;
+mod pace;
 mod pins;
 mod query;
 mod rate_limit;

@@ -12,7 +12,7 @@ use socket2::{Domain, Socket, Type};
 use tokio_util::sync::CancellationToken;
 
 use self::batch::Batch;
-use crate::{Authority, Transport};
+use crate::{Authority, Transport, pace::Pace};
 
 /// The longest that a loop blocks, and so how late it notices a stop.
 const WAKE_EVERY: Duration = Duration::from_millis(100);
@@ -40,9 +40,10 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<Vec<UdpSocket>> {
 
 pub(crate) fn serve(socket: &UdpSocket, authority: &Authority, stop: &CancellationToken) {
     let (mut batch, mut responder, started) = (Batch::new(), authority.responder(), Instant::now());
+    let mut pace = Pace::default();
     while !stop.is_cancelled() {
-        match batch.receive(socket) {
-            Ok(()) => {}
+        let received = match batch.receive(socket) {
+            Ok(received) => received,
             Err(error)
                 if matches!(
                     error.kind(),
@@ -56,15 +57,18 @@ pub(crate) fn serve(socket: &UdpSocket, authority: &Authority, stop: &Cancellati
                 thread::sleep(WAKE_EVERY);
                 continue;
             }
-        }
-        let answers = authority.answers.load();
-        let limit = authority.rate_limit.as_ref().map(|limit| (limit, started.elapsed().as_secs() as u32));
+        };
+        let (answers, now) = (authority.answers.load(), started.elapsed());
+        let limit = authority.rate_limit.as_ref().map(|limit| (limit, now.as_secs() as u32));
         batch.reply(socket, |query, client, reply| {
             match limit.map_or(Some(Transport::Udp), |(limit, second)| limit.admit(client, second)) {
                 Some(transport) => responder.respond(answers.as_deref(), query, client, transport, reply),
                 None => reply.clear(),
             }
         });
+        if let Some(wait) = pace.wait_after(received, received == batch::SIZE, now) {
+            thread::sleep(wait);
+        }
     }
 }
 
@@ -82,7 +86,7 @@ mod batch {
 
     use crate::query::MAX_QUERY;
 
-    const SIZE: usize = 32;
+    pub const SIZE: usize = 32;
     /// Not a power of two, or the start of every query would compete for the same cache lines.
     const SLOT: usize = MAX_QUERY + 64;
 
@@ -114,7 +118,7 @@ mod batch {
             }
         }
 
-        pub fn receive(&mut self, socket: &UdpSocket) -> io::Result<()> {
+        pub fn receive(&mut self, socket: &UdpSocket) -> io::Result<usize> {
             self.lengths.clear();
             self.clients.clear();
             let mut slices = self.queries.each_mut().map(|query| [IoSliceMut::new(query)]);
@@ -124,7 +128,7 @@ mod batch {
                 self.lengths.push(message.bytes);
                 self.clients.push(message.address);
             }
-            Ok(())
+            Ok(self.lengths.len())
         }
 
         /// An empty reply is not sent.
@@ -160,6 +164,8 @@ mod batch {
 
     use crate::query::MAX_QUERY;
 
+    pub const SIZE: usize = 1;
+
     pub struct Batch {
         query: [u8; MAX_QUERY],
         received: Option<(usize, SocketAddr)>,
@@ -171,8 +177,9 @@ mod batch {
             Self { query: [0; MAX_QUERY], received: None, reply: Vec::new() }
         }
 
-        pub fn receive(&mut self, socket: &UdpSocket) -> io::Result<()> {
-            socket.recv_from(&mut self.query).map(|received| self.received = Some(received))
+        pub fn receive(&mut self, socket: &UdpSocket) -> io::Result<usize> {
+            self.received = Some(socket.recv_from(&mut self.query)?);
+            Ok(SIZE)
         }
 
         pub fn reply(&mut self, socket: &UdpSocket, mut answer: impl FnMut(&[u8], IpAddr, &mut Vec<u8>)) {

@@ -77,7 +77,7 @@ impl Folder {
     }
 
     async fn pass(&mut self, now: Instant) -> anyhow::Result<()> {
-        let listed = self.rescan().await?;
+        let listed = self.rescan(now).await?;
         let Some(fleet) = self.declarer.current_fleet() else {
             self.tries.clear();
             return Ok(());
@@ -96,10 +96,11 @@ impl Folder {
     }
 
     /// The inner error says why the folder could not be listed.
-    async fn rescan(&mut self) -> anyhow::Result<Result<(), String>> {
+    async fn rescan(&mut self, now: Instant) -> anyhow::Result<Result<(), String>> {
         let (root, mut files) = (self.root.clone(), std::mem::take(&mut self.files));
         let scanning = tokio::task::spawn_blocking(move || {
-            let catalog = scan::scan(&root, &mut files).map(|changed| changed.then(|| Catalog::new(&files)));
+            let catalog =
+                scan::scan(&root, &mut files, now).map(|changed| changed.then(|| Catalog::new(&files)));
             (files, catalog)
         });
         let (files, scanned) = scanning.await.context("the scan of the source folder stopped")?;

@@ -4,7 +4,9 @@ use std::{
     collections::BTreeMap,
     fs::{self, File},
     io::{self, Read},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use outrigger_api::{MAX_INPUT_BYTES, read_objects};
@@ -13,10 +15,22 @@ use serde_json::Value;
 /// Also what ends a loop of symbolic links.
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 10_000;
+/// A quick edit can leave a file's stamp as it was. No file system's clock is as coarse as this.
+const STAMP_SETTLES_AFTER: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy, PartialEq)]
+struct Stamp {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
 
 #[derive(Default)]
 pub struct SourceFile {
-    /// Compared in full, because a quick edit can leave the size and the time as they were.
+    /// And when it was first seen.
+    stamp: Option<(Stamp, Instant)>,
+    /// It was read after its stamp had settled, so any edit will change that.
+    is_settled: bool,
     bytes: Option<Vec<u8>>,
     /// From the last version that could be read, so that a bad edit takes nothing away.
     pub objects: Vec<Value>,
@@ -27,7 +41,7 @@ pub struct SourceFile {
 pub type Files = BTreeMap<String, SourceFile>;
 
 /// Returns whether anything changed. When the folder cannot be listed in full, `files` is left alone.
-pub fn scan(root: &Path, files: &mut Files) -> Result<bool, String> {
+pub fn scan(root: &Path, files: &mut Files, now: Instant) -> Result<bool, String> {
     let mut paths = Vec::new();
     list(root, 0, &mut paths, &mut 0)?;
     let mut old = std::mem::take(files);
@@ -35,7 +49,9 @@ pub fn scan(root: &Path, files: &mut Files) -> Result<bool, String> {
     for path in paths {
         let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();
         let mut file = old.remove(&name).unwrap_or_default();
-        changed |= file.refresh(&name, read(&path));
+        if file.may_have_changed(&path, now) {
+            changed |= file.refresh(&name, read(&path));
+        }
         files.insert(name, file);
     }
     Ok(changed || !old.is_empty())
@@ -56,7 +72,7 @@ fn list(folder: &Path, depth: usize, paths: &mut Vec<PathBuf>, entries: &mut usi
         if entry.file_name().as_encoded_bytes().starts_with(b".") {
             continue;
         }
-        if path.is_dir() {
+        if !entry.file_type().is_ok_and(|kind| kind.is_file()) && path.is_dir() {
             list(&path, depth + 1, paths, entries)?;
         } else if path
             .extension()
@@ -79,6 +95,23 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 impl SourceFile {
+    fn may_have_changed(&mut self, path: &Path, now: Instant) -> bool {
+        let stamp = fs::metadata(path).ok().map(|file| Stamp {
+            inode: file.ino(),
+            size: file.size(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        });
+        match self.stamp {
+            Some((old, since)) if stamp == Some(old) && self.bytes.is_some() => {
+                !std::mem::replace(&mut self.is_settled, now.duration_since(since) >= STAMP_SETTLES_AFTER)
+            }
+            _ => {
+                (self.stamp, self.is_settled) = (stamp.map(|stamp| (stamp, now)), false);
+                true
+            }
+        }
+    }
+
     fn refresh(&mut self, name: &str, read: io::Result<Vec<u8>>) -> bool {
         let bytes = match read {
             Ok(bytes) if self.bytes.as_ref() == Some(&bytes) => return false,

@@ -176,3 +176,11 @@ async fn a_folder_that_is_not_the_primary_source_declares_nothing() {
     bench.hub.edit(|fleet| fleet.source = Some(SourceId("elsewhere".into())));
     assert_eq!(bench.passes(3).await, NOTHING);
 }
+
+#[tokio::test]
+async fn an_edit_to_a_file_that_has_long_been_still_is_seen() {
+    let mut bench = Bench::settled().await;
+    assert_eq!(bench.passes(10).await, NOTHING);
+    bench.write("a.yaml", &good_app("other"));
+    assert!(bench.passes(1).await.iter().any(|change| change.contains("demo/other")));
+}
