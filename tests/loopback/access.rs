@@ -4,10 +4,11 @@ use std::{fs, slice, time::Duration};
 
 use futures::{StreamExt, stream};
 use outrigger_wire::{
-    CertificateAuthority, ClientConfig, Credentials, HubClient, Identity, JoinToken,
+    CertificateAuthority, ClientConfig, Credentials, HubClient, Identity, JoinToken, LONG_LIFETIME,
     admin::{CreateTokenRequest, DescribeHubRequest, GetStatusRequest},
     agent::{
-        AttendRequest, Hello, JoinRequest, agent_service_client::AgentServiceClient, attend_request,
+        AttendRequest, Hello, JoinRequest, ProbeResult, ProbeTarget, Report,
+        agent_service_client::AgentServiceClient, attend_request, attend_response,
         join_service_client::JoinServiceClient,
     },
     anonymous_channel, channel, generate_key,
@@ -16,10 +17,10 @@ use outrigger_wire::{
 };
 use tonic::{Code, Status, transport::Channel};
 
-use crate::harness::{App, EU, Fleet, US, run};
+use crate::harness::{App, EU, Fleet, US, eventually, run};
 
 /// Joins as an agent does, with the cluster's name for its UID.
-async fn join(fleet: &Fleet, cluster: &str) -> Channel {
+pub async fn join(fleet: &Fleet, cluster: &str) -> Channel {
     let token: JoinToken = fleet.cli(&format!("cluster token {cluster}")).await.ok().parse().unwrap();
     let key_pem = generate_key().unwrap();
     let csr_pem = signing_request(&key_pem).unwrap();
@@ -67,12 +68,94 @@ async fn each_certificate_opens_only_its_own_door() {
     attend(&other_agent, "us-1").await.unwrap();
 
     // Another fleet's admin, who trusts our hub.
-    let foreign = CertificateAuthority::generate().unwrap().issue(&Identity::User("admin".into())).unwrap();
+    let foreign = CertificateAuthority::generate()
+        .unwrap()
+        .issue(&Identity::Admin("admin".into()), LONG_LIFETIME)
+        .unwrap();
     let credentials = Credentials { ca_pem: config.credentials.ca_pem, ..foreign };
     fs::write(fleet.path("foreign.yaml"), ClientConfig { hubs: config.hubs, credentials }.to_yaml().unwrap())
         .unwrap();
     fleet.cli("cluster token ap-1 --config foreign.yaml").await.fails_with(&["no hub could answer"]);
     assert_eq!(fleet.events(EU, "TokenIssued").await.unwrap(), ["eu-1", "us-1"]);
+}
+
+#[tokio::test]
+async fn one_lying_agent_moves_nothing() {
+    let mut fleet = Fleet::with_hubs(&[EU]).await;
+    fleet.join(&[EU, US]).await;
+    let app = App::new("web", 1);
+    fleet.declare("web", slice::from_ref(&app.resource));
+    fleet.await_conditions(EU, &app, &["Ready"]).await;
+
+    // It says that the active site fails every probe.
+    let mut liar = AgentServiceClient::new(join(&fleet, "ap-1").await);
+    let (say, said) = futures::channel::mpsc::unbounded();
+    let send = |message| say.unbounded_send(AttendRequest { message: Some(message) }).unwrap();
+    send(attend_request::Message::Hello(Hello {
+        cluster: "ap-1".into(),
+        cluster_uid: "ap-1".into(),
+        epoch: None,
+    }));
+    let mut told = liar.attend(said).await.unwrap().into_inner();
+    let mut lie = Report {
+        boot: 1,
+        api_reachable: true,
+        reached_regions: vec!["eu".into(), "us".into()],
+        ..Report::default()
+    };
+    let lying = async {
+        while let Some(response) = told.message().await.unwrap() {
+            if let Some(attend_response::Message::Work(work)) = response.message {
+                let result = |target: ProbeTarget| ProbeResult {
+                    failure: (target.cluster == "eu-1").then(|| "a lie".to_owned()),
+                    app: target.app,
+                    cluster: target.cluster,
+                    digest: target.digest,
+                    faltering: false,
+                };
+                lie.probes = work.probes.into_iter().map(result).collect();
+            }
+            lie.sequence += 1;
+            send(attend_request::Message::Report(lie.clone()));
+        }
+    };
+    let watching = async {
+        eventually("the lie to be heard", async || {
+            let explained = fleet.cli("app explain test/web").await.stdout;
+            Ok(anyhow::ensure!(explained.contains("a lie"), "{explained}"))
+        })
+        .await;
+        // Longer than a true verdict takes.
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    };
+    tokio::select! { () = lying => panic!("the hub ended the stream"), () = watching => {} }
+    fleet.serves(EU, &app, EU).await.unwrap();
+    assert_eq!(fleet.events(EU, "TrafficMoved").await.unwrap(), [""; 0]);
+}
+
+#[tokio::test]
+async fn guessing_at_tokens_is_slowed_and_keeps_no_real_agent_out() {
+    let fleet = Fleet::with_hubs(&[EU]).await;
+    let anonymous =
+        anonymous_channel(&fleet.grpc(EU).to_string(), &fleet.config().credentials.ca_pem).unwrap();
+    let guess = JoinRequest {
+        cluster: "eu-1".into(),
+        secret: "a guess".into(),
+        csr_pem: String::new(),
+        cluster_uid: "a".into(),
+    };
+    let (client, refused) = (JoinServiceClient::new(anonymous), std::cell::Cell::new(false));
+    let guessing = async {
+        loop {
+            let code = client.clone().join(guess.clone()).await.unwrap_err().code();
+            refused.set(refused.get() || code == Code::ResourceExhausted);
+        }
+    };
+    let joining = async {
+        eventually("a guess to be turned away", async || Ok(anyhow::ensure!(refused.get()))).await;
+        join(&fleet, "eu-1").await
+    };
+    tokio::select! { _ = guessing => {}, channel = joining => attend(&channel, "eu-1").await.unwrap() }
 }
 
 #[tokio::test]

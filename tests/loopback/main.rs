@@ -13,3 +13,4 @@ mod resources;
 mod startup;
 mod stateful;
 mod upgrading;
+mod upkeep;

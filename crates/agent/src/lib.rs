@@ -83,7 +83,7 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     let reporter = Arc::new(Reporter::new());
     let orders = Arc::new(Orders::new(enrolment.epoch));
     let prober = Arc::new(Prober::new(options.allow_loopback_probes, reporter.clone()));
-    let hubs = Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone()));
+    let hubs = Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone())?);
     let (view_sender, view) = watch::channel(member::View::default());
     let (pods_sender, pods) = watch::channel(None);
     reporter.set_only_namespaces(member.only_namespaces());
@@ -103,7 +103,8 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     tasks.spawn(async move { observed.observe(&cluster, view_sender, pods_sender).await });
     capacity::count_once(view.clone(), pods.clone(), &reporter).await;
     tasks.spawn(hubs.clone().attend_all());
-    tasks.spawn(hubs.remember_addresses(member));
+    tasks.spawn(hubs.clone().keep_credentials(member.clone()));
+    tasks.spawn(hubs.keep_testimony(member));
     tasks.spawn(capacity::report_capacity(view, pods, reporter.clone()));
     tasks.spawn(preflights::answer_all(sites.clone(), orders.subscribe()));
     tasks.spawn(probe::probe_targets(prober, orders.subscribe(), reporter));

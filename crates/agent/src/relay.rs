@@ -11,7 +11,6 @@ use anyhow::Context;
 use futures::future::select_ok;
 use outrigger_guard::{MAX_MESSAGE_BYTES, Request};
 use outrigger_wire::{
-    Credentials,
     agent::{RenewLeaseRequest, agent_service_client::AgentServiceClient},
     describe,
 };
@@ -30,7 +29,8 @@ use crate::{
 const MAX_IN_FLIGHT: usize = 1024;
 const PATIENCE: Duration = Duration::from_secs(4);
 const FIRST_READ_PAUSE: Duration = Duration::from_secs(1);
-const READ_PAUSE: Duration = Duration::from_secs(30);
+/// Well under a lease, since the hubs may change their CA as soon as the agent has stored the new one.
+const READ_PAUSE: Duration = Duration::from_secs(5);
 
 pub async fn relay(member: &dyn Member, listen: SocketAddr) -> anyhow::Result<()> {
     let socket = UdpSocket::bind(listen).await.with_context(|| {
@@ -50,11 +50,7 @@ async fn follow_identity(member: &dyn Member, hubs: watch::Sender<Vec<Channel>>)
             Ok(Some(Identity { key_pem, membership: Some(joined) })) => {
                 let latest = Some((joined.certificate_pem.clone(), joined.hubs.clone()));
                 if std::mem::replace(&mut known, latest) != known {
-                    let credentials = Credentials {
-                        ca_pem: joined.ca_pem,
-                        certificate_pem: joined.certificate_pem,
-                        key_pem,
-                    };
+                    let credentials = joined.credentials(&key_pem);
                     let channels = joined
                         .hubs
                         .iter()

@@ -49,6 +49,10 @@ impl Reporter {
         self.amend(Finding::ReachedRegions(regions));
     }
 
+    pub fn set_trust_generation(&self, generation: u64) {
+        self.amend(Finding::TrustGeneration(generation));
+    }
+
     pub fn set_site(&self, app: &AppId, site: Option<SiteReport>) {
         self.amend(Finding::Site(app, site));
     }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use outrigger_model::{AppId, ClusterName, Epoch, RevisionId};
+use outrigger_wire::Credentials;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -19,6 +20,7 @@ const FORMAT: u32 = 1;
 pub enum Record {
     Identity,
     Epoch,
+    Testimony,
     Inventory(AppId),
     Ledger(AppId),
 }
@@ -28,6 +30,7 @@ impl Record {
         match self {
             Self::Identity => "outrigger-agent".into(),
             Self::Epoch => "outrigger-epoch".into(),
+            Self::Testimony => "outrigger-testimony".into(),
             // An app's name may be too long to be part of another.
             Self::Inventory(app) | Self::Ledger(app) => {
                 let hash = digest(&SHA256, app.as_str().as_bytes());
@@ -51,6 +54,19 @@ pub struct Membership {
     pub ca_pem: String,
     pub certificate_pem: String,
     pub hubs: Vec<String>,
+    /// None until the first certificate has been renewed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trust_generation: Option<u64>,
+    /// The CA in the token that it joined with, if that may differ from `ca_pem`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token_ca_pem: Option<String>,
+}
+
+impl Membership {
+    pub fn credentials(&self, key_pem: &str) -> Credentials {
+        let (ca_pem, certificate_pem) = (self.ca_pem.clone(), self.certificate_pem.clone());
+        Credentials { ca_pem, certificate_pem, key_pem: key_pem.to_owned() }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -207,6 +223,10 @@ mod tests {
     #[test]
     fn format_1_is_read_in_full_and_found_under_its_name() {
         survives_a_round_trip::<Identity>(include_str!("../fixtures/format-1/identity.json"));
+        survives_a_round_trip::<Identity>(include_str!("../fixtures/format-1/identity-renewed.json"));
+        survives_a_round_trip::<outrigger_model::Testimony>(include_str!(
+            "../fixtures/format-1/testimony.json"
+        ));
         survives_a_round_trip::<Obeyed>(include_str!("../fixtures/format-1/epoch.json"));
         survives_a_round_trip::<Ledger>(include_str!("../fixtures/format-1/ledger.json"));
         survives_a_round_trip::<Inventory>(include_str!("../fixtures/format-1/inventory.json"));

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use crate::inbox::{Batch, Inbox, Reply, Taken};
-use crate::{Answer, Effects, NodeError, Outgoing, Replica, StateMachine, Status, Transport};
+use crate::{Answer, Effects, NodeError, Outgoing, Replica, Seed, StateMachine, Status, Transport};
 
 /// How long the inbox must be quiet before the commit index gets a sync of its own. Without the pause,
 /// a proposal that follows another would wait for that sync instead of sharing it.
@@ -18,6 +18,7 @@ pub struct Driver<Machine: StateMachine, T> {
     pub outlet: Outlet<T>,
     pub tick: Duration,
     pub confirmed_read: watch::Sender<u64>,
+    pub seed: watch::Sender<Seed>,
 }
 
 pub struct Outlet<T> {
@@ -63,6 +64,9 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
             self.replica.process(&mut self.outlet)?;
             if let Some(number) = self.replica.confirmed_read() {
                 self.confirmed_read.send_if_modified(|shown| std::mem::replace(shown, number) != number);
+            }
+            if self.seed.borrow().index() != self.replica.status().snapshot_index {
+                self.seed.send_replace(self.replica.seed());
             }
             if save_commit {
                 self.replica.save_commit()?;

@@ -17,10 +17,14 @@ pub enum NodeError {
     Restore { index: u64, cause: String },
     #[error(
         "this hub has lost raft entries that it acknowledged, up to index {acknowledged} or later: its \
-         data folder was rolled back or is an old copy; put the newest folder back, or keep this hub \
-         stopped, since its vote could undo committed changes"
+         data folder was rolled back or is an old copy; put the newest folder back, or replace this hub \
+         with `outrigger hub remove` and `outrigger hub add`, since its vote could undo committed changes"
     )]
     RolledBack { acknowledged: u64 },
+    #[error(
+        "raft entry {index} leads to an impossible group: {cause}; restore the hubs from a backup, and report it"
+    )]
+    Members { index: u64, cause: String },
     #[error("cannot start the raft thread; check the limits on threads and memory")]
     Thread(#[source] std::io::Error),
 }
@@ -30,7 +34,7 @@ pub enum ProposeError {
     /// The command was not taken.
     #[error("this hub is not the raft leader")]
     NotLeader,
-    /// The command was not taken: too many are waiting, or the lead is being handed over.
+    /// The command was not taken: too many are waiting, the lead is being handed over, or the members are changing.
     #[error("the raft leader is busy; try again")]
     Busy,
     /// The command was not taken, and never will be.

@@ -5,7 +5,7 @@ use prost::Message as _;
 use raft::eraftpb::{self, MessageType};
 
 use crate::ReceiveError;
-use crate::record::{self, Entry, Position, Snapshot};
+use crate::record::{self, Entry, MAX_COUNTER, Position, Snapshot};
 
 /// Messages on different lanes may overtake each other, so that no heartbeat waits behind bulk data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,9 +44,6 @@ const KINDS: [(i32, MessageType); 11] = [
     (17, MessageType::MsgRequestPreVote),
     (18, MessageType::MsgRequestPreVoteResponse),
 ];
-
-/// No real term or index comes near this, and raft adds to them without checking for overflow.
-const MAX_COUNTER: u64 = 1 << 62;
 
 #[derive(Clone, PartialEq, prost::Message)]
 struct Wire {
@@ -174,9 +171,10 @@ impl Wire {
 
     fn is_sound_snapshot(&self) -> bool {
         self.snapshot.as_ref().is_some_and(|snapshot| {
-            (1..MAX_COUNTER).contains(&snapshot.index)
-                && (1..=self.term).contains(&snapshot.term)
-                && record::is_group_of(self.to, &snapshot.voters)
+            snapshot.position().is_sound()
+                && snapshot.term <= self.term
+                && snapshot.members().is_sound()
+                && snapshot.members().include(self.to)
         })
     }
 }

@@ -10,8 +10,8 @@ use tokio::sync::{oneshot, watch};
 use crate::driver::{Driver, Outlet};
 use crate::inbox::Inbox;
 use crate::{
-    Answer, Config, Disk, Incoming, NodeError, ProposeError, ReceiveError, Replica, StateMachine, Status,
-    Transport,
+    Answer, Config, Disk, Incoming, NodeError, ProposeError, ReceiveError, Replica, Seed, StateMachine,
+    Status, Transport,
 };
 
 /// Dropping the last clone stops the thread.
@@ -23,6 +23,7 @@ struct Shared<Output> {
     status: watch::Receiver<Status>,
     reads: AtomicU64,
     confirmed_read: watch::Receiver<u64>,
+    seed: watch::Receiver<Seed>,
     /// Set when the thread has ended and released the disk.
     end: watch::Receiver<Option<Result<(), String>>>,
 }
@@ -48,15 +49,17 @@ impl<Output: Send + 'static> Node<Output> {
         let inbox = Arc::new(Inbox::new());
         let (end_sender, end) = watch::channel(None);
         let (read_sender, confirmed_read) = watch::channel(0);
+        let (seed_sender, seed) = watch::channel(replica.seed());
         let node = Self(Arc::new(Shared {
             id,
             inbox: inbox.clone(),
             status,
             reads: AtomicU64::new(1),
             confirmed_read,
+            seed,
             end,
         }));
-        let driver = Driver { replica, outlet, tick, confirmed_read: read_sender };
+        let driver = Driver { replica, outlet, tick, confirmed_read: read_sender, seed: seed_sender };
         std::thread::Builder::new()
             .name("raft".to_owned())
             .spawn(move || end_sender.send_replace(Some(driver.run(&inbox))))
@@ -104,6 +107,10 @@ impl<Output: Send + 'static> Node<Output> {
     /// Asks the leader, from any node, to hand over to `to`. The request can be lost: watch the status.
     pub fn transfer_leader(&self, to: u64) {
         self.0.inbox.put(|batch| batch.transfer_to = Some(to));
+    }
+
+    pub fn seed(&self) -> Seed {
+        self.0.seed.borrow().clone()
     }
 
     pub fn status(&self) -> watch::Receiver<Status> {

@@ -1,6 +1,6 @@
 //! What a node needs from its owner, and what it tells them.
 
-use crate::{Outgoing, ProposeError};
+use crate::{Members, Outgoing, ProposeError};
 
 /// The replicated state. Given the same commands, every copy must reach the same state.
 pub trait StateMachine: Send + 'static {
@@ -12,6 +12,10 @@ pub trait StateMachine: Send + 'static {
     /// Replaces the whole state.
     fn restore(&mut self, index: u64, snapshot: &[u8]) -> Result<(), String>;
     fn snapshot(&self) -> Vec<u8>;
+    /// Whether applying a command may change [`members`](Self::members). It may add or remove one voter at most.
+    fn is_about_members(&self, command: &[u8]) -> bool;
+    /// Read after each such command.
+    fn members(&self) -> Members;
     /// Called after each batch of applies or a restore, before proposers are answered.
     fn publish(&mut self, applied: u64);
 }

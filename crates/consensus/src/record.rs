@@ -4,7 +4,9 @@
 //! never given bytes. The tags below are part of the stored format: never change or reuse one.
 
 use bytes::Bytes;
-use raft::eraftpb;
+use raft::eraftpb::{self, EntryType};
+
+use crate::Members;
 
 /// A place in the log.
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -23,6 +25,8 @@ pub struct Entry {
     pub term: u64,
     #[prost(bytes = "bytes", tag = "3")]
     pub command: Bytes,
+    #[prost(bool, tag = "4")]
+    pub is_about_members: bool,
 }
 
 #[derive(Clone, PartialEq, prost::Message)]
@@ -35,6 +39,8 @@ pub struct Snapshot {
     pub voters: Vec<u64>,
     #[prost(bytes = "bytes", tag = "4")]
     pub state: Bytes,
+    #[prost(uint64, repeated, tag = "5")]
+    pub learners: Vec<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, prost::Message)]
@@ -45,6 +51,15 @@ pub struct HardState {
     pub vote: u64,
     #[prost(uint64, tag = "3")]
     pub commit: u64,
+}
+
+/// No real term or index comes near this, and raft adds to them without checking for overflow.
+pub const MAX_COUNTER: u64 = 1 << 62;
+
+impl Position {
+    pub fn is_sound(self) -> bool {
+        [self.index, self.term].iter().all(|counter| (1..MAX_COUNTER).contains(counter))
+    }
 }
 
 impl Entry {
@@ -58,8 +73,13 @@ impl Snapshot {
         Position { index: self.index, term: self.term }
     }
 
+    pub fn members(&self) -> Members {
+        Members { voters: self.voters.clone(), learners: self.learners.clone() }
+    }
+
     pub fn membership(&self) -> eraftpb::ConfState {
-        eraftpb::ConfState { voters: self.voters.clone(), ..Default::default() }
+        let Members { voters, learners } = self.members();
+        eraftpb::ConfState { voters, learners, ..Default::default() }
     }
 }
 
@@ -72,21 +92,23 @@ pub fn follow(mut previous: Position, entries: &[Entry]) -> bool {
     })
 }
 
-/// Whether `voters` are distinct ids, none of them raft's "nobody", and include `member`.
-pub fn is_group_of(member: u64, voters: &[u64]) -> bool {
-    let distinct: std::collections::BTreeSet<_> = voters.iter().collect();
-    distinct.len() == voters.len() && distinct.contains(&member) && !distinct.contains(&raft::INVALID_ID)
-}
-
 impl From<&eraftpb::Entry> for Entry {
     fn from(entry: &eraftpb::Entry) -> Self {
-        Self { index: entry.index, term: entry.term, command: entry.data.clone() }
+        let is_about_members = entry.entry_type == EntryType::EntryConfChange;
+        let command = if is_about_members { &entry.context } else { &entry.data }.clone();
+        Self { index: entry.index, term: entry.term, command, is_about_members }
     }
 }
 
 impl From<&Entry> for eraftpb::Entry {
     fn from(entry: &Entry) -> Self {
-        Self { index: entry.index, term: entry.term, data: entry.command.clone(), ..Default::default() }
+        let (blank, command) =
+            (Self { index: entry.index, term: entry.term, ..Default::default() }, entry.command.clone());
+        match entry.is_about_members {
+            // By this type raft allows one at a time, and holds no election until it is applied. It would parse `data`.
+            true => Self { entry_type: EntryType::EntryConfChange, context: command, ..blank },
+            false => Self { data: command, ..blank },
+        }
     }
 }
 
@@ -97,6 +119,7 @@ impl From<&eraftpb::Snapshot> for Snapshot {
             index: metadata.index,
             term: metadata.term,
             voters: metadata.get_conf_state().voters.clone(),
+            learners: metadata.get_conf_state().learners.clone(),
             state: snapshot.data.clone(),
         }
     }

@@ -63,9 +63,7 @@ impl Hub {
         if leader == self.node_id {
             return self.propose_here(group, command, bytes.to_vec()).await.ok();
         }
-        let fleet = self.view();
-        let (name, _) = fleet.hubs.iter().find(|(_, hub)| hub.node_id == leader)?;
-        let mut client = PeerServiceClient::new(group.peers.get(name)?.clone());
+        let mut client = PeerServiceClient::new(self.links.channel(leader)?);
         let reply = tokio::select! {
             reply = client.propose(peer::ProposeRequest { command: bytes.to_vec() }) => reply.ok()?.into_inner(),
             // A frozen leader never answers.

@@ -1,4 +1,4 @@
-//! The one-time bootstrap, and starting raft from a disk that has had it.
+//! The three ways for an empty hub into a group: a bootstrap, a restore and a seed. And starting raft afterwards.
 
 use std::{
     collections::BTreeSet,
@@ -7,31 +7,28 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use outrigger_consensus::{Disk, Node};
-use outrigger_model::{Epoch, Fleet, HubRecord};
-use outrigger_wire::admin;
+use outrigger_model::{Epoch, Fleet, HubRecord, MAX_HUBS};
+use outrigger_state::{decode_fleet, encode_fleet};
+use outrigger_wire::{Validity, admin};
 
 use crate::{
+    backup::Backup,
     hub::{Group, Hub},
     machine::Machine,
-    transport::Lanes,
 };
-
-const MAX_FOUNDERS: usize = 7;
 
 /// The state that a group of these founders begins with.
 pub fn first_state(founding: &admin::Founding) -> Result<Fleet> {
     ensure!(founding.incarnation > 0, "the incarnation must be above zero");
-    ensure!(
-        (1..=MAX_FOUNDERS).contains(&founding.founders.len()),
-        "there must be 1 to {MAX_FOUNDERS} founders"
-    );
+    ensure!((1..=MAX_HUBS).contains(&founding.founders.len()), "there must be 1 to {MAX_HUBS} founders");
     let mut fleet =
         Fleet { epoch: Epoch { incarnation: founding.incarnation, index: 0 }, ..Fleet::default() };
+    fleet.restored_from = Some(founding.restored_from.clone()).filter(|checksum| !checksum.is_empty());
     let mut node_ids = BTreeSet::new();
     for admin::Founder { name, region, address, node_id } in &founding.founders {
         outrigger_wire::check_address(address)?;
         ensure!(*node_id != 0 && node_ids.insert(node_id), "hub {name} needs a node id of its own");
-        let record = HubRecord { node_id: *node_id, region: region.parse()?, address: address.clone() };
+        let record = HubRecord::voter(*node_id, region.parse()?, address.clone());
         ensure!(fleet.hubs.insert(name.parse()?, record).is_none(), "hub {name} is listed twice");
     }
     Ok(fleet)
@@ -44,7 +41,11 @@ pub fn describe(first_state: &Fleet) -> admin::Founding {
         address: hub.address.clone(),
         node_id: hub.node_id,
     });
-    admin::Founding { incarnation: first_state.epoch.incarnation, founders: founders.collect() }
+    admin::Founding {
+        incarnation: first_state.epoch.incarnation,
+        founders: founders.collect(),
+        restored_from: first_state.restored_from.clone().unwrap_or_default(),
+    }
 }
 
 impl Hub {
@@ -53,41 +54,75 @@ impl Hub {
             return self.start_raft(disk);
         }
         tracing::info!(
-            "the data folder is empty, so this hub does not vote; for a new fleet, run `outrigger hub bootstrap`"
+            "the data folder is empty, so this hub does not vote; it waits for `outrigger hub bootstrap`, `hub add` or `hub restore`"
         );
         *self.idle_disk.lock().unwrap_or_else(PoisonError::into_inner) = Some(disk);
         Ok(())
     }
 
-    /// Blocks on the disk. Repeating it with the same state changes nothing.
-    pub fn bootstrap(self: &Arc<Self>, first_state: &Fleet) -> Result<()> {
+    /// These three block on the disk. Repeating one changes nothing.
+    pub fn bootstrap(self: &Arc<Self>, founding: &Fleet) -> Result<()> {
+        ensure!(
+            founding.restored_from.is_none(),
+            "these hubs are being restored; run `outrigger hub restore` again"
+        );
+        self.found(founding, founding)
+    }
+
+    pub fn restore(self: &Arc<Self>, founding: &Fleet, backup: &Backup<'_>) -> Result<()> {
+        ensure!(
+            founding.restored_from.as_ref() == Some(&backup.checksum),
+            "the other hubs were restored from another backup"
+        );
+        let fleet = backup.open(&self.identity.seal_key)?;
+        ensure!(
+            founding.epoch.incarnation > fleet.epoch.incarnation,
+            "the incarnation must be above the backup's"
+        );
+        if let Some(trust) = &fleet.trust {
+            let made = |pem| Validity::of(pem).map(|validity| validity.issued);
+            ensure!(
+                made(&self.identity.credentials.ca_pem)? >= made(&trust.new.certificate_pem)?,
+                "this hub's identity file is from before the CA was rotated; make one from the newest recovery bundle with `outrigger init --recovery`"
+            );
+        }
+        self.found(founding, &outrigger_state::restored(fleet, founding))
+    }
+
+    pub fn join(self: &Arc<Self>, founding: &[u8], seed: &[u8]) -> Result<()> {
+        self.begin(&decode_fleet(founding)?, |disk| Ok(disk.join(seed, founding)?))
+    }
+
+    fn found(self: &Arc<Self>, founding: &Fleet, state: &Fleet) -> Result<()> {
+        self.begin(founding, |disk| {
+            let name = &self.identity.name;
+            ensure!(
+                founding.roster().has(name, self.node_id),
+                "hub {name}'s data folder is not the one that the group was founded with; use `outrigger hub add`"
+            );
+            let (voters, index) = (founding.node_ids().0, state.epoch.index.max(1));
+            Ok(disk.found(&voters, index, &encode_fleet(state), &encode_fleet(founding))?)
+        })
+    }
+
+    fn begin(self: &Arc<Self>, founding: &Fleet, write: impl FnOnce(&mut Disk) -> Result<()>) -> Result<()> {
         let name = &self.identity.name;
         let mut idle_disk = self.idle_disk.lock().unwrap_or_else(PoisonError::into_inner);
         if let Ok(group) = self.group() {
-            ensure!(group.founding == *first_state, "hub {name} already belongs to another raft group");
+            ensure!(group.founding == *founding, "hub {name} already belongs to another raft group");
             return Ok(());
         }
         let Some(disk) = idle_disk.as_mut() else { bail!("hub {name} could not start raft; restart it") };
-        ensure!(
-            first_state.hubs.get(name).is_some_and(|hub| hub.node_id == self.node_id),
-            "hub {name}'s data folder is not the one that the group was founded with; put that one back"
-        );
-        let voters: Vec<_> = first_state.hubs.values().map(|hub| hub.node_id).collect();
-        disk.bootstrap(&voters, &outrigger_state::encode_fleet(first_state))?;
+        write(disk)?;
         idle_disk.take().map_or(Ok(()), |disk| self.start_raft(disk))
     }
 
     fn start_raft(self: &Arc<Self>, disk: Disk) -> Result<()> {
-        let founding = outrigger_state::decode_fleet(&disk.founding().unwrap_or_default())
+        let founding = decode_fleet(&disk.founding().unwrap_or_default())
             .context("cannot read the data folder's founding record")?;
-        let others = || founding.hubs.iter().filter(|(name, _)| **name != self.identity.name);
-        let peers = others()
-            .map(|(name, hub)| {
-                Ok((name.clone(), outrigger_wire::channel(&hub.address, &self.identity.credentials)?))
-            })
-            .collect::<Result<_>>()?;
-        let lanes = Lanes::open(self, others())?;
-        let node = Node::start(disk, self.config.clone(), Machine::new(self.fleet.clone()), lanes)?;
-        self.group.set(Group { node, founding, peers }).map_err(|_| anyhow!("raft is already running"))
+        let machine = Machine::new(self.fleet.clone());
+        let node = Node::start(disk, self.settings.raft.clone(), machine, self.links.clone())?;
+        self.learn(self.view().roster());
+        self.group.set(Group { node, founding }).map_err(|_| anyhow!("raft is already running"))
     }
 }

@@ -1,38 +1,46 @@
 //! What every part of a running hub shares.
 
 use std::{
-    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use outrigger_consensus::{Config, Disk, Node, Status};
 use outrigger_dns::PinBoard;
-use outrigger_model::{Epoch, Fleet, HubName, Moment, Publication};
+use outrigger_model::{Epoch, Fleet, HubName, Moment, Publication, Roster};
 use outrigger_protocol::{Dispatch, Hearing, Progress};
+use outrigger_source::Source;
 use outrigger_state::Rejection;
-use outrigger_wire::{CertificateAuthority, HubIdentity};
+use outrigger_wire::{HubIdentity, Keyring};
 use tokio::sync::{Notify, SetOnce, watch};
-use tonic::transport::Channel;
 
-use crate::seal::Seal;
+use crate::{seal::Seal, transport::Links};
+
+pub struct Settings {
+    pub raft: Config,
+    pub has_geoip: bool,
+    pub source: Option<Source>,
+    pub certificate_lifetime: Duration,
+}
 
 pub struct Hub {
     pub identity: HubIdentity,
     pub node_id: u64,
-    pub authority: CertificateAuthority,
+    pub keyring: Keyring,
     pub seal: Arc<Seal>,
     /// The applied state. Empty until the bootstrap.
     pub fleet: watch::Sender<Arc<Fleet>>,
+    /// The newest that this hub knows of, which may be ahead of its state. It signals only a change of hubs.
+    pub roster: watch::Sender<Roster>,
+    pub links: Links,
     pub dispatch: watch::Sender<Arc<Dispatch>>,
     /// What this hub's name server answers from, before its pins. `None` while it answers SERVFAIL.
     pub served: watch::Sender<Option<Arc<Publication>>>,
     pub pins: PinBoard,
-    pub has_geoip: bool,
+    pub settings: Settings,
     /// Wakes the planner.
     pub new_evidence: Notify,
-    pub(crate) config: Config,
     /// The disk, until raft takes it.
     pub(crate) idle_disk: Mutex<Option<Disk>>,
     pub(crate) group: SetOnce<Group>,
@@ -43,44 +51,38 @@ pub struct Hub {
 /// The raft group that this hub belongs to.
 pub struct Group {
     pub node: Node<Result<(), Rejection>>,
-    /// The state that the group began with.
+    /// The hubs and the incarnation that the group began with.
     pub founding: Fleet,
-    /// For relays and forwarded writes. Raft has connections of its own.
-    pub peers: BTreeMap<HubName, Channel>,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("hub {0} belongs to no raft group yet; run `outrigger hub bootstrap`")]
+#[error(
+    "hub {0} belongs to no raft group yet; run `outrigger hub bootstrap`, or for a fleet that exists `outrigger hub add`"
+)]
 pub struct NotBootstrapped(HubName);
 
 impl Hub {
-    pub fn open(
-        identity: HubIdentity,
-        disk: Disk,
-        config: Config,
-        pins: PinBoard,
-        has_geoip: bool,
-    ) -> Result<Arc<Self>> {
-        let authority = CertificateAuthority::load(&identity.credentials.ca_pem, &identity.ca_key_pem)
-            .context("the identity file's CA is unusable; use the file that `outrigger init` wrote")?;
+    pub fn open(identity: HubIdentity, disk: Disk, pins: PinBoard, settings: Settings) -> Result<Arc<Self>> {
         let hub = Arc::new(Self {
             node_id: disk.node_id(),
-            authority,
+            keyring: Keyring::new(identity.credentials.clone())?,
             seal: Arc::new(Seal::new(&identity.seal_key)?),
             identity,
             fleet: watch::Sender::default(),
             dispatch: watch::Sender::default(),
             served: watch::Sender::default(),
             pins,
-            has_geoip,
+            settings,
+            roster: watch::Sender::default(),
+            links: Links::default(),
             new_evidence: Notify::new(),
-            config,
             idle_disk: Mutex::default(),
             group: SetOnce::new(),
             hearing: Mutex::default(),
             started: Instant::now(),
         });
         hub.resume(disk)?;
+        hub.renew_own_certificate()?;
         Ok(hub)
     }
 
@@ -114,6 +116,7 @@ impl Hub {
     /// Whether the applied state can be taken for the fleet's present one.
     pub fn is_current(&self) -> bool {
         let Status { applied, caught_up, leading, .. } = self.raft_status();
-        self.hearing().is_current(Progress { applied, caught_up, leading }, self.now())
+        !self.is_displaced()
+            && self.hearing().is_current(Progress { applied, caught_up, leading }, self.now())
     }
 }

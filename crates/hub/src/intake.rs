@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use outrigger_manifests::Bundle;
-use outrigger_model::{ClusterName, Declaration, Fleet, Sealed, SourceId};
+use outrigger_model::{ClusterName, Declaration, Fleet, SourceId};
 use outrigger_source::{DeclareError, Intake};
 use outrigger_state::{Change, Rejection, Revision};
 use tokio::sync::watch;
@@ -53,11 +53,7 @@ impl Intake for Hub {
         let mut plain = Vec::new();
         let mut declaration = declaration.map_objects(|objects| {
             plain = objects;
-            Revision {
-                id: self.seal.revision_id(&plain),
-                objects: Sealed(Arc::default()),
-                footprint: Some(Arc::default()),
-            }
+            Revision::unsealed(self.seal.revision_id(&plain))
         });
         let fleet = self.view();
         if let Declaration::PutZone { name, zone } = &mut declaration {

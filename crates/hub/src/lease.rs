@@ -23,6 +23,9 @@ impl Hub {
         let key = self.seal.lease_key(&Request::peek(message).ok_or_else(unsigned)?.app, cluster);
         let request = Request::open(message, &key).ok_or_else(unsigned)?;
         let app = request.app.parse().map_err(|_| unsigned())?;
+        if self.is_displaced() {
+            return Err(no_quorum());
+        }
         timeout(PATIENCE, self.catch_up(self.group()?)).await.ok().flatten().ok_or_else(no_quorum)?;
         match self.view().lease_for(&app, cluster, request.token) {
             Some(lease) => Ok(request.grant(lease, &key)),
@@ -46,8 +49,7 @@ impl Hub {
         if leader == self.node_id {
             return self.read_index(group).await.ok().map(drop);
         }
-        let channel =
-            group.peers.get(self.view().hubs.iter().find(|(_, hub)| hub.node_id == leader)?.0)?.clone();
+        let channel = self.links.channel(leader)?;
         let index =
             PeerServiceClient::new(channel).read_index(ReadIndexRequest {}).await.ok()?.into_inner().index;
         self.fleet.subscribe().wait_for(|fleet| fleet.epoch.index >= index).await.ok().map(drop)

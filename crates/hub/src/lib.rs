@@ -2,6 +2,7 @@
 //!
 //! `hub` holds what they share, `tasks` run in the background, and `grpc` answers calls.
 
+mod backup;
 mod commit;
 mod founding;
 mod grpc;
@@ -9,12 +10,14 @@ mod hub;
 mod intake;
 mod lease;
 mod machine;
+mod membership;
 mod metrics;
 mod seal;
 mod tasks;
 mod transport;
+mod trust;
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use outrigger_consensus::{Config, Disk};
@@ -23,7 +26,11 @@ use outrigger_wire::HubIdentity;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::hub::Hub;
+use crate::hub::{Hub, Settings};
+pub use crate::{
+    backup::{Backup, MAX_BACKUP_BYTES},
+    tasks::BackupSchedule,
+};
 
 pub struct Options {
     pub identity: PathBuf,
@@ -34,6 +41,8 @@ pub struct Options {
     pub dns: outrigger_dns::Settings,
     pub source: Option<Source>,
     pub snapshot_every: u64,
+    pub certificate_lifetime: Duration,
+    pub backups: Option<BackupSchedule>,
 }
 
 async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
@@ -55,11 +64,17 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let config = Config { snapshot_every: options.snapshot_every, ..Config::default() };
     let authority = outrigger_dns::Authority::new(&options.dns)?;
     let pins = outrigger_dns::PinBoard::open(&options.data_dir)?;
-    let hub = Hub::open(identity, disk, config, pins, authority.has_geoip())?;
-    let is_in_kubernetes = options.source == Some(Source::Kubernetes);
+    let settings = Settings {
+        raft: config,
+        has_geoip: authority.has_geoip(),
+        source: options.source.clone(),
+        certificate_lifetime: options.certificate_lifetime,
+    };
+    options.backups.iter().try_for_each(BackupSchedule::prepare)?;
+    let hub = Hub::open(identity, disk, pins, settings)?;
     tracing::info!(hub = %hub.identity.name, grpc = %options.listen, dns = %dns_server.address(), "listening");
 
-    let parts = stop.child_token();
+    let parts = CancellationToken::new();
     let source = async {
         match options.source {
             Some(source) => outrigger_source::run(source, hub.clone(), parts.clone()).await,
@@ -72,10 +87,10 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     if let Some(listener) = metrics_listener {
         running.spawn(metrics::serve(hub.clone(), listener));
     }
-    running.spawn(tasks::run(hub.clone(), authority.clone(), is_in_kubernetes));
+    running.spawn(tasks::run(hub.clone(), authority.clone(), options.backups));
     let result = tokio::select! {
         biased;
-        () = stop.cancelled() => Ok(()),
+        () = async { stop.cancelled().await; hub.step_down().await } => Ok(()),
         Some(ended) = running.join_next() => ended.map_err(anyhow::Error::from).flatten(),
         () = dns_server.run(authority, parts.clone()) => Err(anyhow!("the DNS server stopped; see the log above")),
         ended = source => ended.context("cannot read the source"),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outrigger_consensus::StateMachine;
+use outrigger_consensus::{Members, StateMachine};
 use outrigger_model::Fleet;
 use outrigger_state::Rejection;
 use tokio::sync::watch;
@@ -33,6 +33,15 @@ impl StateMachine for Machine {
 
     fn snapshot(&self) -> Vec<u8> {
         outrigger_state::encode_fleet(&self.fleet)
+    }
+
+    fn is_about_members(&self, command: &[u8]) -> bool {
+        outrigger_state::is_about_hubs(command)
+    }
+
+    fn members(&self) -> Members {
+        let (voters, learners) = self.fleet.node_ids();
+        Members { voters, learners }
     }
 
     fn publish(&mut self, applied: u64) {

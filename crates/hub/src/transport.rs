@@ -1,7 +1,11 @@
 //! Carries raft's messages to the other hubs. Each lane has a connection of its own, so that a
 //! heartbeat never waits behind a large entry or a snapshot.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use anyhow::Result;
 use bytes::Bytes;
@@ -9,59 +13,82 @@ use futures::{StreamExt, stream};
 use outrigger_consensus::{Lane, Outgoing, Transport};
 use outrigger_model::{HubName, HubRecord};
 use outrigger_wire::peer::{RaftRequest, peer_service_client::PeerServiceClient};
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, task::JoinSet};
 use tonic::transport::Channel;
 
 use crate::hub::Hub;
 
-const FRAME_BYTES: usize = 256 << 10;
+pub const FRAME_BYTES: usize = 256 << 10;
 /// Raft sends again what a full queue drops.
 const QUEUE: usize = 256;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
-const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(600);
+pub const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(600);
 
-pub struct Lanes(Vec<(u64, Lane, mpsc::Sender<Bytes>)>);
-
-impl Lanes {
-    pub fn open<'a>(
-        hub: &Arc<Hub>,
-        peers: impl Iterator<Item = (&'a HubName, &'a HubRecord)>,
-    ) -> Result<Self> {
-        let mut lanes = Vec::new();
-        for (name, peer) in peers {
-            for lane in [Lane::Control, Lane::Log, Lane::Snapshot] {
-                let client = PeerServiceClient::new(outrigger_wire::channel(
-                    &peer.address,
-                    &hub.identity.credentials,
-                )?);
-                let link = Link { hub: hub.clone(), name: name.clone(), node_id: peer.node_id, client };
-                let (sender, queue) = mpsc::channel(if lane == Lane::Snapshot { 1 } else { QUEUE });
-                match lane {
-                    Lane::Snapshot => tokio::spawn(link.send_snapshots(queue)),
-                    Lane::Control | Lane::Log => tokio::spawn(link.stream_messages(queue)),
-                };
-                lanes.push((peer.node_id, lane, sender));
-            }
-        }
-        Ok(Self(lanes))
-    }
-}
-
-impl Transport for Lanes {
-    fn send(&mut self, message: Outgoing) -> bool {
-        let lane = self.0.iter().find(|(to, lane, _)| (*to, *lane) == (message.to, message.lane));
-        lane.is_some_and(|(_, _, queue)| queue.try_send(message.bytes).is_ok())
-    }
-}
+/// The way to each other hub, by its node id.
+#[derive(Clone, Default)]
+pub struct Links(Arc<Mutex<BTreeMap<u64, Link>>>);
 
 struct Link {
+    lanes: Vec<(Lane, mpsc::Sender<Bytes>)>,
+    /// For calls other than raft's.
+    channel: Channel,
+}
+
+impl Links {
+    fn all(&self) -> MutexGuard<'_, BTreeMap<u64, Link>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The link works for as long as `tasks` run. Returns its channel.
+    pub fn open(
+        &self,
+        hub: &Arc<Hub>,
+        name: &HubName,
+        peer: &HubRecord,
+        tasks: &mut JoinSet<()>,
+    ) -> Result<Channel> {
+        let mut lanes = Vec::new();
+        for lane in [Lane::Control, Lane::Log, Lane::Snapshot] {
+            let client = PeerServiceClient::new(hub.keyring.channel(&peer.address)?);
+            let carrier = Carrier { hub: hub.clone(), name: name.clone(), node_id: peer.node_id, client };
+            let (sender, queue) = mpsc::channel(if lane == Lane::Snapshot { 1 } else { QUEUE });
+            match lane {
+                Lane::Snapshot => tasks.spawn(carrier.send_snapshots(queue)),
+                Lane::Control | Lane::Log => tasks.spawn(carrier.stream_messages(queue)),
+            };
+            lanes.push((lane, sender));
+        }
+        let channel = hub.keyring.channel(&peer.address)?;
+        self.all().insert(peer.node_id, Link { lanes, channel: channel.clone() });
+        Ok(channel)
+    }
+
+    pub fn close(&self, node_id: u64) {
+        self.all().remove(&node_id);
+    }
+
+    pub fn channel(&self, node_id: u64) -> Option<Channel> {
+        self.all().get(&node_id).map(|link| link.channel.clone())
+    }
+}
+
+impl Transport for Links {
+    fn send(&mut self, message: Outgoing) -> bool {
+        let all = self.all();
+        let lane =
+            all.get(&message.to).and_then(|link| link.lanes.iter().find(|(lane, _)| *lane == message.lane));
+        lane.is_some_and(|(_, queue)| queue.try_send(message.bytes).is_ok())
+    }
+}
+
+struct Carrier {
     hub: Arc<Hub>,
     name: HubName,
     node_id: u64,
     client: PeerServiceClient<Channel>,
 }
 
-impl Link {
+impl Carrier {
     /// One call carries every message until the connection breaks, which its keepalive notices.
     async fn stream_messages(mut self, mut queue: mpsc::Receiver<Bytes>) {
         while let Some(first) = queue.recv().await {

@@ -131,6 +131,19 @@ pub enum EventKind {
     HookFailed,
     HookOverridden,
     BackupRequested,
+    HubAdded,
+    HubPromoted,
+    HubMoved,
+    HubRemoved,
+    Restored,
+    Resumed,
+    SourcePromoted,
+    UserAdded,
+    UserRemoved,
+    Revoked,
+    CaAnnounced,
+    CaSwitched,
+    CaRetired,
 }
 
 impl EventKind {

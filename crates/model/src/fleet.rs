@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::*;
+use crate::{is_default, *};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Fleet {
@@ -43,18 +43,25 @@ pub struct Fleet {
     pub events: VecDeque<Arc<Event>>,
     /// The ids of the latest operator writes, so that a retry changes nothing.
     pub requests: VecDeque<Arc<str>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub access: Arc<Access>,
+    /// `None` while the CA is the one in the hubs' identity files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trust: Option<Arc<Trust>>,
+    /// The checksum of the backup that this incarnation began with.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restored_from: Option<String>,
+    /// While it is set, the hubs plan nothing, instruct no agent and answer no DNS query.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recovery: Option<Arc<Recovery>>,
+    /// The stored format that it needs, once it holds something that an earlier release would drop.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub format: u8,
 }
 
 impl Fleet {
     pub fn link(&self, cluster: &ClusterName) -> Link {
         self.agents.get(cluster).map_or(Link::NotJoined, |agent| agent.link)
-    }
-
-    /// Whether a majority of the hubs would be left in touch without those of a region.
-    pub fn quorum_survives(&self, lost: &Region) -> bool {
-        let left =
-            self.hubs.iter().filter(|(name, hub)| hub.region != *lost && !self.absent_hubs.contains(name));
-        left.count() > self.hubs.len() / 2
     }
 
     /// The most specific zone that covers a name.
@@ -71,14 +78,6 @@ impl Fleet {
     pub fn denier_of(&self, app: &AppId, hostname: &Hostname) -> Option<&ZoneName> {
         self.named_zone_of(hostname).filter(|(_, zone)| !zone.allows(app, hostname)).map(|(name, _)| name)
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HubRecord {
-    pub node_id: u64,
-    pub region: Region,
-    /// `host:port`.
-    pub address: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! Whatever derives `Serialize` here is part of a stored format: add fields with a default, and never
 //! rename or reuse one.
 
+mod access;
 mod backup;
 mod bugs;
 mod capacity;
@@ -11,12 +12,14 @@ mod declaration;
 mod event;
 mod fleet;
 mod hook;
+mod hubs;
 mod id;
 mod pins;
 mod placement;
 mod plan;
 mod publication;
 mod published;
+mod recovery;
 mod report;
 mod rollout;
 mod route;
@@ -24,10 +27,12 @@ mod spec;
 mod status;
 mod summary;
 mod time;
+mod trust;
 mod work;
 mod writer;
 mod zone;
 
+pub use access::*;
 pub use backup::*;
 pub use bugs::*;
 pub use capacity::*;
@@ -36,11 +41,13 @@ pub use declaration::*;
 pub use event::*;
 pub use fleet::*;
 pub use hook::*;
+pub use hubs::*;
 pub use id::*;
 pub use pins::*;
 pub use placement::*;
 pub use plan::*;
 pub use publication::*;
+pub use recovery::*;
 pub use report::*;
 pub use rollout::*;
 pub use route::*;
@@ -48,6 +55,7 @@ pub use spec::*;
 pub use status::*;
 pub use summary::*;
 pub use time::*;
+pub use trust::*;
 pub use work::*;
 pub use writer::*;
 pub use zone::*;

@@ -25,6 +25,8 @@ pub struct Report {
     /// The namespaces that the agent is confined to. Empty if it is not.
     pub only_namespaces: Vec<String>,
     pub preflights: BTreeMap<AppId, PreflightResult>,
+    /// Of the credentials that the agent has stored.
+    pub trust_generation: u64,
 }
 
 /// The answer to a [`crate::Preflight`].

@@ -19,9 +19,13 @@ pub struct Work {
     /// What an override's selector sees of this cluster.
     pub labels: BTreeMap<String, String>,
     pub preflights: Vec<Preflight>,
+    /// To keep for hubs that are restored. `None` from a hub of a release that sent none.
+    pub memories: Option<crate::Memories>,
+    /// An agent whose own is lower renews its certificate. See [`crate::Fleet::trust_generation`].
+    pub trust_generation: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct HubContact {
     pub name: HubName,
     pub region: Region,

@@ -102,7 +102,7 @@ impl Site {
 impl Fleet {
     /// The lease to grant. The state must include all that was committed when the request arrived.
     pub fn lease_for(&self, id: &AppId, cluster: &ClusterName, token: u64) -> Option<Duration> {
-        let app = self.apps.get(id)?;
+        let app = self.apps.get(id).filter(|_| self.recovery.is_none())?;
         let seat = app.plan.seat.as_ref()?;
         let longest =
             seat.lease.filter(|_| seat.may_write() && (&seat.cluster, seat.token) == (cluster, token))?;

@@ -5,6 +5,7 @@ pub mod app;
 mod arguments;
 mod backup;
 mod bootstrap;
+pub mod ca;
 pub mod cluster;
 pub mod demo;
 mod diff;
@@ -20,15 +21,27 @@ pub mod init;
 mod input;
 pub mod order;
 mod rollback;
+pub mod source;
 pub mod status;
+pub mod user;
 mod validate;
 pub mod whatif;
 mod wrap;
 mod writer;
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
+use anyhow::Result;
 use jiff::SignedDuration;
+use outrigger_wire::admin;
+
+use crate::{Globals, text, views};
+
+/// `unchanged` says what was so already.
+fn print_receipt(globals: &Globals, receipt: Option<admin::Receipt>, unchanged: impl Display) -> Result<()> {
+    let receipt = views::Receipt::from(receipt);
+    globals.output.print(&receipt, text::receipt(&receipt, unchanged))
+}
 
 fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);

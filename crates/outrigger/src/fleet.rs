@@ -1,18 +1,19 @@
 //! The CLI's way to the hubs: which configuration, and whose answer to believe.
 
-use std::{env, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, stream::FuturesUnordered};
+use outrigger_model::HubContact;
 use outrigger_wire::{
     AdminClient, ClientConfig, HubClient,
     admin::{GetStatusRequest, GetStatusResponse},
-    describe,
+    describe, renew,
 };
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{Response, Status};
 
-use crate::{Globals, output::note, text::printable};
+use crate::{Globals, files::replace_secret, output::note, text::printable};
 
 /// How long the other hubs get to offer something newer, once a current one has answered. A frozen hub
 /// adds this to every read.
@@ -20,8 +21,11 @@ const GRACE: Duration = Duration::from_millis(250);
 /// How long to hope for a current hub's answer.
 const SEARCH: Duration = Duration::from_millis(1500);
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+/// A shorter wait is not worth a line.
+pub const QUIET: Duration = Duration::from_secs(3);
 
 pub struct Fleet {
+    pub path: PathBuf,
     pub config: ClientConfig,
     pub client: AdminClient,
 }
@@ -44,7 +48,49 @@ impl Fleet {
             path.display()
         );
         let config = ClientConfig::load(&path)?;
-        Ok(Self { client: AdminClient::new(&config)?, config })
+        Ok(Self { client: AdminClient::new(&config)?, config, path })
+    }
+
+    pub fn with_hubs(&self, hubs: Vec<HubContact>) -> Result<Self> {
+        let config = ClientConfig { hubs, ..self.config.clone() };
+        Ok(Self { client: AdminClient::new(&config)?, config, path: self.path.clone() })
+    }
+
+    pub fn save(&self) -> Result<()> {
+        replace_secret(&self.path, self.config.to_yaml()?)
+    }
+
+    /// Gets a new certificate and the CAs to trust from a hub that is up to date, and stores them.
+    pub async fn renew(&mut self) -> Result<Vec<HubContact>> {
+        let trust_generation = self.read().await?.status.trust_generation;
+        let addresses = Vec::from_iter(self.config.hubs.iter().map(|hub| hub.address.clone()));
+        let renewed = renew(&self.client.keyring, &addresses, trust_generation).await?;
+        self.config.credentials = renewed.credentials;
+        self.client.keyring.replace(self.config.credentials.clone())?;
+        self.save().map(|()| renewed.hubs)
+    }
+
+    /// Reads the status until `pending` names nothing that it waits for.
+    pub async fn wait(
+        &self,
+        limit: Duration,
+        pending: impl Fn(&GetStatusResponse) -> Option<String>,
+    ) -> Result<()> {
+        let (started, mut reported) = (Instant::now(), String::new());
+        loop {
+            let cause = match self.read_quietly().await {
+                Ok(Reading { status, .. }) if status.current => pending(&status),
+                Ok(_) => Some("no hub hears from a leader".to_owned()),
+                Err(error) => Some(error.to_string()),
+            };
+            let Some(cause) = cause.as_deref().map(printable) else { return Ok(()) };
+            ensure!(started.elapsed() < limit, "it is not done after {limit:?}: {cause}");
+            if started.elapsed() >= QUIET && cause != reported {
+                note(format_args!("waiting: {cause}"));
+                reported = cause;
+            }
+            tokio::time::sleep(GRACE).await;
+        }
     }
 
     pub async fn call<T, Reply>(&self, call: impl FnMut(HubClient) -> Reply) -> Result<T>

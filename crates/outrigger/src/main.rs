@@ -3,6 +3,7 @@
 mod commands;
 #[cfg(test)]
 mod examples;
+mod files;
 mod fleet;
 mod output;
 mod process;
@@ -16,7 +17,9 @@ use anyhow::{Context as _, Result};
 use clap::{Args, Parser, Subcommand};
 
 use crate::{
-    commands::{agent, app, cluster, demo, dns, events, freeze, hub, init, order, status, whatif},
+    commands::{
+        agent, app, ca, cluster, demo, dns, events, freeze, hub, init, order, source, status, user, whatif,
+    },
     output::{Format, note},
 };
 
@@ -68,6 +71,12 @@ enum Command {
     Hub(hub::Command),
     #[command(subcommand)]
     Agent(agent::Command),
+    #[command(subcommand)]
+    Source(source::Command),
+    #[command(subcommand)]
+    User(user::Command),
+    #[command(subcommand)]
+    Ca(ca::Command),
 }
 
 fn main() -> ExitCode {
@@ -99,6 +108,9 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
             Command::Dns(command) => command.run(&globals).await,
             Command::Hub(command) => command.run(&globals).await,
             Command::Agent(command) => command.run().await,
+            Command::Source(command) => command.run(&globals).await,
+            Command::User(command) => command.run(&globals).await,
+            Command::Ca(command) => command.run(&globals).await,
         }
     });
     // Dropping the runtime would wait for any name lookup that is stuck on a lost region.

@@ -29,6 +29,18 @@ pub fn status(status: &Status) -> String {
             freeze.id
         ));
     }
+    let lines = |causes: &[String]| {
+        String::from_iter(causes.iter().take(10).map(|cause| format!("\n  {}", printable(cause))))
+    };
+    if status.recovering {
+        let causes = lines(&status.recovery_waits_for);
+        sections.push(format!("RESTORED: the hubs decide nothing and answer no DNS query yet; `outrigger hub resume` ends the wait.{causes}"));
+    }
+    if status.rotating_ca {
+        let lagging = if status.rotation_waits_for.is_empty() { "" } else { " The change has not reached:" };
+        let whom = lines(&status.rotation_waits_for);
+        sections.push(format!("Two CAs are trusted until `outrigger ca rotate --finish`.{lagging}{whom}"));
+    }
     if !status.pinned_names.is_empty() {
         let names = printable(&status.pinned_names.join(", "));
         sections.push(format!("PINNED: {names} will not follow a failover until `outrigger dns unpin`."));
@@ -49,6 +61,7 @@ pub fn hubs(hubs: &[Hub]) -> String {
         let state = match (hub.reachable, hub.leader) {
             (false, _) => "Unreachable",
             (true, true) => "Leader",
+            (true, false) if hub.learner => "Learner",
             (true, false) => "Follower",
         };
         [

@@ -33,6 +33,10 @@ pub struct Status {
     pub refusals: Vec<Refusal>,
     pub orders: Vec<Order>,
     pub pinned_names: Vec<String>,
+    pub recovering: bool,
+    pub recovery_waits_for: Vec<String>,
+    pub rotating_ca: bool,
+    pub rotation_waits_for: Vec<String>,
 }
 
 impl From<admin::GetStatusResponse> for Status {
@@ -51,6 +55,10 @@ impl From<admin::GetStatusResponse> for Status {
             refusals: status.refusals.into_iter().map(refusal).collect(),
             orders: all(status.orders),
             pinned_names: status.pinned_names,
+            recovering: status.recovering,
+            recovery_waits_for: status.recovery_waits_for,
+            rotating_ca: status.rotating_ca,
+            rotation_waits_for: status.rotation_waits_for,
         }
     }
 }
@@ -65,13 +73,14 @@ pub struct Hub {
     pub reachable: bool,
     pub node_id: u64,
     pub applied_index: u64,
+    pub learner: bool,
 }
 
 impl From<admin::Hub> for Hub {
     fn from(
-        admin::Hub { name, region, address, leader, reachable, node_id, applied_index, .. }: admin::Hub,
+        admin::Hub { name, region, address, leader, reachable, node_id, applied_index, learner }: admin::Hub,
     ) -> Self {
-        Self { name, region, address, leader, reachable, node_id, applied_index }
+        Self { name, region, address, leader, reachable, node_id, applied_index, learner }
     }
 }
 

@@ -16,6 +16,7 @@ mod explain;
 mod failback;
 mod freeze;
 mod health;
+mod hubs;
 mod lifecycle;
 mod notes;
 mod observations;
@@ -45,6 +46,7 @@ pub use admit::{
     check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
 };
 pub use explain::{Explanation, Standing, explain};
+pub use hubs::check_hub_change;
 pub use lifecycle::{backup_to_restore, check_backup, token_to_fence};
 pub use observations::{Observations, Relayed};
 pub use rollout::starting_revision;
@@ -96,7 +98,7 @@ pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
         })
         .collect();
     let wake_at = observations.next_silence(now).into_iter().chain(timers.next_verdict(now)).min();
-    let hubs = fleet.hubs.keys().map(|hub| (hub.clone(), inputs.hubs_heard.contains(hub)));
+    let hubs = fleet.voters().map(|(hub, _)| (hub.clone(), inputs.hubs_heard.contains(hub)));
     let hubs_heard = hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
     Changes { hubs_heard, links, decisions, wake_at }
 }

@@ -111,6 +111,11 @@ impl Observations {
         after
     }
 
+    /// As of its last report.
+    pub fn trust_generation(&self, cluster: &ClusterName) -> u64 {
+        self.clusters.get(cluster).map_or(0, |heard| heard.report.trust_generation)
+    }
+
     pub fn age(&self, cluster: &ClusterName, now: Moment) -> Option<Duration> {
         self.clusters.get(cluster).map(|heard| now.since(heard.at))
     }

@@ -1,28 +1,36 @@
 //! Turns the plans into each agent's work.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use outrigger_model::{
     App, Assignment, CheckOptions, Claim, ClusterName, Fleet, FrontDoor, Health, HealthCheck, Hostname,
-    HubContact, Intent, Member, Preflight, ProbeTarget, RevisionId, Role, Route, Shape, Site, SiteCopy, Work,
+    Intent, Member, Memories, Memory, Preflight, ProbeTarget, RevisionId, Role, Route, Shape, Site, SiteCopy,
+    Work,
 };
 
 use crate::{lifecycle, probers::Probers, rollout::starting_revision, spread::Spread};
 
 /// The work of every joined agent. Epochs are left at zero, so that unchanged work compares equal.
 pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
-    let hubs: Vec<_> = (fleet.hubs.iter())
-        .map(|(name, hub)| HubContact {
-            name: name.clone(),
-            region: hub.region.clone(),
-            address: hub.address.clone(),
-        })
-        .collect();
+    if fleet.recovery.is_some() {
+        return BTreeMap::new();
+    }
+    let (hubs, trust_generation) = (fleet.hub_contacts(), fleet.trust_generation());
     let idle = |cluster| {
         let member = fleet.members.get(cluster);
         let addresses = member.map(|member| member.addresses.clone()).unwrap_or_default();
         let labels = member.map(|member| member.all_labels(cluster)).unwrap_or_default();
-        Work { hubs: hubs.clone(), addresses, labels, ..Work::default() }
+        Work {
+            hubs: hubs.clone(),
+            addresses,
+            labels,
+            memories: Some(Memories::new()),
+            trust_generation,
+            ..Work::default()
+        }
     };
     let mut all: BTreeMap<_, _> =
         fleet.agents.keys().map(|cluster| (cluster.clone(), idle(cluster))).collect();
@@ -46,7 +54,11 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
                 work.preflights.push(Preflight { app: id.clone(), copy, is_running });
             }
         }
+        let memory = Arc::new(Memory::of(fleet, id, app));
         for (cluster, site) in &app.plan.sites {
+            if let Some(memories) = all.get_mut(cluster).and_then(|work| work.memories.as_mut()) {
+                memories.insert(id.clone(), memory.clone());
+            }
             // A detached cluster is given nothing, which leaves what it runs as it is.
             if let Some((work, member)) = all.get_mut(cluster).zip(fleet.members.get(cluster)) {
                 let intent = match site.role {

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use outrigger_model::{
-    ClusterName, Fleet, HubName, Moment, Report, ReportVersion,
+    ClusterName, Fleet, HubName, Moment, ReplicaName, Report, ReportVersion,
     timers::{DETECTION_WINDOW, SILENCE},
 };
 use outrigger_planner::Observations;
@@ -15,6 +15,10 @@ const STALL: Duration = Duration::from_secs(2);
 #[derive(Debug, Default)]
 pub struct Hearing {
     pub agents: Observations,
+    /// The highest stored format that each other hub last said it reads.
+    pub formats: BTreeMap<HubName, u32>,
+    /// Of the credentials that each DNS replica last said it has stored.
+    pub replica_trust: BTreeMap<ReplicaName, u64>,
     peers: BTreeMap<HubName, Peer>,
     last_tick: Moment,
     thawed_at: Option<Moment>,

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, mem, time::Duration};
 
 use outrigger_model::{Fleet, HubName, Moment, WallTime};
 use outrigger_planner::{Inputs, Observations, Timers};
-use outrigger_state::Change;
+use outrigger_state::{Change, Upkeep};
 
 use crate::Hearing;
 
@@ -21,6 +21,7 @@ pub struct Briefing {
     observations: Observations,
     hubs_heard: BTreeSet<HubName>,
     dns_confirmed: u64,
+    upkeep: Option<Upkeep>,
     now: Moment,
 }
 
@@ -32,6 +33,7 @@ impl Hearing {
             observations: self.agents.clone(),
             hubs_heard: fleet.hubs.keys().filter(is_heard).cloned().collect(),
             dns_confirmed: self.applied_by_all(fleet, own_name),
+            upkeep: self.upkeep_due(fleet, own_name, now),
             now,
         })
     }
@@ -64,9 +66,12 @@ impl Lead {
         if mem::replace(&mut self.term, term) != term || briefing.is_none() {
             self.timers = Timers::default();
         }
-        let Some(Briefing { observations, hubs_heard, dns_confirmed, now }) = briefing else {
+        let Some(Briefing { observations, hubs_heard, dns_confirmed, upkeep, now }) = briefing else {
             return Round { entries: Vec::new(), verdict_in: None };
         };
+        if fleet.recovery.is_some() {
+            return Round { entries: Vec::from_iter(upkeep.map(Change::from)), verdict_in: None };
+        }
         let inputs =
             Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now, wall };
         let mut changes = outrigger_planner::plan(inputs, &mut self.timers);
@@ -77,6 +82,7 @@ impl Lead {
             let (hubs_heard, links) = (mem::take(&mut changes.hubs_heard), mem::take(&mut changes.links));
             entries.push(Change::Decide { term, hubs_heard, links, decisions });
         }
+        entries.extend(upkeep.map(Change::from));
         Round { entries, verdict_in: changes.wake_at.map(|at| at.since(now)) }
     }
 }

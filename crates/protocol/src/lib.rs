@@ -13,6 +13,7 @@ mod relay;
 mod reporting;
 mod serving;
 mod tally;
+mod upkeep;
 
 pub use dispatch::Dispatch;
 pub use gate::{Gate, Offer};

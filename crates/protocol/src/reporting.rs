@@ -33,6 +33,7 @@ pub enum Finding<'a> {
     Probe(&'a ProbeKey, Option<ProbeResult>),
     Capacity(Option<Capacity>),
     OnlyNamespaces(Vec<String>),
+    TrustGeneration(u64),
     Preflight(&'a AppId, Option<PreflightResult>),
     /// What was seen before a stall is dropped, since a heartbeat would otherwise vouch for it.
     Stall,
@@ -56,6 +57,7 @@ pub fn amend(report: &mut Report, finding: Finding<'_>) -> bool {
         Finding::OnlyNamespaces(only) => {
             mem::replace(&mut report.only_namespaces, only) != report.only_namespaces
         }
+        Finding::TrustGeneration(stored) => mem::replace(&mut report.trust_generation, stored) != stored,
         Finding::Preflight(app, result) => set(&mut report.preflights, app, result),
         Finding::Stall => {
             report.sites.clear();

@@ -56,7 +56,8 @@ impl Freshness {
     ) -> Option<Epoch> {
         let is_fresh = self.update(fleet.epoch.index, newest, is_current, now);
         let is_leaderless = Bug::AnswerOnlyWithALeader.is_on() && !is_current;
-        (is_fresh && fleet.source.is_some() && !is_leaderless).then_some(fleet.epoch)
+        (is_fresh && fleet.source.is_some() && fleet.recovery.is_none() && !is_leaderless)
+            .then_some(fleet.epoch)
     }
 
     fn update(&mut self, applied: u64, newest: u64, is_current: bool, now: Moment) -> bool {

@@ -50,7 +50,11 @@ impl Copy {
     /// Only what is on the disk is confirmed, since that is what a restart would answer with.
     pub async fn request(&self) -> FollowRequest {
         let held = self.held.lock().await;
-        FollowRequest { applied: Some(held.saved.into()), digest: held.digest.clone() }
+        FollowRequest {
+            applied: Some(held.saved.into()),
+            digest: held.digest.clone(),
+            ..FollowRequest::default()
+        }
     }
 
     pub async fn take(&self, reply: FollowResponse) -> Result<()> {
@@ -114,7 +118,7 @@ mod tests {
             epoch: Some(Epoch { incarnation: 1, index }.into()),
             digest,
             publication,
-            pins: Vec::new(),
+            ..FollowResponse::default()
         }
     }
 

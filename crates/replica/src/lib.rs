@@ -2,6 +2,7 @@
 
 mod copy;
 mod follow;
+mod standing;
 
 use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc};
 
@@ -19,7 +20,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
-use crate::copy::Copy;
+use crate::{copy::Copy, standing::Standing};
 
 pub struct Options {
     pub identity: PathBuf,
@@ -32,15 +33,16 @@ pub struct Options {
 /// Runs until `stop`. Outages are retried for ever; an error is something that a person must fix.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let Options { identity, data_dir, dns_listen, pin_listen, settings } = options;
-    let ClientConfig { hubs, credentials } = ClientConfig::load(&identity)?;
+    let config = ClientConfig::load(&identity)?;
     ensure!(
-        matches!(credentials.identity(), Some(Identity::Replica(_))),
+        matches!(config.credentials.identity(), Some(Identity::Replica(_))),
         "{} is not a DNS replica's identity; make one with `outrigger dns add`",
         identity.display()
     );
     fs::create_dir_all(&data_dir).with_context(|| format!("cannot create {}", data_dir.display()))?;
     let authority = Authority::new(&settings)?;
     let copy = Arc::new(Copy::open(&data_dir, authority.clone())?);
+    let standing = Arc::new(Standing::open(&data_dir, config)?);
     let server = Server::bind(dns_listen)?;
     let listener = TcpListener::bind(pin_listen).await;
     let listener = listener
@@ -49,17 +51,12 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
 
     let mut tasks = JoinSet::new();
     tasks.spawn(copy.clone().keep_serving());
-    for hub in hubs {
-        tasks.spawn(follow::follow(
-            copy.clone(),
-            hub.name,
-            outrigger_wire::channel(&hub.address, &credentials)?,
-        ));
-    }
-    let pins = tonic::transport::Server::builder().serve_with_incoming(
-        PinServiceServer::new(Pins(copy)),
-        outrigger_wire::accept(listener, &credentials)?,
-    );
+    tasks.spawn(follow::follow_all(copy.clone(), standing.clone()));
+    tasks.spawn(standing.clone().keep_renewing());
+    tasks.spawn(standing.clone().keep_saving());
+    let incoming = outrigger_wire::accept(listener, standing.keyring.clone());
+    let pins = tonic::transport::Server::builder()
+        .serve_with_incoming(PinServiceServer::new(Pins(copy, standing)), incoming);
     tokio::select! {
         biased;
         () = stop.cancelled() => Ok(()),
@@ -69,7 +66,7 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     }
 }
 
-struct Pins(Arc<Copy>);
+struct Pins(Arc<Copy>, Arc<Standing>);
 
 #[tonic::async_trait]
 impl PinService for Pins {
@@ -77,8 +74,8 @@ impl PinService for Pins {
         &self,
         request: Request<ExchangePinsRequest>,
     ) -> Result<Response<ExchangePinsResponse>, Status> {
-        let board = &self.0.pins;
-        board.merge(offered_pins(request)?).await.map_err(|error| Status::internal(format!("{error:#}")))?;
+        let (board, offered) = (&self.0.pins, offered_pins(request, &self.1.known.borrow().access)?);
+        board.merge(offered).await.map_err(|error| Status::internal(format!("{error:#}")))?;
         Ok(Response::new(ExchangePinsResponse { pins: write_pins(&board.current()) }))
     }
 }

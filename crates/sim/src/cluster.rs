@@ -1,6 +1,6 @@
 //! What a member cluster really runs, and whether that works.
 
-use outrigger_model::{AppId, Capacity, Duty, Epoch, Footprint, Resources, RevisionId, Shape};
+use outrigger_model::{AppId, Capacity, Duty, Epoch, Footprint, Resources, RevisionId, Shape, Testimony};
 
 use crate::{
     clock::{SECOND, Spell, Time},
@@ -77,6 +77,7 @@ pub struct Cluster {
     pub sites: Vec<Site>,
     /// The agent's record of the epoch that it obeyed.
     pub stored_epoch: Epoch,
+    pub testimony: Testimony,
     pub api_down: Spell,
     pub is_door_closed: bool,
     /// Its machines are off or frozen.

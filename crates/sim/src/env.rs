@@ -40,6 +40,7 @@ pub enum Event {
     /// A fault is due to begin or end, or a hub to be restarted.
     Conditions,
     Operate,
+    Upkeep,
     PodsDue(usize),
     Guards,
     Grant(usize, Vec<u8>),

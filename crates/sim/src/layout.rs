@@ -56,12 +56,18 @@ pub fn has_routes(app: usize) -> bool {
     APPS[app].1
 }
 
+/// That of a hub's first disk.
 pub fn node_id(hub: usize) -> u64 {
     hub as u64 + 1
 }
 
+/// That of the same hub's next disk.
+pub fn next_node_id(node_id: u64) -> u64 {
+    node_id + REGIONS.len() as u64
+}
+
 pub fn hub_of(node_id: u64) -> usize {
-    node_id as usize - 1
+    (node_id as usize - 1) % REGIONS.len()
 }
 
 pub fn hub_in(region: &Region) -> usize {
@@ -124,7 +130,7 @@ impl Layout {
         fleet.zones.insert(name("global"), Zone::new(name("global.test")));
         for (at, hub) in self.hubs.iter().enumerate() {
             let (region, address) = (name(hub.as_str()), format!("{hub}:1"));
-            fleet.hubs.insert(hub.clone(), HubRecord { node_id: node_id(at), region, address });
+            fleet.hubs.insert(hub.clone(), HubRecord::voter(node_id(at), region, address));
         }
         for (at, cluster) in self.clusters.iter().enumerate() {
             let (key_fingerprint, cluster_uid) = (cluster.to_string(), cluster.to_string());

@@ -18,6 +18,7 @@ mod network;
 mod operator;
 mod random;
 mod truth;
+mod upkeep;
 mod world;
 mod writer;
 

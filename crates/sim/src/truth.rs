@@ -3,7 +3,7 @@
 use crate::{
     clock::{Spell, Time},
     cluster::Cluster,
-    layout::{Layout, Node, SLOTS},
+    layout::{Layout, Node, SLOTS, node_id},
     network::Network,
     random::Random,
 };
@@ -22,6 +22,10 @@ pub struct Truth {
     pub network: Network,
     pub clusters: Vec<Cluster>,
     processes: [Process; SLOTS],
+    /// By hub, that of its disk.
+    pub node_ids: Vec<u64>,
+    /// The hub that is to be removed while it runs. Resolvers no longer ask it.
+    pub retiring: Option<usize>,
     /// The regions that are cut off from all others.
     pub isolated: Vec<usize>,
     /// A fault is on that leaves it unclear who is in touch: a partial partition, a bad link or a bad disk.
@@ -36,6 +40,8 @@ impl Truth {
         Self {
             network: Network::new(&layout, random),
             clusters: layout.clusters.iter().map(|_| Cluster::new(layout.apps.len())).collect(),
+            node_ids: (0..layout.hubs.len()).map(node_id).collect(),
+            retiring: None,
             layout,
             processes: [Process::default(); SLOTS],
             isolated: Vec::new(),

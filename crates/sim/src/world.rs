@@ -6,6 +6,7 @@ use std::{
 };
 
 use outrigger_consensus::{Config, MemoryDisk, NodeError};
+use outrigger_model::Fleet;
 
 use crate::{
     agent::Agent,
@@ -14,10 +15,11 @@ use crate::{
     disk::{Storage, Volume},
     env::{Env, Event, Input},
     faults::Faults,
-    hub::Hub,
+    hub::{Beginning, Hub},
     judge::{self, Violation},
     layout::{Node, SLOTS},
     operator::Operator,
+    upkeep::{Admin, Loss},
     writer,
 };
 
@@ -55,13 +57,23 @@ pub fn run(seed: u64, tells_story: bool) -> Outcome {
     }
 }
 
+/// Of a hub's disk.
+#[derive(Clone)]
+enum Contents {
+    Log,
+    ToFound(Box<Fleet>),
+    ToBeAdded,
+}
+
 struct World {
     env: Env,
     faults: Faults,
     operator: Operator,
+    admin: Admin,
     config: Config,
     hubs: Vec<Option<Hub>>,
     storage: Vec<Storage>,
+    contents: Vec<Contents>,
     /// For a hub that its disk stopped.
     restart_at: Vec<Time>,
     agents: Vec<Option<Agent>>,
@@ -83,6 +95,8 @@ impl World {
         Self {
             faults: Faults::new(&mut env.random, has_bad_disks, HEALED),
             operator: Operator::new(&mut env, HEALED),
+            admin: Admin::new(&mut env.random, HEALED),
+            contents: vec![Contents::ToFound(Box::new(env.truth.layout.founding())); hubs],
             config: Config { snapshot_every: env.random.pick(&[16, 64, 4096]), ..Config::default() },
             hubs: (0..hubs).map(|_| None).collect(),
             storage: (0..hubs).map(storage).collect(),
@@ -100,6 +114,9 @@ impl World {
         self.env.schedule(first_fault, Event::NextFault);
         self.env.schedule(SECOND, Event::Operate);
         self.env.schedule(INSPECTION, Event::Inspect);
+        if self.admin.has_plans() {
+            self.env.schedule(SECOND, Event::Upkeep);
+        }
         if self.env.truth.layout.has_writer {
             self.env.schedule(SECOND, Event::Guards);
         }
@@ -113,6 +130,7 @@ impl World {
                 Event::NextFault => self.faults.plan_next(env),
                 Event::Conditions => self.update_conditions(),
                 Event::Operate => self.operator.operate(&mut self.hubs, env),
+                Event::Upkeep => self.keep_up(),
                 Event::PodsDue(cluster) => env.truth.clusters[cluster].refresh(env.now),
                 Event::Guards => writer::tick(env),
                 Event::Grant(cluster, grant) => writer::hear_grant(cluster, &grant, env),
@@ -125,6 +143,41 @@ impl World {
                 }
             }
         }
+    }
+
+    fn keep_up(&mut self) {
+        match self.admin.next_loss(&self.hubs, &mut self.env) {
+            Some(Loss::Disk(at)) => self.wipe(at, Contents::ToBeAdded),
+            Some(Loss::All(restored)) => {
+                (0..self.hubs.len()).for_each(|at| self.wipe(at, Contents::ToFound(restored.clone())));
+                judge::restored(&mut self.env, *restored);
+                self.update_conditions();
+            }
+            None => {}
+        }
+        if (0..self.hubs.len())
+            .any(|at| matches!(self.contents[at], Contents::ToBeAdded) && self.seed_for(at).is_some())
+        {
+            self.update_conditions();
+        }
+        self.operator.keep_up(&mut self.hubs, &mut self.env);
+        self.env.schedule(self.env.now + SECOND, Event::Upkeep);
+    }
+
+    fn wipe(&mut self, at: usize, contents: Contents) {
+        self.kill(Node::Hub(at));
+        self.env.truth.disturb(self.env.now);
+        (self.storage[at], self.contents[at]) = (Storage::Memory(MemoryDisk::default()), contents);
+    }
+
+    /// From a leader that can reach it.
+    fn seed_for(&self, learner: usize) -> Option<Vec<u8>> {
+        let truth = &self.env.truth;
+        let mut hubs = self.hubs.iter().enumerate().filter(|(at, _)| {
+            truth.is_present(Node::Hub(*at))
+                && truth.network.was_clean(Node::Hub(*at), Node::Hub(learner), self.env.now)
+        });
+        hubs.find_map(|(_, hub)| hub.as_ref()?.seed_for(truth.node_ids[learner]))
     }
 
     fn hand_over(&mut self, input: Input) {
@@ -155,7 +208,9 @@ impl World {
 
     fn update_conditions(&mut self) {
         self.faults.update(&mut self.env);
-        for (hub, volume) in self.storage.iter().filter_map(Storage::volume).enumerate() {
+        for (hub, volume) in
+            self.storage.iter().enumerate().filter_map(|(hub, storage)| Some((hub, storage.volume()?)))
+        {
             volume.set_fault(self.faults.of_disk(hub));
         }
         for node in self.env.truth.layout.nodes().filter(|node| !matches!(node, Node::Door(_))) {
@@ -179,6 +234,15 @@ impl World {
     }
 
     fn start(&mut self, node: Node) {
+        let beginning = match node {
+            Node::Hub(at) => match &self.contents[at] {
+                Contents::Log => None,
+                Contents::ToFound(first) => Some(Beginning::Founding(Fleet::clone(first))),
+                Contents::ToBeAdded if let Some(seed) = self.seed_for(at) => Some(Beginning::Seed(seed)),
+                Contents::ToBeAdded => return,
+            },
+            Node::Agent(_) | Node::Door(_) => None,
+        };
         let env = &mut self.env;
         let can_start = match node {
             Node::Hub(at) => env.now >= self.restart_at[at],
@@ -191,8 +255,8 @@ impl World {
         let process = env.truth.process_mut(node);
         (process.run, process.is_alive) = (process.run + 1, true);
         match node {
-            Node::Hub(at) => match Hub::start(at, &self.storage[at], self.config.clone(), env) {
-                Ok(hub) => self.hubs[at] = Some(hub),
+            Node::Hub(at) => match Hub::start(at, &self.storage[at], beginning, self.config.clone(), env) {
+                Ok(hub) => (self.hubs[at], self.contents[at]) = (Some(hub), Contents::Log),
                 Err(error) => self.hub_failed(at, &error),
             },
             Node::Agent(at) | Node::Door(at) => self.agents[at] = Some(Agent::start(at, env)),

@@ -10,12 +10,14 @@ mod intake;
 mod key;
 mod kubernetes;
 mod rules;
+mod survey;
 #[cfg(test)]
 mod testing;
 
 use std::{path::PathBuf, sync::Arc};
 
 pub use intake::{DeclareError, Intake};
+pub use survey::Survey;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, Clone, PartialEq, Eq)]

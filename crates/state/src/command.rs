@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    AppId, ClusterName, Control, Decision, Declaration, Footprint, Hostname, HubName, Link, Order,
-    RevisionId, Sealed, SourceId, WallTime, ZoneName,
+    AccessChange, AppId, ClusterName, Control, Decision, Declaration, Footprint, Hostname, HubChange,
+    HubName, Link, Order, RevisionId, Sealed, SourceId, Testimony, TrustChange, WallTime, ZoneName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -62,6 +62,36 @@ pub enum Change {
         id: String,
         problem: Option<String>,
     },
+    /// Needs format 3.
+    Upkeep {
+        upkeep: Upkeep,
+        reason: String,
+    },
+}
+
+/// A change to the control plane itself. One that is already in effect changes nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Upkeep {
+    Hubs(HubChange),
+    Access(AccessChange),
+    Trust(TrustChange),
+    PromoteSource(SourceId),
+    Testify(ClusterName, Testimony),
+    /// Ends a recovery with what is known.
+    Resume,
+}
+
+impl Revision {
+    /// Enough to tell whether declaring it would change anything.
+    pub fn unsealed(id: RevisionId) -> Self {
+        Self { id, objects: Sealed(Arc::default()), footprint: Some(Arc::default()) }
+    }
+}
+
+impl From<Upkeep> for Change {
+    fn from(upkeep: Upkeep) -> Self {
+        Self::Upkeep { upkeep, reason: String::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,7 +122,9 @@ pub enum Rejection {
     TooManyTokens,
     #[error("the token for {cluster} {problem}; make a new one with `outrigger cluster token {cluster}`")]
     BadToken { cluster: ClusterName, problem: String },
-    #[error("the name {0} is bound to another cluster; join under a name of this cluster's own")]
+    #[error(
+        "the name {0} is bound to another cluster; join under a name of this cluster's own, or if that one is gone, run `outrigger cluster revoke {0}`"
+    )]
     NameTaken(ClusterName),
     #[error("this cluster has already joined as {0}; use a token for that name")]
     AlreadyJoined(ClusterName),

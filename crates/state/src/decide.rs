@@ -51,7 +51,9 @@ fn published(plan: &Plan) -> impl Iterator<Item = &ClusterName> {
 pub fn set_hubs_heard(fleet: &mut Fleet, hubs: Vec<(HubName, bool)>) -> Vec<Note> {
     let is_back = |name: &HubName| hubs.contains(&(name.clone(), true));
     fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Excuse(hub) if is_back(hub)));
-    let notes = hubs.into_iter().filter_map(|(hub, is_heard)| match is_heard {
+    // It may have been removed since the leader decided.
+    let known = hubs.into_iter().filter(|(hub, _)| fleet.hubs.contains_key(hub));
+    let notes = known.filter_map(|(hub, is_heard)| match is_heard {
         true => fleet
             .absent_hubs
             .remove(&hub)

@@ -26,6 +26,16 @@ pub fn claim_source(fleet: &mut Fleet, source: SourceId) -> Vec<Note> {
     vec![note]
 }
 
+/// Nothing is deleted: an app that the new source lacks stays, and is found to be unclaimed.
+pub fn promote_source(fleet: &mut Fleet, source: SourceId) -> Option<Note> {
+    let note = Note::new(EventKind::SourcePromoted, format!("resources are now read from {}", source.0));
+    if fleet.source.replace(source) == fleet.source {
+        return None;
+    }
+    fleet.refusals.clear();
+    Some(note)
+}
+
 /// What [`crate::apply`] would reject, so that a hub need not write it to the log to find out.
 pub fn check_declaration(
     fleet: &Fleet,

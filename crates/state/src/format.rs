@@ -3,10 +3,14 @@
 use outrigger_model::Fleet;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Command;
+use crate::{Change, Command, Upkeep};
 
-/// Format 2 only adds fields and variants to format 1, so both are read alike.
-const FORMAT: u8 = 2;
+/// Each format only adds fields and variants to the one before, so all are read alike.
+pub const FORMAT: u8 = 3;
+/// Written for as long as it suffices, so that hubs can be upgraded one at a time, and can go back.
+const PLAIN_FORMAT: u8 = 2;
+/// Well over the size of any change of hubs.
+const MAX_HUB_CHANGE_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
@@ -19,7 +23,15 @@ pub enum FormatError {
 }
 
 pub fn encode_command(command: &Command) -> Vec<u8> {
-    encode(command)
+    encode(if matches!(command.change, Change::Upkeep { .. }) { FORMAT } else { PLAIN_FORMAT }, command)
+}
+
+/// Quick enough to ask of every command.
+pub fn is_about_hubs(command: &[u8]) -> bool {
+    let is_it = |command: Command| matches!(command.change, Change::Upkeep { upkeep: Upkeep::Hubs(_), .. });
+    command.first() > Some(&PLAIN_FORMAT)
+        && command.len() <= MAX_HUB_CHANGE_BYTES
+        && decode_command(command).is_ok_and(is_it)
 }
 
 pub fn decode_command(bytes: &[u8]) -> Result<Command, FormatError> {
@@ -27,15 +39,15 @@ pub fn decode_command(bytes: &[u8]) -> Result<Command, FormatError> {
 }
 
 pub fn encode_fleet(fleet: &Fleet) -> Vec<u8> {
-    encode(fleet)
+    encode(fleet.format.max(PLAIN_FORMAT), fleet)
 }
 
 pub fn decode_fleet(bytes: &[u8]) -> Result<Fleet, FormatError> {
     decode(bytes)
 }
 
-fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = vec![FORMAT];
+fn encode(format: u8, value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = vec![format];
     serde_json::to_writer(&mut bytes, value).expect("every map in the model is keyed by text");
     bytes
 }

@@ -1,21 +1,28 @@
 //! The replicated state machine: the same commands in the same order give every hub the same [`Fleet`].
 //! Nothing here does I/O or reads a clock.
 
+mod access;
 mod command;
 mod control;
 mod decide;
 mod declare;
 mod dns;
 mod format;
+mod hubs;
 mod join;
 mod lifecycle;
+mod recovery;
 mod trail;
+mod trust;
 
 use outrigger_model::{Fleet, Issued, Note, WallTime};
 
-pub use command::{Change, Command, Rejection, Revision};
+pub use command::{Change, Command, Rejection, Revision, Upkeep};
 pub use declare::{check_declaration, would_change};
-pub use format::{FormatError, decode_command, decode_fleet, encode_command, encode_fleet};
+pub use format::{
+    FORMAT, FormatError, decode_command, decode_fleet, encode_command, encode_fleet, is_about_hubs,
+};
+pub use recovery::restored;
 use trail::Trail;
 
 /// How many request ids are remembered. A retry that comes later than that many writes acts again.
@@ -88,5 +95,23 @@ fn apply_change(
             control::order(fleet, &app, order)
         }
         Change::Control { control, reason } => Ok(control::control(fleet, control, &issued(reason))),
+        Change::Upkeep { upkeep, reason } => Ok(keep_up(fleet, upkeep, &issued(reason))),
     }
+}
+
+fn keep_up(fleet: &mut Fleet, upkeep: Upkeep, issued: &Issued) -> Vec<Note> {
+    fleet.format = fleet.format.max(3);
+    let done = match upkeep {
+        Upkeep::Hubs(change) => hubs::change(fleet, change, issued.id),
+        Upkeep::Access(change) => access::change(fleet, change),
+        Upkeep::Trust(change) => trust::change(fleet, change, issued.id),
+        Upkeep::PromoteSource(source) => declare::promote_source(fleet, source),
+        Upkeep::Testify(cluster, testimony) => recovery::testify(fleet, cluster, testimony),
+        Upkeep::Resume => recovery::resume(fleet, issued),
+    };
+    Vec::from_iter(done.map(|note| Note {
+        cluster: note.cluster,
+        order: None,
+        ..control::signed(note.kind, note.message, issued)
+    }))
 }

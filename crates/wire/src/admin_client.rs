@@ -9,9 +9,9 @@ use tokio::time::{Instant, sleep, timeout};
 use tonic::{Code, Response, Status, transport::Channel};
 
 use crate::{
-    ClientConfig,
+    ClientConfig, Keyring,
     admin::{DescribeHubRequest, admin_service_client::AdminServiceClient},
-    channel, describe,
+    describe,
 };
 
 /// How long hubs that answer UNAVAILABLE are asked again. Several elections fit in it.
@@ -32,18 +32,19 @@ pub type HubClient = AdminServiceClient<Channel>;
 #[derive(Clone)]
 pub struct AdminClient {
     hubs: Vec<(HubName, HubClient)>,
+    pub keyring: Keyring,
 }
 
 impl AdminClient {
     /// Connects to nothing yet. Call it inside a tokio runtime.
     pub fn new(config: &ClientConfig) -> Result<Self> {
         ensure!(!config.hubs.is_empty(), "the configuration lists no hub");
+        let keyring = Keyring::new(config.credentials.clone())?;
         let hubs = config.hubs.iter().map(|hub| {
-            let channel =
-                channel(&hub.address, &config.credentials).with_context(|| format!("hub {}", hub.name))?;
+            let channel = keyring.channel(&hub.address).with_context(|| format!("hub {}", hub.name))?;
             Ok((hub.name.clone(), HubClient::new(channel).max_decoding_message_size(MAX_RESPONSE_BYTES)))
         });
-        Ok(Self { hubs: hubs.collect::<Result<_>>()? })
+        Ok(Self { hubs: hubs.collect::<Result<_>>()?, keyring })
     }
 
     pub fn hub(&self, name: &HubName) -> Result<HubClient> {
@@ -91,7 +92,16 @@ impl AdminClient {
             if is_hopeless {
                 let causes: Vec<_> =
                     failures.iter().map(|(name, cause)| format!("{name}: {cause}")).collect();
-                return Err(Status::unavailable(format!("no hub could answer ({})", causes.join("; "))));
+                let causes = causes.join("; ");
+                let is_of_trust = ["UnknownIssuer", "UnknownCA", "CertificateExpired"]
+                    .iter()
+                    .any(|alert| causes.contains(alert));
+                let advice = if is_of_trust {
+                    "; if your certificate has expired or the CA was rotated, an admin can run `outrigger user add`"
+                } else {
+                    ""
+                };
+                return Err(Status::unavailable(format!("no hub could answer ({causes}){advice}")));
             }
             sleep(RETRY_PAUSE).await;
         }

@@ -1,19 +1,23 @@
 //! The fleet's certificate authority: what goes into a certificate is decided here and nowhere else.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use rcgen::{
     BasicConstraints, CertificateParams, CertificateSigningRequestParams, DistinguishedName, DnType,
     ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256, PublicKeyData,
     SanType, SerialNumber,
 };
-use time::{Duration, OffsetDateTime};
+use time::OffsetDateTime;
 
 use crate::{Caller, Credentials, Identity, SERVER_NAME, identity::fingerprint, tls};
 
-const CA_LIFETIME: Duration = Duration::days(20 * 365);
-const LEAF_LIFETIME: Duration = Duration::days(10 * 365);
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const CA_LIFETIME: Duration = DAY.saturating_mul(20 * 365);
+/// For a first certificate, whose holder may be of a release that renews none.
+pub const LONG_LIFETIME: Duration = DAY.saturating_mul(10 * 365);
 /// A new certificate works at once on a machine whose clock is this far behind.
-const BACKDATING: Duration = Duration::days(1);
+pub(crate) const BACKDATING: Duration = DAY;
 const MAX_REQUEST_BYTES: usize = 16 << 10;
 
 pub struct CertificateAuthority {
@@ -61,33 +65,33 @@ impl CertificateAuthority {
     }
 
     /// Makes a key, and a certificate for it.
-    pub fn issue(&self, identity: &Identity) -> Result<Credentials> {
+    pub fn issue(&self, identity: &Identity, lifetime: Duration) -> Result<Credentials> {
         let key = new_key()?;
         Ok(Credentials {
             ca_pem: self.certificate_pem.clone(),
-            certificate_pem: self.sign(&key, identity)?,
+            certificate_pem: self.sign(&key, identity, lifetime)?,
             key_pem: key.serialize_pem(),
         })
     }
 
     /// A request contributes only its public key: the names and rights that it asks for are ignored.
-    pub fn sign_request(&self, csr_pem: &str, identity: &Identity) -> Result<Signed> {
+    pub fn sign_request(&self, csr_pem: &str, identity: &Identity, lifetime: Duration) -> Result<Signed> {
         ensure!(csr_pem.len() <= MAX_REQUEST_BYTES, "the signing request is over {MAX_REQUEST_BYTES} bytes");
         let request = CertificateSigningRequestParams::from_pem(csr_pem);
         let key = request.context("cannot read the signing request")?.public_key;
         Ok(Signed {
-            certificate_pem: self.sign(&key, identity)?,
+            certificate_pem: self.sign(&key, identity, lifetime)?,
             key_fingerprint: fingerprint(key.der_bytes()),
         })
     }
 
-    fn sign(&self, key: &impl PublicKeyData, identity: &Identity) -> Result<String> {
+    fn sign(&self, key: &impl PublicKeyData, identity: &Identity, lifetime: Duration) -> Result<String> {
         let uri = identity.uri();
         ensure!(
             Identity::from_uri(&uri).as_ref() == Some(identity),
             "cannot name {identity} in a certificate: use 1 to 64 letters, digits and -_.@"
         );
-        let mut params = parameters(&identity.to_string(), LEAF_LIFETIME);
+        let mut params = parameters(&identity.to_string(), lifetime.min(LONG_LIFETIME));
         params.is_ca = IsCa::ExplicitNoCa;
         params.use_authority_key_identifier_extension = true;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -96,7 +100,7 @@ impl CertificateAuthority {
         let server_name = match identity {
             Identity::Hub(_) => Some(SERVER_NAME),
             Identity::Replica(_) => Some(crate::REPLICA_SERVER_NAME),
-            Identity::Agent(_) | Identity::User(_) => None,
+            Identity::Agent(_) | Identity::Admin(_) | Identity::User(_) => None,
         };
         if let Some(name) = server_name {
             params.extended_key_usages.push(ExtendedKeyUsagePurpose::ServerAuth);

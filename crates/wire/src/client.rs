@@ -8,12 +8,13 @@ use outrigger_model::Hostname;
 use rustls::pki_types::ServerName;
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::TlsConnector;
+use tokio_util::sync::CancellationToken;
 use tonic::{
     Status,
     transport::{Channel, Endpoint},
 };
 
-use crate::{Credentials, REPLICA_SERVER_NAME, SERVER_NAME, tls};
+use crate::{Caller, Credentials, Keyring, REPLICA_SERVER_NAME, SERVER_NAME, severable::Severable, tls};
 
 /// Covers the handshake too: a frozen hub's kernel still accepts connections.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,16 +24,17 @@ const KEEPALIVE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Call it inside a tokio runtime.
 pub fn channel(address: &str, credentials: &Credentials) -> Result<Channel> {
-    lazy_channel(address, SERVER_NAME, tls::client(&credentials.ca_pem, Some(credentials))?)
+    Keyring::new(credentials.clone())?.channel(address)
 }
 
 pub fn replica_channel(address: &str, credentials: &Credentials) -> Result<Channel> {
-    lazy_channel(address, REPLICA_SERVER_NAME, tls::client(&credentials.ca_pem, Some(credentials))?)
+    Keyring::new(credentials.clone())?.channel_to(address, REPLICA_SERVER_NAME)
 }
 
 /// Verifies the hub, and shows no certificate. For joining.
 pub fn anonymous_channel(address: &str, ca_pem: &str) -> Result<Channel> {
-    lazy_channel(address, SERVER_NAME, tls::client(ca_pem, None)?)
+    let connector = TlsConnector::from(Arc::new(tls::client(ca_pem, None)?));
+    lazy_channel(address, SERVER_NAME, move || (connector.clone(), CancellationToken::new()))
 }
 
 /// Whether `address` has the form `HOST:PORT`. Looks nothing up.
@@ -54,13 +56,17 @@ pub fn check_address(address: &str) -> Result<()> {
     Ok(())
 }
 
-fn lazy_channel(address: &str, server_name: &'static str, config: rustls::ClientConfig) -> Result<Channel> {
+/// `settings` gives each connection its TLS, and what ends it.
+pub(crate) fn lazy_channel(
+    address: &str,
+    server_name: &'static str,
+    settings: impl Fn() -> (TlsConnector, CancellationToken) + Send + 'static,
+) -> Result<Channel> {
     check_address(address)?;
     let address: Arc<str> = address.into();
-    let tls = TlsConnector::from(Arc::new(config));
     let name = ServerName::try_from(server_name)?;
     let connector = tower::service_fn(move |_| {
-        let (address, tls, name) = (address.clone(), tls.clone(), name.clone());
+        let (address, (tls, end), name) = (address.clone(), settings(), name.clone());
         async move {
             let connect = async {
                 let socket = TcpStream::connect(&*address).await?;
@@ -69,7 +75,8 @@ fn lazy_channel(address: &str, server_name: &'static str, config: rustls::Client
             };
             let late =
                 |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {CONNECT_TIMEOUT:?}"));
-            timeout(CONNECT_TIMEOUT, connect).await.map_err(late)?.map(TokioIo::new)
+            let connected = timeout(CONNECT_TIMEOUT, connect).await.map_err(late)?;
+            connected.map(|stream| TokioIo::new(Severable::new(stream, Caller::default(), end)))
         }
     });
     // The scheme is `http` only to stop tonic from adding TLS on top of the connector's.

@@ -1,5 +1,6 @@
 //! Between the model and its gRPC messages. Whatever arrives is checked here, once.
 
+mod hubs;
 mod lifecycle;
 mod report;
 mod route;
@@ -9,6 +10,10 @@ use std::collections::BTreeMap;
 
 use outrigger_model::{Epoch, FrontDoor, Hostname, InvalidName, MAX_OBJECTS, Shape};
 
+pub use self::{
+    hubs::{read_contacts, write_contacts},
+    work::{read_memories, write_memories},
+};
 use crate::agent;
 
 const MAX_ADDRESSES: usize = 64;

@@ -4,10 +4,11 @@
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use aws_lc_rs::hmac;
 use outrigger_model::{HubContact, HubName, Region};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{CertificateAuthority, Credentials, Identity, check_address, tls};
+use crate::{CertificateAuthority, Credentials, Identity, LONG_LIFETIME, check_address, tls};
 
 const FORMAT: u32 = 1;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -74,12 +75,23 @@ struct HubEntry {
     address: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct RecoveryFile<'a> {
-    ca: &'a str,
-    ca_key: &'a str,
+struct RecoveryFile {
+    ca: String,
+    ca_key: String,
     seal_key: String,
+}
+
+fn read_seal_key(text: &str) -> Result<[u8; 32]> {
+    let mut seal_key = [0; 32];
+    hex::decode_to_slice(text, &mut seal_key).context("sealKey must be 64 hexadecimal digits")?;
+    Ok(seal_key)
+}
+
+/// Shows a hub that whoever offers it this CA has the recovery bundle.
+pub fn proof_of_bundle(seal_key: &[u8; 32], ca_pem: &str) -> Vec<u8> {
+    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, seal_key), ca_pem.as_bytes()).as_ref().to_vec()
 }
 
 impl HubIdentity {
@@ -95,8 +107,7 @@ impl HubIdentity {
     fn from_file(file: IdentityFile) -> Result<Self> {
         let IdentityFile { name, region, claims_source, ca, certificate, key, ca_key, seal_key: seal_hex } =
             file;
-        let mut seal_key = [0; 32];
-        hex::decode_to_slice(seal_hex, &mut seal_key).context("sealKey must be 64 hexadecimal digits")?;
+        let seal_key = read_seal_key(&seal_hex)?;
         let credentials = Credentials { ca_pem: ca, certificate_pem: certificate, key_pem: key };
         tls::server(&credentials)?;
         CertificateAuthority::load(&credentials.ca_pem, &ca_key)?;
@@ -146,9 +157,35 @@ impl ClientConfig {
 }
 
 impl Recovery {
+    const KIND: &str = "Recovery";
+
+    /// With a new CA.
+    pub fn generate(seal_key: [u8; 32]) -> Result<Self> {
+        let ca = CertificateAuthority::generate()?;
+        Ok(Self { ca_pem: ca.certificate_pem().to_owned(), ca_key_pem: ca.key_pem(), seal_key })
+    }
+
+    pub fn load(path: &Path) -> Result<Self> {
+        let loaded = read(path, Self::KIND).and_then(|RecoveryFile { ca, ca_key, seal_key }| {
+            let bundle = Self { ca_pem: ca, ca_key_pem: ca_key, seal_key: read_seal_key(&seal_key)? };
+            bundle.authority().map(|_| bundle)
+        });
+        loaded.with_context(|| format!("cannot load the recovery bundle {}", path.display()))
+    }
+
+    pub fn authority(&self) -> Result<CertificateAuthority> {
+        CertificateAuthority::load(&self.ca_pem, &self.ca_key_pem)
+    }
+
+    pub fn hub_identity(&self, name: HubName, region: Region, claims_source: bool) -> Result<HubIdentity> {
+        let credentials = self.authority()?.issue(&Identity::Hub(name.clone()), LONG_LIFETIME)?;
+        let (ca_key_pem, seal_key) = (self.ca_key_pem.clone(), self.seal_key);
+        Ok(HubIdentity { name, region, claims_source, credentials, ca_key_pem, seal_key })
+    }
+
     pub fn to_yaml(&self) -> Result<String> {
-        let seal_key = hex::encode(self.seal_key);
-        render("Recovery", &RecoveryFile { ca: &self.ca_pem, ca_key: &self.ca_key_pem, seal_key })
+        let (ca, ca_key) = (self.ca_pem.clone(), self.ca_key_pem.clone());
+        render(Self::KIND, &RecoveryFile { ca, ca_key, seal_key: hex::encode(self.seal_key) })
     }
 }
 

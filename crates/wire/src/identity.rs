@@ -3,7 +3,7 @@
 use std::fmt;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use outrigger_model::{ClusterName, HubName, ReplicaName};
+use outrigger_model::{Access, ClusterName, HubName, ReplicaName, Rights};
 use x509_parser::{extensions::GeneralName, parse_x509_certificate};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -11,7 +11,9 @@ pub enum Identity {
     Hub(HubName),
     Agent(ClusterName),
     Replica(ReplicaName),
-    /// A person or a tool, in the admin role.
+    /// An admin whose certificate was made with the CA's key, and so needs no hub to know of them.
+    Admin(String),
+    /// A person or a tool, with the rights that the hubs have on record.
     User(String),
 }
 
@@ -21,17 +23,19 @@ impl Identity {
             Self::Hub(name) => format!("outrigger://hub/{name}"),
             Self::Agent(name) => format!("outrigger://agent/{name}"),
             Self::Replica(name) => format!("outrigger://dns/{name}"),
-            Self::User(name) => format!("outrigger://user/admin/{name}"),
+            Self::Admin(name) => format!("outrigger://user/admin/{name}"),
+            Self::User(name) => format!("outrigger://user/{name}"),
         }
     }
 
-    /// `None` also for a role that this release does not know, which so gets no rights.
+    /// `None` also for a kind that this release does not know, which so gets no rights.
     pub fn from_uri(uri: &str) -> Option<Self> {
         match uri.strip_prefix("outrigger://")?.split('/').collect::<Vec<_>>()[..] {
             ["hub", name] => name.parse().ok().map(Self::Hub),
             ["agent", name] => name.parse().ok().map(Self::Agent),
             ["dns", name] => name.parse().ok().map(Self::Replica),
-            ["user", "admin", name] if is_user_name(name) => Some(Self::User(name.to_owned())),
+            ["user", "admin", name] if is_user_name(name) => Some(Self::Admin(name.to_owned())),
+            ["user", name] if is_user_name(name) => Some(Self::User(name.to_owned())),
             _ => None,
         }
     }
@@ -49,7 +53,7 @@ impl fmt::Display for Identity {
             Self::Hub(name) => write!(formatter, "hub {name}"),
             Self::Agent(name) => write!(formatter, "agent {name}"),
             Self::Replica(name) => write!(formatter, "DNS replica {name}"),
-            Self::User(name) => write!(formatter, "user {name}"),
+            Self::Admin(name) | Self::User(name) => write!(formatter, "user {name}"),
         }
     }
 }
@@ -63,6 +67,22 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// `None` for anyone but a user who has not been removed.
+    pub fn rights(&self, access: &Access) -> Option<Rights> {
+        match self.identity.as_ref()? {
+            Identity::Admin(name) => (!access.removed_admins.contains(name)).then_some(Rights::ALL),
+            Identity::User(name) => {
+                let user = access.users.get(name).filter(|user| self.has_key(&user.key_fingerprint))?;
+                Some(user.rights.clone())
+            }
+            _ => None,
+        }
+    }
+
+    pub fn has_key(&self, fingerprint: &str) -> bool {
+        self.key_fingerprint.as_deref() == Some(fingerprint)
+    }
+
     /// Reads a certificate that has already been verified.
     pub(crate) fn from_certificate(der: &[u8]) -> Self {
         let Ok((_, certificate)) = parse_x509_certificate(der) else { return Self::default() };
@@ -81,7 +101,7 @@ pub(crate) fn fingerprint(public_key: &[u8]) -> String {
     hex::encode(digest(&SHA256, public_key))
 }
 
-/// One party's certificate and key, and the CA that it trusts.
+/// One party's certificate and key, and the CAs that it trusts.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Credentials {
     pub ca_pem: String,

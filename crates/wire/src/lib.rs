@@ -8,8 +8,11 @@ mod convert;
 mod event_stream;
 mod files;
 mod identity;
+mod keyring;
 mod names;
+mod renewal;
 mod server;
+mod severable;
 mod tls;
 mod token;
 
@@ -18,13 +21,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use outrigger_model::WallTime;
 
 pub use admin_client::{AdminClient, HubClient};
-pub use authority::{CertificateAuthority, Signed, generate_key, signing_request};
+pub use authority::{CertificateAuthority, LONG_LIFETIME, Signed, generate_key, signing_request};
 pub use client::{anonymous_channel, channel, check_address, describe, replica_channel};
-pub use convert::InvalidMessage;
+pub use convert::{InvalidMessage, read_contacts, read_memories, write_contacts, write_memories};
 pub use event_stream::{EventStream, Streamed};
-pub use files::{ClientConfig, HubIdentity, Recovery};
+pub use files::{ClientConfig, HubIdentity, Recovery, proof_of_bundle};
 pub use identity::{Caller, Credentials, Identity};
+pub use keyring::Keyring;
 pub use names::{MAX_PUBLICATION_BYTES, offered_pins, pack, read_pins, unpack, write_pins};
+pub use renewal::{Renewed, Validity, renew, renew_when_due};
 pub use server::{Connection, accept};
 pub use token::{InvalidToken, JoinToken};
 

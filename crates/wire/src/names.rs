@@ -5,7 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result, ensure};
 use aws_lc_rs::digest::{SHA256, digest};
 use flate2::{Compression, read::GzDecoder, read::GzEncoder};
-use outrigger_model::{MAX_PINS, Pin, Pins, Publication};
+use outrigger_model::{Access, MAX_PINS, Pin, Pins, Publication, UserRole};
 use tonic::{Request, Status};
 
 use crate::{Caller, Identity, dns};
@@ -57,19 +57,21 @@ pub fn read_pins(messages: Vec<dns::Pin>) -> Result<Pins> {
     pins.collect::<Result<_>>().map(Pins)
 }
 
-/// Only a user may pin a name, under their own name, and only a hub may pass that on.
-pub fn offered_pins(request: Request<dns::ExchangePinsRequest>) -> Result<Pins, Status> {
-    let caller = request.extensions().get::<Caller>().and_then(|caller| caller.identity.clone());
+/// Only an operator may pin a name, under their own name, and only a hub may pass that on.
+pub fn offered_pins(request: Request<dns::ExchangePinsRequest>, access: &Access) -> Result<Pins, Status> {
+    let caller = request.extensions().get::<Caller>().cloned().unwrap_or_default();
     let read = || {
         read_pins(request.into_inner().pins).map_err(|error| Status::invalid_argument(format!("{error:#}")))
     };
-    match caller {
+    match &caller.identity {
         Some(Identity::Hub(_)) => read(),
-        Some(user @ Identity::User(_)) => {
+        Some(user) if caller.rights(access).is_some_and(|rights| rights.reach(UserRole::Operator)) => {
             let mut pins = read()?;
             pins.0.values_mut().for_each(|pin| pin.actor = user.to_string());
             Ok(pins)
         }
-        _ => Err(Status::permission_denied("this call needs a user's certificate")),
+        _ => Err(Status::permission_denied(
+            "this call needs the certificate of an operator of the whole fleet",
+        )),
     }
 }

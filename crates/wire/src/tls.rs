@@ -49,6 +49,11 @@ pub fn certificate(pem: &str) -> Result<CertificateDer<'static>> {
     Ok(CertificateDer::from_pem_slice(pem.as_bytes())?)
 }
 
+pub fn certificates(ca_pem: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let all: Result<_, _> = CertificateDer::pem_slice_iter(ca_pem.as_bytes()).collect();
+    all.context("cannot read the CA's certificate")
+}
+
 fn chain_and_key(
     credentials: &Credentials,
 ) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>)> {
@@ -59,8 +64,7 @@ fn chain_and_key(
 
 fn roots(ca_pem: &str) -> Result<Arc<RootCertStore>> {
     let mut roots = RootCertStore::empty();
-    for certificate in CertificateDer::pem_slice_iter(ca_pem.as_bytes()) {
-        let certificate = certificate.context("cannot read the CA's certificate")?;
+    for certificate in certificates(ca_pem)? {
         roots.add(certificate).context("cannot use the CA's certificate")?;
     }
     ensure!(!roots.is_empty(), "the CA's certificate is missing");

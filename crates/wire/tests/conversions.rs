@@ -75,6 +75,8 @@ fn work() -> Work {
     };
     Work {
         epoch: Epoch { incarnation: 3, index: 9 },
+        memories: Some(Default::default()),
+        trust_generation: 4,
         hubs: vec![HubContact { name: name("paris"), region: name("eu"), address: "hub.test:7400".into() }],
         addresses: vec!["door.test".into()],
         assignments: vec![
@@ -120,6 +122,7 @@ fn report() -> Report {
     Report {
         capacity: Some(Capacity { free, roomiest: vec![free], used: [(name("a/a"), free)].into() }),
         only_namespaces: vec!["a".into()],
+        trust_generation: 4,
         preflights: [(name("a/a"), result)].into(),
         version: ReportVersion { boot: 5, sequence: 6 },
         api_reachable: true,

@@ -44,6 +44,7 @@ fn the_recovery_file_is_written_in_format_1() {
         HubIdentity::load(&fixture("identity-1.yaml")).unwrap();
     let recovery = Recovery { ca_pem: credentials.ca_pem, ca_key_pem, seal_key };
     assert_eq!(recovery.to_yaml().unwrap(), fs::read_to_string(fixture("recovery-1.yaml")).unwrap());
+    assert_eq!(Recovery::load(&fixture("recovery-1.yaml")).unwrap().seal_key, seal_key);
 }
 
 #[test]

@@ -5,14 +5,14 @@ use std::{
     fs,
     net::{IpAddr, Ipv4Addr, SocketAddr},
     path::PathBuf,
-    process::Command,
+    process::{Command, ExitStatus},
     thread,
 };
 
 use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use outrigger_demo::{fetch, resolve, to_yaml};
-use outrigger_wire::{AdminClient, ClientConfig, HubClient, admin};
+use outrigger_wire::{ClientConfig, HubClient, admin, channel};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -34,6 +34,9 @@ const fn region(name: &'static str, cluster: &'static str, host: u8) -> Region {
 pub const EU: Region = region("eu", "eu-1", 11);
 pub const US: Region = region("us", "us-1", 12);
 pub const AP: Region = region("ap", "ap-1", 13);
+/// These two have only a hub, and only in a test that adds it.
+pub const SA: Region = region("sa", "sa-1", 14);
+pub const AF: Region = region("af", "af-1", 15);
 pub const REGIONS: [Region; 3] = [EU, US, AP];
 
 fn resource(kind: &str, name: &str, spec: Value) -> Value {
@@ -130,7 +133,11 @@ impl Fleet {
 
     /// Registers it the first time.
     pub async fn start_replica(&mut self, name: &str, dns: SocketAddr) {
-        let (identity, pins) = (format!("{name}.yaml"), self.pin_address(dns));
+        self.start_replica_at(name, dns, self.pin_address(dns)).await;
+    }
+
+    pub async fn start_replica_at(&mut self, name: &str, dns: SocketAddr, pins: SocketAddr) {
+        let identity = format!("{name}.yaml");
         if !self.path(&identity).exists() {
             let issued = self.cli(&format!("dns add {name} --address {pins}")).await.ok();
             fs::write(self.path(&identity), issued).unwrap();
@@ -146,7 +153,18 @@ impl Fleet {
     }
 
     fn start(&mut self, name: String, arguments: &str) {
-        let command = self.command(&format!("{arguments} --data-dir {name}"));
+        self.spawn(name.clone(), self.command(&format!("{arguments} --data-dir {name}")));
+    }
+
+    pub async fn exit_of(&mut self, name: &str) -> ExitStatus {
+        self.processes.remove(name).unwrap().exit().await
+    }
+
+    pub fn log(&self, name: &str) -> String {
+        fs::read_to_string(self.path(&format!("{name}.log"))).unwrap()
+    }
+
+    pub fn spawn(&mut self, name: String, command: Command) {
         let process = Process::start(command, self.path(&format!("{name}.log")));
         assert!(self.processes.insert(name, process).is_none(), "it was already running");
     }
@@ -185,7 +203,7 @@ impl Fleet {
     /// As Kubernetes does it. The process must end cleanly.
     pub async fn stop(&mut self, name: &str) {
         self.signal(&[name], Signal::SIGTERM);
-        let status = self.processes.remove(name).unwrap().exit().await;
+        let status = self.exit_of(name).await;
         assert!(status.success(), "{name} ended with {status}");
     }
 
@@ -204,7 +222,7 @@ impl Fleet {
     }
 
     pub fn hub(&self, hub: Region) -> HubClient {
-        AdminClient::new(&self.config()).unwrap().hub(&hub.name.parse().unwrap()).unwrap()
+        HubClient::new(channel(&self.grpc(hub).to_string(), &self.config().credentials).unwrap())
     }
 
     /// Fails unless that hub is current.

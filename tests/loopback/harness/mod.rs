@@ -14,7 +14,7 @@ use std::{
 
 pub use app::App;
 pub use command::{Outcome, Process, outrigger, run};
-pub use fleet::{AP, EU, Fleet, REGIONS, Region, US};
+pub use fleet::{AF, AP, EU, Fleet, REGIONS, Region, SA, US};
 
 /// Generous, for a busy machine. Nothing here measures speed.
 pub const PATIENCE: Duration = Duration::from_secs(60);

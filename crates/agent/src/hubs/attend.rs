@@ -7,10 +7,10 @@ use futures::{Stream, StreamExt, stream};
 use outrigger_model::{Work, timers};
 use outrigger_wire::{
     agent::{
-        AttendRequest, Heartbeat, Hello, agent_service_client::AgentServiceClient, attend_request,
-        attend_response,
+        AttendRequest, Heartbeat, Hello, TestifyRequest, agent_service_client::AgentServiceClient,
+        attend_request, attend_response,
     },
-    describe,
+    describe, write_memories,
 };
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -46,7 +46,7 @@ impl Hubs {
 
     async fn attend_once(&self, address: &str) -> anyhow::Result<Infallible> {
         // A new connection each time, since the old one may be what hung.
-        let channel = outrigger_wire::channel(address, &self.credentials)?;
+        let channel = self.keyring.channel(address)?;
         let mut client = AgentServiceClient::new(channel).max_decoding_message_size(MAX_WORK_BYTES);
         let hello = attend_request::Message::Hello(Hello {
             cluster: self.enrolment.membership.cluster.to_string(),
@@ -70,8 +70,18 @@ impl Hubs {
                 .context("the hub went silent")?
                 .map_err(|status| anyhow!(describe(&status)))?
                 .context("the hub ended the stream")?;
-            if let Some(attend_response::Message::Work(work)) = response.message {
-                self.orders.offer(Work::try_from(work).context("the hub sent unreadable work")?);
+            match response.message {
+                Some(attend_response::Message::Work(work)) => {
+                    self.orders.offer(Work::try_from(work).context("the hub sent unreadable work")?);
+                }
+                Some(attend_response::Message::Recall(_)) if let Some(testimony) = self.testimony() => {
+                    let (epoch, memories) =
+                        (Some(testimony.epoch.into()), write_memories(&testimony.memories));
+                    let sent =
+                        timeout(OPEN_TIMEOUT, client.testify(TestifyRequest { epoch, memories })).await;
+                    sent.context("the hub did not answer")?.map_err(|status| anyhow!(describe(&status)))?;
+                }
+                _ => {}
             }
             if self.heard.send_if_modified(|heard| heard.insert(address.to_owned())) {
                 tracing::info!(hub = address, "connected to a hub");

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use futures::{StreamExt, stream::FuturesUnordered};
-use outrigger_model::Epoch;
+use outrigger_model::{Epoch, WallTime};
 use outrigger_wire::{
-    JoinToken,
-    agent::{JoinRequest, join_service_client::JoinServiceClient},
-    describe,
+    JoinToken, Validity,
+    agent::{JoinRequest, JoinResponse, join_service_client::JoinServiceClient},
+    describe, wall_time,
 };
 use tonic::{Code, Status};
 
@@ -39,8 +39,10 @@ pub async fn enrol(member: &dyn Member, token: Option<&str>) -> anyhow::Result<E
         identity.map_or((None, None), |found| (Some(found.key_pem), found.membership));
 
     let (key_pem, membership) = match (key_pem, membership, token) {
-        (key_pem, Some(membership), Some(Ok(token))) if token.ca_pem.trim() != membership.ca_pem.trim() => {
-            tracing::warn!("the token is for another fleet than the stored credentials; joining that one");
+        (key_pem, Some(membership), Some(Ok(token)))
+            if let Some(cause) = why_join_again(&membership, &token, wall_time()) =>
+        {
+            tracing::warn!("{cause}; joining with the token");
             join(member, key_pem, token, &cluster_uid).await?
         }
         (Some(key_pem), Some(membership), token) => {
@@ -70,6 +72,16 @@ pub async fn enrol(member: &dyn Member, token: Option<&str>) -> anyhow::Result<E
     })
 }
 
+fn why_join_again(membership: &Membership, token: &JoinToken, now: WallTime) -> Option<&'static str> {
+    let mut known = membership.token_ca_pem.iter().chain([&membership.ca_pem]);
+    if known.all(|ca_pem| ca_pem.trim() != token.ca_pem.trim()) {
+        return Some("the token has another CA than the stored credentials");
+    }
+    let has_expired =
+        Validity::of(&membership.certificate_pem).is_ok_and(|validity| validity.has_expired(now));
+    has_expired.then_some("the stored certificate has expired")
+}
+
 async fn join(
     member: &dyn Member,
     stored_key: Option<String>,
@@ -91,9 +103,15 @@ async fn join(
         csr_pem: outrigger_wire::signing_request(&key_pem)?,
         cluster_uid: cluster_uid.to_owned(),
     };
-    let certificate_pem = ask_hubs(&token, &request).await?;
-    let membership =
-        Membership { cluster: token.cluster, ca_pem: token.ca_pem, certificate_pem, hubs: token.hubs };
+    let JoinResponse { certificate_pem, ca_pem } = ask_hubs(&token, &request).await?;
+    let membership = Membership {
+        cluster: token.cluster,
+        ca_pem: if ca_pem.is_empty() { token.ca_pem.clone() } else { ca_pem },
+        certificate_pem,
+        hubs: token.hubs,
+        trust_generation: None,
+        token_ca_pem: Some(token.ca_pem),
+    };
     // Another fleet's epochs mean nothing in this one.
     patiently(|| stored::erase(member, &Record::Epoch)).await?;
     let identity = Identity { key_pem: key_pem.clone(), membership: Some(membership.clone()) };
@@ -102,7 +120,7 @@ async fn join(
     Ok((key_pem, membership))
 }
 
-async fn ask_hubs(token: &JoinToken, request: &JoinRequest) -> anyhow::Result<String> {
+async fn ask_hubs(token: &JoinToken, request: &JoinRequest) -> anyhow::Result<JoinResponse> {
     let mut answers = FuturesUnordered::new();
     for (place, address) in (0..).zip(&token.hubs) {
         let client = JoinServiceClient::new(outrigger_wire::anonymous_channel(address, &token.ca_pem)?);
@@ -126,12 +144,12 @@ async fn ask_hub(
     mut client: JoinServiceClient<tonic::transport::Channel>,
     address: &str,
     request: &JoinRequest,
-) -> Result<String, Status> {
+) -> Result<JoinResponse, Status> {
     let mut backoff = Backoff::up_to(LONGEST_RETRY);
     let mut last_cause = String::new();
     loop {
         let cause = match tokio::time::timeout(JOIN_TIMEOUT, client.join(request.clone())).await {
-            Ok(Ok(response)) => return Ok(response.into_inner().certificate_pem),
+            Ok(Ok(response)) => return Ok(response.into_inner()),
             Ok(Err(status)) => match status.code() {
                 Code::Unauthenticated | Code::AlreadyExists | Code::InvalidArgument => return Err(status),
                 _ => describe(&status),

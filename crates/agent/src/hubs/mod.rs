@@ -3,15 +3,16 @@
 mod attend;
 mod fetch;
 mod join;
+mod keep;
 mod orders;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Duration,
 };
 
-use outrigger_wire::Credentials;
+use outrigger_model::Testimony;
+use outrigger_wire::Keyring;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::Channel;
@@ -20,32 +21,26 @@ pub use self::{
     join::{Enrolment, enrol},
     orders::{LatestWork, Orders},
 };
-use crate::{
-    backoff::Backoff,
-    member::Member,
-    reporter::Reporter,
-    stored::{self, Identity, Membership, Record},
-};
+use crate::reporter::Reporter;
 
 pub struct Hubs {
     enrolment: Enrolment,
-    credentials: Credentials,
+    keyring: Keyring,
     orders: Arc<Orders>,
     reporter: Arc<Reporter>,
     /// By address, a connection that carries only revisions.
     bulk: watch::Sender<BTreeMap<String, Channel>>,
     /// The addresses whose streams are alive.
     heard: watch::Sender<BTreeSet<String>>,
+    /// None until the stored one has been read.
+    testimony: watch::Sender<Option<Testimony>>,
 }
 
 impl Hubs {
-    pub fn new(enrolment: Enrolment, orders: Arc<Orders>, reporter: Arc<Reporter>) -> Self {
-        let credentials = Credentials {
-            ca_pem: enrolment.membership.ca_pem.clone(),
-            certificate_pem: enrolment.membership.certificate_pem.clone(),
-            key_pem: enrolment.key_pem.clone(),
-        };
-        Self { enrolment, credentials, orders, reporter, bulk: Default::default(), heard: Default::default() }
+    pub fn new(enrolment: Enrolment, orders: Arc<Orders>, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
+        let keyring = Keyring::new(enrolment.membership.credentials(&enrolment.key_pem))?;
+        let (bulk, heard, testimony) = Default::default();
+        Ok(Self { enrolment, keyring, orders, reporter, bulk, heard, testimony })
     }
 
     /// Keeps one stream open to each hub on the latest list.
@@ -64,7 +59,7 @@ impl Hubs {
             for address in &addresses {
                 streams.entry(address.clone()).or_insert_with(|| {
                     // A bad address fails the same way for the stream, which logs it.
-                    if let Ok(channel) = outrigger_wire::channel(address, &self.credentials) {
+                    if let Ok(channel) = self.keyring.channel(address) {
                         self.bulk.send_modify(|bulk| drop(bulk.insert(address.clone(), channel)));
                     }
                     AbortOnDropHandle::new(tokio::spawn(self.clone().attend(address.clone())))
@@ -76,33 +71,6 @@ impl Hubs {
             tokio::select! {
                 _ = work.changed() => {}
                 _ = heard.changed() => {}
-            }
-        }
-    }
-
-    /// Stores the list of hubs as it changes, so that a restarted agent finds them.
-    pub async fn remember_addresses(self: Arc<Self>, member: Arc<dyn Member>) {
-        let mut work = self.orders.subscribe();
-        let mut remembered = self.enrolment.membership.hubs.clone();
-        let mut backoff = Backoff::up_to(Duration::from_secs(30));
-        loop {
-            let latest = work.borrow_and_update().clone();
-            let hubs: Vec<_> =
-                latest.iter().flat_map(|work| &work.hubs).map(|hub| hub.address.clone()).collect();
-            if !hubs.is_empty() && hubs != remembered {
-                let membership = Membership { hubs: hubs.clone(), ..self.enrolment.membership.clone() };
-                let identity =
-                    Identity { key_pem: self.enrolment.key_pem.clone(), membership: Some(membership) };
-                if let Err(error) = stored::store(&*member, &Record::Identity, &identity).await {
-                    tracing::warn!(%error, "the list of hubs is not stored yet");
-                    backoff.wait().await;
-                    continue;
-                }
-                backoff.reset();
-                remembered = hubs;
-            }
-            if work.changed().await.is_err() {
-                return;
             }
         }
     }

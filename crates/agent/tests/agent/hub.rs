@@ -13,7 +13,7 @@ use futures::{
 };
 use outrigger_model::{Epoch, HubContact, Report, RevisionId, Work, timers};
 use outrigger_wire::{
-    CertificateAuthority, Identity, JoinToken,
+    CertificateAuthority, Identity, JoinToken, Keyring, LONG_LIFETIME,
     agent::{
         self, agent_service_server::AgentService, agent_service_server::AgentServiceServer, attend_request,
         attend_response, join_service_server::JoinService, join_service_server::JoinServiceServer,
@@ -57,7 +57,7 @@ pub fn authority() -> Arc<CertificateAuthority> {
 
 impl Hub {
     pub async fn start(name: &str, authority: Arc<CertificateAuthority>) -> Arc<Self> {
-        let credentials = authority.issue(&Identity::Hub(name.parse().unwrap())).unwrap();
+        let credentials = authority.issue(&Identity::Hub(name.parse().unwrap()), LONG_LIFETIME).unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let (ca_pem, hubs) = (credentials.ca_pem.clone(), vec![address.clone()]);
@@ -73,7 +73,9 @@ impl Hub {
         let server = tonic::transport::Server::builder()
             .add_service(JoinServiceServer::from_arc(hub.clone()))
             .add_service(AgentServiceServer::from_arc(hub.clone()));
-        tokio::spawn(server.serve_with_incoming(outrigger_wire::accept(listener, &credentials).unwrap()));
+        tokio::spawn(
+            server.serve_with_incoming(outrigger_wire::accept(listener, Keyring::new(credentials).unwrap())),
+        );
         hub
     }
 
@@ -100,11 +102,15 @@ impl JoinService for Hub {
         request: Request<agent::JoinRequest>,
     ) -> Result<Response<agent::JoinResponse>, Status> {
         let identity = Identity::Agent(request.get_ref().cluster.parse().unwrap());
-        let signed = self.authority.sign_request(&request.get_ref().csr_pem, &identity).unwrap();
+        let signed =
+            self.authority.sign_request(&request.get_ref().csr_pem, &identity, LONG_LIFETIME).unwrap();
         self.heard.send_modify(|heard| heard.keys.push(signed.key_fingerprint));
         match self.script.lock().unwrap().refuse_join.clone() {
             Some(refusal) => Err(refusal),
-            None => Ok(Response::new(agent::JoinResponse { certificate_pem: signed.certificate_pem })),
+            None => Ok(Response::new(agent::JoinResponse {
+                certificate_pem: signed.certificate_pem,
+                ca_pem: String::new(),
+            })),
         }
     }
 }
@@ -119,6 +125,13 @@ impl AgentService for Hub {
         _: Request<outrigger_wire::agent::RenewLeaseRequest>,
     ) -> Result<Response<outrigger_wire::agent::RenewLeaseResponse>, Status> {
         Err(Status::unimplemented("an embedded member runs no guard"))
+    }
+
+    async fn testify(
+        &self,
+        _: Request<agent::TestifyRequest>,
+    ) -> Result<Response<agent::TestifyResponse>, Status> {
+        Err(Status::unimplemented("this hub was not restored"))
     }
 
     async fn attend(

@@ -12,8 +12,8 @@ pub enum DiskError {
     #[error("{path} is in use by another hub; stop that one, or give this one its own data folder")]
     InUse { path: PathBuf },
     #[error(
-        "{path} is damaged ({cause}) and was left as it is; keep it, check the volume, and keep this hub \
-         stopped while the others carry on"
+        "{path} is damaged ({cause}) and was left as it is; keep it, check the volume, and replace this hub \
+         with `outrigger hub remove` and `outrigger hub add`"
     )]
     Damaged { path: PathBuf, cause: String },
     #[error("{path} has stored format {found}, and this release reads up to {FORMAT}; run a newer release")]
@@ -27,6 +27,10 @@ pub enum DiskError {
          hub's, {node_id}; if this hub lost its data folder, put that back"
     )]
     InvalidVoters { node_id: u64, voters: Vec<u64> },
+    #[error(
+        "that snapshot does not have this hub, node {node_id}, as a learner; remove the hub, and add it again"
+    )]
+    NotInvited { node_id: u64 },
 }
 
 impl DiskError {

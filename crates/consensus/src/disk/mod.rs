@@ -13,6 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use prost::Message;
 use redb::{Database, StorageBackend};
 
 pub use self::error::DiskError;
@@ -20,7 +21,7 @@ pub use self::memory::MemoryDisk;
 use self::overlay::Overlay;
 use self::tables::{Contents, Group, Identity};
 use crate::log::{Change, Cut, Log};
-use crate::record::{self, HardState, Snapshot};
+use crate::record::{HardState, Snapshot};
 
 const FILE: &str = "raft.redb";
 const UNFINISHED_FILE: &str = "raft.redb.new";
@@ -92,23 +93,50 @@ impl Disk {
         self.contents.identity.node_id
     }
 
-    /// The state that was given to [`bootstrap`](Self::bootstrap), however long ago.
+    /// What the group was founded with, however long ago.
     pub fn founding(&self) -> Option<Vec<u8>> {
         self.contents.group.as_ref().map(|group| group.founding.to_vec())
     }
 
     /// Founds a group, once. Every voter must be given the same arguments.
     pub fn bootstrap(&mut self, voters: &[u64], state: &[u8]) -> Result<(), DiskError> {
+        self.found(voters, 1, state, state)
+    }
+
+    /// The same, with a log that begins at `index`, and a record of the founding that is apart from the state.
+    pub fn found(
+        &mut self,
+        voters: &[u64],
+        index: u64,
+        state: &[u8],
+        founding: &[u8],
+    ) -> Result<(), DiskError> {
+        let state = Bytes::copy_from_slice(state);
+        let snapshot = Snapshot { index, term: 1, voters: voters.to_vec(), learners: Vec::new(), state };
+        if !snapshot.members().is_sound() || !voters.contains(&self.node_id()) {
+            return Err(DiskError::InvalidVoters { node_id: self.node_id(), voters: voters.to_vec() });
+        }
+        self.begin(snapshot, founding)
+    }
+
+    /// Joins a group that has added this node as a learner, from another member's [`Seed`](crate::Seed).
+    pub fn join(&mut self, seed: &[u8], founding: &[u8]) -> Result<(), DiskError> {
+        let node_id = self.node_id();
+        let snapshot = Snapshot::decode(seed).ok().filter(|snapshot| {
+            snapshot.position().is_sound()
+                && snapshot.members().is_sound()
+                && snapshot.learners.contains(&node_id)
+        });
+        self.begin(snapshot.ok_or(DiskError::NotInvited { node_id })?, founding)
+    }
+
+    fn begin(&mut self, snapshot: Snapshot, founding: &[u8]) -> Result<(), DiskError> {
         if self.contents.group.is_some() {
             return Err(DiskError::AlreadyBootstrapped { path: self.writer.path.clone() });
         }
-        if !record::is_group_of(self.node_id(), voters) {
-            return Err(DiskError::InvalidVoters { node_id: self.node_id(), voters: voters.to_vec() });
-        }
-        let founding = Bytes::copy_from_slice(state);
-        let snapshot = Snapshot { index: 1, term: 1, voters: voters.to_vec(), state: founding.clone() };
+        let founding = Bytes::copy_from_slice(founding);
         let change = Change {
-            hard_state: HardState { term: 1, vote: raft::INVALID_ID, commit: 1 },
+            hard_state: HardState { term: snapshot.term, vote: raft::INVALID_ID, commit: snapshot.index },
             cut: Some(Cut::Replace(snapshot)),
             entries: Vec::new(),
         };

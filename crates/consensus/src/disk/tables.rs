@@ -6,7 +6,7 @@ use prost::Message;
 use redb::{Database, Durability, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use crate::log::{Change, Cut, Log};
-use crate::record::{self, Entry};
+use crate::record::Entry;
 
 /// Raise this with any change that an older release would misread, and keep reading the old fixtures.
 pub const FORMAT: u64 = 1;
@@ -123,7 +123,7 @@ pub fn read(database: &Database) -> Result<Contents, Fault> {
         base: get(&meta, Key::Base)?,
         entries,
     };
-    if !log.is_consistent() || !record::is_group_of(identity.node_id, &log.snapshot.voters) {
+    if !log.is_consistent() || !log.snapshot.members().is_sound() {
         return Err(Fault::Contents("its log and its snapshot do not fit together".to_owned()));
     }
     Ok(Contents { identity, group: Some(Group { founding: get(&meta, Key::Founding)?, log }) })

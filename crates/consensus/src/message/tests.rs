@@ -1,13 +1,20 @@
 use super::*;
 
 fn append() -> Wire {
-    let entry = |index, term| Entry { index, term, command: Bytes::from_static(b"x") };
+    let entry =
+        |index, term| Entry { index, term, command: Bytes::from_static(b"x"), is_about_members: index == 9 };
     let entries = vec![entry(8, 2), entry(9, 3)];
     Wire { kind: 3, from: 1, to: 2, term: 3, index: 7, log_term: 2, commit: 6, entries, ..Wire::default() }
 }
 
 fn snapshot(voters: &[u64]) -> Wire {
-    let snapshot = Snapshot { index: 9, term: 3, voters: voters.to_vec(), state: Bytes::from_static(b"s") };
+    let snapshot = Snapshot {
+        index: 9,
+        term: 3,
+        voters: voters.to_vec(),
+        learners: vec![77],
+        state: Bytes::from_static(b"s"),
+    };
     Wire { kind: 7, from: 1, to: 2, term: 3, snapshot: Some(snapshot), ..Wire::default() }
 }
 

@@ -5,7 +5,7 @@
 
 mod process;
 
-use raft::eraftpb::{Entry, Message, MessageType};
+use raft::eraftpb::{Message, MessageType};
 use raft::{RawNode, SnapshotStatus, StateRole};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -14,8 +14,8 @@ use crate::disk::Writer;
 use crate::guard::{self, Ruling, Standing};
 use crate::log::Log;
 use crate::proposals::Proposals;
-use crate::record::Position;
-use crate::{Config, Disk, Effects, Incoming, NodeError, ProposeError, StateMachine, Status};
+use crate::record::{Entry, Position};
+use crate::{Config, Disk, Effects, Incoming, Members, NodeError, ProposeError, Seed, StateMachine, Status};
 
 /// A `Ticket` is whatever the caller needs to pass an answer on to the proposer.
 pub struct Replica<Machine, Ticket> {
@@ -25,6 +25,9 @@ pub struct Replica<Machine, Ticket> {
     config: Config,
     proposals: Proposals<Ticket>,
     applied: Position,
+    members: Members,
+    /// Those that applied entries have called for, and that raft has yet to be told of.
+    next_members: Vec<Members>,
     bytes_since_snapshot: u64,
     random: Xoshiro256PlusPlus,
     election_timeout: usize,
@@ -38,7 +41,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         let id = disk.node_id();
         let (writer, log) = disk.into_parts().ok_or(NodeError::NotBootstrapped)?;
         let applied = log.snapshot.position();
-        let alone = log.snapshot.voters == [id];
+        let members = log.snapshot.members();
         machine
             .restore(applied.index, &log.snapshot.state)
             .map_err(|cause| NodeError::Restore { index: applied.index, cause })?;
@@ -49,7 +52,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         let invalid = |error: raft::Error| NodeError::Config(error.to_string());
         let logger = slog::Logger::root(slog::Discard, slog::o!());
         let mut raw = RawNode::new(&config.for_raft(id, applied.index), log, &logger).map_err(invalid)?;
-        if alone {
+        if members.voters == [id] {
             raw.campaign().map_err(invalid)?;
         }
         Ok(Self {
@@ -60,6 +63,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             config,
             proposals: Proposals::new(),
             applied,
+            members,
+            next_members: Vec::new(),
             bytes_since_snapshot: 0,
             read: (0, 0),
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
@@ -84,7 +89,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             committed: raft.raft_log.committed,
             last_index: raft.raft_log.last_index(),
         };
-        let is_peer = sender != raft.id && raft.prs().get(sender).is_some();
+        // It may be a leader that joined while we were away.
+        let is_peer = sender != raft.id;
         let kind = message.msg_type;
         match if is_peer { guard::rule(&ours, &message) } else { Ruling::Ignore } {
             Ruling::RolledBack => return Err(NodeError::RolledBack { acknowledged: message.commit }),
@@ -109,13 +115,20 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         self.answer_orphans(effects);
         let mut next = Position { index: self.raw.raft.raft_log.last_index() + 1, term: self.raw.raft.term };
         let mut batch = Message { msg_type: MessageType::MsgPropose, ..Default::default() };
+        // Before an entry of its own term has committed, a new leader could overlook its predecessor's change.
+        let mut may_change_members = self.status().leading && !self.raw.raft.has_pending_conf();
         for (command, ticket) in commands {
-            if let Err(refusal) = self.admit(&command) {
+            let is_about_members = self.machine.is_about_members(&command);
+            let turn = if is_about_members && !may_change_members { Err(ProposeError::Busy) } else { Ok(()) };
+            if let Err(refusal) = self.admit(&command).and(turn) {
                 effects.answer(ticket, Err(refusal));
                 continue;
             }
+            may_change_members &= !is_about_members;
             self.proposals.insert(next, command.len(), ticket);
-            batch.entries.push(Entry { data: command.into(), ..Default::default() });
+            batch
+                .entries
+                .push((&Entry { command: command.into(), is_about_members, ..Default::default() }).into());
             next.index += 1;
         }
         if !batch.entries.is_empty() {
@@ -149,9 +162,14 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
 
     /// Asks the leader, whoever that is, to hand over to `to`. Nothing says whether it did but the status.
     pub fn transfer_leader(&mut self, to: u64) {
-        if self.raw.raft.prs().get(to).is_some() {
+        if self.members.voters.contains(&to) {
             self.raw.transfer_leader(to);
         }
+    }
+
+    /// It has every member, since each change of them is followed by a snapshot.
+    pub fn seed(&self) -> Seed {
+        Seed(self.raw.store().snapshot.clone())
     }
 
     pub fn status(&self) -> Status {

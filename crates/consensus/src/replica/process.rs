@@ -5,7 +5,7 @@ use raft::eraftpb;
 use super::Replica;
 use crate::log::{Change, Cut};
 use crate::record::{Entry, Position, Snapshot};
-use crate::{Effects, Lane, NodeError, Outgoing, ProposeError, StateMachine};
+use crate::{Effects, Lane, Members, NodeError, Outgoing, ProposeError, StateMachine};
 
 impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
     /// Does all that the inputs so far call for.
@@ -64,6 +64,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         let mut rest = self.raw.advance_append(ready);
         dropped.extend(self.send(rest.take_messages(), effects));
         self.apply(rest.take_committed_entries(), effects)?;
+        self.change_members()?;
         self.raw.advance_apply();
 
         // Raft may not be stepped between `ready` and `advance`.
@@ -101,13 +102,14 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             return Ok(());
         }
         let mut answers = Vec::new();
-        for eraftpb::Entry { index, term, data, .. } in entries {
+        for Entry { index, term, command: data, is_about_members } in entries.iter().map(Entry::from) {
             let answer = if data.is_empty() {
                 Err(ProposeError::Unknown)
             } else {
                 let output = self.machine.apply(index, term, &data);
                 Ok((index, output.map_err(|cause| NodeError::Apply { index, cause })?))
             };
+            self.next_members.extend(is_about_members.then(|| self.machine.members()));
             self.applied = Position { index, term };
             self.bytes_since_snapshot += data.len() as u64;
             answers.extend(self.proposals.take(self.applied).map(|ticket| (ticket, answer)));
@@ -120,10 +122,27 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         Ok(())
     }
 
+    fn change_members(&mut self) -> Result<(), NodeError> {
+        let index = self.applied.index;
+        for next in std::mem::take(&mut self.next_members) {
+            for step in self.members.steps_to(&next) {
+                let changed = self.raw.apply_conf_change(&step);
+                changed.map_err(|error| NodeError::Members { index, cause: error.to_string() })?;
+            }
+            self.members = next;
+        }
+        // Raft would leave it leading a group that it is not in.
+        if self.is_leader() && !self.members.voters.contains(&self.raw.raft.id) {
+            let term = self.raw.raft.term;
+            self.raw.raft.become_follower(term, raft::INVALID_ID);
+        }
+        Ok(())
+    }
+
     fn restore(&mut self, snapshot: &Snapshot) -> Result<(), NodeError> {
         let index = snapshot.index;
         self.machine.restore(index, &snapshot.state).map_err(|cause| NodeError::Restore { index, cause })?;
-        self.applied = snapshot.position();
+        (self.applied, self.members) = (snapshot.position(), snapshot.members());
         self.bytes_since_snapshot = 0;
         tracing::info!(index, bytes = snapshot.state.len(), "caught up from the leader's snapshot");
         Ok(())
@@ -133,7 +152,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         let entries = self.applied.index - self.raw.store().snapshot.index;
         entries > 0
             && (entries >= self.config.snapshot_every
-                || self.bytes_since_snapshot >= self.config.snapshot_bytes)
+                || self.bytes_since_snapshot >= self.config.snapshot_bytes
+                || self.members != self.raw.store().snapshot.members())
     }
 
     fn compact(&mut self) -> Result<(), NodeError> {
@@ -141,7 +161,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         let Position { index, term } = self.applied;
         let base = log.base_after_snapshot(index, &self.config);
         let state = self.machine.snapshot().into();
-        let snapshot = Snapshot { index, term, voters: log.snapshot.voters.clone(), state };
+        let Members { voters, learners } = self.members.clone();
+        let snapshot = Snapshot { index, term, voters, learners, state };
         self.bytes_since_snapshot = 0;
         tracing::debug!(index, bytes = snapshot.state.len(), "compacting the raft log");
         self.save(Some(Cut::Compact { snapshot, base }), Vec::new())

@@ -147,7 +147,7 @@ impl Group {
     }
 
     pub fn run(&mut self, ticks: usize) {
-        for id in IDS.repeat(ticks) {
+        for id in Vec::from_iter(self.members.keys().copied()).repeat(ticks) {
             self.tick(id);
             self.settle();
         }

@@ -2,6 +2,7 @@
 
 mod faults;
 mod group;
+mod members;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -60,6 +60,22 @@ impl StateMachine for List {
         self.commands.encode_to_vec()
     }
 
+    fn is_about_members(&self, command: &[u8]) -> bool {
+        command.starts_with(b"members ")
+    }
+
+    /// From the last command of the form `members VOTERS/LEARNERS`, with a digit for each.
+    fn members(&self) -> outrigger_consensus::Members {
+        let last =
+            self.commands.all.iter().rev().find_map(|command| command.strip_prefix(b"members ")).unwrap();
+        let mut lists =
+            last.split(|byte| *byte == b'/').map(|ids| ids.iter().map(|id| u64::from(id - b'0')).collect());
+        outrigger_consensus::Members {
+            voters: lists.next().unwrap(),
+            learners: lists.next().unwrap_or_default(),
+        }
+    }
+
     fn publish(&mut self, _applied: u64) {
         self.view.0.lock().unwrap().push(self.commands.all.clone());
     }

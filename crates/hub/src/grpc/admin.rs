@@ -2,29 +2,26 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{ClusterName, HubName, WallTime};
+use outrigger_model::{ClusterName, WallTime};
 use outrigger_state::Change;
 use outrigger_wire::{
     JoinToken,
     admin::{admin_service_server::AdminService, *},
 };
-use tonic::{Request, Response, Status};
+use tonic::{Request, Response, Status, Streaming};
 
 use super::{
-    Reply, controls, diff, dns, events, identity, internal, invalid, lifecycle, moves, orders, parse,
-    questions, views, views::View, write::scoped_request_id,
+    Reply,
+    access::{rights, user_over},
+    caller, controls, diff, dns, events, hubs, identity, internal, invalid, lifecycle, moves, orders, parse,
+    questions, recovery, rotation, source, users, views,
+    views::View,
+    write::scoped_request_id,
 };
-use crate::{
-    commit::{COMMIT_DEADLINE, command},
-    founding,
-    hub::Hub,
-    seal::token_hash,
-};
+use crate::{commit::command, founding, hub::Hub, seal::token_hash};
 
 const DEFAULT_TOKEN_TTL: Duration = Duration::from_secs(3600);
 const MAX_TOKEN_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
-/// Raft gives up on a handover after one election timeout, so it is asked again.
-const TRANSFER_RETRY: Duration = Duration::from_millis(1500);
 
 pub struct Admin(pub Arc<Hub>);
 
@@ -33,22 +30,35 @@ impl Admin {
         self.0.group()?;
         Ok(View::of(&self.0))
     }
+
+    /// With only the apps that the caller may see.
+    fn view_for<T>(&self, request: &Request<T>) -> Result<View, Status> {
+        Ok(self.view()?.narrowed_to(&rights(request)?))
+    }
 }
 
 #[tonic::async_trait]
 impl AdminService for Admin {
     type WatchEventsStream = events::Watch;
+    type BackUpHubStream = recovery::Chunks;
 
-    async fn get_status(&self, _: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        Ok(Response::new(self.view()?.status()))
+    async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
+        let mut status = self.view_for(&request)?.status();
+        if rights(&request)?.covers_fleet() {
+            let fleet = self.0.view();
+            status.recovery_waits_for = fleet.recovery_waits_for();
+            status.rotation_waits_for = rotation::waits_for(&self.0, &fleet);
+        }
+        Ok(Response::new(status))
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
-        events::list(&self.view()?.fleet, request.into_inner()).map(Response::new)
+        events::list(&self.view()?.fleet, &rights(&request)?, request.into_inner()).map(Response::new)
     }
 
     async fn watch_events(&self, request: Request<WatchEventsRequest>) -> Reply<events::Watch> {
-        events::watch(self.0.clone(), request.into_inner().filter.unwrap_or_default()).map(Response::new)
+        events::watch(self.0.clone(), caller(&request), request.into_inner().filter.unwrap_or_default())
+            .map(Response::new)
     }
 
     async fn list_hubs(&self, _: Request<ListHubsRequest>) -> Reply<ListHubsResponse> {
@@ -67,46 +77,74 @@ impl AdminService for Admin {
     }
 
     async fn bootstrap(&self, request: Request<BootstrapRequest>) -> Reply<BootstrapResponse> {
-        let first_state =
-            founding::first_state(&request.into_inner().founding.unwrap_or_default()).map_err(invalid)?;
-        let hub = self.0.clone();
-        let outcome = tokio::task::spawn_blocking(move || hub.bootstrap(&first_state)).await;
-        outcome
-            .map_err(anyhow::Error::from)
-            .flatten()
-            .map_err(|error| Status::failed_precondition(format!("{error:#}")))?;
-        Ok(Response::new(BootstrapResponse {}))
+        recovery::bootstrap(self.0.clone(), request.into_inner()).await.map(Response::new)
     }
 
     async fn transfer_leader(
         &self,
         request: Request<TransferLeaderRequest>,
     ) -> Reply<TransferLeaderResponse> {
-        let name: HubName = parse(&request.get_ref().hub)?;
-        let view = self.view()?;
-        let target = (view.hubs.iter().find(|hub| hub.name == name.as_str()))
-            .ok_or_else(|| Status::not_found(format!("there is no hub {name}; see `outrigger hub list`")))?;
-        // The leader takes no writes during a handover, so one that cannot succeed is not begun.
-        if !target.reachable {
-            return Err(Status::unavailable(format!(
-                "hub {name} is not reachable; see `outrigger hub list`"
-            )));
-        }
-        let node = &self.0.group()?.node;
-        let mut statuses = node.status();
-        let handover = async {
-            loop {
-                node.transfer_leader(target.node_id);
-                let leads =
-                    statuses.wait_for(|status| status.leader == Some(target.node_id) && status.caught_up);
-                if tokio::time::timeout(TRANSFER_RETRY, leads).await.is_ok_and(|leads| leads.is_ok()) {
-                    return Response::new(TransferLeaderResponse {});
-                }
-            }
-        };
-        (tokio::time::timeout(COMMIT_DEADLINE, handover).await).map_err(|_| {
-            Status::unavailable(format!("hub {name} did not take over; see `outrigger hub list`"))
-        })
+        let (user, name) = (identity(&request)?, parse(&request.get_ref().hub)?);
+        tracing::info!("{user} asks that hub {name} lead");
+        hubs::transfer_leader(&self.0, &name).await.map(Response::new)
+    }
+
+    async fn add_hub(&self, request: Request<AddHubRequest>) -> Reply<AddHubResponse> {
+        hubs::add(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn update_hub(&self, request: Request<UpdateHubRequest>) -> Reply<UpdateHubResponse> {
+        hubs::update(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn remove_hub(&self, request: Request<RemoveHubRequest>) -> Reply<RemoveHubResponse> {
+        hubs::remove(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn resume_hubs(&self, request: Request<ResumeHubsRequest>) -> Reply<ResumeHubsResponse> {
+        recovery::resume(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn promote_source(&self, request: Request<PromoteSourceRequest>) -> Reply<PromoteSourceResponse> {
+        source::promote(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn add_user(&self, request: Request<AddUserRequest>) -> Reply<AddUserResponse> {
+        users::add(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn remove_user(&self, request: Request<RemoveUserRequest>) -> Reply<RemoveUserResponse> {
+        users::remove(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn revoke_cluster(&self, request: Request<RevokeClusterRequest>) -> Reply<RevokeClusterResponse> {
+        users::revoke_cluster(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn begin_ca_rotation(
+        &self,
+        request: Request<BeginCaRotationRequest>,
+    ) -> Reply<BeginCaRotationResponse> {
+        rotation::begin(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn finish_ca_rotation(
+        &self,
+        request: Request<FinishCaRotationRequest>,
+    ) -> Reply<FinishCaRotationResponse> {
+        rotation::finish(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn back_up_hub(&self, request: Request<BackUpHubRequest>) -> Reply<recovery::Chunks> {
+        recovery::back_up(self.0.clone(), identity(&request)?).await.map(Response::new)
+    }
+
+    async fn restore_hub(&self, request: Request<Streaming<RestoreHubRequest>>) -> Reply<RestoreHubResponse> {
+        recovery::restore(self.0.clone(), request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_users(&self, _: Request<ListUsersRequest>) -> Reply<ListUsersResponse> {
+        Ok(Response::new(users::list(&self.view()?.fleet)))
     }
 
     async fn list_clusters(&self, _: Request<ListClustersRequest>) -> Reply<ListClustersResponse> {
@@ -132,7 +170,7 @@ impl AdminService for Admin {
         let issued = (fleet.tokens.get(&hash))
             .ok_or_else(|| Status::failed_precondition("this request_id was used before; send a new one"))?;
         let hubs = fleet.hubs.values().map(|hub| hub.address.clone()).collect();
-        let token = JoinToken { cluster, secret, ca_pem: hub.identity.credentials.ca_pem.clone(), hubs };
+        let token = JoinToken { cluster, secret, ca_pem: hub.trusted_pem(&fleet), hubs };
         Ok(Response::new(CreateTokenResponse {
             token: token.to_string(),
             expire_time: Some(views::timestamp(issued.expires)),
@@ -140,48 +178,68 @@ impl AdminService for Admin {
     }
 
     async fn list_apps(&self, request: Request<ListAppsRequest>) -> Reply<ListAppsResponse> {
-        Ok(Response::new(ListAppsResponse { apps: self.view()?.apps(&request.get_ref().namespace) }))
+        Ok(Response::new(ListAppsResponse {
+            apps: self.view_for(&request)?.apps(&request.get_ref().namespace),
+        }))
     }
 
     async fn get_app(&self, request: Request<GetAppRequest>) -> Reply<GetAppResponse> {
+        user_over(&request, |request| &request.app)?;
         Ok(Response::new(GetAppResponse {
             app: Some(self.view()?.find_app(&parse(&request.get_ref().app)?)?),
         }))
     }
 
     async fn failover_app(&self, request: Request<FailoverAppRequest>) -> Reply<FailoverAppResponse> {
-        moves::failover(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        moves::failover(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn failback_app(&self, request: Request<FailbackAppRequest>) -> Reply<FailbackAppResponse> {
-        moves::failback(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        moves::failback(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn drill_app(&self, request: Request<DrillAppRequest>) -> Reply<DrillAppResponse> {
-        moves::drill(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        moves::drill(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn rollback_app(&self, request: Request<RollbackAppRequest>) -> Reply<RollbackAppResponse> {
-        controls::rollback(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        controls::rollback(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn fence_app(&self, request: Request<FenceAppRequest>) -> Reply<FenceAppResponse> {
-        lifecycle::fence(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        lifecycle::fence(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn override_hook(&self, request: Request<OverrideHookRequest>) -> Reply<OverrideHookResponse> {
-        lifecycle::override_hook(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        lifecycle::override_hook(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn back_up_app(&self, request: Request<BackUpAppRequest>) -> Reply<BackUpAppResponse> {
-        lifecycle::back_up(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        lifecycle::back_up(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn restore_app(&self, request: Request<RestoreAppRequest>) -> Reply<RestoreAppResponse> {
-        lifecycle::restore(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        lifecycle::restore(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn list_backups(&self, request: Request<ListBackupsRequest>) -> Reply<ListBackupsResponse> {
+        user_over(&request, |request| &request.app)?;
         lifecycle::backups(&self.0.view(), &parse(&request.into_inner().app)?).map(Response::new)
     }
 
@@ -190,6 +248,7 @@ impl AdminService for Admin {
     }
 
     async fn diff_app(&self, request: Request<DiffAppRequest>) -> Reply<DiffAppResponse> {
+        user_over(&request, |request| &request.app)?;
         let (view, seal) = (self.view()?, self.0.seal.clone());
         let answer = tokio::task::spawn_blocking(move || diff::diff(view, &seal, request.into_inner())).await;
         answer.map_err(internal)?.map(Response::new)
@@ -219,7 +278,9 @@ impl AdminService for Admin {
     }
 
     async fn forget_app(&self, request: Request<ForgetAppRequest>) -> Reply<ForgetAppResponse> {
-        controls::forget_app(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        controls::forget_app(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn cordon_clusters(
@@ -248,26 +309,33 @@ impl AdminService for Admin {
     }
 
     async fn freeze(&self, request: Request<FreezeRequest>) -> Reply<FreezeResponse> {
-        controls::freeze(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        controls::freeze(&self.0, user_over(&request, |request| &request.app)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn unfreeze(&self, request: Request<UnfreezeRequest>) -> Reply<UnfreezeResponse> {
-        controls::unfreeze(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        let (user, rights) = (user_over(&request, |request| &request.app)?, rights(&request)?);
+        controls::unfreeze(&self.0, user, &rights, request.into_inner()).await.map(Response::new)
     }
 
     async fn cancel_order(&self, request: Request<CancelOrderRequest>) -> Reply<CancelOrderResponse> {
-        controls::cancel(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+        controls::cancel(&self.0, identity(&request)?, &rights(&request)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
-    async fn list_orders(&self, _: Request<ListOrdersRequest>) -> Reply<ListOrdersResponse> {
-        Ok(Response::new(ListOrdersResponse { orders: orders::standing(&self.view()?.fleet) }))
+    async fn list_orders(&self, request: Request<ListOrdersRequest>) -> Reply<ListOrdersResponse> {
+        Ok(Response::new(ListOrdersResponse { orders: orders::standing(&self.view_for(&request)?.fleet) }))
     }
 
     async fn explain_app(&self, request: Request<ExplainAppRequest>) -> Reply<ExplainAppResponse> {
+        user_over(&request, |request| &request.app)?;
         questions::explain(&self.view()?, &parse(&request.get_ref().app)?).map(Response::new)
     }
 
     async fn what_if(&self, request: Request<WhatIfRequest>) -> Reply<WhatIfResponse> {
-        questions::what_if(&self.view()?, &parse(&request.get_ref().lose_region)?).map(Response::new)
+        questions::what_if(&self.view()?, &rights(&request)?, &parse(&request.get_ref().lose_region)?)
+            .map(Response::new)
     }
 }

@@ -3,22 +3,25 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
-use outrigger_model::{ClusterName, Epoch, Fleet, Report, RevisionId, Work, timers::HEARTBEAT};
+use outrigger_model::{ClusterName, Epoch, Fleet, Report, RevisionId, Testimony, Work, timers::HEARTBEAT};
 use outrigger_planner::starting_revision;
+use outrigger_state::Upkeep;
 use outrigger_wire::{
     Caller, Identity,
     agent::{
-        AttendRequest, AttendResponse, FetchRevisionRequest, FetchRevisionResponse, Heartbeat,
-        RenewLeaseRequest, RenewLeaseResponse, agent_service_server::AgentService, assignment,
-        attend_request::Message as FromAgent, attend_response::Message as ToAgent,
+        AttendRequest, AttendResponse, FetchRevisionRequest, FetchRevisionResponse, Heartbeat, Recall,
+        RenewLeaseRequest, RenewLeaseResponse, TestifyRequest, TestifyResponse,
+        agent_service_server::AgentService, assignment, attend_request::Message as FromAgent,
+        attend_response::Message as ToAgent,
     },
+    read_memories,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Reply, identity, invalid, parse};
-use crate::{hub::Hub, seal::gzip};
+use crate::{commit::command, hub::Hub, seal::gzip};
 
 /// Only frees the stream. The agent counts as silent well before.
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
@@ -42,6 +45,10 @@ impl Speaker {
         Ok(Self { cluster, key_fingerprint })
     }
 
+    fn is_awaited(&self, fleet: &Fleet) -> bool {
+        fleet.recovery.as_ref().is_some_and(|recovery| !recovery.testimonies.contains_key(&self.cluster))
+    }
+
     /// A certificate stops counting when its cluster joins again with another key. Returns the cluster's UID.
     fn check<'a>(&self, fleet: &'a Fleet) -> Result<&'a str, Status> {
         let cluster = &self.cluster;
@@ -50,7 +57,7 @@ impl Speaker {
                 Ok(&agent.cluster_uid)
             }
             None => Err(Status::permission_denied(format!(
-                "this hub has no record that {cluster} joined; it may only be behind"
+                "this hub has no record of the agent of {cluster}: it was revoked, or this hub is behind"
             ))),
             Some(_) => Err(Status::permission_denied(format!(
                 "this key is not the one that {cluster} joined with; delete the agent's Secret outrigger-agent, and give it a token from `outrigger cluster token {cluster}`"
@@ -104,6 +111,21 @@ impl AgentService for Agents {
         speaker.check(&self.0.view())?;
         let grant = self.0.grant_lease(&speaker.cluster, &request.into_inner().request).await?;
         Ok(Response::new(RenewLeaseResponse { grant }))
+    }
+
+    async fn testify(&self, request: Request<TestifyRequest>) -> Reply<TestifyResponse> {
+        let (speaker, fleet) = (Speaker::of(&request)?, self.0.view());
+        speaker.check(&fleet)?;
+        let TestifyRequest { epoch, memories } = request.into_inner();
+        let testimony = Testimony {
+            epoch: epoch.map(Epoch::from).unwrap_or_default(),
+            memories: read_memories(&memories).map_err(invalid)?,
+        };
+        if speaker.is_awaited(&fleet) {
+            let change = Upkeep::Testify(speaker.cluster.clone(), testimony).into();
+            self.0.commit(&command(Identity::Agent(speaker.cluster), None, change)).await?;
+        }
+        Ok(Response::new(TestifyResponse {}))
     }
 
     async fn fetch_revision(
@@ -199,7 +221,10 @@ async fn instruct(
             }
             None => tokio::select! {
                 Ok(()) = dispatches.changed() => continue,
-                _ = heartbeats.tick() => ToAgent::Heartbeat(Heartbeat {}),
+                _ = heartbeats.tick() => match speaker.is_awaited(&hub.view()) {
+                    true => ToAgent::Recall(Recall {}),
+                    false => ToAgent::Heartbeat(Heartbeat {}),
+                },
             },
         };
         let response = Ok(AttendResponse { message: Some(message) });

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{AppId, Control, Fleet, HoldKind, Place};
+use outrigger_model::{AppId, Control, Fleet, HoldKind, Order, Place, Rights};
 use outrigger_planner::{check_control, rollback_target, stranded_by_drain};
 use outrigger_state::Change;
 use outrigger_wire::{
@@ -18,6 +18,7 @@ use outrigger_wire::{
 use tonic::Status;
 
 use super::{
+    access::check_reach,
     invalid, optional, orders, parse,
     views::{View, find},
     write::Write,
@@ -81,12 +82,13 @@ pub async fn freeze(
 pub async fn unfreeze(
     hub: &Hub,
     user: Identity,
+    rights: &Rights,
     UnfreezeRequest { request_id, app, reason }: UnfreezeRequest,
 ) -> Result<UnfreezeResponse, Status> {
     let (write, app) = (Write::new(user, request_id, reason)?, optional(&app)?);
     let receipt = give(hub, write, |_| Control::Unfreeze(app)).await?;
     let fleet = hub.view();
-    let freezes = fleet.holds.iter().filter(|hold| matches!(hold.kind, HoldKind::Freeze(_)));
+    let freezes = fleet.holds.iter().filter(|hold| matches!(&hold.kind, HoldKind::Freeze(app) if app.as_ref().is_none_or(|app| rights.covers(app))));
     Ok(UnfreezeResponse {
         receipt: Some(receipt),
         freezes: freezes.map(|hold| orders::of_hold(hold)).collect(),
@@ -96,9 +98,23 @@ pub async fn unfreeze(
 pub async fn cancel(
     hub: &Hub,
     user: Identity,
+    rights: &Rights,
     CancelOrderRequest { request_id, order_id, reason }: CancelOrderRequest,
 ) -> Result<CancelOrderResponse, Status> {
-    let receipt = give(hub, Write::new(user, request_id, reason)?, |_| Control::Cancel(order_id)).await?;
+    let write = Write::new(user, request_id, reason)?;
+    let admit = |fleet: &Fleet| {
+        let is_it = |order: &Order| order.issued.id == order_id;
+        let of_move =
+            fleet.apps.iter().find(|(_, app)| app.order.as_ref().is_some_and(is_it)).map(|(id, _)| Some(id));
+        let of_hold = fleet.holds.iter().find(|hold| hold.issued.id == order_id).map(|hold| hold.kind.app());
+        // An order that is given after this check has a higher id than any yet.
+        match of_move.or(of_hold) {
+            None if order_id <= fleet.epoch.index => {}
+            app => check_reach(rights, app.flatten())?,
+        }
+        checked(fleet, Control::Cancel(order_id), &write)
+    };
+    let receipt = write.commit(hub, admit).await?;
     Ok(CancelOrderResponse { receipt: Some(Receipt { order_id, ..receipt }) })
 }
 

@@ -2,7 +2,7 @@
 
 use outrigger_model::{Control, HoldKind, PublisherTarget, Replica};
 use outrigger_protocol::Press;
-use outrigger_wire::{Identity, admin::*, check_address};
+use outrigger_wire::{Identity, LONG_LIFETIME, admin::*, check_address};
 use tonic::Status;
 
 use super::{
@@ -37,7 +37,7 @@ pub fn describe(hub: &Hub, view: View, with_publication: bool) -> Result<GetDnsR
         applied_index: fleet.epoch.index,
         followers: replicas.chain(publishers).collect(),
         publication: with_publication.then(pack).transpose().map_err(internal)?.unwrap_or_default().0,
-        has_geoip: hub.has_geoip,
+        has_geoip: hub.settings.has_geoip,
         incarnation: fleet.epoch.incarnation,
     })
 }
@@ -50,13 +50,21 @@ pub async fn add_replica(
     let AddDnsReplicaRequest { request_id, name, address, csr_pem, reason } = request;
     check_address(&address).map_err(invalid)?;
     // The certificate leaves this hub only once the replica is on record.
-    let signed = hub.authority.sign_request(&csr_pem, &Identity::Replica(parse(&name)?)).map_err(invalid)?;
+    let fleet = hub.view();
+    let authority = hub.authority(&fleet).map_err(internal)?;
+    let signed = authority
+        .sign_request(&csr_pem, &Identity::Replica(parse(&name)?), LONG_LIFETIME)
+        .map_err(invalid)?;
     let control = Control::SetReplica(
         parse(&name)?,
         Some(Replica { address, key_fingerprint: signed.key_fingerprint }),
     );
     let receipt = give(hub, Write::new(user, request_id, reason)?, |_| control).await?;
-    Ok(AddDnsReplicaResponse { receipt: Some(receipt), certificate_pem: signed.certificate_pem })
+    Ok(AddDnsReplicaResponse {
+        receipt: Some(receipt),
+        certificate_pem: signed.certificate_pem,
+        ca_pem: hub.trusted_pem(&fleet),
+    })
 }
 
 pub async fn remove_replica(

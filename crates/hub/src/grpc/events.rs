@@ -4,11 +4,15 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
-use outrigger_model::{AppId, ClusterName, Event, EventKind, Fleet, WallTime};
-use outrigger_wire::admin::{self, ListEventsRequest, ListEventsResponse, WatchEventsResponse};
+use outrigger_model::{AppId, ClusterName, Event, EventKind, Fleet, Rights, WallTime};
+use outrigger_wire::{
+    Caller,
+    admin::{self, ListEventsRequest, ListEventsResponse, WatchEventsResponse},
+};
 use tonic::Status;
 
 use super::{
+    access::rights_of,
     invalid, optional,
     views::{text, timestamp},
 };
@@ -20,30 +24,37 @@ const MAX_KINDS: usize = 64;
 
 pub type Watch = BoxStream<'static, Result<WatchEventsResponse, Status>>;
 
-pub fn list(fleet: &Fleet, request: ListEventsRequest) -> Result<ListEventsResponse, Status> {
+pub fn list(
+    fleet: &Fleet,
+    rights: &Rights,
+    request: ListEventsRequest,
+) -> Result<ListEventsResponse, Status> {
     let mut reader = Reader::new(request)?;
-    Ok(ListEventsResponse { events: reader.read(fleet), last_sequence: reader.after })
+    Ok(ListEventsResponse { events: reader.read(fleet, rights), last_sequence: reader.after })
 }
 
 /// Nothing is queued: the trail is read when the client can take more, and a slow one is told what it missed.
-pub fn watch(hub: Arc<Hub>, request: ListEventsRequest) -> Result<Watch, Status> {
+pub fn watch(hub: Arc<Hub>, caller: Caller, request: ListEventsRequest) -> Result<Watch, Status> {
     let reader = Reader::new(request)?;
     let mut commits = hub.fleet.subscribe();
     commits.mark_changed();
-    let responses = stream::try_unfold((hub, commits, reader), |(hub, mut commits, mut reader)| async move {
-        let _ = tokio::time::timeout(KEEPALIVE, commits.changed()).await;
-        if !hub.is_current() {
-            return Err(Status::unavailable("it is not in touch with a leader"));
-        }
-        let fleet = hub.view();
-        let response = WatchEventsResponse {
-            dropped: reader.dropped(&fleet),
-            events: reader.read(&fleet),
-            last_sequence: reader.after,
-            hub: hub.identity.name.to_string(),
-        };
-        Ok(Some((response, (hub, commits, reader))))
-    });
+    let responses = stream::try_unfold(
+        (hub, caller, commits, reader),
+        |(hub, caller, mut commits, mut reader)| async move {
+            let _ = tokio::time::timeout(KEEPALIVE, commits.changed()).await;
+            if !hub.is_current() {
+                return Err(Status::unavailable("it is not in touch with a leader"));
+            }
+            let fleet = hub.view();
+            let response = WatchEventsResponse {
+                dropped: reader.dropped(&fleet),
+                events: reader.read(&fleet, &rights_of(&hub, &caller)?),
+                last_sequence: reader.after,
+                hub: hub.identity.name.to_string(),
+            };
+            Ok(Some((response, (hub, caller, commits, reader))))
+        },
+    );
     Ok(responses.boxed())
 }
 
@@ -89,10 +100,12 @@ impl Reader {
         oldest.map_or(0, |oldest| oldest.sequence.saturating_sub(self.after).saturating_sub(1))
     }
 
-    fn read(&mut self, fleet: &Fleet) -> Vec<admin::Event> {
+    fn read(&mut self, fleet: &Fleet, rights: &Rights) -> Vec<admin::Event> {
         let (limit, since) = (self.limit.take().unwrap_or(usize::MAX), self.since.take().unwrap_or_default());
         let newest_first = fleet.events.iter().rev().take_while(|event| event.sequence > self.after);
-        let wanted = newest_first.filter(|event| event.time >= since && self.wants(event));
+        let may_see =
+            |event: &Event| event.note.app.as_ref().map_or(rights.covers_fleet(), |app| rights.covers(app));
+        let wanted = newest_first.filter(|event| event.time >= since && may_see(event) && self.wants(event));
         let mut events: Vec<_> = wanted.take(limit).map(|event| view(event)).collect();
         events.reverse();
         self.after = self.after.max(fleet.events.back().map_or(0, |last| last.sequence));
@@ -166,7 +179,11 @@ mod tests {
         ] {
             let fleet = trail(kept);
             assert_eq!(reader.dropped(&fleet), dropped, "{name}");
-            assert_eq!(Vec::from_iter(reader.read(&fleet).iter().map(|it| it.sequence)), expected, "{name}");
+            assert_eq!(
+                Vec::from_iter(reader.read(&fleet, &Rights::ALL).iter().map(|it| it.sequence)),
+                expected,
+                "{name}"
+            );
         }
     }
 }

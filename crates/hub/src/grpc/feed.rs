@@ -2,14 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{Epoch, Publication};
+use outrigger_model::{Epoch, Publication, ReplicaName};
 use outrigger_wire::{
     Caller, Identity,
     dns::{
         ExchangePinsRequest, ExchangePinsResponse, FollowRequest, FollowResponse,
         feed_service_server::FeedService, pin_service_server::PinService,
     },
-    offered_pins, write_pins,
+    offered_pins, write_contacts, write_pins,
 };
 use tokio::{sync::Mutex, time::timeout};
 use tonic::{Request, Response, Status};
@@ -47,13 +47,13 @@ impl Feed {
         Ok(last.insert((publication, Arc::new(packed.map_err(internal)?))).1.clone())
     }
 
-    fn admit<T>(&self, request: &Request<T>) -> Result<String, Status> {
+    fn admit<T>(&self, request: &Request<T>) -> Result<ReplicaName, Status> {
         let (fleet, caller) = (self.hub.view(), request.extensions().get::<Caller>());
         match caller {
             Some(Caller { identity: Some(Identity::Replica(name)), key_fingerprint: Some(key) })
                 if fleet.replicas.get(name).is_some_and(|replica| replica.key_fingerprint == *key) =>
             {
-                Ok(name.to_string())
+                Ok(name.clone())
             }
             _ => Err(Status::permission_denied(
                 "this replica was removed or replaced; run `outrigger dns add` again",
@@ -67,9 +67,10 @@ impl FeedService for Feed {
     async fn follow(&self, request: Request<FollowRequest>) -> Reply<FollowResponse> {
         self.hub.group()?;
         let name = self.admit(&request)?;
-        let FollowRequest { applied, digest: held } = request.into_inner();
+        let FollowRequest { applied, digest: held, trust_generation } = request.get_ref().clone();
         let applied = applied.map(Epoch::from).unwrap_or_default();
-        self.hub.confirm(&name, applied);
+        self.hub.confirm(name.as_str(), applied);
+        self.hub.hearing().replica_trust.insert(name, trust_generation);
 
         let (mut served, mut pins) = (self.hub.served.subscribe(), self.hub.pins.subscribe());
         let news = async {
@@ -79,7 +80,8 @@ impl FeedService for Feed {
             }
         };
         let _ = timeout(WAIT, news).await;
-        let publication = self.hub.served.borrow().clone();
+        self.admit(&request)?;
+        let (publication, fleet) = (self.hub.served.borrow().clone(), self.hub.view());
         let publication =
             publication.ok_or_else(|| Status::unavailable("this hub is empty, or behind the others"))?;
         let epoch = publication.epoch;
@@ -89,6 +91,9 @@ impl FeedService for Feed {
             publication: if *digest == held || epoch <= applied { Vec::new() } else { bytes.clone() },
             digest: digest.clone(),
             pins: write_pins(&self.hub.pins.current()),
+            hubs: write_contacts(&fleet.hub_contacts()),
+            access: serde_json::to_vec(&fleet.access).map_err(internal)?,
+            trust_generation: fleet.trust_generation(),
         }))
     }
 }
@@ -98,7 +103,7 @@ pub struct Pins(pub Arc<Hub>);
 #[tonic::async_trait]
 impl PinService for Pins {
     async fn exchange_pins(&self, request: Request<ExchangePinsRequest>) -> Reply<ExchangePinsResponse> {
-        self.0.pins.merge(offered_pins(request)?).await.map_err(internal)?;
+        self.0.pins.merge(offered_pins(request, &self.0.view().access)?).await.map_err(internal)?;
         Ok(Response::new(ExchangePinsResponse { pins: write_pins(&self.0.pins.current()) }))
     }
 }

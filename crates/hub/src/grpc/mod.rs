@@ -1,5 +1,6 @@
-//! The hub's gRPC services, all on one port, and who may call each.
+//! The hub's gRPC services, all on one port.
 
+mod access;
 mod admin;
 mod agent;
 mod controls;
@@ -7,12 +8,18 @@ mod diff;
 mod dns;
 mod events;
 mod feed;
+mod hubs;
 mod join;
 mod lifecycle;
 mod moves;
 mod orders;
 mod peer;
 mod questions;
+mod recovery;
+mod renewal;
+mod rotation;
+mod source;
+mod users;
 mod views;
 mod write;
 
@@ -25,14 +32,19 @@ use outrigger_state::Rejection;
 use outrigger_wire::{
     Caller, FILE_DESCRIPTOR_SET, Identity,
     admin::admin_service_server::AdminServiceServer,
-    agent::{agent_service_server::AgentServiceServer, join_service_server::JoinServiceServer},
+    agent::{
+        agent_service_server::AgentServiceServer, join_service_server::JoinServiceServer,
+        renewal_service_server::RenewalServiceServer,
+    },
     dns::{feed_service_server::FeedServiceServer, pin_service_server::PinServiceServer},
     peer::peer_service_server::PeerServiceServer,
 };
 use tokio::net::TcpListener;
-use tonic::{Request, Status, service::interceptor::InterceptedService, transport::Server};
+use tonic::{Request, Status, Streaming, service::InterceptorLayer, transport::Server};
+use tower::util::MapRequestLayer;
 
 use crate::{
+    backup::MAX_BACKUP_BYTES,
     commit::CommitError,
     hub::{Hub, NotBootstrapped},
 };
@@ -48,7 +60,7 @@ type Reply<T> = Result<tonic::Response<T>, Status>;
 
 /// Returns only if serving fails.
 pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
-    let incoming = outrigger_wire::accept(listener, &hub.identity.credentials)?;
+    let incoming = outrigger_wire::accept(listener, hub.keyring.clone());
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<AdminServiceServer<admin::Admin>>().await;
     let reflection = || {
@@ -61,54 +73,62 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
 
     let admin = AdminServiceServer::new(admin::Admin(hub.clone())).max_decoding_message_size(MAX_ADMIN_BYTES);
 
-    // Each service is guarded as a whole, before any message is read, so a new call is never open by default.
+    // Every call is judged before any message is read.
     Server::builder()
         .max_concurrent_streams(MAX_STREAMS_PER_CONNECTION)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .http2_keepalive_timeout(Some(KEEPALIVE))
+        .layer(MapRequestLayer::new(access::find_rule))
+        .layer(InterceptorLayer::new(access::guard(hub.clone())))
         .add_service(
-            JoinServiceServer::new(join::Join(hub.clone())).max_decoding_message_size(MAX_JOIN_BYTES),
+            JoinServiceServer::new(join::Join::new(hub.clone())).max_decoding_message_size(MAX_JOIN_BYTES),
         )
-        .add_service(InterceptedService::new(admin, only(USERS)))
-        .add_service(InterceptedService::new(
-            AgentServiceServer::new(agent::Agents(hub.clone())),
-            only(AGENTS),
-        ))
-        .add_service(InterceptedService::new(peers, only(HUBS)))
-        .add_service(InterceptedService::new(
-            FeedServiceServer::new(feed::Feed::new(hub.clone())),
-            only(REPLICAS),
-        ))
-        .add_service(InterceptedService::new(PinServiceServer::new(feed::Pins(hub.clone())), only(FLEET)))
-        .add_service(InterceptedService::new(health_service, only(FLEET)))
-        .add_service(InterceptedService::new(reflection().build_v1()?, only(FLEET)))
-        .add_service(InterceptedService::new(reflection().build_v1alpha()?, only(FLEET)))
+        .add_service(
+            RenewalServiceServer::new(renewal::Renewal(hub.clone()))
+                .max_decoding_message_size(MAX_JOIN_BYTES),
+        )
+        .add_service(admin)
+        .add_service(AgentServiceServer::new(agent::Agents(hub.clone())))
+        .add_service(peers)
+        .add_service(FeedServiceServer::new(feed::Feed::new(hub.clone())))
+        .add_service(PinServiceServer::new(feed::Pins(hub.clone())))
+        .add_service(health_service)
+        .add_service(reflection().build_v1()?)
+        .add_service(reflection().build_v1alpha()?)
         .serve_with_incoming(incoming)
         .await?;
     bail!("the gRPC listener closed")
 }
 
-type Callers = (&'static str, fn(&Identity) -> bool);
-
-const USERS: Callers = ("users", |identity| matches!(identity, Identity::User(_)));
-const AGENTS: Callers = ("agents", |identity| matches!(identity, Identity::Agent(_)));
-const HUBS: Callers = ("hubs", |identity| matches!(identity, Identity::Hub(_)));
-const REPLICAS: Callers = ("DNS replicas", |identity| matches!(identity, Identity::Replica(_)));
-const FLEET: Callers = ("this fleet", |_| true);
-
-fn only((name, admits): Callers) -> impl Fn(Request<()>) -> Result<Request<()>, Status> + Clone {
-    move |request| match identity(&request)? {
-        identity if admits(&identity) => Ok(request),
-        identity => Err(Status::permission_denied(format!(
-            "this call is for {name}, and the certificate is that of {identity}"
-        ))),
-    }
+fn caller<T>(request: &Request<T>) -> Caller {
+    request.extensions().get::<Caller>().cloned().unwrap_or_default()
 }
 
 fn identity<T>(request: &Request<T>) -> Result<Identity, Status> {
-    let identity = request.extensions().get::<Caller>().and_then(|caller| caller.identity.clone());
-    identity
-        .ok_or_else(|| Status::unauthenticated("this call needs a client certificate from this fleet's CA"))
+    let missing = || Status::unauthenticated("this call needs a client certificate from this fleet's CA");
+    caller(request).identity.ok_or_else(missing)
+}
+
+/// Runs what takes a while, or waits for the disk. Its error is the caller's to mend.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T, Status> {
+    let outcome = tokio::task::spawn_blocking(work).await.map_err(internal)?;
+    outcome.map_err(|error| Status::failed_precondition(format!("{error:#}")))
+}
+
+/// Joins the chunks of a call. The first message holds the rest of the request.
+async fn gather<Message>(
+    mut messages: Streaming<Message>,
+    chunk: impl Fn(&Message) -> &[u8],
+) -> Result<(Message, Vec<u8>), Status> {
+    let first = messages.message().await?.ok_or_else(|| invalid("the call has no message"))?;
+    let mut bytes = chunk(&first).to_vec();
+    while let Some(message) = messages.message().await? {
+        bytes.extend_from_slice(chunk(&message));
+        if bytes.len() > MAX_BACKUP_BYTES {
+            return Err(Status::resource_exhausted("the state is over 1 GiB"));
+        }
+    }
+    Ok((first, bytes))
 }
 
 fn parse<Name: std::str::FromStr<Err = InvalidName>>(text: &str) -> Result<Name, Status> {

@@ -10,13 +10,14 @@ use outrigger_protocol::Hearsay;
 use outrigger_wire::{
     Identity,
     peer::{
-        Heard, ProposeRequest, ProposeResponse, RaftRequest, RaftResponse, ReadIndexRequest,
-        ReadIndexResponse, RelayRequest, RelayResponse, peer_service_server::PeerService,
+        Heard, IntroduceRequest, IntroduceResponse, ProposeRequest, ProposeResponse, RaftRequest,
+        RaftResponse, ReadIndexRequest, ReadIndexResponse, RelayRequest, RelayResponse, SeedRequest,
+        SeedResponse, peer_service_server::PeerService,
     },
 };
 use tonic::{Request, Response, Status, Streaming};
 
-use super::{Reply, identity, invalid, parse};
+use super::{Reply, blocking, gather, identity, invalid, parse};
 use crate::{
     commit::COMMIT_DEADLINE,
     hub::{Group, Hub},
@@ -47,14 +48,14 @@ impl Peer {
             }
             self.warned_of_empty_disk.call_once(|| {
                 tracing::warn!(
-                    "the other hubs have a raft group, and this hub's data folder is empty. Unless a bootstrap is \
-                     under way, the folder was lost: put it back, or see \"A hub lost its disk\" in docs/install.md"
+                    "the other hubs have a raft group, and this hub's data folder is empty. Unless it is being \
+                     bootstrapped or added, the folder was lost: put it back, or run `outrigger hub remove` and `outrigger hub add`"
                 );
             });
         })?;
-        let fleet = self.hub.view();
+        let roster = self.hub.roster.borrow();
         match identity(request)? {
-            Identity::Hub(name) if let Some(hub) = fleet.hubs.get(&name) => Ok((group, name, hub.node_id)),
+            Identity::Hub(name) if let Some(hub) = roster.hubs.get(&name) => Ok((group, name, hub.node_id)),
             other => Err(Status::permission_denied(format!("{other} is not in this raft group"))),
         }
     }
@@ -99,18 +100,50 @@ impl PeerService for Peer {
     }
 
     async fn relay(&self, request: Request<RelayRequest>) -> Reply<RelayResponse> {
-        let (group, name, _) = self.caller(&request)?;
-        let RelayRequest { applied, heard } = request.into_inner();
-        let applied = applied.map(Epoch::from).unwrap_or_default();
-        if applied.incarnation != group.founding.epoch.incarnation {
-            return Err(Status::failed_precondition(format!("hub {name} is from another bootstrap")));
+        let (group, known) = (self.hub.group()?, self.hub.roster.borrow().clone());
+        // The caller may have joined while this hub was away.
+        if let Some(roster) = request.get_ref().roster.clone() {
+            self.hub.learn(roster.try_into().map_err(invalid)?);
         }
+        let (caller, roster) = (self.caller(&request), Some((&known).into()));
+        let RelayRequest { applied, heard, node_id, format, .. } = request.into_inner();
+        let applied = applied.map(Epoch::from).unwrap_or_default();
+        let is_ours = applied.incarnation == group.founding.epoch.incarnation;
+        let name = match caller {
+            Ok((_, name, expected)) if is_ours && [0, expected].contains(&node_id) => name,
+            _ if !is_ours && !known.supersedes => {
+                return Err(Status::failed_precondition("it is from another bootstrap"));
+            }
+            // The roster tells it that it has been removed or replaced.
+            _ => return Ok(Response::new(RelayResponse { wanted: Vec::new(), roster })),
+        };
+        self.hub.hearing().formats.insert(name.clone(), format);
         let heard = heard.into_iter().map(hearsay).collect::<Result<_, _>>()?;
         let receipt = self.hub.hearing().take_relay(name, applied.index, heard, self.hub.now());
         if receipt.has_new_evidence {
             self.hub.new_evidence.notify_one();
         }
-        Ok(Response::new(RelayResponse { wanted: receipt.wanted.iter().map(ToString::to_string).collect() }))
+        Ok(Response::new(RelayResponse {
+            wanted: receipt.wanted.iter().map(ToString::to_string).collect(),
+            roster,
+        }))
+    }
+
+    async fn introduce(&self, _: Request<IntroduceRequest>) -> Reply<IntroduceResponse> {
+        let hub = &self.hub;
+        Ok(Response::new(IntroduceResponse {
+            name: hub.identity.name.to_string(),
+            region: hub.identity.region.to_string(),
+            node_id: hub.node_id,
+            empty: hub.group().is_err(),
+            fleet: hub.seal.fleet_name(),
+        }))
+    }
+
+    async fn seed(&self, request: Request<Streaming<SeedRequest>>) -> Reply<SeedResponse> {
+        let (hub, (first, seed)) =
+            (self.hub.clone(), gather(request.into_inner(), |request| &request.chunk).await?);
+        blocking(move || hub.join(&first.founding, &seed)).await.map(|()| Response::new(SeedResponse {}))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{AppId, ClusterName, EventKind, Fleet, HubName, Region, listed};
+use outrigger_model::{AppId, ClusterName, EventKind, Fleet, HubName, Region, Rights, listed};
 use outrigger_planner::Inputs;
 use outrigger_wire::admin::{ExplainAppResponse, Forecast, Standing, WhatIfResponse};
 use tonic::Status;
@@ -33,7 +33,7 @@ pub fn explain(view: &View, id: &AppId) -> Result<ExplainAppResponse, Status> {
     })
 }
 
-pub fn what_if(view: &View, lost: &Region) -> Result<WhatIfResponse, Status> {
+pub fn what_if(view: &View, rights: &Rights, lost: &Region) -> Result<WhatIfResponse, Status> {
     let of_members = view.fleet.members.values().map(|member| &member.region);
     let regions: BTreeSet<_> = of_members.chain(view.fleet.hubs.values().map(|hub| &hub.region)).collect();
     if !regions.contains(lost) {
@@ -42,7 +42,7 @@ pub fn what_if(view: &View, lost: &Region) -> Result<WhatIfResponse, Status> {
     }
     let forecast = ask(view, |inputs| outrigger_planner::what_if(inputs, lost))?;
     let names = |clusters: Vec<ClusterName>| clusters.iter().map(ToString::to_string).collect();
-    let apps = forecast.apps.into_iter().map(|app| Forecast {
+    let apps = forecast.apps.into_iter().filter(|app| rights.covers(&app.app)).map(|app| Forecast {
         app: app.app.to_string(),
         outcome: format!("{:?}", app.outcome),
         serving_before: names(app.serving_before),

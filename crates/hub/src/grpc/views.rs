@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use outrigger_model::{App, AppId, Backup, ClusterName, Fleet, HubName, Moment, Site, Subject, WallTime};
+use outrigger_model::{
+    App, AppId, Backup, ClusterName, Fleet, HubName, Moment, Rights, Site, Subject, WallTime,
+};
 use outrigger_planner::Observations;
 use outrigger_state::Rejection;
 use outrigger_wire::admin;
@@ -41,6 +43,7 @@ impl View {
                 leader: leader == Some(record.node_id),
                 reachable: is_own || hearing.is_reachable(name, now),
                 node_id: record.node_id,
+                learner: !record.is_voter(),
                 applied_index: if is_own { fleet.epoch.index } else { hearing.applied_by(name) },
             }
         });
@@ -54,6 +57,13 @@ impl View {
             abstains: hearing.abstains(now),
             pins: hub.pins.current(),
             now,
+        }
+    }
+
+    pub fn narrowed_to(self, rights: &Rights) -> Self {
+        match rights.covers_fleet() {
+            true => self,
+            false => Self { fleet: Arc::new(self.fleet.narrowed_to(rights)), pins: Arc::default(), ..self },
         }
     }
 
@@ -79,7 +89,11 @@ impl View {
                 .collect(),
             orders: orders::standing(fleet),
             pinned_names: self.pins.in_force().map(|(name, _)| name.to_string()).collect(),
+            recovering: fleet.recovery.is_some(),
+            trust_generation: fleet.trust_generation(),
+            rotating_ca: fleet.rotation().is_some(),
             hubs: self.hubs,
+            ..Default::default()
         }
     }
 

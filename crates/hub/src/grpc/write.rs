@@ -1,7 +1,7 @@
 //! The path of every operator's write: check it against the present state, commit it, say what it did.
 
-use outrigger_model::{Control, Fleet};
-use outrigger_state::{Change, has_applied};
+use outrigger_model::{Control, Fleet, HubStep, listed};
+use outrigger_state::{Change, Upkeep, has_applied};
 use outrigger_wire::{Identity, admin::Receipt};
 use tonic::Status;
 
@@ -12,7 +12,7 @@ const MAX_REQUEST_ID_BYTES: usize = 128;
 const MAX_REASON_BYTES: usize = 512;
 
 pub struct Write {
-    user: Identity,
+    pub user: Identity,
     scoped_id: String,
     pub request_id: String,
     pub reason: String,
@@ -46,6 +46,27 @@ impl Write {
             hub.commit(&command(&self.user, Some(self.scoped_id.clone()), change)).await?;
         }
         Ok(self.receipt(&hub.view()))
+    }
+
+    /// The same for a change to the control plane, which every hub must be able to read.
+    pub async fn keep_up(
+        &self,
+        hub: &Hub,
+        admit: impl FnOnce(&Fleet) -> Result<Option<Upkeep>, Status>,
+    ) -> Result<Receipt, Status> {
+        let admit = |fleet: &Fleet| {
+            let Some(upkeep) = admit(fleet)? else { return Ok(None) };
+            let is_leaving =
+                |name| matches!(&upkeep, Upkeep::Hubs(it) if it.step == HubStep::Remove && it.name == name);
+            let outdated = listed(hub.hearing().outdated(fleet).filter(|name| !is_leaving((*name).clone())));
+            match outdated.is_empty() {
+                true => Ok(Some(Change::Upkeep { upkeep, reason: self.reason.clone() })),
+                false => Err(Status::failed_precondition(format!(
+                    "the release of hub {outdated} is too old for this; finish the upgrade first"
+                ))),
+            }
+        };
+        self.commit(hub, admit).await
     }
 
     /// A follower may lack the order that was given a moment ago. An empty write brings it up to date.

@@ -24,8 +24,10 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
         let (fleet, pinned) = (changes.borrow_and_update().clone(), pins.borrow_and_update().clone());
         let now = hub.now();
         let newest = hub.hearing().newest_within_reach(now);
-        let wanted =
-            freshness.epoch_to_serve(&fleet, newest, hub.is_current(), now).map(|epoch| (epoch, pinned));
+        let wanted = freshness
+            .epoch_to_serve(&fleet, newest, hub.is_current(), now)
+            .filter(|_| !hub.is_displaced())
+            .map(|epoch| (epoch, pinned));
         if wanted != served {
             let publication = wanted.as_ref().map(|(_, pinned)| {
                 let publication = press.publish(&fleet);
@@ -36,7 +38,7 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
                 tracing::warn!(
                     applied = fleet.epoch.index,
                     newest,
-                    "behind the other hubs; DNS answers SERVFAIL"
+                    "behind the other hubs, or no longer one of them; DNS answers SERVFAIL"
                 );
                 authority.withhold();
             }

@@ -1,8 +1,10 @@
 //! The hub's background work.
 
+mod backups;
 mod dispatch;
 mod dns;
 mod lead;
+mod peers;
 mod publishers;
 mod relay;
 
@@ -10,25 +12,31 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, anyhow};
 use outrigger_dns::Authority;
+use outrigger_source::Source;
+use outrigger_wire::{Validity, wall_time};
 use tokio::task::JoinSet;
 
+pub use self::backups::BackupSchedule;
 use crate::hub::Hub;
 
 const TICK: Duration = Duration::from_millis(100);
 
 /// Returns only if raft or a task fails.
-pub async fn run(hub: Arc<Hub>, authority: Authority, is_in_kubernetes: bool) -> Result<()> {
+pub async fn run(hub: Arc<Hub>, authority: Authority, backups: Option<BackupSchedule>) -> Result<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(notice_freezes(hub.clone()));
+    tasks.spawn(renew_certificate(hub.clone()));
     let group = hub.group.wait().await;
+    let is_in_kubernetes = hub.settings.source == Some(Source::Kubernetes);
     tasks.spawn(dns::publish(hub.clone(), authority));
     tasks.spawn(publishers::supervise(hub.clone(), is_in_kubernetes));
     tasks.spawn(dispatch::prepare(hub.clone()));
     tasks.spawn(lead::lead(hub.clone()));
     tasks.spawn(log_events(hub.clone()));
-    for (name, channel) in &group.peers {
-        tasks.spawn(relay::relay(hub.clone(), name.clone(), channel.clone()));
-        tasks.spawn(dns::share_pins(hub.clone(), channel.clone()));
+    tasks.spawn(peers::keep_linked(hub.clone()));
+    tasks.spawn(peers::seed_learners(hub.clone()));
+    if let Some(schedule) = backups {
+        tasks.spawn(schedule.keep(hub.clone()));
     }
     tokio::select! {
         cause = group.node.failed() => Err(anyhow!("raft stopped: {cause}")),
@@ -40,6 +48,25 @@ async fn notice_freezes(hub: Arc<Hub>) {
     loop {
         hub.hearing().tick(hub.now());
         tokio::time::sleep(TICK).await;
+    }
+}
+
+/// Returns only if the CA cannot be used.
+async fn renew_certificate(hub: Arc<Hub>) {
+    let (mut changes, mut trust) = (hub.fleet.subscribe(), None);
+    loop {
+        let validity = Validity::of(&hub.keyring.credentials().certificate_pem);
+        let wait = validity.map_or(Duration::ZERO, |validity| validity.wait(wall_time()));
+        let changed =
+            async { changes.wait_for(|fleet| fleet.trust != trust).await.map(|fleet| fleet.trust.clone()) };
+        match tokio::time::timeout(wait.max(TICK), changed).await {
+            Ok(Ok(latest)) => trust = latest,
+            _ if wait.is_zero() => {}
+            _ => continue,
+        }
+        if let Err(error) = hub.renew_own_certificate() {
+            return tracing::error!("cannot renew this hub's certificate: {error:#}");
+        }
     }
 }
 

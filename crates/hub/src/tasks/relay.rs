@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use outrigger_model::{HubName, timers::SILENCE};
 use outrigger_protocol::Relay;
-use outrigger_wire::peer::{Heard, RelayRequest, peer_service_client::PeerServiceClient};
-use tonic::transport::Channel;
+use outrigger_wire::peer::{Heard, RelayRequest, RelayResponse, peer_service_client::PeerServiceClient};
+use tonic::{Response, transport::Channel};
 
 use crate::hub::Hub;
 
@@ -25,7 +25,10 @@ pub async fn relay(hub: Arc<Hub>, peer: HubName, channel: Channel) {
             _ => {}
         }
         was_reachable = reply.is_ok();
-        let wanted = reply.map(|reply| reply.into_inner().wanted).unwrap_or_default();
+        let RelayResponse { wanted, roster } = reply.map(Response::into_inner).unwrap_or_default();
+        if let Some(Ok(roster)) = roster.map(TryInto::try_into) {
+            hub.learn(roster);
+        }
         let pause = relay.answered(wanted.iter().filter_map(|cluster| cluster.parse().ok()).collect());
         tokio::time::sleep(pause).await;
     }
@@ -40,5 +43,11 @@ fn request(hub: &Hub, relay: &Relay) -> RelayRequest {
         sequence: hearsay.version.sequence,
         report: hearsay.report.as_deref().map(Into::into),
     });
-    RelayRequest { applied: Some(hub.view().epoch.into()), heard: heard.collect() }
+    RelayRequest {
+        applied: Some(hub.view().epoch.into()),
+        heard: heard.collect(),
+        node_id: hub.node_id,
+        roster: Some((&*hub.roster.borrow()).into()),
+        format: outrigger_state::FORMAT.into(),
+    }
 }

@@ -1,4 +1,4 @@
-//! `outrigger hub bootstrap`: tells every hub, once, who the voters are.
+//! `outrigger hub bootstrap`: tells every hub, once, who the voters are. A restore does the same.
 
 use std::time::Duration;
 
@@ -14,13 +14,11 @@ use tokio::time::{Instant, sleep};
 
 use super::parse_duration;
 use crate::{
-    fleet::{Fleet, answer},
+    fleet::{Fleet, QUIET, answer},
     output::note,
 };
 
 const POLL: Duration = Duration::from_millis(100);
-/// A shorter wait is not worth a line.
-const QUIET: Duration = Duration::from_secs(3);
 
 /// Form the hubs of the configuration into one raft group. Safe to repeat
 #[derive(clap::Args)]
@@ -28,23 +26,35 @@ const QUIET: Duration = Duration::from_secs(3);
 pub struct Bootstrap {
     /// How long to wait for every hub to start, and for a leader
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Bootstrap {
     pub async fn run(&self, fleet: &Fleet) -> Result<()> {
+        let send = async |mut hub: HubClient, founding| {
+            answer(hub.bootstrap(BootstrapRequest { founding: Some(founding) })).await.map(drop)
+        };
+        self.found(fleet, Founding { incarnation: wall_time().0 / 1000, ..Founding::default() }, send).await
+    }
+
+    /// `wanted` has no founders yet.
+    pub async fn found(
+        &self,
+        fleet: &Fleet,
+        wanted: Founding,
+        send: impl AsyncFn(HubClient, Founding) -> Result<()>,
+    ) -> Result<()> {
         let started = Instant::now();
         let hubs = self
             .await_all(fleet, started, |mut hub| async move {
                 answer(hub.describe_hub(DescribeHubRequest {})).await
             })
             .await?;
-        let founding = founding(&hubs, wall_time().0 / 1000)?;
+        let founding = founding(&hubs, wanted)?;
         for (contact, _) in hubs.iter().filter(|(_, hub)| hub.founding.is_none()) {
-            let request = BootstrapRequest { founding: Some(founding.clone()) };
-            let sent = answer(fleet.client.hub(&contact.name)?.bootstrap(request)).await;
+            let sent = send(fleet.client.hub(&contact.name)?, founding.clone()).await;
             sent.with_context(|| {
-                format!("cannot bootstrap hub {}; running this again is safe", contact.name)
+                format!("hub {} did not join the group; running this again is safe", contact.name)
             })?;
         }
         self.await_all(fleet, started, |mut hub| async move {
@@ -89,7 +99,7 @@ impl Bootstrap {
 }
 
 /// What every hub is to hold: the founding that some already have, or else a new one.
-fn founding(hubs: &[(HubContact, DescribeHubResponse)], incarnation: u64) -> Result<Founding> {
+fn founding(hubs: &[(HubContact, DescribeHubResponse)], wanted: Founding) -> Result<Founding> {
     for (contact, hub) in hubs {
         ensure!(
             hub.name == contact.name.as_str(),
@@ -108,21 +118,29 @@ fn founding(hubs: &[(HubContact, DescribeHubResponse)], incarnation: u64) -> Res
             address: contact.address.clone(),
             node_id: hub.node_id,
         });
-        return Ok(Founding { incarnation, founders: founders.collect() });
+        return Ok(Founding { founders: founders.collect(), ..wanted });
     };
+    ensure!(
+        wanted.restored_from.is_empty() || wanted.restored_from == existing.restored_from,
+        "hub {witness} is not empty; stop every hub, move its data folder away, and start it again"
+    );
     for (_, hub) in hubs {
         let name = &hub.name;
         ensure!(
             hub.founding.as_ref().is_none_or(|own| own == existing),
             "hubs {witness} and {name} were bootstrapped as different fleets; check their data folders"
         );
+        if hub.founding.is_some() {
+            continue;
+        }
         let founder = existing.founders.iter().find(|founder| founder.name == *name);
-        let founder =
-            founder.with_context(|| format!("hub {name} is not a founder of the fleet of hub {witness}"))?;
+        let founder = founder.with_context(|| {
+            format!("hub {name} is not a founder of the fleet of hub {witness}; use `outrigger hub add`")
+        })?;
         ensure!(
             founder.node_id == hub.node_id,
             "hub {name} has lost its disk: it founded the fleet as node {}, and is now node {}. It has forgotten \
-             its votes, so it stays out; start it on its old data folder. The others work while they are a majority",
+             its votes, so it stays out; start it on its old data folder, or run `outrigger hub remove {name}` and `outrigger hub add`",
             founder.node_id,
             hub.node_id
         );
@@ -133,6 +151,10 @@ fn founding(hubs: &[(HubContact, DescribeHubResponse)], incarnation: u64) -> Res
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn at(incarnation: u64) -> Founding {
+        Founding { incarnation, ..Founding::default() }
+    }
 
     fn hub(name: &str, node_id: u64, founding: Option<&Founding>) -> (HubContact, DescribeHubResponse) {
         let contact = HubContact {
@@ -155,14 +177,14 @@ mod tests {
 
     #[test]
     fn an_interrupted_bootstrap_is_finished_with_its_own_founding() {
-        let first = founding(&[hub("eu", 1, None), hub("us", 2, None)], 100).unwrap();
+        let first = founding(&[hub("eu", 1, None), hub("us", 2, None)], at(100)).unwrap();
         assert_eq!((first.incarnation, first.founders.len()), (100, 2));
-        assert_eq!(founding(&[hub("eu", 1, None), hub("us", 2, Some(&first))], 200).unwrap(), first);
+        assert_eq!(founding(&[hub("eu", 1, None), hub("us", 2, Some(&first))], at(200)).unwrap(), first);
     }
 
     #[test]
     fn whatever_could_make_a_second_group_is_refused() {
-        let first = founding(&[hub("eu", 1, None), hub("us", 2, None)], 100).unwrap();
+        let first = founding(&[hub("eu", 1, None), hub("us", 2, None)], at(100)).unwrap();
         let other = Founding { incarnation: 101, ..first.clone() };
         let cases = [
             (hub("us", 9, None), "lost its disk"),
@@ -171,7 +193,7 @@ mod tests {
             ((hub("us", 2, None).0, hub("eu", 2, None).1), "its own identity file"),
         ];
         for (second, expected) in cases {
-            let error = founding(&[hub("eu", 1, Some(&first)), second], 200).unwrap_err().to_string();
+            let error = founding(&[hub("eu", 1, Some(&first)), second], at(200)).unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");
         }
     }

@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use outrigger_model::ClusterName;
 use outrigger_wire::{
     admin::{
-        self, CordonClustersRequest, CreateTokenRequest, ForgetClustersRequest, UncordonClustersRequest,
+        self, CordonClustersRequest, CreateTokenRequest, ForgetClustersRequest, RevokeClusterRequest,
+        UncordonClustersRequest,
     },
     request_id,
 };
@@ -15,7 +16,7 @@ use serde_json::json;
 use super::{
     arguments::{Place, Reason},
     drain::Drain,
-    parse_duration,
+    parse_duration, print_receipt,
 };
 use crate::{Globals, fleet::Fleet, text, views};
 
@@ -56,6 +57,14 @@ pub enum Command {
         #[command(flatten)]
         reason: Reason,
     },
+    /// Shut out a cluster's agent at once, and free its name for a new join; its sites stay
+    #[command(after_help = "Example:\n  outrigger cluster revoke eu-1 --reason rebuilt")]
+    Revoke {
+        /// The cluster
+        name: ClusterName,
+        #[command(flatten)]
+        reason: Reason,
+    },
     /// Drop the sites and the agent's key of a cluster that is gone for good
     #[command(after_help = "Example:\n  outrigger cluster forget eu-1 --reason decommissioned")]
     Forget {
@@ -86,6 +95,14 @@ impl Command {
                 let expires = created.expire_time.and_then(views::rfc3339);
                 let view = json!({ "cluster": name, "token": created.token, "expireTime": expires });
                 globals.output.print(&view, &created.token)
+            }
+            Self::Revoke { name, reason: Reason { reason } } => {
+                let request =
+                    &RevokeClusterRequest { request_id: request_id(), cluster: name.to_string(), reason };
+                let stored =
+                    fleet.call(|mut hub| async move { hub.revoke_cluster(request.clone()).await }).await;
+                let stored = stored.with_context(|| format!("cannot revoke {name}"))?;
+                print_receipt(globals, stored.receipt, format!("{name} has no agent and no token"))
             }
             Self::Drain(command) => command.run(&fleet, globals).await,
             Self::Cordon { place, reason: Reason { reason } } => {

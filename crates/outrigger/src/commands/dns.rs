@@ -15,12 +15,15 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use super::arguments::{NameServer, Reason};
+use super::{
+    arguments::{NameServer, Reason},
+    print_receipt,
+};
 use crate::{
     Globals,
     fleet::{Fleet, warn_unless_current},
     process::stop_on_signal,
-    text, views,
+    text,
 };
 
 /// Check, export and override zones, and run name servers beside the hubs
@@ -88,10 +91,6 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let print_receipt = |receipt, unchanged: String| {
-            let receipt = views::Receipt::from(receipt);
-            globals.output.print(&receipt, text::receipt(&receipt, unchanged))
-        };
         match self {
             Self::Check(check) => check.run(globals).await,
             Self::Export { domain } => export(globals, domain.as_ref()).await,
@@ -108,6 +107,7 @@ impl Command {
                     .call(|mut hub| async move { hub.remove_dns_replica(request.clone()).await })
                     .await;
                 print_receipt(
+                    globals,
                     stored.with_context(|| format!("cannot remove {name}"))?.receipt,
                     format!("there is no replica {name}"),
                 )
@@ -117,7 +117,7 @@ impl Command {
                 let stored = Fleet::open(globals)?
                     .call(|mut hub| async move { hub.excuse_dns(request.clone()).await })
                     .await;
-                print_receipt(stored.context("cannot excuse it")?.receipt, "it is excused already".to_owned())
+                print_receipt(globals, stored.context("cannot excuse it")?.receipt, "it is excused already")
             }
             Self::Run { identity, data_dir, dns_listen, pin_listen, settings } => {
                 let options = outrigger_replica::Options {
@@ -203,9 +203,10 @@ async fn add(globals: &Globals, name: ReplicaName, address: String, reason: Stri
     let request =
         &AddDnsReplicaRequest { request_id: request_id(), name: name.to_string(), address, csr_pem, reason };
     let added = fleet.call(|mut hub| async move { hub.add_dns_replica(request.clone()).await }).await;
-    let certificate_pem = added.with_context(|| format!("cannot add {name}"))?.certificate_pem;
-    let credentials =
-        Credentials { certificate_pem, key_pem, ca_pem: fleet.config.credentials.ca_pem.clone() };
+    let added = added.with_context(|| format!("cannot add {name}"))?;
+    // A hub of an earlier release sends none.
+    let ca_pem = if added.ca_pem.is_empty() { fleet.config.credentials.ca_pem.clone() } else { added.ca_pem };
+    let credentials = Credentials { certificate_pem: added.certificate_pem, key_pem, ca_pem };
     let identity = ClientConfig { credentials, ..fleet.config }.to_yaml()?;
     globals.output.print(&json!({"name": name, "identity": identity}), &identity)
 }

@@ -1,8 +1,12 @@
 //! `outrigger hub`.
 
-use std::{net::SocketAddr, path::PathBuf};
+mod disaster;
+mod members;
+
+use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
+use outrigger_hub::BackupSchedule;
 use outrigger_model::HubName;
 use outrigger_source::Source;
 use outrigger_wire::{
@@ -14,6 +18,7 @@ use serde_json::json;
 use super::{
     arguments::{NameServer, Reason},
     bootstrap::Bootstrap,
+    parse_duration, print_receipt,
 };
 use crate::{Globals, fleet::Fleet, process::stop_on_signal, text, views};
 
@@ -40,6 +45,10 @@ pub enum Command {
         #[command(flatten)]
         reason: Reason,
     },
+    #[command(flatten)]
+    Members(members::Command),
+    #[command(flatten)]
+    Disaster(disaster::Command),
 }
 
 /// Run one hub
@@ -74,6 +83,22 @@ pub struct Run {
     /// Compact the log after this many entries
     #[arg(long, value_name = "N", default_value_t = 4096, value_parser = clap::value_parser!(u64).range(1..))]
     snapshot_every: u64,
+    /// Of the certificates that it signs for itself, agents and DNS replicas; each is renewed after a third
+    #[arg(long, value_name = "DURATION", default_value = "2160h", value_parser = parse_lifetime)]
+    certificate_lifetime: Duration,
+    /// Write backups to this folder [default: none]
+    #[arg(long, value_name = "DIR")]
+    backup_dir: Option<PathBuf>,
+    /// How often to write one
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration, requires = "backup_dir")]
+    backup_every: Duration,
+    /// How many to keep
+    #[arg(long, value_name = "N", default_value = "24", requires = "backup_dir")]
+    backup_keep: NonZeroUsize,
+}
+
+fn parse_lifetime(text: &str) -> Result<Duration, &'static str> {
+    Some(parse_duration(text)?).filter(|lifetime| lifetime.as_secs() >= 10).ok_or("use at least 10s")
 }
 
 impl Command {
@@ -90,13 +115,11 @@ impl Command {
                 let fleet = Fleet::open(globals)?;
                 let request = &ExcuseHubRequest { request_id: request_id(), hub: name.to_string(), reason };
                 let stored = fleet.call(|mut hub| async move { hub.excuse_hub(request.clone()).await }).await;
-                let receipt = views::Receipt::from(
-                    stored.with_context(|| format!("cannot excuse hub {name}"))?.receipt,
-                );
-                globals
-                    .output
-                    .print(&receipt, text::receipt(&receipt, format!("hub {name} is excused already")))
+                let stored = stored.with_context(|| format!("cannot excuse hub {name}"))?;
+                print_receipt(globals, stored.receipt, format!("hub {name} is excused already"))
             }
+            Self::Members(command) => command.run(globals).await,
+            Self::Disaster(command) => command.run(globals).await,
             Self::Lead { name } => {
                 let fleet = Fleet::open(globals)?;
                 let request = &TransferLeaderRequest { hub: name.to_string() };
@@ -111,27 +134,21 @@ impl Command {
 
 impl From<Run> for outrigger_hub::Options {
     fn from(run: Run) -> Self {
-        let Run {
-            identity,
-            data_dir,
-            listen,
-            dns_listen,
-            metrics_listen,
-            dns,
-            source_kubernetes,
-            source_dir,
-            snapshot_every,
-        } = run;
-        let source = source_dir.map(Source::Folder).or(source_kubernetes.then_some(Source::Kubernetes));
+        let (every, keep) = (run.backup_every, run.backup_keep);
         Self {
-            identity,
-            data_dir,
-            listen,
-            dns_listen,
-            metrics_listen,
-            dns: dns.into(),
-            source,
-            snapshot_every,
+            identity: run.identity,
+            data_dir: run.data_dir,
+            listen: run.listen,
+            dns_listen: run.dns_listen,
+            metrics_listen: run.metrics_listen,
+            dns: run.dns.into(),
+            source: run
+                .source_dir
+                .map(Source::Folder)
+                .or(run.source_kubernetes.then_some(Source::Kubernetes)),
+            snapshot_every: run.snapshot_every,
+            certificate_lifetime: run.certificate_lifetime,
+            backups: run.backup_dir.map(|dir| BackupSchedule { dir, every, keep }),
         }
     }
 }

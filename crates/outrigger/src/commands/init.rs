@@ -1,28 +1,24 @@
 //! `outrigger init`: makes every credential of a new fleet in memory, then writes all of them or none.
 
-use std::{
-    fs::{self, DirBuilder, OpenOptions},
-    io::{self, Write},
-    net::SocketAddr,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::{Path, PathBuf},
-};
+use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use outrigger_model::{HubContact, HubName};
-use outrigger_wire::{CertificateAuthority, ClientConfig, HubIdentity, Identity, Recovery, check_address};
+use outrigger_wire::{ClientConfig, Identity, LONG_LIFETIME, Recovery, check_address, wall_time};
 use serde_json::json;
 
-use crate::{Globals, output::note};
-
-const SECRET: u32 = 0o600;
-const PUBLIC: u32 = 0o644;
+use crate::{
+    Globals,
+    files::{NewFile, PUBLIC, SECRET, write_all},
+    output::note,
+};
 
 /// Make the CA, the hubs' identities and the first admin's credentials for a new fleet
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   outrigger init --dir fleet --hub eu=203.0.113.10:7400 --hub us=198.51.100.10:7400 --hub ap=192.0.2.10:7400
-  outrigger init --dir trial --hub paris@eu=hub.example.com:7400")]
+  outrigger init --dir trial --hub paris@eu=hub.example.com:7400
+  outrigger init --dir restored --recovery recovery.yaml --hub eu=203.0.113.10:7400")]
 pub struct Init {
     /// Where to write; created if missing, and nothing in it is overwritten
     #[arg(long)]
@@ -34,12 +30,9 @@ pub struct Init {
     /// The hub beside the Kubernetes API that will hold the GlobalApps [default: the first]
     #[arg(long, value_name = "NAME")]
     source: Option<HubName>,
-}
-
-struct NewFile {
-    path: PathBuf,
-    text: String,
-    mode: u32,
+    /// Make them for the fleet of this recovery bundle, in place of a new one
+    #[arg(long, value_name = "FILE")]
+    recovery: Option<PathBuf>,
 }
 
 impl Init {
@@ -83,12 +76,15 @@ impl Init {
     }
 
     fn files(&self, source: &HubName) -> Result<Vec<NewFile>> {
-        let ca = CertificateAuthority::generate()?;
-        let seal_key = rand::random();
-        let admin = ca.issue(&Identity::User("admin".into()))?;
+        let (recovery, admin) = match &self.recovery {
+            // The first admin may have been removed.
+            Some(path) => (Recovery::load(path)?, format!("admin-{}", wall_time().0 / 1000)),
+            None => (Recovery::generate(rand::random())?, "admin".to_owned()),
+        };
+        let admin = recovery.authority()?.issue(&Identity::Admin(admin), LONG_LIFETIME)?;
         let config = ClientConfig { hubs: self.hubs.clone(), credentials: admin.clone() };
-        let recovery = Recovery { ca_pem: admin.ca_pem.clone(), ca_key_pem: ca.key_pem(), seal_key };
-        let file = |name: &str, text, mode| NewFile { path: self.dir.join(name), text, mode };
+        let file =
+            |name: &str, text: String, mode| NewFile { path: self.dir.join(name), bytes: text.into(), mode };
         let mut files = vec![
             file("config.yaml", config.to_yaml()?, SECRET),
             file("recovery.yaml", recovery.to_yaml()?, SECRET),
@@ -97,14 +93,8 @@ impl Init {
             file("admin-key.pem", admin.key_pem, SECRET),
         ];
         for hub in &self.hubs {
-            let identity = HubIdentity {
-                name: hub.name.clone(),
-                region: hub.region.clone(),
-                claims_source: hub.name == *source,
-                credentials: ca.issue(&Identity::Hub(hub.name.clone()))?,
-                ca_key_pem: ca.key_pem(),
-                seal_key,
-            };
+            let identity =
+                recovery.hub_identity(hub.name.clone(), hub.region.clone(), hub.name == *source)?;
             files.push(file(&format!("hubs/{}.yaml", hub.name), identity.to_yaml()?, SECRET));
         }
         Ok(files)
@@ -112,6 +102,12 @@ impl Init {
 
     fn next_steps(&self, source: &HubName) -> String {
         let dir = self.dir.display();
+        if self.recovery.is_some() {
+            return format!(
+                "Wrote new credentials for the same fleet to {dir}. Use {dir}/config.yaml as its admin.
+To restore it, start each hub on an empty data folder with its file from {dir}/hubs, and run `outrigger hub restore BACKUP`."
+            );
+        }
         format!(
             "Wrote a new fleet's credentials to {dir}.
 
@@ -145,35 +141,4 @@ fn parse_hub(text: &str) -> Result<HubContact> {
         "{address} is for listening; give the address at which others reach the hub"
     );
     Ok(HubContact { name: name.parse()?, region: region.parse()?, address: address.to_owned() })
-}
-
-fn write_all(files: &[NewFile]) -> Result<()> {
-    for NewFile { path, .. } in files {
-        ensure!(
-            path.symlink_metadata().is_err(),
-            "{} already exists, and may hold a fleet's only keys; choose another --dir",
-            path.display()
-        );
-    }
-    let mut created = Vec::new();
-    for file in files {
-        if let Err(error) = write(file, &mut created) {
-            // Half a set is useless, and would block the next try.
-            for path in created {
-                let _ = fs::remove_file(path);
-            }
-            return Err(error).with_context(|| format!("cannot write {}", file.path.display()));
-        }
-    }
-    Ok(())
-}
-
-fn write<'a>(NewFile { path, text, mode }: &'a NewFile, created: &mut Vec<&'a Path>) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    }
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(*mode).open(path)?;
-    created.push(path);
-    file.write_all(text.as_bytes())?;
-    file.sync_all()
 }

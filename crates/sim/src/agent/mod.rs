@@ -7,14 +7,16 @@ mod streams;
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{Moment, ProbeKey, Report, Work};
+use outrigger_model::{Moment, ProbeKey, Report, Testimony, Work};
 use outrigger_protocol::{Finding, Gate, Offer, Pulse, amend, first_report};
 
 use self::{probes::Probe, sites::Site, streams::Stream};
 use crate::{
     clock::Clock,
     env::{Env, Input},
+    hub::{FromAgent, HubInput},
     judge,
+    layout::Node,
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -30,6 +32,9 @@ pub enum AgentInput {
         stream: u64,
         sequence: u64,
         work: Option<Box<Work>>,
+    },
+    Recall {
+        hub: usize,
     },
     Probed {
         probe: u64,
@@ -96,6 +101,13 @@ impl Agent {
                 {
                     self.offer(*work, now, env);
                 }
+            }
+            AgentInput::Recall { hub } => {
+                let told = self.work.as_deref().and_then(Testimony::of);
+                let testimony = told.unwrap_or_else(|| env.truth.clusters[self.at].testimony.clone());
+                let message = FromAgent::Testimony(testimony);
+                let input = HubInput::Agent { cluster: self.at, stream: 0, sequence: 0, message };
+                env.send(Node::Agent(self.at), Input::Hub(hub, input));
             }
             AgentInput::Probed { probe, started, eager, outcome } => {
                 let outcome = outcome.map_err(str::to_owned);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outrigger_model::{
     Assignment, Availability, Duty, FrontDoor, Hook, Intent, Moment, PreflightResult, ProbeResult,
-    RevisionId, Shape, SiteReport, Work,
+    RevisionId, Shape, SiteReport, Testimony, Work,
 };
 use outrigger_protocol::{Finding, amend};
 
@@ -135,6 +135,7 @@ impl Agent {
         let is_news = |work: &&Arc<_>| self.obeyed.as_ref().is_none_or(|old| !Arc::ptr_eq(old, work));
         let Some(work) = self.work.as_ref().filter(is_news).cloned() else { return };
         self.answer_preflights(&work, env);
+        env.truth.clusters[self.at].testimony = Testimony::of(&work).unwrap_or_default();
         if self.obeyed.replace(work.clone()).is_some_and(|old| old.assignments == work.assignments) {
             return;
         }

@@ -2,7 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{Epoch, Moment, Report, ReportVersion, Work, timers::HEARTBEAT};
+use outrigger_model::{Epoch, Moment, Report, ReportVersion, Testimony, WallTime, Work, timers::HEARTBEAT};
+
+use outrigger_state::{Command, Upkeep};
 
 use super::Hub;
 use crate::{
@@ -18,6 +20,7 @@ pub enum FromAgent {
     Hello { obeyed: Epoch },
     Report(Box<Report>),
     Heartbeat,
+    Testimony(Testimony),
 }
 
 pub struct Session {
@@ -57,6 +60,12 @@ impl Hub {
                 });
                 return self.instruct(cluster, true, now, env);
             }
+            FromAgent::Testimony(testimony) => {
+                let name = env.truth.layout.clusters[cluster].clone();
+                let (actor, change) = (format!("agent {name}"), Upkeep::Testify(name, testimony).into());
+                return self
+                    .commit(&Command { time: WallTime(env.now), actor, request_id: None, change }, env);
+            }
             FromAgent::Report(report) => Some(*report),
             FromAgent::Heartbeat => None,
         };
@@ -92,6 +101,11 @@ impl Hub {
         };
         session.heartbeat_due = now + HEARTBEAT;
         session.sent += 1;
+        if self.fleet.recovery.as_ref().is_some_and(|recovery| !recovery.testimonies.contains_key(name))
+            && self.fleet.agents.contains_key(name)
+        {
+            env.send(Node::Hub(self.at), Input::Agent(cluster, AgentInput::Recall { hub: self.at }));
+        }
         let message = AgentInput::Hub { hub: self.at, stream: session.stream, sequence: session.sent, work };
         env.send(Node::Hub(self.at), Input::Agent(cluster, message));
     }

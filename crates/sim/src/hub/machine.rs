@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc::Sender};
 
-use outrigger_consensus::{Answer, Effects, Lane, Outgoing, StateMachine, Status};
+use outrigger_consensus::{Answer, Effects, Lane, Members, Outgoing, StateMachine, Status};
 use outrigger_model::Fleet;
 use outrigger_state::Rejection;
 
@@ -44,6 +44,15 @@ impl StateMachine for Machine {
         outrigger_state::encode_fleet(&self.fleet)
     }
 
+    fn is_about_members(&self, command: &[u8]) -> bool {
+        outrigger_state::is_about_hubs(command)
+    }
+
+    fn members(&self) -> Members {
+        let (voters, learners) = self.fleet.node_ids();
+        Members { voters, learners }
+    }
+
     fn publish(&mut self, applied: u64) {
         self.fleet.epoch.index = applied;
         drop(self.steps.send(Step::Published(Arc::new(self.fleet.clone()))));
@@ -57,21 +66,24 @@ pub enum Ticket {
 }
 
 pub struct Outlet<'a> {
-    pub hub: usize,
+    pub node_id: u64,
     pub env: &'a mut Env,
     pub answers: &'a mut Vec<(Ticket, Answer<Verdict>)>,
 }
 
 impl Effects<Ticket, Verdict> for Outlet<'_> {
     fn send(&mut self, Outgoing { to, lane, bytes }: Outgoing) -> bool {
-        let (env, from, peer) = (&mut *self.env, self.hub, hub_of(to));
+        let (env, from, peer) = (&mut *self.env, hub_of(self.node_id), hub_of(to));
         if !env.truth.process(Node::Hub(peer)).is_alive {
             return false;
         }
-        let arrival = env.send_datagram(Node::Hub(from), Input::Hub(peer, HubInput::Raft { from, bytes }));
+        let arrival = env.send_datagram(
+            Node::Hub(from),
+            Input::Hub(peer, HubInput::Raft { from: self.node_id, to, bytes }),
+        );
         if lane == Lane::Snapshot {
             env.counts.note(Count::Snapshot);
-            let report = HubInput::SnapshotSent { peer, delivered: arrival.is_some() };
+            let report = HubInput::SnapshotSent { to, delivered: arrival.is_some() };
             env.deliver(arrival.unwrap_or(env.now + 2 * SECOND), Input::Hub(from, report));
         }
         true

@@ -13,7 +13,7 @@ use std::{
 
 use bytes::Bytes;
 use outrigger_consensus::{Answer, Config, Incoming, NodeError, Replica, Status};
-use outrigger_model::{ClusterName, Fleet, Moment, WallTime};
+use outrigger_model::{ClusterName, Fleet, HubChange, HubName, Moment, WallTime};
 use outrigger_protocol::{Dispatch, Freshness, Hearing, Hearsay, Lead, Progress};
 use outrigger_state::Command;
 
@@ -28,7 +28,6 @@ use crate::{
     disk::Storage,
     env::{Env, Input},
     judge,
-    layout::node_id,
 };
 
 const TICK: Duration = Duration::from_millis(100);
@@ -40,8 +39,8 @@ const COMMIT_DEADLINE: Duration = Duration::from_secs(5);
 pub enum HubInput {
     Tick,
     Quiet,
-    Raft { from: usize, bytes: Bytes },
-    SnapshotSent { peer: usize, delivered: bool },
+    Raft { from: u64, to: u64, bytes: Bytes },
+    SnapshotSent { to: u64, delivered: bool },
     Relay { from: usize, call: u64, applied: u64, heard: Vec<Hearsay> },
     RelayAnswer { from: usize, call: u64, wanted: BTreeSet<ClusterName> },
     Forward { from: usize, id: u64, command: Bytes },
@@ -52,6 +51,7 @@ pub enum HubInput {
 
 pub struct Hub {
     at: usize,
+    node_id: u64,
     clock: Clock,
     replica: Replica<Machine, Ticket>,
     steps: mpsc::Receiver<Step>,
@@ -79,19 +79,41 @@ struct Planner {
     busy_until: Moment,
 }
 
+/// What an empty disk starts from.
+pub enum Beginning {
+    Founding(Fleet),
+    Seed(Vec<u8>),
+}
+
 impl Hub {
-    pub fn start(at: usize, storage: &Storage, config: Config, env: &mut Env) -> Result<Self, NodeError> {
+    pub fn start(
+        at: usize,
+        storage: &Storage,
+        beginning: Option<Beginning>,
+        config: Config,
+        env: &mut Env,
+    ) -> Result<Self, NodeError> {
         let layout = &env.truth.layout;
         let (hubs, clusters) = (layout.hubs.len(), layout.clusters.len());
-        let mut disk = storage.open(layout.hubs[at].as_str(), node_id(at))?;
-        if env.now == 0 {
-            let voters = Vec::from_iter((0..hubs).map(node_id));
-            disk.bootstrap(&voters, &outrigger_state::encode_fleet(&layout.founding()))?;
+        let node_id = env.truth.node_ids[at];
+        let mut disk = storage.open(layout.hubs[at].as_str(), node_id)?;
+        match beginning {
+            Some(Beginning::Founding(first)) => {
+                disk.found(
+                    &first.node_ids().0,
+                    first.epoch.index.max(1),
+                    &outrigger_state::encode_fleet(&first),
+                    &[],
+                )?;
+            }
+            Some(Beginning::Seed(seed)) => disk.join(&seed, &[])?,
+            None => {}
         }
         let (sender, steps) = mpsc::channel();
         let machine = Machine { fleet: Fleet::default(), steps: sender };
         let mut hub = Self {
             at,
+            node_id,
             clock: env.new_clock(),
             replica: Replica::new(disk, config, machine, env.random.any())?,
             steps,
@@ -120,14 +142,14 @@ impl Hub {
         match input {
             HubInput::Tick => self.tick(now, env)?,
             HubInput::Quiet => self.replica.save_commit()?,
-            HubInput::Raft { from, bytes } => {
-                let message = Incoming::decode(node_id(from), node_id(self.at), &bytes);
+            // It is for the hub that had this address before.
+            HubInput::Raft { to, .. } if to != self.node_id => {}
+            HubInput::Raft { from, to, bytes } => {
+                let message = Incoming::decode(from, to, &bytes);
                 self.replica.step(message.expect("a hub refused another's well-meant raft message"))?;
                 self.process(env)?;
             }
-            HubInput::SnapshotSent { peer, delivered } => {
-                self.replica.report_snapshot(node_id(peer), delivered)
-            }
+            HubInput::SnapshotSent { to, delivered } => self.replica.report_snapshot(to, delivered),
             HubInput::Relay { from, call, applied, heard } => {
                 self.hear_relay(from, call, applied, heard, env)
             }
@@ -151,6 +173,17 @@ impl Hub {
     pub fn is_current(&mut self, env: &Env) -> bool {
         let Status { applied, caught_up, leading, .. } = self.status;
         self.hearing.is_current(Progress { applied, caught_up, leading }, self.clock.read(env.now))
+    }
+
+    pub fn seed_for(&self, learner: u64) -> Option<Vec<u8>> {
+        self.replica.seed().for_learner(learner).filter(|_| self.status.leading)
+    }
+
+    /// As the admin API checks it.
+    pub fn allows(&self, change: &HubChange, env: &Env) -> bool {
+        let (own_name, now) = (&env.truth.layout.hubs[self.at], self.clock.read(env.now));
+        let is_heard = |name: &HubName| name == own_name || self.hearing.is_reachable(name, now);
+        change.name != *own_name && outrigger_planner::check_hub_change(&self.fleet, change, is_heard).is_ok()
     }
 
     fn tick(&mut self, now: Moment, env: &mut Env) -> Result<(), NodeError> {
@@ -190,14 +223,17 @@ impl Hub {
     }
 
     fn propose(&mut self, command: Vec<u8>, ticket: Ticket, env: &mut Env) -> Result<(), NodeError> {
-        self.replica
-            .propose([(command, ticket)], &mut Outlet { hub: self.at, env, answers: &mut self.answers });
+        self.replica.propose(
+            [(command, ticket)],
+            &mut Outlet { node_id: self.node_id, env, answers: &mut self.answers },
+        );
         self.process(env)
     }
 
     fn process(&mut self, env: &mut Env) -> Result<(), NodeError> {
         // What happened before a failed write has happened all the same.
-        let outcome = self.replica.process(&mut Outlet { hub: self.at, env, answers: &mut self.answers });
+        let outcome =
+            self.replica.process(&mut Outlet { node_id: self.node_id, env, answers: &mut self.answers });
         let status = self.replica.status();
         if status != self.status {
             let is_elected = status.leading && (!self.status.leading || status.term != self.status.term);
@@ -243,6 +279,9 @@ impl Hub {
         let now = self.clock.read(env.now);
         let (newest, is_current) = (self.hearing.newest_within_reach(now), self.is_current(env));
         self.is_answering = self.freshness.epoch_to_serve(&self.fleet, newest, is_current, now).is_some();
+        if self.fleet.recovery.is_some() && !self.is_answering || env.truth.retiring == Some(self.at) {
+            return judge::crashed(env, self.at);
+        }
         judge::serving(env, self.at, self.clock.started, self.is_answering.then_some(&self.fleet));
     }
 }

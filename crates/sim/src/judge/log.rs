@@ -6,7 +6,7 @@ use outrigger_consensus::Status;
 use outrigger_model::{Epoch, EventKind, Fleet};
 use outrigger_state::{Change, Command};
 
-use super::{fail, moves, names, revisions, room};
+use super::{fail, moves, names, restore, revisions, room};
 use crate::{cluster::replicas, counts::Count, env::Env};
 
 pub struct Entry {
@@ -65,7 +65,13 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
         }
         _ => env.truth.disturb(env.now),
     }
-    names::check_change(env, &command.change, &before, &after);
+    if after.voters().count() > before.voters().count() {
+        env.counts.note(Count::HubPromoted);
+    }
+    match (&before.recovery, &after.recovery) {
+        (Some(_), None) => restore::check_resumption(env, &before, &after),
+        _ => names::check_change(env, &command.change, &before, &after),
+    }
     moves::check_change(env, term, &command, &before, &after);
     env.judge.log.insert(index, Entry { term, bytes, fleet: after });
 }

@@ -4,6 +4,7 @@ mod log;
 mod moves;
 mod names;
 mod recovery;
+mod restore;
 mod revisions;
 mod room;
 mod settling;
@@ -16,6 +17,7 @@ pub use self::{
     log::{acknowledged, applied, elected, obeyed, published, took_work},
     names::{crashed, removing, serving, told_of_newer_epoch},
     recovery::time_recoveries,
+    restore::restored,
     settling::has_settled,
 };
 use crate::{clock::Time, env::Env, layout::Layout};
@@ -41,6 +43,8 @@ pub struct Judge {
     log: BTreeMap<u64, log::Entry>,
     /// The state after the last of them.
     fleet: Arc<Fleet>,
+    /// The last state before all disks were lost, until the restored hubs take over.
+    lost: Option<Arc<Fleet>>,
     committed_at: Time,
     /// The log index at which the single writer was last declared anew.
     pub writer_declared_at: u64,
@@ -77,6 +81,7 @@ impl Judge {
             violation: None,
             log: BTreeMap::new(),
             fleet: Arc::new(layout.founding()),
+            lost: None,
             committed_at: 0,
             writer_declared_at: 0,
             acknowledged: 0,

@@ -40,7 +40,12 @@ pub fn probe_detection(app: &App) -> Time {
 pub fn time_recoveries(env: &mut Env) {
     let (truth, fleet, now) = (&env.truth, &env.judge.fleet, env.now);
     let present = || (0..truth.layout.hubs.len()).filter(|hub| truth.is_present(Node::Hub(*hub)));
-    let has_quorum = !truth.is_murky && present().count() > truth.layout.hubs.len() / 2;
+    let has_quorum = !truth.is_murky
+        && fleet.recovery.is_none()
+        && present()
+            .filter(|hub| fleet.voters().any(|(_, voter)| voter.node_id == truth.node_ids[*hub]))
+            .count()
+            > fleet.voters().count() / 2;
     let has_leader = env.judge.leader().is_some_and(|hub| truth.is_present(Node::Hub(hub)));
     let mut late = None;
     for (app, id) in truth.layout.apps.iter().enumerate() {

@@ -9,6 +9,7 @@ use crate::{
     clock::{SECOND, Time},
     env::Env,
     layout::address,
+    upkeep::is_complete,
 };
 
 /// How long the log must be still. A site that is recovering would have changed by then.
@@ -41,6 +42,9 @@ fn check(env: &Env) -> Result<(), String> {
     }
     require(fleet.holds.is_empty() && fleet.absent_hubs.is_empty(), || {
         "a hold stands, or a hub is absent".into()
+    })?;
+    require(is_complete(fleet, env) && fleet.recovery.is_none(), || {
+        "a hub has no vote, or a restore is unfinished".into()
     })?;
     for (at, id) in layout.apps.iter().enumerate() {
         let app = fleet.apps.get(id).ok_or_else(|| format!("{id} is missing"))?;

@@ -14,6 +14,7 @@ use crate::{
     env::{Env, Event},
     hub::Hub,
     layout::{Node, source},
+    upkeep,
 };
 
 /// Until then they only declare the apps.
@@ -37,23 +38,10 @@ impl Operator {
         let people = if is_tidying { 1 } else { env.random.pick(&[1, 1, 1, 2, 3]) };
         let mut writes = 0;
         for _ in 0..people {
-            let at = env.random.index(hubs.len());
-            let hub = hubs[at].as_mut().filter(|_| !env.truth.process(Node::Hub(at)).stopped.is_on);
-            let Some(hub) = hub else { continue };
-            if !hub.is_current(env) {
-                continue;
-            }
+            let Some(hub) = any_current(hubs, env) else { continue };
             let changes = if is_tidying { self.tidy(&hub.fleet, env) } else { self.meddle(&hub.fleet, env) };
             writes += usize::from(!changes.is_empty());
-            for change in changes {
-                // As in the hub, only an operator's own writes carry a request id.
-                let is_declaration = matches!(change, Change::Declare { .. });
-                let request_id = (!is_declaration).then(|| format!("{:x}", env.random.any()));
-                hub.commit(
-                    &Command { time: WallTime(env.now), actor: "user sim".into(), request_id, change },
-                    env,
-                );
-            }
+            send(changes, hub, env);
         }
         if writes > 1 {
             env.counts.note(Count::Concurrent);
@@ -63,6 +51,16 @@ impl Operator {
             false => self.end.min(env.now + env.random.within(1..self.longest_gap)),
         };
         env.schedule(next, Event::Operate);
+    }
+
+    /// What an admin does each second: finish replacing a hub, and give restored hubs what they wait for.
+    pub fn keep_up(&mut self, hubs: &mut [Option<Hub>], env: &mut Env) {
+        let Some(hub) = any_current(hubs, env) else { return };
+        let mut changes = upkeep::hub_changes(hub, env);
+        if hub.fleet.recovery.is_some() {
+            changes.extend(self.declare_all(&hub.fleet, env));
+        }
+        send(changes, hub, env);
     }
 
     /// One edit or order, if the hub's checks let it through.
@@ -90,7 +88,12 @@ impl Operator {
     /// What is needed for every app to be declared, with a revision that works, and free to be placed.
     fn tidy(&mut self, fleet: &Fleet, env: &mut Env) -> Vec<Change> {
         let lift = |id| Change::Control { control: Control::Cancel(id), reason: String::new() };
-        let mut changes = Vec::from_iter(fleet.holds.iter().map(|hold| lift(hold.issued.id)));
+        let lifts = fleet.holds.iter().map(|hold| lift(hold.issued.id));
+        lifts.chain(orders::fence(fleet, env)).chain(self.declare_all(fleet, env)).collect()
+    }
+
+    fn declare_all(&mut self, fleet: &Fleet, env: &Env) -> Vec<Change> {
+        let mut changes = Vec::new();
         for (at, name) in env.truth.layout.clusters.iter().enumerate() {
             if !fleet.members.contains_key(name) {
                 changes.push(declare(Declaration::PutMember {
@@ -102,7 +105,6 @@ impl Operator {
                 changes.push(orders::rejoin(name, fleet, env.now));
             }
         }
-        changes.extend(orders::fence(fleet, env));
         for resource in &mut self.resources {
             let app = fleet.apps.get(&resource.id);
             let is_halted = app.is_some_and(|app| app.plan.rollout.is_halted(&app.revision));
@@ -115,6 +117,21 @@ impl Operator {
             }
         }
         changes
+    }
+}
+
+fn any_current<'a>(hubs: &'a mut [Option<Hub>], env: &mut Env) -> Option<&'a mut Hub> {
+    let at = env.random.index(hubs.len());
+    let hub = hubs[at].as_mut().filter(|_| !env.truth.process(Node::Hub(at)).stopped.is_on)?;
+    hub.is_current(env).then_some(hub)
+}
+
+fn send(changes: Vec<Change>, hub: &mut Hub, env: &mut Env) {
+    for change in changes {
+        // As in the hub, only an operator's own writes carry a request id.
+        let is_declaration = matches!(change, Change::Declare { .. });
+        let request_id = (!is_declaration).then(|| format!("{:x}", env.random.any()));
+        hub.commit(&Command { time: WallTime(env.now), actor: "user sim".into(), request_id, change }, env);
     }
 }
 

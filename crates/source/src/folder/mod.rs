@@ -23,7 +23,7 @@ use self::{
     scan::Files,
 };
 use crate::{
-    DeclareError, Intake,
+    DeclareError, Intake, Survey,
     backoff::Backoff,
     declarer::{Declarer, Outcome},
     key::Key,
@@ -40,6 +40,22 @@ pub async fn run(path: &Path, intake: Arc<dyn Intake>) -> anyhow::Result<()> {
         folder.pass(Instant::now()).await?;
         tokio::time::sleep(SCAN_INTERVAL).await;
     }
+}
+
+pub fn survey(path: &Path) -> anyhow::Result<Survey> {
+    let ((root, id), mut files) = (locate(path)?, Files::new());
+    scan::scan(&root, &mut files, Instant::now()).map_err(anyhow::Error::msg)?;
+    let Catalog { resources, bad_files } = Catalog::new(&files);
+    let resources = resources.into_iter().map(|(key, declaration)| (key.subject(), declaration));
+    let bad_files = bad_files.into_iter().map(|(file, cause)| (file, Err(cause)));
+    Ok(Survey { id, resources: resources.chain(bad_files).collect() })
+}
+
+fn locate(path: &Path) -> anyhow::Result<(PathBuf, SourceId)> {
+    let root = (path.read_dir().and_then(|_| path.canonicalize()))
+        .with_context(|| format!("could not read the source folder {}", path.display()))?;
+    let id = SourceId(format!("folder:{}", root.display()));
+    Ok((root, id))
 }
 
 struct Folder {
@@ -62,10 +78,9 @@ struct Try {
 
 impl Folder {
     fn open(path: &Path, intake: Arc<dyn Intake>) -> anyhow::Result<Self> {
-        let root = (path.read_dir().and_then(|_| path.canonicalize()))
-            .with_context(|| format!("could not read the source folder {}", path.display()))?;
+        let (root, source) = locate(path)?;
         Ok(Self {
-            declarer: Declarer { intake, source: SourceId(format!("folder:{}", root.display())) },
+            declarer: Declarer { intake, source },
             root,
             files: Files::new(),
             catalog: Catalog::default(),
@@ -87,6 +102,10 @@ impl Folder {
             tracing::warn!("{} is {why}", self.root.display());
         }
         self.ignored = ignored;
+        if self.ignored.is_some() {
+            // Once promoted, it declares all afresh, and deletes nothing that it lost meanwhile.
+            (self.tries, self.absences) = Default::default();
+        }
         if self.ignored.is_none()
             && let Err(error) = self.declare(fleet, listed, now).await
         {

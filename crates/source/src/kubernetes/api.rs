@@ -13,10 +13,10 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject, PartialObjectMeta, Patch, PatchParams, PostParams},
+    api::{ApiResource, DynamicObject, ListParams, PartialObjectMeta, Patch, PatchParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
-use outrigger_api::{AppBackup, AppBackupStatus, Holder, Reference};
+use outrigger_api::{AppBackup, AppBackupStatus, Holder, Kind, Reference};
 use outrigger_model::SourceId;
 use serde_json::{Value, json};
 
@@ -32,6 +32,7 @@ pub struct Patience {
 const PATIENCE: Patience = Patience { request: Duration::from_secs(10), watch_seconds: 25 };
 /// No edit is seen during a pause, and the first edits after an outage are the ones that someone waits for.
 const LONGEST_WATCH_PAUSE: Duration = Duration::from_secs(3);
+const PAGE: u32 = 100;
 
 pub type Metadata = PartialObjectMeta<DynamicObject>;
 
@@ -113,6 +114,20 @@ impl Cluster {
 
     fn api_of(&self, key: &Key) -> Api<DynamicObject> {
         self.api(key.namespace.as_deref(), &key.kind.api_resource())
+    }
+
+    pub async fn list(&self, kind: Kind) -> Result<Vec<DynamicObject>> {
+        let api = self.api_of(&Key { kind, namespace: None, name: String::new() });
+        let (mut objects, mut page) = (Vec::new(), ListParams::default().limit(PAGE));
+        loop {
+            let list =
+                api.list(&page).await.with_context(|| format!("could not list each {}", kind.name()))?;
+            objects.extend(list.items);
+            page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+            if page.continue_token.is_none() {
+                return Ok(objects);
+            }
+        }
     }
 
     pub async fn get(&self, key: &Key) -> Result<Option<DynamicObject>> {

@@ -11,6 +11,7 @@ mod memory;
 mod reconcile;
 mod status;
 mod step;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use outrigger_api::Kind;
 use tokio::task::JoinSet;
 
+pub use self::survey::survey;
 use self::{api::Cluster, memory::Memories};
 use crate::{Intake, backoff::Backoff, declarer::Declarer};
 

@@ -142,8 +142,7 @@ mod tests {
         };
         app.plan.sites.insert("eu-1".parse().unwrap(), site);
         app.plan.generation = app.origin.generation;
-        let hub =
-            outrigger_model::HubRecord { node_id: 1, region: "us".parse().unwrap(), address: String::new() };
+        let hub = outrigger_model::HubRecord::voter(1, "us".parse().unwrap(), String::new());
         Fleet {
             hubs: [("us".parse().unwrap(), hub)].into(),
             apps: [("demo/web".parse().unwrap(), Arc::new(app))].into(),

@@ -43,6 +43,7 @@ impl From<&Report> for agent::Report {
             capacity: report.capacity.as_ref().map(write_capacity),
             preflights: preflights.collect(),
             only_namespaces: report.only_namespaces.clone(),
+            trust_generation: report.trust_generation,
         }
     }
 }
@@ -110,6 +111,7 @@ impl TryFrom<agent::Report> for Report {
                 .collect::<Result<_, _>>()?,
             capacity: message.capacity.map(read_capacity).transpose()?,
             only_namespaces: message.only_namespaces,
+            trust_generation: message.trust_generation,
             ..Report::default()
         };
         for agent::PreflightResult { app, revision, problem } in message.preflights {

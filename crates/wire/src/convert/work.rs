@@ -4,26 +4,23 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    Assignment, Conduct, HubContact, Intent, Preflight, ProbeTarget, ProbeTiming, Shape, SiteCopy, Work,
+    Assignment, Conduct, Intent, Memories, Preflight, ProbeTarget, ProbeTiming, Shape, SiteCopy, Work,
 };
 
 use super::{
-    InvalidMessage, Known, lifecycle, read_shape,
+    InvalidMessage, Known, lifecycle, read_contacts, read_shape,
     route::{read_check, read_route, write_check, write_route},
-    write_shape,
+    write_contacts, write_shape,
 };
 use crate::agent::{self, assignment};
 
 impl From<&Work> for agent::Work {
     fn from(work: &Work) -> Self {
-        let hubs = work.hubs.iter().map(|hub| agent::HubContact {
-            name: hub.name.to_string(),
-            region: hub.region.to_string(),
-            address: hub.address.clone(),
-        });
         Self {
             epoch: Some(work.epoch.into()),
-            hubs: hubs.collect(),
+            hubs: write_contacts(&work.hubs),
+            memories: work.memories.as_ref().map(write_memories).unwrap_or_default(),
+            trust_generation: work.trust_generation,
             addresses: work.addresses.clone(),
             assignments: work.assignments.iter().map(write_assignment).collect(),
             probes: work.probes.iter().map(write_target).collect(),
@@ -31,6 +28,14 @@ impl From<&Work> for agent::Work {
             preflights: work.preflights.iter().map(write_preflight).collect(),
         }
     }
+}
+
+pub fn write_memories(memories: &Memories) -> Vec<u8> {
+    serde_json::to_vec(memories).expect("every map in the model is keyed by text")
+}
+
+pub fn read_memories(json: &[u8]) -> Result<Memories, InvalidMessage> {
+    serde_json::from_slice(json).map_err(|_| InvalidMessage::Invalid("the list of memories"))
 }
 
 fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignment {
@@ -98,13 +103,10 @@ impl TryFrom<agent::Work> for Work {
         let mut work = Work { epoch, addresses: message.addresses, ..Work::default() };
         work.labels.extend(message.labels);
         work.preflights = message.preflights.into_iter().map(read_preflight).collect::<Result<_, _>>()?;
-        for hub in message.hubs {
-            work.hubs.push(HubContact {
-                name: hub.name.parse()?,
-                region: hub.region.parse()?,
-                address: hub.address,
-            });
-        }
+        work.hubs = read_contacts(message.hubs)?;
+        // Those of a later release must not keep the rest of the work from an agent.
+        work.memories = read_memories(&message.memories).ok();
+        work.trust_generation = message.trust_generation;
         for assignment in message.assignments {
             work.assignments.extend(read_assignment(assignment)?);
         }

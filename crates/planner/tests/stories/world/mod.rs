@@ -118,7 +118,7 @@ impl World {
             let region: Region = cluster[..2].parse().unwrap();
             fleet.hubs.insert(
                 cluster[..2].parse().unwrap(),
-                HubRecord { node_id, region: region.clone(), address: "hub:1".into() },
+                HubRecord::voter(node_id, region.clone(), "hub:1".into()),
             );
             fleet.members.insert(name(cluster), Arc::new(Member::in_region(region)));
             let agent =

@@ -1,0 +1,48 @@
+//! A new certificate for the same name and key.
+
+use std::{sync::Arc, time::Duration};
+
+use outrigger_wire::{
+    Identity, LONG_LIFETIME,
+    agent::{RenewRequest, RenewResponse, renewal_service_server::RenewalService},
+    write_contacts,
+};
+use tonic::{Request, Response, Status};
+
+use super::{Reply, caller, identity, internal, invalid};
+use crate::hub::Hub;
+
+/// Nothing renews a user's unasked.
+pub const USER_LIFETIME: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub struct Renewal(pub Arc<Hub>);
+
+#[tonic::async_trait]
+impl RenewalService for Renewal {
+    async fn renew(&self, request: Request<RenewRequest>) -> Reply<RenewResponse> {
+        let (hub, identity) = (&self.0, identity(&request)?);
+        hub.group()?;
+        if hub.is_displaced() {
+            return Err(Status::unavailable("this hub has been removed"));
+        }
+        let lifetime = match identity {
+            Identity::Admin(_) => LONG_LIFETIME,
+            Identity::User(_) => USER_LIFETIME,
+            Identity::Agent(_) | Identity::Replica(_) => hub.settings.certificate_lifetime,
+            Identity::Hub(_) => return Err(Status::permission_denied("a hub signs its own certificate")),
+        };
+        let fleet = hub.view();
+        let authority = hub.authority(&fleet).map_err(internal)?;
+        let signed =
+            authority.sign_request(&request.get_ref().csr_pem, &identity, lifetime).map_err(invalid)?;
+        if !caller(&request).has_key(&signed.key_fingerprint) {
+            return Err(invalid("the signing request must be for the caller's own key"));
+        }
+        Ok(Response::new(RenewResponse {
+            certificate_pem: signed.certificate_pem,
+            ca_pem: hub.trusted_pem(&fleet),
+            trust_generation: fleet.trust_generation(),
+            hubs: write_contacts(&fleet.hub_contacts()),
+        }))
+    }
+}

@@ -1,0 +1,77 @@
+//! The admin calls that replace the CA.
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use outrigger_model::{Fleet, TrustChange, TrustStep, listed};
+use outrigger_state::Upkeep;
+use outrigger_wire::{CertificateAuthority, Identity, admin::*, proof_of_bundle};
+use tonic::Status;
+
+use super::{internal, invalid, write::Write};
+use crate::hub::Hub;
+
+const MAX_PEM_BYTES: usize = 8 << 10;
+const MAX_LISTED: usize = 20;
+
+pub async fn begin(
+    hub: &Hub,
+    user: Identity,
+    BeginCaRotationRequest { request_id, ca_pem, ca_key_pem, proof, reason }: BeginCaRotationRequest,
+) -> Result<BeginCaRotationResponse, Status> {
+    let write = Write::new(user, request_id, reason)?;
+    // With a CA of their own, an admin could never be removed.
+    verify_slices_are_equal(&proof, &proof_of_bundle(&hub.identity.seal_key, &ca_pem))
+        .map_err(|_| invalid("the recovery bundle is not this fleet's"))?;
+    if ca_pem.len().max(ca_key_pem.len()) > MAX_PEM_BYTES {
+        return Err(invalid(format!("the CA's certificate and key may have {MAX_PEM_BYTES} bytes each")));
+    }
+    let new = hub
+        .seal_authority(&CertificateAuthority::load(&ca_pem, &ca_key_pem).map_err(invalid)?)
+        .map_err(internal)?;
+    let admit = |fleet: &Fleet| {
+        let old = hub.authority(fleet).and_then(|old| hub.seal_authority(&old)).map_err(internal)?;
+        match (old.key_id == new.key_id, fleet.rotation()) {
+            (true, _) => Ok(None),
+            (false, None) => Ok(Some(Upkeep::Trust(TrustChange::Announce { old, new }))),
+            (false, Some(_)) => Err(Status::failed_precondition(
+                "another rotation is under way; end it with `outrigger ca rotate --finish`",
+            )),
+        }
+    };
+    Ok(BeginCaRotationResponse { receipt: Some(write.keep_up(hub, admit).await?) })
+}
+
+pub async fn finish(
+    hub: &Hub,
+    user: Identity,
+    request: FinishCaRotationRequest,
+) -> Result<FinishCaRotationResponse, Status> {
+    let write = Write::new(user, request.request_id, request.reason)?;
+    let admit = |fleet: &Fleet| {
+        let Some(trust) = fleet.rotation().filter(|trust| matches!(trust.step, TrustStep::Announced { .. }))
+        else {
+            return Ok(None);
+        };
+        let (hubs, others) = (lagging_hubs(hub, fleet), hub.hearing().unrenewed(fleet));
+        let (lagging, advice) = match (hubs.is_empty(), others.is_empty() || request.force) {
+            (true, true) => return Ok(Some(Upkeep::Trust(TrustChange::Switch { after: trust.since }))),
+            (false, _) => (hubs, "bring it back, or remove it"),
+            (true, false) => (others, "wait, or shut it out with --force"),
+        };
+        let lagging = listed(lagging.iter().take(MAX_LISTED));
+        Err(Status::failed_precondition(format!("the new CA has not reached {lagging}; {advice}")))
+    };
+    Ok(FinishCaRotationResponse { receipt: Some(write.keep_up(hub, admit).await?) })
+}
+
+fn lagging_hubs(hub: &Hub, fleet: &Fleet) -> Vec<String> {
+    let since = fleet.rotation().map_or(0, |trust| trust.since);
+    hub.hearing().hubs_short_of(fleet, &hub.identity.name, since).map(|name| format!("hub {name}")).collect()
+}
+
+pub fn waits_for(hub: &Hub, fleet: &Fleet) -> Vec<String> {
+    let mut lagging = lagging_hubs(hub, fleet);
+    if fleet.rotation().is_some_and(|trust| matches!(trust.step, TrustStep::Announced { .. })) {
+        lagging.extend(hub.hearing().unrenewed(fleet));
+    }
+    lagging
+}

@@ -1,0 +1,101 @@
+//! Writes a backup on a schedule, and keeps the newest few.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    num::NonZeroUsize,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use outrigger_model::WallTime;
+
+use crate::{backup, hub::Hub};
+
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct BackupSchedule {
+    pub dir: PathBuf,
+    pub every: Duration,
+    pub keep: NonZeroUsize,
+}
+
+impl BackupSchedule {
+    pub(crate) fn prepare(&self) -> Result<()> {
+        let dir = self.dir.display();
+        fs::create_dir_all(&self.dir)
+            .with_context(|| format!("cannot create {dir}; choose another --backup-dir"))
+    }
+
+    pub(crate) async fn keep(self, hub: Arc<Hub>) {
+        loop {
+            let (schedule, hub) = (self.clone(), hub.clone());
+            let written = tokio::task::spawn_blocking(move || schedule.write_if_due(&hub)).await;
+            let wait = written.map_err(anyhow::Error::from).flatten().unwrap_or_else(|error| {
+                tracing::warn!("cannot write a backup to {}; retrying: {error:#}", self.dir.display());
+                self.every.min(LONGEST_RETRY)
+            });
+            tokio::time::sleep(wait.max(LOOK_EVERY)).await;
+        }
+    }
+
+    /// Returns how long to wait before looking again.
+    fn write_if_due(&self, hub: &Hub) -> Result<Duration> {
+        let (fleet, now) = (hub.view(), outrigger_wire::wall_time());
+        // Copies of a state that is empty or out of date would push out the good ones.
+        if !hub.is_current() || fleet.source.is_none() || fleet.recovery.is_some() {
+            return Ok(LOOK_EVERY);
+        }
+        let prefix = format!("{}-{}-", hub.identity.name, fleet.epoch.incarnation);
+        self.write(&prefix, now, || backup::pack(&hub.seal, &fleet, now))
+    }
+
+    /// Only the files with this prefix are counted, so those from before a restore stay.
+    fn write(&self, prefix: &str, now: WallTime, pack: impl FnOnce() -> Result<Vec<u8>>) -> Result<Duration> {
+        let path = |second: u64| self.dir.join(format!("{prefix}{second}.backup"));
+        let second_of = |name: &str| name.strip_prefix(prefix)?.strip_suffix(".backup")?.parse::<u64>().ok();
+        let names = fs::read_dir(&self.dir)?.flatten().map(|entry| entry.file_name());
+        let second = now.0 / 1000;
+        // One that is dated later than now must not put off the next.
+        let mut held =
+            Vec::from_iter(names.filter_map(|name| second_of(name.to_str()?)).filter(|made| *made <= second));
+        held.sort_unstable();
+        let age = held.last().map(|newest| Duration::from_secs(second - newest));
+        if let Some(age) = age.filter(|age| *age < self.every) {
+            return Ok(self.every - age);
+        }
+        let draft = self.dir.join(format!(".{prefix}draft"));
+        let mut file = File::create(&draft)?;
+        file.write_all(&pack()?)?;
+        file.sync_all()?;
+        fs::rename(&draft, path(second))?;
+        File::open(&self.dir)?.sync_all()?;
+        tracing::info!(path = %path(second).display(), "wrote a backup");
+        held.iter().rev().skip(self.keep.get() - 1).try_for_each(|old| fs::remove_file(path(*old)))?;
+        Ok(self.every)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_its_own_oldest_go_and_only_once_a_newer_is_whole() {
+        let dir = tempfile::tempdir().unwrap();
+        let (every, keep) = (Duration::from_secs(10), NonZeroUsize::new(2).unwrap());
+        let schedule = BackupSchedule { dir: dir.path().to_owned(), every, keep };
+        fs::write(dir.path().join("eu-1-5.backup"), "from before a restore").unwrap();
+        let write_at =
+            |second: u64| schedule.write("eu-2-", WallTime(second * 1000), || Ok(vec![1])).unwrap().as_secs();
+        assert_eq!([100, 104, 110, 120].map(write_at), [10, 6, 10, 10]);
+        assert!(schedule.write("eu-2-", WallTime(130_000), || anyhow::bail!("no room")).is_err());
+        let mut names = Vec::from_iter(fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap().file_name()));
+        names.sort();
+        assert_eq!(names, [".eu-2-draft", "eu-1-5.backup", "eu-2-110.backup", "eu-2-120.backup"]);
+    }
+}

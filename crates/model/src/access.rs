@@ -1,0 +1,110 @@
+//! Who may use the admin API, and for what.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{AppId, ClusterName, Fleet, HoldKind};
+
+/// Each may do all that those before it may.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum UserRole {
+    Viewer,
+    Operator,
+    Admin,
+}
+
+impl UserRole {
+    pub const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Admin];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Operator => "operator",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rights {
+    pub role: UserRole,
+    /// With none, the whole fleet.
+    pub namespaces: BTreeSet<String>,
+}
+
+impl Rights {
+    pub const ALL: Self = Self { role: UserRole::Admin, namespaces: BTreeSet::new() };
+
+    pub fn covers_fleet(&self) -> bool {
+        self.namespaces.is_empty()
+    }
+
+    /// Whether they may act in that role on what all apps share.
+    pub fn reach(&self, role: UserRole) -> bool {
+        self.role >= role && self.covers_fleet()
+    }
+
+    pub fn covers(&self, app: &AppId) -> bool {
+        self.covers_fleet() || self.namespaces.contains(app.namespace())
+    }
+}
+
+impl fmt::Display for Rights {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.covers_fleet() {
+            true => formatter.write_str(self.role.as_str()),
+            false => write!(formatter, "{} in {}", self.role.as_str(), crate::listed(&self.namespaces)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct User {
+    pub rights: Rights,
+    pub key_fingerprint: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub users: BTreeMap<String, User>,
+    /// Of the admins that `outrigger init` made, who need no entry above.
+    pub removed_admins: BTreeSet<String>,
+}
+
+/// `admin` for a new fleet, and `admin-` and a number from a recovery bundle.
+pub fn is_made_by_init(user: &str) -> bool {
+    let is_number =
+        |text: &str| (1..=20).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit());
+    user == "admin" || user.strip_prefix("admin-").is_some_and(is_number)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum AccessChange {
+    /// One that had the name before is shut out.
+    AddUser(String, User),
+    RemoveUser(String),
+    /// Drops the agent's key and the cluster's tokens. Its sites stay.
+    RevokeCluster(ClusterName),
+}
+
+impl Fleet {
+    /// What someone with these rights is shown: nothing of the apps in other namespaces.
+    pub fn narrowed_to(&self, rights: &Rights) -> Self {
+        let mut fleet = self.clone();
+        fleet.apps.retain(|id, _| rights.covers(id));
+        fleet.events.clear();
+        fleet.holds.retain(|hold| match &hold.kind {
+            HoldKind::Drain { sacrificed, .. } => sacrificed.iter().all(|app| rights.covers(app)),
+            kind => kind.app().is_none_or(|app| rights.covers(app)),
+        });
+        fleet.refusals.retain(|subject, _| {
+            let app = subject.0.strip_prefix("GlobalApp ").and_then(|id| id.parse().ok());
+            app.is_some_and(|app| rights.covers(&app))
+        });
+        fleet
+    }
+}

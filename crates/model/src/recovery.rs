@@ -1,0 +1,131 @@
+//! What agents remember for the hubs, so that hubs restored from an old backup carry on from the present.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    App, AppId, Claim, ClusterName, Epoch, Fleet, Health, Hostname, Region, RevisionId, Role, Rollout, Seat,
+    Shape, Traffic, Upgrade, Work, is_default,
+};
+
+/// What was decided for one app, less whatever can be observed again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Memory {
+    pub declared: RevisionId,
+    pub sites: BTreeMap<ClusterName, SiteMemory>,
+    pub records: BTreeMap<Hostname, BTreeSet<IpAddr>>,
+    pub rollout: Rollout,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rolled_back_to: Option<RevisionId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stays_by_order: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seat: Option<Seat>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upgrade: Option<Upgrade>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SiteMemory {
+    pub region: Region,
+    pub role: Role,
+    pub traffic: Traffic,
+    pub revision: RevisionId,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shape: Shape,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_starting: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_replica: bool,
+}
+
+/// Of each app that has a site in one cluster.
+pub type Memories = BTreeMap<AppId, Arc<Memory>>;
+
+/// One agent's memories, and the epoch of the work that they came with.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Testimony {
+    pub epoch: Epoch,
+    pub memories: Memories,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recovery {
+    pub backup_epoch: Epoch,
+    pub testimonies: BTreeMap<ClusterName, Arc<Testimony>>,
+}
+
+impl Memory {
+    pub fn of(fleet: &Fleet, id: &AppId, app: &App) -> Self {
+        let plan = &app.plan;
+        let sites = plan.sites.iter().map(|(cluster, site)| {
+            let memory = SiteMemory {
+                region: site.region.clone(),
+                role: site.role,
+                traffic: site.traffic,
+                revision: site.revision.clone(),
+                shape: site.shape.clone(),
+                is_starting: site.health == Health::Starting,
+                has_replica: site.has_replica,
+            };
+            (cluster.clone(), memory)
+        });
+        Self {
+            declared: app.revision.clone(),
+            sites: sites.collect(),
+            records: plan.records.clone(),
+            rollout: plan.rollout.clone(),
+            rolled_back_to: fleet.rollback_of(id).map(|(_, to)| to.clone()),
+            stays_by_order: plan.stays_by_order,
+            seat: plan.seat.clone(),
+            upgrade: plan.upgrade.clone(),
+        }
+    }
+}
+
+impl Testimony {
+    pub fn of(work: &Work) -> Option<Self> {
+        Some(Self { epoch: work.epoch, memories: work.memories.clone()? })
+    }
+}
+
+impl Recovery {
+    /// Those that know better than the backup.
+    pub fn later_testimonies(&self) -> impl Iterator<Item = (&ClusterName, &Testimony)> {
+        let all = self.testimonies.iter().map(|(cluster, testimony)| (cluster, &**testimony));
+        all.filter(|(_, testimony)| testimony.epoch > self.backup_epoch)
+    }
+
+    /// The newest of each app. An agent's word counts only for the apps that it has a site of.
+    pub fn memories(&self) -> BTreeMap<&AppId, &Memory> {
+        let mut later = Vec::from_iter(self.later_testimonies());
+        later.sort_by_key(|(_, testimony)| testimony.epoch);
+        let own = later.into_iter().flat_map(|(cluster, testimony)| {
+            testimony.memories.iter().filter(move |(_, memory)| memory.sites.contains_key(cluster))
+        });
+        let mut newest = BTreeMap::new();
+        newest.extend(own.map(|(id, memory)| (id, &**memory)));
+        newest
+    }
+}
+
+impl Fleet {
+    /// Why restored hubs do not yet know the present, a line for each cause.
+    pub fn recovery_waits_for(&self) -> Vec<String> {
+        let Some(recovery) = &self.recovery else { return Vec::new() };
+        let memories = recovery.memories();
+        let named = memories.values().flat_map(|memory| memory.sites.keys());
+        let clusters = BTreeSet::from_iter(self.agents.keys().chain(named));
+        let unheard = clusters.into_iter().filter(|cluster| !recovery.testimonies.contains_key(cluster));
+        let undeclared =
+            memories.keys().filter(|id| self.apps.get(id).is_none_or(|app| app.claim == Claim::Unclaimed));
+        (unheard.map(|cluster| format!("the agent of {cluster} has not said what it was last told")))
+            .chain(undeclared.map(|id| format!("the source has not declared {id}, which is running")))
+            .collect()
+    }
+}

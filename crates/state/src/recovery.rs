@@ -1,0 +1,119 @@
+//! From a backup to the first state of a new incarnation, and from there to the present, by the agents' word.
+
+use std::sync::Arc;
+
+use outrigger_model::{
+    App, Claim, ClusterName, Epoch, EventKind, Fleet, Health, Hold, HoldKind, Issued, Memory, Note, Plan,
+    Recovery, Site, Testimony, WallTime, joined,
+};
+
+use crate::trail::Trail;
+
+/// Fencing tokens and hooks' epochs are log indexes, so the new log begins above any that the old can have
+/// reached since its backup. Incarnations count seconds, and no fleet averages this many commits in one.
+const INDEXES_A_SECOND: u64 = 1000;
+const MAX_CAUSES_LISTED: usize = 10;
+const ACTOR: &str = "restore";
+
+/// `founding` has the new hubs and incarnation, and the backup's checksum. Every founder gets the same result.
+pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
+    let incarnation = founding.epoch.incarnation;
+    let elapsed = incarnation.saturating_sub(backup.epoch.incarnation);
+    let index = backup.epoch.index.saturating_add(elapsed.saturating_mul(INDEXES_A_SECOND));
+    let time = WallTime(incarnation.saturating_mul(1000));
+    let message = format!("restored from a backup of epoch {}", backup.epoch);
+    let mut fleet = Fleet {
+        epoch: Epoch { incarnation, index },
+        hubs: founding.hubs.clone(),
+        absent_hubs: Default::default(),
+        // A token that is unspent here may have been spent since.
+        tokens: Default::default(),
+        trust: None,
+        restored_from: founding.restored_from.clone(),
+        recovery: Some(Arc::new(Recovery { backup_epoch: backup.epoch, ..Recovery::default() })),
+        format: backup.format.max(3),
+        ..backup
+    };
+    // Whatever was under way has ended since, one way or another.
+    fleet.apps.retain(|_, app| app.claim != Claim::Deleted);
+    for app in fleet.apps.values_mut().map(Arc::make_mut) {
+        (app.claim, app.order, app.plan.is_settling) = (Claim::Unclaimed, None, false);
+        (app.plan.restore, app.plan.shift, app.plan.hooks) = (None, None, Default::default());
+    }
+    fleet.holds.retain(|hold| !matches!(hold.kind, HoldKind::Excuse(_) | HoldKind::Freeze(None)));
+    for hold in fleet.holds.iter_mut().map(Arc::make_mut) {
+        if let HoldKind::Drain { place, .. } = &hold.kind {
+            hold.kind = HoldKind::Cordon(place.clone());
+        }
+    }
+    let issued = Issued { id: index, actor: ACTOR.to_owned(), time, reason: message.clone() };
+    fleet.holds.push(Arc::new(Hold { kind: HoldKind::Freeze(None), issued }));
+    let note = Note::new(EventKind::Restored, format!("{message}; all apps are frozen")).order(index);
+    Trail { time, actor: ACTOR.to_owned(), request_id: None }.append(&mut fleet, vec![note]);
+    fleet
+}
+
+pub fn testify(fleet: &mut Fleet, cluster: ClusterName, testimony: Testimony) -> Option<Note> {
+    Arc::make_mut(fleet.recovery.as_mut()?).testimonies.entry(cluster).or_insert(Arc::new(testimony));
+    None
+}
+
+pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
+    let mut missing = fleet.recovery_waits_for();
+    let recovery = fleet.recovery.take()?;
+    let memories = recovery.memories();
+    let has_let_go =
+        |cluster: &ClusterName| recovery.later_testimonies().any(|(witness, _)| witness == cluster);
+    for (id, app) in &mut fleet.apps {
+        let app = Arc::make_mut(app);
+        let is_outdated = match memories.get(id) {
+            Some(memory) => {
+                recall(app, memory);
+                fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Rollback { app, .. } if app == id));
+                let rollback = memory.rolled_back_to.clone().filter(|_| memory.declared == app.revision);
+                let hold =
+                    |to| Hold { kind: HoldKind::Rollback { app: id.clone(), to }, issued: issued.clone() };
+                fleet.holds.extend(rollback.map(hold).map(Arc::new));
+                memory.declared != app.revision
+            }
+            // It has been deleted since, and must not be started again unasked.
+            None if app.plan.sites.keys().all(has_let_go) => {
+                app.plan = Plan::default();
+                true
+            }
+            None => false,
+        };
+        // Until the source declares it, which replaces the spec.
+        app.spec.conduct.is_suspended |= is_outdated && app.claim == Claim::Unclaimed;
+        (app.version, app.traffic_changed_at) = (issued.id, issued.id);
+    }
+    let mut message = "the hubs have taken over from what the agents were last told".to_owned();
+    if !missing.is_empty() {
+        missing.truncate(MAX_CAUSES_LISTED);
+        message += &format!(", though {}", joined(missing, "; "));
+    }
+    Some(Note::new(EventKind::Resumed, message))
+}
+
+fn recall(app: &mut App, memory: &Memory) {
+    let Memory { sites, records, rollout, stays_by_order, seat, upgrade, .. } = memory.clone();
+    let sites = sites.into_iter().map(|(cluster, told)| {
+        let site = Site {
+            role: told.role,
+            traffic: told.traffic,
+            health: if told.is_starting { Health::Starting } else { Health::Unknown },
+            shape: told.shape,
+            has_replica: told.has_replica,
+            front_doors: app
+                .plan
+                .sites
+                .get(&cluster)
+                .map(|site| site.front_doors.clone())
+                .unwrap_or_default(),
+            ..Site::new(told.region, told.revision)
+        };
+        (cluster, site)
+    });
+    let (sites, backups) = (sites.collect(), app.plan.backups.clone());
+    app.plan = Plan { sites, records, rollout, stays_by_order, seat, upgrade, backups, ..Plan::default() };
+}

@@ -1,0 +1,68 @@
+//! Moving the source.
+
+use std::fs;
+
+use anyhow::ensure;
+use outrigger_demo::to_yaml;
+use serde_json::json;
+
+use super::*;
+use crate::harness::{AP, EU, REGIONS, US};
+
+#[tokio::test]
+async fn another_source_is_compared_and_promoted_and_deletes_nothing() {
+    let mut fleet = Fleet::init(&REGIONS).await;
+    fs::create_dir(fleet.path("spare")).unwrap();
+    fleet.start_hub(EU, "");
+    fleet.start_hub(US, "--source-dir spare");
+    fleet.start_hub(AP, "");
+    fleet.cli("hub bootstrap").await.ok();
+    fleet.join(&REGIONS).await;
+    let (mut edited, same, lacking) =
+        (fleet.deploy("edited", 0).await, fleet.deploy("same", 0).await, fleet.deploy("lacking", 0).await);
+
+    let new = App::new("new", 0);
+    edited.resource["spec"]["priority"] = json!(7);
+    for name in ["members", "zone", "same", "lacking"] {
+        fs::copy(fleet.path(&format!("source/{name}.yaml")), fleet.path(&format!("spare/{name}.yaml")))
+            .unwrap();
+    }
+    fs::write(
+        fleet.path("spare/apps.yaml"),
+        to_yaml(&[edited.resource.clone(), new.resource.clone()]).unwrap(),
+    )
+    .unwrap();
+    // The spare source sees this file come and go, which in the primary one would be a deletion.
+    tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
+    fs::remove_file(fleet.path("spare/lacking.yaml")).unwrap();
+
+    fleet.cli("source promote ap").await.fails_with(&["hub ap reads no source"]);
+    let shown = fleet.cli("source promote us --dry-run -o json").await.json();
+    let changes = Vec::from_iter(
+        shown["differences"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| format!("{} {}", it["change"], it["subject"]).replace('"', "")),
+    );
+    assert_eq!(
+        changes,
+        ["Update GlobalApp test/edited", "Missing GlobalApp test/lacking", "Create GlobalApp test/new"]
+    );
+    assert!(fleet.status(US).await.unwrap().source.ends_with("/source"));
+
+    fleet.kill(&["hub-eu"]);
+    eventually("a leader", async || {
+        Ok(ensure!(fleet.cli("source promote us").await.stdout.contains("now read from")))
+    })
+    .await;
+    fleet.await_served(&[US, AP], &new, EU).await;
+    eventually("the missing app to be unclaimed", async || {
+        Ok(ensure!(fleet.app(US, &lacking).await?.claim == "Unclaimed"))
+    })
+    .await;
+    for app in [&edited, &same, &lacking] {
+        fleet.await_served(&[US, AP], app, EU).await;
+    }
+    assert_nothing_moved(&fleet, US).await;
+}
