@@ -14,6 +14,7 @@ mod scripts;
 mod stage;
 mod suite;
 mod timing;
+mod upkeep;
 mod writer;
 
 pub use apps::{Race, race, try_app};
@@ -22,4 +23,5 @@ pub use bugs::Bug;
 pub use report::Summary;
 pub use scenarios::{SCENARIOS, Scenario};
 pub use suite::Suite;
+pub use upkeep::Release;
 pub use writer::{WRITER_SCENARIOS, WriterReport, WriterScenario, measure_writers};

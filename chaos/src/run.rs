@@ -1,11 +1,11 @@
 //! What a scenario's script can do. All of it goes into the history.
 
-use std::{cell::RefCell, time::Duration};
+use std::{cell::RefCell, ops::Range, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, select_ok, try_join_all};
 use outrigger_demo::{Fleet, Region, progress, resolve, wait};
-use outrigger_promises::{self as promises, History, Millis, Sample};
+use outrigger_promises::{self as promises, Effect, History, Millis, Sample};
 
 use crate::{app::App, fault::Fault, record::Clock, stage::Stage};
 
@@ -17,16 +17,19 @@ pub struct Run<'a> {
     pub stage: &'a Stage<'a>,
     pub fleet: &'a Fleet,
     pub apps: &'a [App],
-    clock: Clock,
+    pub clock: Clock,
     faults: RefCell<Vec<(Fault, promises::Fault)>>,
+    acts: RefCell<Vec<promises::Fault>>,
+    /// When writes were made that a restore undid.
+    undone: RefCell<Range<Millis>>,
     whole: RefCell<Vec<Millis>>,
     settled: RefCell<Vec<Millis>>,
 }
 
 impl<'a> Run<'a> {
     pub fn new(stage: &'a Stage<'a>, apps: &'a [App], clock: Clock) -> Self {
-        let (faults, whole, settled) = Default::default();
-        Self { stage, fleet: stage.fleet, apps, clock, faults, whole, settled }
+        let (faults, acts, undone, whole, settled) = Default::default();
+        Self { stage, fleet: stage.fleet, apps, clock, faults, acts, undone, whole, settled }
     }
 
     /// Causes a fault, and returns once it has been seen in force.
@@ -49,6 +52,31 @@ impl<'a> Run<'a> {
             wait::until(&what, PROOF_PATIENCE, async || fault.proof(self.fleet, self.apps).await).await?;
         self.note(fault, |noted| noted.proof = Some(Sample { asked, at: self.clock.now(), saw }));
         Ok(())
+    }
+
+    /// Records a step of an operator's procedure, once for each effect. The step returns what showed that it was done.
+    pub async fn act(
+        &self,
+        name: &str,
+        effects: Vec<Effect>,
+        step: impl Future<Output = Result<String>>,
+    ) -> Result<()> {
+        progress(format!("  {name}"));
+        let Sample { asked: began, at, saw } = self.clock.sample(step).await;
+        let proof = saw.as_ref().ok().map(|saw| Sample { asked: began, at, saw: saw.clone() });
+        let noted = |effect| promises::Fault {
+            name: name.to_owned(),
+            effect,
+            began,
+            proof: proof.clone(),
+            ended: Some(at),
+        };
+        self.acts.borrow_mut().extend(effects.into_iter().map(noted));
+        saw.map(drop).with_context(|| name.to_owned())
+    }
+
+    pub fn undo_writes_since(&self, backup: Millis) {
+        self.undone.replace(backup..self.clock.now());
     }
 
     pub async fn strike_all(&self, faults: &[Fault]) -> Result<()> {
@@ -114,6 +142,9 @@ impl<'a> Run<'a> {
 
     pub fn add_to(&self, history: &mut History) {
         history.faults = self.faults.borrow().iter().map(|(_, noted)| noted.clone()).collect();
+        history.faults.extend(self.acts.borrow().iter().cloned());
+        history.faults.sort_by_key(|fault| fault.began);
+        history.writes.retain(|write| !self.undone.borrow().contains(&write.at));
         history.whole = self.whole.borrow().clone();
         history.settled = self.settled.borrow().clone();
     }

@@ -10,12 +10,13 @@ use crate::{
     fault::Kind,
     record::millis,
     scripts::Script,
+    upkeep::Procedure,
 };
 
 /// Three times what a failover takes.
 const A_WHILE: Duration = Duration::from_secs(12);
 /// `tolerate`, after the 3 s in which an agent becomes silent, and time for a move to show.
-const PAST_TOLERATE: Duration = TOLERATE.saturating_add(Duration::from_secs(7));
+pub(crate) const PAST_TOLERATE: Duration = TOLERATE.saturating_add(Duration::from_secs(7));
 
 #[derive(Clone, Copy)]
 pub struct Scenario {
@@ -29,7 +30,7 @@ pub struct Scenario {
     exercises: &'static [Promise],
 }
 
-pub const SCENARIOS: [Scenario; 18] = [
+pub const SCENARIOS: [Scenario; 23] = [
     moving("region-kill", "the active region dies, with the leader", Kind::RegionKill)
         .beside_leader()
         .exercising(&[Recovers, MakeBeforeBreak, EpochsRise, Durable]),
@@ -111,6 +112,39 @@ pub const SCENARIOS: [Scenario; 18] = [
             Kind::BadRevision,
         )
     },
+    still(
+        "hub-replace",
+        "the leading hub loses its disk, and is replaced",
+        Script::Upkeep(Procedure::HubReplace),
+    )
+    .exercising(&[NoFalseMove, Durable]),
+    Scenario {
+        moves: Moves::Exactly(2),
+        ..still(
+            "hub-restore",
+            "all hubs are lost, and restored from before an ordered move",
+            Script::Upkeep(Procedure::HubRestore),
+        )
+        .exercising(&[Static, EpochsRise, ExplicitDeletes])
+    },
+    still(
+        "source-promote",
+        "the source's API server dies, and another is promoted",
+        Script::Upkeep(Procedure::SourcePromote),
+    )
+    .exercising(&[NoFalseMove, ExplicitDeletes]),
+    still(
+        "cert-rotation",
+        "the CA is rotated, and then a hub and an agent restart",
+        Script::Upkeep(Procedure::CertRotation),
+    )
+    .exercising(&[NoFalseMove, Durable]),
+    still(
+        "uninstall",
+        "the CRDs, hubs and agents are uninstalled, and installed again",
+        Script::Upkeep(Procedure::Uninstall),
+    )
+    .exercising(&[Static, ExplicitDeletes]),
 ];
 
 const fn moving(name: &'static str, about: &'static str, kind: Kind) -> Scenario {
@@ -143,6 +177,17 @@ impl Scenario {
         ..moving("timing", "a front door hangs under three probe settings", Kind::DoorHangs)
     };
 
+    /// It needs a fleet of an earlier release.
+    pub const ROLLING_UPGRADE: Self = Self {
+        moves: Moves::Exactly(2),
+        ..still(
+            "rolling-upgrade",
+            "each region is upgraded in turn, and one goes back; two moves are ordered",
+            Script::Upkeep(Procedure::RollingUpgrade),
+        )
+        .exercising(&[NoFalseMove, Durable, ExplicitDeletes])
+    };
+
     pub const fn random(seed: u64, duration: Duration) -> Self {
         Self {
             moves: Moves::Any,
@@ -157,7 +202,10 @@ impl Scenario {
 
     /// Any but `random`.
     pub fn named(name: &str) -> Result<Self> {
-        let found = SCENARIOS.into_iter().chain([Self::TIMING]).find(|scenario| scenario.name == name);
+        let found = SCENARIOS
+            .into_iter()
+            .chain([Self::TIMING, Self::ROLLING_UPGRADE])
+            .find(|scenario| scenario.name == name);
         found.with_context(|| format!("there is no scenario {name:?}; see `cargo xtask chaos --list`"))
     }
 

@@ -6,10 +6,17 @@ use anyhow::{Context, Result, ensure};
 use outrigger_demo::{Region, condition, fetch, site, wait};
 use tokio::time::sleep;
 
-use crate::{app::TTL, fault::Kind, random, run::Run, stage, timing};
+use crate::{
+    app::TTL,
+    fault::Kind,
+    random,
+    run::Run,
+    stage, timing,
+    upkeep::{Procedure, Release},
+};
 
 /// After a move, for the client's cache to expire and the client to be served.
-const FOLLOW: Duration = TTL.saturating_add(Duration::from_secs(1));
+pub const FOLLOW: Duration = TTL.saturating_add(Duration::from_secs(1));
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// How long the front door refuses, each time: too short to be left, and then long enough.
@@ -31,6 +38,7 @@ pub enum Script {
     SecondFailure,
     BadRollout,
     Wipe(Duration),
+    Upkeep(Procedure),
     Timing,
     Random {
         seed: u64,
@@ -39,7 +47,7 @@ pub enum Script {
 }
 
 impl Script {
-    pub async fn play(self, run: &Run<'_>, active: &Region) -> Result<()> {
+    pub async fn play(self, run: &Run<'_>, active: &Region, release: Option<&Release>) -> Result<()> {
         let fleet = run.fleet;
         match self {
             Self::Fail(kind) => fail(run, kind, active).await?,
@@ -85,6 +93,7 @@ impl Script {
                 run.strike(&Kind::Wipe.on(stage::source(fleet)?)).await?;
                 sleep(time).await;
             }
+            Self::Upkeep(procedure) => procedure.follow(run, active, release).await?,
             Self::Random { seed, duration } => random::play(run, seed, duration).await?,
         }
         Ok(())

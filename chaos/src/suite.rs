@@ -20,6 +20,7 @@ use crate::{
     scripts::Script,
     stage::{self, Stage},
     timing,
+    upkeep::{Release, Replica},
 };
 
 /// Traffic before the first fault. It outlasts the 4 s in which a hub that has just started judges nothing.
@@ -33,6 +34,8 @@ pub struct Suite {
     pub writers: Vec<WriterScenario>,
     pub passes: u32,
     pub bug: Option<Bug>,
+    /// What `rolling-upgrade` upgrades to.
+    pub release: Option<Release>,
     /// The folder for this run's reports.
     pub reports: PathBuf,
 }
@@ -63,7 +66,7 @@ impl Suite {
         for pass in 1..=self.passes {
             for scenario in &self.scenarios {
                 progress(format!("{} (pass {pass} of {}): {}", scenario.name, self.passes, scenario.about));
-                let (trials, is_restored) = run_one(stage, scenario).await?;
+                let (trials, is_restored) = run_one(stage, scenario, self.release.as_ref()).await?;
                 for trial in trials {
                     let number = summary.len() + 1;
                     let logs =
@@ -87,19 +90,31 @@ impl Suite {
 }
 
 /// One trial for each app, and whether the fleet is fit for another scenario.
-async fn run_one(stage: &Stage<'_>, scenario: &Scenario) -> Result<(Vec<Trial>, bool)> {
+async fn run_one(
+    stage: &Stage<'_>,
+    scenario: &Scenario,
+    release: Option<&Release>,
+) -> Result<(Vec<Trial>, bool)> {
     let fleet = stage.fleet;
     let is_timing = matches!(scenario.script, Script::Timing);
     let (apps, active) = set_up(stage, scenario, is_timing).await?;
+    let replica = match scenario.script {
+        Script::Upkeep(procedure) if procedure.takes_all_hubs() => Some(Replica::start(fleet).await?),
+        _ => None,
+    };
     let witness = stage::source(fleet)?;
     let earlier = writes::trail(fleet, witness, 0).await?.last().map_or(0, |event| event.sequence);
 
     let (clock, started) = (Clock::start(), SystemTime::now());
-    let recordings = try_join_all(apps.iter().map(|app| Recording::start(fleet, app, clock))).await?;
+    let recordings = try_join_all(
+        apps.iter()
+            .map(|app| Recording::start(fleet, app, clock, replica.as_ref().map(|replica| replica.dns))),
+    )
+    .await?;
     let run = Run::new(stage, &apps, clock);
     // The waits so far end in step with the probes; a real fault does not.
     sleep(LEAD_IN + Duration::from_secs(1).mul_f64(rand::random())).await;
-    let played = scenario.script.play(&run, active).await;
+    let played = scenario.script.play(&run, active, release).await;
     let restored = run.settle().await;
     sleep(LEAD_OUT).await;
     let histories = join_all(recordings.into_iter().map(Recording::stop)).await;
@@ -125,6 +140,9 @@ async fn run_one(stage: &Stage<'_>, scenario: &Scenario) -> Result<(Vec<Trial>, 
         }
         let (about, events) = (scenario.about, events.clone());
         trials.push(Trial { name, about, remark, started, expectations, history, events, judgement });
+    }
+    if let Some(replica) = replica.filter(|_| restored.is_ok()) {
+        replica.remove(fleet).await?;
     }
     if is_timing && restored.is_ok() {
         timing::delete(fleet).await?;

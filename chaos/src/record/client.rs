@@ -1,7 +1,7 @@
 //! A visitor behind a caching resolver.
 
 use std::{
-    net::IpAddr,
+    net::{IpAddr, SocketAddr},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -17,8 +17,8 @@ use super::{Log, PERIOD, every};
 /// How long a visitor waits for an address, and then for a page. With `PERIOD`, it also bounds the requests under way.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) async fn visit(log: Log, regions: Vec<Region>, app: WebApp) {
-    let resolver = Mutex::new(Resolver { servers: regions.clone(), cached: None });
+pub(super) async fn visit(log: Log, servers: Vec<SocketAddr>, regions: Vec<Region>, app: WebApp) {
+    let resolver = Mutex::new(Resolver { servers, cached: None });
     let client = Arc::new(Client { resolver, regions, app });
     let mut ticks = every(PERIOD);
     let mut requests = JoinSet::new();
@@ -60,7 +60,7 @@ fn unanswered(hostname: &str) -> String {
 }
 
 struct Resolver {
-    servers: Vec<Region>,
+    servers: Vec<SocketAddr>,
     /// An address, and when it expires.
     cached: Option<(IpAddr, Instant)>,
 }
@@ -74,11 +74,10 @@ impl Resolver {
         for _ in 0..self.servers.len() {
             self.servers.rotate_left(1);
             let Some(server) = self.servers.first() else { break };
-            let Ok(reply) = ask(server.dns, hostname).await else { continue };
+            let Ok(reply) = ask(*server, hostname).await else { continue };
             if matches!(reply.code, ResponseCode::NoError | ResponseCode::NXDomain) {
                 let address = reply.addresses.first();
-                let address =
-                    *address.with_context(|| format!("hub {} has no address for {hostname}", server.name))?;
+                let address = *address.with_context(|| format!("{server} has no address for {hostname}"))?;
                 self.cached = Some((address, Instant::now() + reply.ttl));
                 return Ok(address);
             }

@@ -7,6 +7,7 @@ pub mod writes;
 
 use std::{
     mem,
+    net::SocketAddr,
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -76,7 +77,8 @@ pub struct Recording {
 }
 
 impl Recording {
-    pub async fn start(fleet: &Fleet, app: &App, clock: Clock) -> Result<Self> {
+    /// The client asks `replica` alone, or else the hubs.
+    pub async fn start(fleet: &Fleet, app: &App, clock: Clock, replica: Option<SocketAddr>) -> Result<Self> {
         let history = History { app: app.web.id(), ..History::default() };
         let log = Log { clock, history: Arc::new(Mutex::new(history)) };
         let mut observers = JoinSet::new();
@@ -87,7 +89,9 @@ impl Recording {
             observers.spawn(regions::watch_name_server(log.clone(), region.clone(), app.web.clone()));
             observers.spawn(regions::watch_site(log.clone(), region.clone(), app.web.clone()));
         }
-        observers.spawn(client::visit(log.clone(), fleet.regions().to_vec(), app.web.clone()));
+        let servers = replica
+            .map_or_else(|| fleet.regions().iter().map(|hub| hub.dns).collect(), |replica| vec![replica]);
+        observers.spawn(client::visit(log.clone(), servers, fleet.regions().to_vec(), app.web.clone()));
         observers.spawn(writes::keep_writing(log.clone(), fleet.admin().clone()));
         Ok(Self { log, observers })
     }

@@ -75,6 +75,15 @@ impl Fleet {
         Tool::new(&self.record.binary).arg("--config").arg(self.layout.credential("config.yaml"))
     }
 
+    /// After a command has rewritten the admin's configuration.
+    pub fn reload_credentials(&self) -> Result<()> {
+        self.admin.keyring.replace(ClientConfig::load(&self.layout.credential("config.yaml"))?.credentials)
+    }
+
+    pub fn binary(&self) -> &Path {
+        &self.record.binary
+    }
+
     pub fn admin(&self) -> &AdminClient {
         &self.admin
     }

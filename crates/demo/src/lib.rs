@@ -25,7 +25,7 @@ pub mod wait;
 pub use client::{Reply, ask, asking_again, fetch, fetch_within, resolve};
 pub use fault::Fault;
 pub use fleet::{Fleet, condition, site};
-pub use kind::SYSTEM_NAMESPACE;
+pub use kind::{HUB_VOLUME, SYSTEM_NAMESPACE};
 pub use layout::Layout;
 pub use record::Region;
 pub use resources::{WebApp, to_yaml};

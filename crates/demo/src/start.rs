@@ -107,8 +107,12 @@ impl Fleet {
         layout::write(&self.layout.env(), self.env())
     }
 
+    pub fn members_and_zone(&self) -> Vec<Value> {
+        resources::fleet(self.regions())
+    }
+
     pub async fn declare_members_and_zone(&self) -> Result<()> {
-        self.declare("fleet", &resources::fleet(self.regions())).await
+        self.declare("fleet", &self.members_and_zone()).await
     }
 
     async fn declare(&self, name: &str, objects: &[Value]) -> Result<()> {

@@ -37,8 +37,20 @@ pub fn build_binary(release: bool) -> Result<PathBuf> {
 }
 
 pub fn build_with(flags: &str) -> Result<PathBuf> {
+    build(flags, |command| command)
+}
+
+/// From another checkout.
+pub fn build_in(source: &Path, target: &Path, flags: &str) -> Result<PathBuf> {
+    build(flags, |command| command.current_dir(source).env("CARGO_TARGET_DIR", target))
+}
+
+fn build(flags: &str, adjust: impl FnOnce(&mut Command) -> &mut Command) -> Result<PathBuf> {
     let arguments = format!("build --locked {flags} --message-format json-render-diagnostics");
-    let output = command(&arguments).stderr(Stdio::inherit()).output().context("could not start cargo")?;
+    let output = adjust(&mut command(&arguments))
+        .stderr(Stdio::inherit())
+        .output()
+        .context("could not start cargo")?;
     ensure!(output.status.success(), "`cargo {arguments}` failed");
     let mut messages =
         serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);

@@ -5,13 +5,13 @@ use std::{fs, path::PathBuf, process, time::Duration};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
-use outrigger_chaos::{Bug, SCENARIOS, Scenario, Suite, Summary, WRITER_SCENARIOS, WriterScenario};
+use outrigger_chaos::{Bug, Release, SCENARIOS, Scenario, Suite, Summary, WRITER_SCENARIOS, WriterScenario};
 use outrigger_demo::{
     Fleet,
     tool::{self, DOCKER, HELM, KIND, KUBECTL},
 };
 
-use crate::cargo;
+use crate::{cargo, pinned};
 
 const RANDOM_DURATION: Duration = Duration::from_secs(600);
 
@@ -21,7 +21,7 @@ const RANDOM_DURATION: Duration = Duration::from_secs(600);
   cargo xtask chaos random --seed 7 --duration 30m
   cargo xtask chaos --bug silence-is-failure agent-kill")]
 pub struct Options {
-    /// Which to run; with none, all but `timing` and `random`
+    /// Which to run; with none, all but `timing`, `rolling-upgrade` and `random`
     #[arg(value_name = "SCENARIO")]
     scenarios: Vec<String>,
     /// List the scenarios, and run none
@@ -57,7 +57,7 @@ fn parse_duration(text: &str) -> Result<Duration> {
 
 pub fn run(options: &Options) -> Result<()> {
     if options.list {
-        let extras = [Scenario::TIMING, Scenario::random(0, RANDOM_DURATION)];
+        let extras = [Scenario::TIMING, Scenario::ROLLING_UPGRADE, Scenario::random(0, RANDOM_DURATION)];
         for Scenario { name, about, moves, .. } in SCENARIOS.into_iter().chain(extras) {
             println!("{name:<21}{moves:<18}{about}");
         }
@@ -69,7 +69,14 @@ pub fn run(options: &Options) -> Result<()> {
     let reports = options.reports.clone().unwrap_or_else(|| cargo::workspace().join("target/chaos"));
     let reports = reports.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), process::id()));
     let (scenarios, writers) = scenarios(options)?;
-    let suite = Suite { scenarios, writers, passes: options.repeat, bug: options.bug, reports };
+    let is_upgrade = scenarios.iter().any(|scenario| scenario.name == Scenario::ROLLING_UPGRADE.name);
+    ensure!(
+        !is_upgrade || (options.scenarios.len() == 1 && options.repeat == 1 && options.dir.is_none()),
+        "`rolling-upgrade` starts a fleet of its own, so run it alone, once, and without --dir"
+    );
+    let chart = cargo::workspace().join("deploy/chart");
+    let release = is_upgrade.then(|| binary(options)).transpose()?.map(|binary| Release { binary, chart });
+    let suite = Suite { scenarios, writers, passes: options.repeat, bug: options.bug, release, reports };
     tool::require(&[DOCKER, KIND, KUBECTL, HELM])?;
     fs::create_dir_all(&suite.reports)
         .with_context(|| format!("could not create {}", suite.reports.display()))?;
@@ -113,6 +120,11 @@ fn scenarios(options: &Options) -> Result<(Vec<Scenario>, Vec<WriterScenario>)> 
 }
 
 async fn on_a_fleet(options: &Options, suite: &Suite, summary: &mut Summary) -> Result<()> {
+    if suite.release.is_some() {
+        let dir = tempfile::tempdir()?;
+        let fleet = pinned::start_fleet(dir.path()).await?;
+        return fleet.run_then_down(suite.run(&fleet, summary)).await;
+    }
     let Some(dir) = &options.dir else {
         // The run also uses it as the command line, and a build meanwhile must not change that.
         let aside = tempfile::tempdir()?;

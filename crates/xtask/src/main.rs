@@ -6,6 +6,7 @@ mod chaos;
 mod checks;
 mod fleet;
 mod generate;
+mod pinned;
 
 use std::{path::PathBuf, process::ExitCode};
 

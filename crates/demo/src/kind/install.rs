@@ -3,12 +3,11 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{DNS_NODE_PORT, HUB_NODE_PORT, SYSTEM_NAMESPACE, helm, kubectl};
+use super::{DNS_NODE_PORT, HUB_NODE_PORT, HUB_VOLUME, SYSTEM_NAMESPACE, helm, kubectl};
 use crate::{Layout, Region, image, layout, to_yaml, tool::Tool};
 
 const CHART: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/chart.rs"));
 
-const VOLUME_PATH: &str = "/var/lib/outrigger-hub";
 /// No provisioner serves this class, so the hub's claim binds to our volume even where kind has one.
 const STORAGE_CLASS: &str = "outrigger-demo";
 
@@ -18,7 +17,7 @@ pub(crate) fn write_chart(layout: &Layout) -> Result<()> {
 
 /// Installs the release with a hub. Its agent follows once the hubs can issue a token.
 pub(crate) async fn install(layout: &Layout, region: &Region, image: &str) -> Result<()> {
-    let owned = format!("install -d -o {0} -g {0} {VOLUME_PATH}", image::USER);
+    let owned = format!("install -d -o {0} -g {0} {HUB_VOLUME}", image::USER);
     Tool::new("docker").args(["exec", &region.node()]).words(owned).run().await?;
     let namespace = json!({
         "apiVersion": "v1",
@@ -34,7 +33,7 @@ pub(crate) async fn install(layout: &Layout, region: &Region, image: &str) -> Re
             "accessModes": ["ReadWriteOnce"],
             "storageClassName": STORAGE_CLASS,
             "claimRef": {"namespace": SYSTEM_NAMESPACE, "name": "data-outrigger-hub-0"},
-            "hostPath": {"path": VOLUME_PATH},
+            "hostPath": {"path": HUB_VOLUME},
         },
     });
     kubectl(layout, region).words("create -f -").input(to_yaml(&[namespace, volume])?).run().await?;

@@ -9,6 +9,8 @@ pub(crate) use nodes::{check_machine, create, docker, is_running, own_image, rem
 use crate::{Layout, Region, tool::Tool};
 
 pub const SYSTEM_NAMESPACE: &str = "outrigger-system";
+/// On each node.
+pub const HUB_VOLUME: &str = "/var/lib/outrigger-hub";
 
 const HUB_NODE_PORT: u16 = 30400;
 const DNS_NODE_PORT: u16 = 30053;
