@@ -17,6 +17,7 @@ mod testing;
 use std::{path::PathBuf, sync::Arc};
 
 pub use intake::{DeclareError, Intake};
+pub use kubernetes::CLUSTER_PROFILE_VARIABLE;
 pub use survey::Survey;
 use tokio_util::sync::CancellationToken;
 

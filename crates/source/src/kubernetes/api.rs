@@ -13,7 +13,10 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Client, Config, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams, PartialObjectMeta, Patch, PatchParams, PostParams},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, PartialObjectMeta, Patch,
+        PatchParams, PostParams,
+    },
     runtime::{WatchStreamExt, watcher},
 };
 use outrigger_api::{AppBackup, AppBackupStatus, Holder, Kind, Reference};
@@ -196,6 +199,36 @@ impl Cluster {
             Api::<AppBackup>::namespaced(self.requests.clone(), &object.namespace().unwrap_or_default());
         let written = api.patch_status(&object.name_any(), &manager(), &Patch::Merge(patch)).await;
         written.map(drop).context("could not write its status")
+    }
+
+    fn profiles(&self, namespace: &str) -> Api<DynamicObject> {
+        let kind = GroupVersionKind::gvk("multicluster.x-k8s.io", "v1alpha1", "ClusterProfile");
+        self.api(Some(namespace), &ApiResource::from_gvk(&kind))
+    }
+
+    pub async fn list_profiles(&self, namespace: &str) -> Result<Vec<Value>> {
+        match self.profiles(namespace).list(&ListParams::default()).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => {
+                anyhow::bail!(
+                    "there is no CRD clusterprofiles.multicluster.x-k8s.io with v1alpha1; install it"
+                )
+            }
+            listed => Ok(listed.context("could not list them")?.iter().map(|one| json!(one)).collect()),
+        }
+    }
+
+    /// The API server takes all but the status from the first request, and only that from the second.
+    pub async fn apply_profile(&self, namespace: &str, name: &str, profile: &Value) -> Result<()> {
+        let (api, manager) = (self.profiles(namespace), manager().force());
+        api.patch(name, &manager, &Patch::Apply(profile)).await.context("could not write it")?;
+        let status = json!({"apiVersion": profile["apiVersion"], "kind": profile["kind"], "status": profile["status"]});
+        let written = api.patch_status(name, &manager, &Patch::Apply(status)).await;
+        written.map(drop).context("could not write its status")
+    }
+
+    pub async fn delete_profile(&self, namespace: &str, name: &str) -> Result<()> {
+        let deleted = self.profiles(namespace).delete(name, &DeleteParams::default()).await;
+        deleted.map(drop).context("could not delete it")
     }
 
     pub async fn create_event(&self, event: &Event) -> Result<()> {

@@ -8,6 +8,7 @@ mod backups;
 mod controller;
 mod events;
 mod memory;
+mod profiles;
 mod reconcile;
 mod status;
 mod step;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use outrigger_api::Kind;
 use tokio::task::JoinSet;
 
+pub use self::profiles::CLUSTER_PROFILE_VARIABLE;
 pub use self::survey::survey;
 use self::{api::Cluster, memory::Memories};
 use crate::{Intake, backoff::Backoff, declarer::Declarer};
@@ -32,10 +34,15 @@ struct Context {
 }
 
 pub async fn run(intake: Arc<dyn Intake>) -> anyhow::Result<()> {
-    follow(Cluster::connect().await?, intake).await
+    let profile_namespace = profiles::namespace()?;
+    follow(Cluster::connect().await?, intake, profile_namespace).await
 }
 
-async fn follow(cluster: Cluster, intake: Arc<dyn Intake>) -> anyhow::Result<()> {
+async fn follow(
+    cluster: Cluster,
+    intake: Arc<dyn Intake>,
+    profile_namespace: Option<String>,
+) -> anyhow::Result<()> {
     let mut backoff = Backoff::default();
     let source = loop {
         match cluster.source_id().await {
@@ -50,6 +57,9 @@ async fn follow(cluster: Cluster, intake: Arc<dyn Intake>) -> anyhow::Result<()>
     // Tasks of their own, so that reading a large resource delays neither the others nor our caller.
     let mut controllers: JoinSet<()> =
         Kind::ALL.into_iter().map(|kind| controller::run(kind, context.clone())).collect();
+    if let Some(namespace) = profile_namespace {
+        controllers.spawn(profiles::run(context.clone(), namespace));
+    }
     controllers.spawn(backups::run(context));
     controllers.join_next().await.transpose()?;
     Ok(())

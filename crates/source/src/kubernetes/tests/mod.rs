@@ -38,7 +38,7 @@ impl Source {
         (0..50).for_each(|number| api.lock().unwrap().put(&format!("app-{number}"), spec()));
         let hub = Arc::new(FakeHub::default());
         let patience = Patience { request: Duration::from_secs(1), watch_seconds: 1 };
-        tokio::spawn(super::follow(Cluster::new(&config, patience).unwrap(), hub.clone()));
+        tokio::spawn(super::follow(Cluster::new(&config, patience).unwrap(), hub.clone(), None));
         let source = Self { hub, api };
         source.until("50 apps", |fleet, _| declared(fleet) == 50).await;
         source
