@@ -4,10 +4,29 @@ image:
   repository: outrigger
   # Empty means the chart's appVersion.
   tag: ""
+  # For example sha256:0123..., which then decides in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 
-# For example [{name: registry-login}].
+# Secrets in the release's namespace, for example [{name: registry-login}]. See also agent.guardImage.
 imagePullSecrets: []
+
+# For every pod. A high priority keeps apps from pushing out what would move them.
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+
+# Closes all other ports of the chart's pods. What they send is not limited.
+networkPolicy:
+  enabled: false
+  # Who may reach each port, as NetworkPolicy peers: [{ipBlock: {cidr: 192.0.2.0/24}}]. Empty means anyone.
+  from:
+    # The other hubs, the agents, DNS replicas and the CLI.
+    grpc: []
+    dns: []
+    metrics: []
+    # The pods of lease-fenced writers, which stop if they are left out.
+    leases: []
 
 # A RUST_LOG filter, such as `debug` or `info,outrigger_hub=debug`.
 logLevel: info
@@ -35,6 +54,12 @@ hub:
   # Namespaces of this cluster, which must exist, where the hub may write a DNSZone's DNSEndpoints.
   # It needs `source`.
   dnsEndpointNamespaces: []
+  # A namespace of this cluster, which must exist, where the hub keeps a ClusterProfile for each member.
+  # It needs `source`, and SIG Multicluster's CRD.
+  clusterProfileNamespace: ""
+  # Refuses every eviction of the hub, so that no node upgrade takes it away while another hub is down.
+  # A drain then waits until you delete the pod.
+  disruptionBudget: false
   # The raft log. The claim outlives `helm uninstall`: a hub that loses it loses its vote.
   persistence:
     size: 1Gi
@@ -58,12 +83,13 @@ hub:
       loadBalancerIP: ""
       # Local keeps each resolver's address, which nearest answers and the rate limit go by.
       externalTrafficPolicy: Cluster
-  # No CPU limit: a throttled hub misses heartbeats.
+  # No limits: a throttled hub misses heartbeats, and all hubs would reach a memory limit together.
   resources:
     requests:
       cpu: 100m
       memory: 128Mi
   nodeSelector: {}
+  affinity: {}
   tolerations: []
 
 # A name server with no vote. It follows the hubs, and answers from its disk when they are gone.
@@ -94,6 +120,7 @@ dnsReplica:
       cpu: 50m
       memory: 64Mi
   nodeSelector: {}
+  affinity: {}
   tolerations: []
 
 # An agent runs the fleet's apps in this cluster, and probes the other regions.
@@ -110,6 +137,12 @@ agent:
   trustedRole: cluster-admin
   # How many pods pass leases to single writers. With 0, this cluster runs no lease-fenced app.
   relays: 2
+  # With two or more relays, a drain evicts one at a time. Turn this off in a cluster of one node,
+  # where the next has nowhere to start.
+  relayDisruptionBudget: true
+  # Where lease-fenced pods get their guard: a copy of the image that the apps' namespaces can pull.
+  # Empty means the image above.
+  guardImage: ""
   # The kinds that other apps may contain. The agent can get, list, watch, create, patch and delete
   # them in every namespace. Setting this replaces the list; to add to it, use extraRules.
   rules:
@@ -144,6 +177,7 @@ agent:
       cpu: 50m
       memory: 64Mi
   nodeSelector: {}
+  affinity: {}
   # Leave a dead node quickly. After Kubernetes' default of five minutes, apps with no route would
   # already have been moved away for the silence.
   tolerations:

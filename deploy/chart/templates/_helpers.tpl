@@ -1,5 +1,7 @@
 {{/* Object names are fixed, not taken from the release: a cluster has at most one of each component. */}}
 
+{{/* Under `helm upgrade --reuse-values`, a value that is newer than the release has no default at all. */}}
+
 {{/* Takes (list $ COMPONENT). */}}
 {{- define "outrigger.selector" -}}
 app.kubernetes.io/name: outrigger
@@ -14,6 +16,15 @@ app.kubernetes.io/component: {{ last . }}
 app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). The chart's labels win, since selectors rest on them. */}}
+{{- define "outrigger.podMetadata" -}}
+{{- $root := first . -}}
+labels: {{- merge (include "outrigger.labels" . | fromYaml) ($root.Values.podLabels | default dict) | toYaml | nindent 2 }}
+{{- with $root.Values.podAnnotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- end }}
 
 {{/* What all pods share. Takes (list $ COMPONENT). */}}
@@ -37,13 +48,19 @@ imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- with $values.nodeSelector }}
 nodeSelector: {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- with $root.Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with $values.affinity }}
+affinity: {{- toYaml . | nindent 2 }}
+{{- end }}
 {{- with $values.tolerations }}
 tolerations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
 {{- define "outrigger.image" -}}
-{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}
 
 {{/* What all containers share. Takes (list $ COMPONENT). */}}
@@ -95,6 +112,23 @@ spec:
       nodePort: {{ $values.nodePort }}
       {{- end }}
     {{- end }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT MAX-UNAVAILABLE). */}}
+{{- define "outrigger.budget" -}}
+{{- $who := initial . -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: outrigger-{{ last $who }}
+  namespace: {{ (first .).Release.Namespace | quote }}
+  labels: {{- include "outrigger.labels" $who | nindent 4 }}
+spec:
+  maxUnavailable: {{ last . }}
+  # A pod that cannot start must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "outrigger.selector" $who | nindent 6 }}
 {{- end }}
 
 {{/* Binds the role outrigger-COMPONENT to the account of that name. Takes (list $ ROLE-KIND [NAMESPACE] COMPONENT). */}}

@@ -21,8 +21,7 @@ spec:
   selector:
     matchLabels: {{- include "outrigger.selector" $who | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "outrigger.labels" $who | nindent 8 }}
+    metadata: {{- include "outrigger.podMetadata" $who | nindent 6 }}
     spec:
       {{- include "outrigger.pod" $who | nindent 6 }}
       automountServiceAccountToken: {{ .values.source | default false }}
@@ -47,6 +46,10 @@ spec:
             - --metrics-listen=0.0.0.0:7480
             {{- end }}
           env:
+            {{- with .values.clusterProfileNamespace }}
+            - name: OUTRIGGER_CLUSTER_PROFILE_NAMESPACE
+              value: {{ quote . }}
+            {{- end }}
             - name: RUST_LOG
               value: {{ .root.Values.logLevel | quote }}
           ports:

@@ -14,8 +14,7 @@ spec:
   selector:
     matchLabels: {{- include "outrigger.selector" $agent | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "outrigger.labels" $agent | nindent 8 }}
+    metadata: {{- include "outrigger.podMetadata" $agent | nindent 6 }}
     spec:
       {{- include "outrigger.pod" $agent | nindent 6 }}
       automountServiceAccountToken: true
@@ -27,7 +26,7 @@ spec:
             - run
             - --token-file=/etc/outrigger/token
             {{- if .Values.agent.relays }}
-            - --guard-image={{ include "outrigger.image" . }}
+            - --guard-image=$(RELATED_IMAGE_GUARD)
             {{- end }}
             {{- if .Values.agent.namespaces }}
             - --only-namespaces={{ join "," .Values.agent.namespaces }}
@@ -39,6 +38,11 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- if .Values.agent.relays }}
+            # In a variable, kustomize and OLM's mirroring tools can replace it along with the pod's own image.
+            - name: RELATED_IMAGE_GUARD
+              value: {{ .Values.agent.guardImage | default (include "outrigger.image" .) | quote }}
+            {{- end }}
             - name: RUST_LOG
               value: {{ .Values.logLevel | quote }}
           volumeMounts:

@@ -4,6 +4,9 @@
 {{- if and .Values.hub.dnsEndpointNamespaces (not .Values.hub.source) }}
 {{- fail "hub.dnsEndpointNamespaces needs hub.source, without which the hub has no Kubernetes credentials" }}
 {{- end }}
+{{- if and .Values.hub.clusterProfileNamespace (not .Values.hub.source) }}
+{{- fail "hub.clusterProfileNamespace needs hub.source, without which the hub has no Kubernetes credentials" }}
+{{- end }}
 {{- if and .Values.agent.enabled (eq .Values.agent.tokenSecret "outrigger-agent") }}
 {{- fail "agent.tokenSecret cannot be outrigger-agent, where the agent keeps its credentials: choose another name" }}
 {{- end }}

@@ -56,5 +56,31 @@ rules:
 ---
 {{ include "outrigger.binding" (list $ "Role" . "hub") }}
 {{- end }}
+{{- with .Values.hub.clusterProfileNamespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: outrigger-hub-profiles
+  namespace: {{ quote . }}
+  labels: {{- include "outrigger.labels" $hub | nindent 4 }}
+rules:
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [clusterprofiles]
+    verbs: [list, create, patch, delete]
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [clusterprofiles/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: outrigger-hub-profiles
+  namespace: {{ quote . }}
+  labels: {{- include "outrigger.labels" $hub | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: outrigger-hub-profiles}
+subjects:
+  - {kind: ServiceAccount, name: outrigger-hub, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
 {{- end }}
 {{- end }}

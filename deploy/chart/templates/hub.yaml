@@ -4,4 +4,8 @@
 {{ include "outrigger.service" (dict "root" . "component" "hub" "name" "outrigger-hub" "values" .Values.hub.service "ports" (dict "grpc" "TCP")) }}
 ---
 {{ include "outrigger.service" (dict "root" . "component" "hub" "name" "outrigger-dns" "values" .Values.hub.dns.service "ports" (dict "dns-udp" "UDP" "dns-tcp" "TCP")) }}
+{{- if .Values.hub.disruptionBudget }}
+---
+{{ include "outrigger.budget" (list . "hub" 0) }}
+{{- end }}
 {{- end }}

@@ -16,8 +16,7 @@ spec:
   selector:
     matchLabels: {{- include "outrigger.selector" $relay | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "outrigger.labels" $relay | nindent 8 }}
+    metadata: {{- include "outrigger.podMetadata" $relay | nindent 6 }}
     spec:
       {{- include "outrigger.pod" $agent | nindent 6 }}
       automountServiceAccountToken: true
@@ -33,9 +32,12 @@ spec:
           args:
             - agent
             - relay
-            - --namespace={{ .Release.Namespace }}
             - --address=$(POD_IP)
           env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
             - name: POD_IP
               valueFrom:
                 fieldRef:
@@ -55,4 +57,8 @@ spec:
   selector: {{- include "outrigger.selector" $relay | nindent 4 }}
   ports:
     - {name: lease, protocol: UDP, port: 7402, targetPort: lease}
+{{- if and (gt (int .Values.agent.relays) 1) (dig "relayDisruptionBudget" true .Values.agent) }}
+---
+{{ include "outrigger.budget" (list . "relay" 1) }}
+{{- end }}
 {{- end }}
