@@ -2,7 +2,9 @@
 //! simulated member clusters. Timers are the defaults, unless a test shortens its own app's.
 
 mod access;
+mod check;
 mod cli;
+mod completions;
 mod controls;
 mod demo;
 mod dns;

@@ -154,7 +154,7 @@ async fn read_from(mut hub: HubClient) -> Result<Response<Reading>, Status> {
     Ok(hub.get_status(GetStatusRequest {}).await?.map(|status| Reading { hub, status }))
 }
 
-fn freshness(status: &GetStatusResponse) -> impl Ord + use<> {
+pub fn freshness(status: &GetStatusResponse) -> impl Ord + use<> {
     let epoch: Vec<u64> = status.epoch.split('.').filter_map(|part| part.parse().ok()).collect();
     let leads = status.hubs.iter().any(|hub| hub.leader && hub.name == status.hub);
     (status.current, epoch, leads)

@@ -18,7 +18,8 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::{
     commands::{
-        agent, app, ca, cluster, demo, dns, events, freeze, hub, init, order, source, status, user, whatif,
+        agent, app, ca, check, cluster, completions, demo, dns, events, freeze, hub, init, order, source,
+        status, user, whatif,
     },
     output::{Format, note},
 };
@@ -56,6 +57,7 @@ enum Command {
     #[command(after_help = "Examples:\n  outrigger status\n  outrigger status -o json")]
     Status,
     Events(events::Events),
+    Check(check::Check),
     #[command(subcommand)]
     App(app::Command),
     #[command(subcommand)]
@@ -77,6 +79,7 @@ enum Command {
     User(user::Command),
     #[command(subcommand)]
     Ca(ca::Command),
+    Completions(completions::Completions),
 }
 
 fn main() -> ExitCode {
@@ -99,6 +102,7 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
             Command::Init(command) => command.run(&globals),
             Command::Status => status::run(&globals).await,
             Command::Events(command) => command.run(&globals).await,
+            Command::Check(command) => command.run(&globals).await,
             Command::App(command) => command.run(&globals).await,
             Command::Cluster(command) => command.run(&globals).await,
             Command::Freeze(command) => command.run(&globals).await,
@@ -111,6 +115,7 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
             Command::Source(command) => command.run(&globals).await,
             Command::User(command) => command.run(&globals).await,
             Command::Ca(command) => command.run(&globals).await,
+            Command::Completions(command) => command.run(&globals),
         }
     });
     // Dropping the runtime would wait for any name lookup that is stuck on a lost region.

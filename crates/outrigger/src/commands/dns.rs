@@ -15,6 +15,7 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
+pub(super) use self::check::Servers;
 use super::{
     arguments::{NameServer, Reason},
     print_receipt,
@@ -140,7 +141,7 @@ async fn describe(fleet: &Fleet, with_publication: bool) -> Result<GetDnsRespons
     Ok(described)
 }
 
-fn publication(described: &GetDnsResponse) -> Result<Publication> {
+pub(super) fn publication(described: &GetDnsResponse) -> Result<Publication> {
     outrigger_wire::unpack(
         &described.publication,
         Epoch { incarnation: described.incarnation, index: described.applied_index },

@@ -22,6 +22,13 @@ const AT_ONCE: usize = 32;
 pub struct Check {
     /// Only the zone with this domain
     domain: Option<Hostname>,
+    #[command(flatten)]
+    servers: Servers,
+}
+
+// Shared with `outrigger check`. A doc comment would replace the command's own.
+#[derive(clap::Args)]
+pub struct Servers {
     /// A name server to ask, in place of the DNSZone's nameServers; may be repeated
     #[arg(long, value_name = "IP:PORT")]
     server: Vec<SocketAddr>,
@@ -38,12 +45,7 @@ type Finding = (String, Result<String>);
 
 impl Check {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let fleet = Fleet::open(globals)?;
-        let mut findings = self.check_all(&fleet).await?;
-        // Traffic may have moved between asking the hub and asking a server.
-        if findings.iter().any(|(_, (subject, outcome))| subject.starts_with("server") && outcome.is_err()) {
-            findings = self.check_all(&fleet).await?;
-        }
+        let findings = self.servers.check(&Fleet::open(globals)?, self.domain.as_ref()).await?;
         let findings = Vec::from_iter(findings.into_iter().map(|(zone, (subject, outcome))| {
             (zone, subject, outcome.is_ok(), outcome.unwrap_or_else(|error| format!("{error:#}")))
         }));
@@ -62,11 +64,27 @@ impl Check {
         ensure!(failed == 0, "{failed} of {} checks failed", findings.len());
         Ok(())
     }
+}
 
-    async fn check_all(&self, fleet: &Fleet) -> Result<Vec<(Hostname, Finding)>> {
+impl Servers {
+    /// Whether there is any server to ask about this zone.
+    pub fn cover(&self, zone: &Zone) -> bool {
+        !self.server.is_empty() || !zone.name_servers.is_empty()
+    }
+
+    pub async fn check(&self, fleet: &Fleet, domain: Option<&Hostname>) -> Result<Vec<(Hostname, Finding)>> {
+        let findings = self.check_all(fleet, domain).await?;
+        // Traffic may have moved between asking the hub and asking a server.
+        if findings.iter().any(|(_, (subject, outcome))| subject.starts_with("server") && outcome.is_err()) {
+            return self.check_all(fleet, domain).await;
+        }
+        Ok(findings)
+    }
+
+    async fn check_all(&self, fleet: &Fleet, domain: Option<&Hostname>) -> Result<Vec<(Hostname, Finding)>> {
         let described = describe(fleet, true).await?;
         let (publication, mut all) = (publication(&described)?, Vec::new());
-        for zone in zones(&publication, self.domain.as_ref())? {
+        for zone in zones(&publication, domain)? {
             let mut findings = self.check_servers(&publication, zone).await;
             if !self.no_delegation {
                 findings.push(("delegation".to_owned(), delegation::check(zone, self.parent).await));
