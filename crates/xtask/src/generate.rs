@@ -1,4 +1,8 @@
-//! The CRDs in the chart and their reference in the docs, which are written from the Rust types.
+//! The files that are written from others: the CRDs and their reference from the Rust types, and the
+//! kustomize bases and OLM bundles from those and the chart. The baseline of [`compat`] is kept up the same way.
+
+mod kustomize;
+mod olm;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,27 +10,72 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use outrigger_api::read_objects;
+use serde_json::Value;
 
-use crate::cargo;
+use crate::{cargo, chart, compat};
 
 const CRDS: &str = "deploy/chart/crds";
+const KUSTOMIZE: &str = "deploy/kustomize";
+const OLM: &str = "deploy/olm";
 const REFERENCE: &str = "docs/resources.md";
+const EXAMPLES: [&str; 2] = ["deploy/examples/fleet.yaml", "deploy/examples/web.yaml"];
+const HEADER: &str = "# Generated from deploy/chart by `cargo xtask generate`. Do not edit.\n";
 
-/// By their paths in the workspace.
-type Files = BTreeMap<String, String>;
+/// By their paths.
+pub type Files = BTreeMap<String, String>;
 
-fn wanted() -> Files {
-    let crds = outrigger_api::crds().into_iter().map(|(name, text)| (format!("{CRDS}/{name}"), text));
-    crds.chain([(REFERENCE.to_owned(), outrigger_api::crd_reference())]).collect()
+struct Sources {
+    crds: Vec<Value>,
+    hub: Vec<Value>,
+    agent: Vec<Value>,
+    replica: Vec<Value>,
+}
+
+fn crds() -> Result<Vec<Value>> {
+    let read = outrigger_api::crds().into_iter().map(|(name, text)| read_objects(&name, text.as_bytes()));
+    Ok(read.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+fn yaml(objects: &[Value]) -> String {
+    let Ok(text) = outrigger_api::to_yaml(objects);
+    format!("{HEADER}{text}")
+}
+
+fn wanted() -> Result<Files> {
+    let root = cargo::workspace();
+    let part = |name| chart::part(&root.join(chart::CHART), name);
+    let sources =
+        Sources { crds: crds()?, hub: part("hub")?, agent: part("agent")?, replica: part("dnsReplica")? };
+    let mut examples = Vec::new();
+    for path in EXAMPLES {
+        examples.extend(read_objects(path, &fs::read(root.join(path)).context(path)?)?);
+    }
+    let mut wanted = Files::from([(REFERENCE.to_owned(), outrigger_api::crd_reference())]);
+    for (folder, files) in [
+        (CRDS, Files::from_iter(outrigger_api::crds())),
+        (compat::BASELINE, compat::baseline(&sources.crds)?),
+        (KUSTOMIZE, kustomize::files(&sources)),
+        (OLM, olm::files(&sources, &examples)?),
+    ] {
+        wanted.extend(files.into_iter().map(|(name, text)| (format!("{folder}/{name}"), text)));
+    }
+    Ok(wanted)
 }
 
 /// What cannot be read counts as missing.
 fn on_disk() -> Files {
-    let root = cargo::workspace();
-    let crds = fs::read_dir(root.join(CRDS)).into_iter().flatten().flatten();
-    let paths =
-        crds.map(|entry| format!("{CRDS}/{}", entry.file_name().display())).chain([REFERENCE.to_owned()]);
-    paths.filter_map(|path| Some((path.clone(), fs::read_to_string(root.join(path)).ok()?))).collect()
+    let (root, mut found) = (cargo::workspace(), Files::new());
+    let mut paths = Vec::from([CRDS, compat::BASELINE, KUSTOMIZE, OLM, REFERENCE].map(str::to_owned));
+    while let Some(path) = paths.pop() {
+        match fs::read_dir(root.join(&path)) {
+            Ok(entries) => {
+                paths.extend(entries.flatten().map(|entry| format!("{path}/{}", entry.file_name().display())))
+            }
+            Err(_) => found.extend(fs::read_to_string(root.join(&path)).ok().map(|text| (path, text))),
+        }
+    }
+    found
 }
 
 /// The files that are changed, missing or surplus.
@@ -35,17 +84,17 @@ fn drift(wanted: &Files, found: &Files) -> BTreeSet<String> {
 }
 
 pub fn check() -> Result<()> {
-    let drift = drift(&wanted(), &on_disk());
+    let drift = drift(&wanted()?, &on_disk());
     ensure!(drift.is_empty(), "{drift:?} are out of date; run `cargo xtask generate`");
     Ok(())
 }
 
 /// Touches only what has drifted, since the binary embeds these files and is rebuilt when they change.
 pub fn write() -> Result<()> {
-    let wanted = wanted();
-    fs::create_dir_all(cargo::workspace().join(CRDS))?;
+    let wanted = wanted()?;
     for name in drift(&wanted, &on_disk()) {
         let path = cargo::workspace().join(&name);
+        path.parent().map(fs::create_dir_all).transpose()?;
         let outcome = wanted.get(&name).map_or_else(|| fs::remove_file(&path), |text| fs::write(&path, text));
         outcome.with_context(|| format!("could not update {}", path.display()))?;
         eprintln!("updated {}", path.display());

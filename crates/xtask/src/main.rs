@@ -3,7 +3,9 @@
 mod bench;
 mod cargo;
 mod chaos;
+mod chart;
 mod checks;
+mod compat;
 mod fleet;
 mod generate;
 mod pinned;
@@ -16,9 +18,9 @@ use clap::{Parser, Subcommand};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Write the CRDs into deploy/chart/crds, and their reference into docs
+    /// Write the CRDs, their reference, the kustomize bases, the OLM bundles and the compatibility baseline
     Generate {
-        /// Write nothing, and fail if the files differ from the Rust types
+        /// Write nothing, and fail if the files differ from their sources
         #[arg(long)]
         check: bool,
     },
@@ -53,7 +55,7 @@ enum Task {
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
-    /// Run every check: format, lints, generated files, tests, DNS servers, simulation, e2e and two chaos scenarios
+    /// Run every check: format, lints, generated files, compatibility, dependencies, tests, DNS servers, simulation, e2e and two chaos scenarios
     Ci,
 }
 

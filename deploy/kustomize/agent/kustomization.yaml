@@ -1,0 +1,7 @@
+# Generated from deploy/chart by `cargo xtask generate`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+configurations:
+- images.yaml
+kind: Kustomization
+resources:
+- resources.yaml

@@ -1,0 +1,5 @@
+# Generated from deploy/chart by `cargo xtask generate`. Do not edit.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- resources.yaml

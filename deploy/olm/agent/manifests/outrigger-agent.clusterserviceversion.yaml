@@ -1,0 +1,460 @@
+# Generated from deploy/chart by `cargo xtask generate`. Do not edit.
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  annotations:
+    alm-examples: "[]"
+    capabilities: Basic Install
+    categories: Networking
+    containerImage: outrigger:0.1.0
+    description: Runs an Outrigger fleet's apps in this cluster, and probes the other regions.
+    olm.skipRange: "<0.1.0"
+    operatorframework.io/suggested-namespace: outrigger-system
+  name: outrigger-agent.v0.1.0
+spec:
+  customresourcedefinitions:
+    owned: []
+  description: "Runs an Outrigger fleet's apps in this cluster, and probes the other regions. It joins once its namespace has the Secret outrigger-token, with the key token from `outrigger cluster token`."
+  displayName: Outrigger agent
+  install:
+    spec:
+      clusterPermissions:
+      - rules:
+        - apiGroups:
+          - ""
+          resources:
+          - namespaces
+          verbs:
+          - get
+          - create
+          - patch
+        - apiGroups:
+          - ""
+          resources:
+          - nodes
+          - pods
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - scheduling.k8s.io
+          - storage.k8s.io
+          resources:
+          - priorityclasses
+          - storageclasses
+          verbs:
+          - get
+        - apiGroups:
+          - ""
+          resources:
+          - services
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - discovery.k8s.io
+          resources:
+          - endpointslices
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - apps
+          resources:
+          - daemonsets
+          - deployments
+          - statefulsets
+          verbs:
+          - list
+          - watch
+        - apiGroups:
+          - gateway.networking.k8s.io
+          - networking.k8s.io
+          resources:
+          - gateways
+          - grpcroutes
+          - httproutes
+          - ingresses
+          - tcproutes
+          - tlsroutes
+          verbs:
+          - get
+        - apiGroups:
+          - ""
+          resources:
+          - pods
+          verbs:
+          - list
+          - patch
+          - delete
+        - apiGroups:
+          - ""
+          resources:
+          - pods/log
+          verbs:
+          - get
+        - apiGroups:
+          - ""
+          resources:
+          - serviceaccounts
+          verbs:
+          - impersonate
+        - apiGroups:
+          - ""
+          resources:
+          - configmaps
+          - endpoints
+          - limitranges
+          - persistentvolumeclaims
+          - pods
+          - resourcequotas
+          - secrets
+          - serviceaccounts
+          - services
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - apps
+          resources:
+          - daemonsets
+          - deployments
+          - replicasets
+          - statefulsets
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - batch
+          resources:
+          - cronjobs
+          - jobs
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - networking.k8s.io
+          resources:
+          - ingresses
+          - networkpolicies
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - autoscaling
+          resources:
+          - horizontalpodautoscalers
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - policy
+          resources:
+          - poddisruptionbudgets
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - gateway.networking.k8s.io
+          resources:
+          - gateways
+          - grpcroutes
+          - httproutes
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - roles
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+          - bind
+          - escalate
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resources:
+          - rolebindings
+          verbs:
+          - get
+          - list
+          - watch
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - rbac.authorization.k8s.io
+          resourceNames:
+          - view
+          - edit
+          - admin
+          resources:
+          - clusterroles
+          verbs:
+          - bind
+        serviceAccountName: outrigger-agent
+      - rules:
+        - apiGroups:
+          - "*"
+          resources:
+          - "*"
+          verbs:
+          - "*"
+        serviceAccountName: outrigger-trusted
+      deployments:
+      - label:
+          app.kubernetes.io/component: agent
+          app.kubernetes.io/instance: outrigger
+          app.kubernetes.io/name: outrigger
+          app.kubernetes.io/version: "0.1.0"
+        name: outrigger-agent
+        spec:
+          replicas: 1
+          selector:
+            matchLabels:
+              app.kubernetes.io/component: agent
+              app.kubernetes.io/instance: outrigger
+              app.kubernetes.io/name: outrigger
+          strategy:
+            type: Recreate
+          template:
+            metadata:
+              labels:
+                app.kubernetes.io/component: agent
+                app.kubernetes.io/instance: outrigger
+                app.kubernetes.io/name: outrigger
+                app.kubernetes.io/version: "0.1.0"
+            spec:
+              automountServiceAccountToken: true
+              containers:
+              - args:
+                - agent
+                - run
+                - "--token-file=/etc/outrigger/token"
+                - "--guard-image=$(RELATED_IMAGE_GUARD)"
+                - "--trusted-account=outrigger-trusted"
+                env:
+                - name: POD_NAMESPACE
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.namespace
+                - name: RELATED_IMAGE_GUARD
+                  value: outrigger:0.1.0
+                - name: RUST_LOG
+                  value: info
+                image: outrigger:0.1.0
+                imagePullPolicy: IfNotPresent
+                name: agent
+                resources:
+                  requests:
+                    cpu: "50m"
+                    memory: "64Mi"
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop:
+                    - ALL
+                  readOnlyRootFilesystem: true
+                terminationMessagePolicy: FallbackToLogsOnError
+                volumeMounts:
+                - mountPath: /etc/outrigger
+                  name: token
+                  readOnly: true
+              enableServiceLinks: false
+              securityContext:
+                fsGroup: 65532
+                fsGroupChangePolicy: OnRootMismatch
+                runAsGroup: 65532
+                runAsNonRoot: true
+                runAsUser: 65532
+                seccompProfile:
+                  type: RuntimeDefault
+              serviceAccountName: outrigger-agent
+              tolerations:
+              - effect: NoExecute
+                key: node.kubernetes.io/unreachable
+                operator: Exists
+                tolerationSeconds: 5
+              - effect: NoExecute
+                key: node.kubernetes.io/not-ready
+                operator: Exists
+                tolerationSeconds: 5
+              volumes:
+              - name: token
+                secret:
+                  defaultMode: 288
+                  items:
+                  - key: token
+                    path: token
+                  optional: true
+                  secretName: outrigger-token
+      - label:
+          app.kubernetes.io/component: relay
+          app.kubernetes.io/instance: outrigger
+          app.kubernetes.io/name: outrigger
+          app.kubernetes.io/version: "0.1.0"
+        name: outrigger-relay
+        spec:
+          minReadySeconds: 2
+          replicas: 2
+          selector:
+            matchLabels:
+              app.kubernetes.io/component: relay
+              app.kubernetes.io/instance: outrigger
+              app.kubernetes.io/name: outrigger
+          strategy:
+            rollingUpdate:
+              maxUnavailable: 0
+          template:
+            metadata:
+              labels:
+                app.kubernetes.io/component: relay
+                app.kubernetes.io/instance: outrigger
+                app.kubernetes.io/name: outrigger
+                app.kubernetes.io/version: "0.1.0"
+            spec:
+              automountServiceAccountToken: true
+              containers:
+              - args:
+                - agent
+                - relay
+                - "--address=$(POD_IP)"
+                env:
+                - name: POD_NAMESPACE
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: metadata.namespace
+                - name: POD_IP
+                  valueFrom:
+                    fieldRef:
+                      fieldPath: status.podIP
+                - name: RUST_LOG
+                  value: info
+                image: outrigger:0.1.0
+                imagePullPolicy: IfNotPresent
+                name: relay
+                ports:
+                - containerPort: 7402
+                  name: lease
+                  protocol: UDP
+                resources:
+                  requests:
+                    cpu: "50m"
+                    memory: "64Mi"
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop:
+                    - ALL
+                  readOnlyRootFilesystem: true
+                terminationMessagePolicy: FallbackToLogsOnError
+              enableServiceLinks: false
+              securityContext:
+                fsGroup: 65532
+                fsGroupChangePolicy: OnRootMismatch
+                runAsGroup: 65532
+                runAsNonRoot: true
+                runAsUser: 65532
+                seccompProfile:
+                  type: RuntimeDefault
+              serviceAccountName: outrigger-agent
+              tolerations:
+              - effect: NoExecute
+                key: node.kubernetes.io/unreachable
+                operator: Exists
+                tolerationSeconds: 5
+              - effect: NoExecute
+                key: node.kubernetes.io/not-ready
+                operator: Exists
+                tolerationSeconds: 5
+              topologySpreadConstraints:
+              - labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/component: relay
+                    app.kubernetes.io/instance: outrigger
+                    app.kubernetes.io/name: outrigger
+                maxSkew: 1
+                topologyKey: kubernetes.io/hostname
+                whenUnsatisfiable: ScheduleAnyway
+      permissions:
+      - rules:
+        - apiGroups:
+          - ""
+          resources:
+          - configmaps
+          verbs:
+          - get
+          - create
+          - patch
+          - delete
+        - apiGroups:
+          - ""
+          resources:
+          - secrets
+          verbs:
+          - get
+          - create
+          - patch
+        - apiGroups:
+          - ""
+          resourceNames:
+          - outrigger-relay
+          resources:
+          - services
+          verbs:
+          - get
+        serviceAccountName: outrigger-agent
+    strategy: deployment
+  installModes:
+  - supported: false
+    type: OwnNamespace
+  - supported: false
+    type: SingleNamespace
+  - supported: false
+    type: MultiNamespace
+  - supported: true
+    type: AllNamespaces
+  keywords:
+  - failover
+  - multi-cluster
+  - dns
+  maturity: alpha
+  provider:
+    name: Outrigger
+  relatedImages:
+  - image: outrigger:0.1.0
+    name: outrigger
+  version: "0.1.0"
