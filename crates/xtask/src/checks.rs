@@ -38,6 +38,7 @@ pub fn dns() -> Result<()> {
 pub fn ci() -> Result<()> {
     require_e2e_tools()?;
     tool::require(&DNS_TOOLS)?;
+    tool::require(&[("cargo-deny", "`cargo install --locked cargo-deny`")])?;
     cargo::run("fmt --all --check")?;
     cargo::run("check --workspace --locked")?;
     cargo::run("clippy --workspace --all-targets -- -D warnings")?;
@@ -47,6 +48,7 @@ pub fn ci() -> Result<()> {
         "clippy --workspace --all-targets --features outrigger/bugs,outrigger-sim/bugs -- -D warnings",
     )?;
     generate::check()?;
+    cargo::run("deny --locked check bans licenses sources")?;
     cargo::run("test --workspace")?;
     dns()?;
     sim("--bugs")?;
