@@ -6,9 +6,12 @@
 
 mod apps;
 mod bad_input;
+mod check;
 mod front_doors;
 mod members;
+mod packaging;
 mod placing;
+mod profiles;
 mod publishing;
 mod region_loss;
 mod security;
@@ -39,6 +42,11 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         tools::kdig_gets_answers_over_udp_and_tcp,
         security::pods_are_non_root_and_read_only,
         security::roles_are_no_wider_than_needed,
+        packaging::the_chart_with_every_option_is_admitted_as_restricted,
+        packaging::an_overlay_on_the_kustomize_bases_is_admitted,
+        packaging::what_the_olm_bundles_hold_is_admitted,
+        profiles::profiles_appear_and_follow_a_member,
+        check::check_passes_the_chart_and_names_what_a_broken_install_lacks,
         apps::a_wrapped_app_is_created_updated_pruned_and_deleted,
         apps::an_app_that_does_not_answer_is_not_ready,
         sharing::what_the_cluster_and_its_controllers_own_stays_theirs,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-async fn upgrade(fleet: &Fleet, region: &Region, values: Value) -> Result<()> {
+pub async fn upgrade(fleet: &Fleet, region: &Region, values: Value) -> Result<()> {
     let helm = fleet.helm(region).words("upgrade outrigger --reuse-values --values -");
     helm.arg(fleet.layout().chart()).input(values.to_string()).run().await.map(drop)
 }

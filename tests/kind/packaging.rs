@@ -1,0 +1,122 @@
+//! The API server's opinion of what `deploy/` ships. These are dry runs, in a namespace of their own.
+
+use std::{fs, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use outrigger_api::read_objects;
+use outrigger_demo::{Fleet, to_yaml, tool::Tool};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
+const NAMESPACE: &str = "packaging";
+
+/// Pod Security only warns of a workload whose pods it would refuse, so a warning is a failure.
+async fn dry_run(fleet: &Fleet, objects: String) -> Result<Tool> {
+    let labels = json!({
+        "pod-security.kubernetes.io/enforce": "restricted", "pod-security.kubernetes.io/warn": "restricted",
+    });
+    let namespace =
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": labels}});
+    fleet.apply(source(fleet)?, &[namespace]).await?;
+    let apply = "apply --server-side --force-conflicts --dry-run=server --warnings-as-errors -f - -n";
+    Ok(fleet.kubectl(source(fleet)?).words(apply).arg(NAMESPACE).input(objects))
+}
+
+pub async fn the_chart_with_every_option_is_admitted_as_restricted(fleet: &Fleet) -> Result<()> {
+    let digest = format!("sha256:{}", "0".repeat(64));
+    let terms = json!([{"matchExpressions": [{"key": "tier", "operator": "Exists"}]}]);
+    let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}});
+    let hub = json!({
+        "enabled": true, "disruptionBudget": true, "clusterProfileNamespace": NAMESPACE, "affinity": affinity,
+    });
+    let mut values = json!({
+        "image": {"repository": "registry.example.com/outrigger", "digest": digest},
+        "imagePullSecrets": [{"name": "login"}],
+        "priorityClassName": "system-cluster-critical",
+        "podLabels": {"team": "platform"},
+        "podAnnotations": {"example.com/scrape": "yes"},
+        "networkPolicy": {"enabled": true, "from": {"grpc": [{"ipBlock": {"cidr": "192.0.2.0/24"}}]}},
+        "hub": hub,
+        "agent": {"enabled": true, "guardImage": "public.example.com/outrigger:1"},
+        "dnsReplica": {"enabled": true},
+    });
+    let render = async |values: &Value| {
+        let helm = Tool::new("helm").words("template outrigger --values - --namespace").arg(NAMESPACE);
+        helm.arg(fleet.layout().chart()).input(values.to_string()).run().await
+    };
+    let objects = render(&values).await?;
+    for (words, count) in [
+        (&*digest, 4),
+        ("name: login", 4),
+        ("team: platform", 4),
+        ("nodeSelectorTerms", 1),
+        ("public.example", 1),
+    ] {
+        ensure!(objects.matches(words).count() == count, "{words} should be there {count} times:\n{objects}");
+    }
+    let admitted = dry_run(fleet, objects).await?.run().await?;
+    for (kind, count) in
+        [("statefulset", 2), ("deployment", 2), ("networkpolicy", 4), ("poddisruptionbudget", 2)]
+    {
+        ensure!(admitted.matches(kind).count() == count, "expected {count} of {kind}:\n{admitted}");
+    }
+
+    // The same dry run can fail.
+    values["nameServer"] = json!({"geoip": {"volume": {"hostPath": {"path": "/srv/geoip"}}}});
+    expect_in(&dry_run(fleet, render(&values).await?).await?.refused().await?, &["PodSecurity", "hostPath"])
+}
+
+pub async fn an_overlay_on_the_kustomize_bases_is_admitted(fleet: &Fleet) -> Result<()> {
+    let overlay = tempfile::tempdir()?;
+    // Kustomize takes only relative paths.
+    let up = "../".repeat(overlay.path().canonicalize()?.components().count() - 1);
+    let base = format!("{up}.{}/kustomize", Path::new(DEPLOY).canonicalize()?.display());
+    let kustomization = json!({
+        "namespace": NAMESPACE,
+        "resources": [base, format!("{base}/replica")],
+        "images": [{"name": "outrigger", "newName": "registry.example.com/outrigger"}],
+    });
+    fs::write(overlay.path().join("kustomization.yaml"), kustomization.to_string())?;
+    let objects = Tool::new("kubectl").arg("kustomize").arg(overlay.path()).run().await?;
+    let replaced = objects.matches("registry.example.com/outrigger:").count();
+    ensure!(replaced == 5, "the image of four parts and the guard was replaced {replaced} times");
+    let admitted = dry_run(fleet, objects).await?.run().await?;
+    expect_in(
+        &admitted,
+        &["globalapps.outrigger.dev", "apps/outrigger-hub", "apps/outrigger-agent", "apps/outrigger-replica"],
+    )
+}
+
+/// No OLM runs here. This makes the Deployments and roles that it would.
+pub async fn what_the_olm_bundles_hold_is_admitted(fleet: &Fleet) -> Result<()> {
+    let mut objects = Vec::new();
+    for part in ["hub", "agent"] {
+        for entry in fs::read_dir(format!("{DEPLOY}/olm/{part}/manifests"))? {
+            let manifest =
+                read_objects(part, &fs::read(entry?.path())?)?.pop().context("an empty manifest")?;
+            if manifest["kind"] != "ClusterServiceVersion" {
+                objects.push(manifest);
+                continue;
+            }
+            let install = &manifest["spec"]["install"]["spec"];
+            for one in items(&install["deployments"]) {
+                let name = one["name"].as_str().unwrap_or_default();
+                objects.push(object("apps/v1", "Deployment", name, "spec", one["spec"].clone()));
+            }
+            for one in items(&install["permissions"]).iter().chain(items(&install["clusterPermissions"])) {
+                let name = format!("olm-{}", objects.len());
+                objects.push(object(
+                    "rbac.authorization.k8s.io/v1",
+                    "ClusterRole",
+                    &name,
+                    "rules",
+                    one["rules"].clone(),
+                ));
+            }
+        }
+    }
+    let admitted = dry_run(fleet, to_yaml(&objects)?).await?.run().await?;
+    expect_in(&admitted, &["deployment.apps/outrigger-hub", "deployment.apps/outrigger-relay", "clusterrole"])
+}
