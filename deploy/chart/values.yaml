@@ -60,6 +60,17 @@ hub:
   # Refuses every eviction of the hub, so that no node upgrade takes it away while another hub is down.
   # A drain then waits until you delete the pod.
   disruptionBudget: false
+  # How long the certificates that this hub signs last, such as 720h. Empty means the binary's default.
+  certificateLifetime: ""
+  # Backups of the fleet's state, on a schedule.
+  backup:
+    enabled: false
+    every: 1h
+    # How many, the newest.
+    keep: 24
+    # A PersistentVolumeClaim for them. Empty means the hub's own, where they take the log's room and
+    # are lost with it.
+    existingClaim: ""
   # The raft log. The claim outlives `helm uninstall`: a hub that loses it loses its vote.
   persistence:
     size: 1Gi

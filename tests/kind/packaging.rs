@@ -68,6 +68,23 @@ pub async fn the_chart_with_every_option_is_admitted_as_restricted(fleet: &Fleet
     expect_in(&dry_run(fleet, render(&values).await?).await?.refused().await?, &["PodSecurity", "hostPath"])
 }
 
+pub async fn the_hub_takes_the_flags_for_backups_and_certificates(fleet: &Fleet) -> Result<()> {
+    let values =
+        "hub.enabled=true,hub.certificateLifetime=720h,hub.backup.enabled=true,hub.backup.existingClaim=safe";
+    let helm = Tool::new("helm").words(format!("template outrigger --namespace {NAMESPACE} --set {values}"));
+    let rendered = helm.arg(fleet.layout().chart()).run().await?;
+    let objects = read_objects("the chart", rendered.as_bytes())?;
+    let hub = objects.iter().find(|one| one["kind"] == "StatefulSet").context("there is no hub")?;
+    let pod = &hub["spec"]["template"]["spec"];
+    expect_in(
+        &pod.to_string(),
+        &["--backup-every=1h", "--certificate-lifetime=720h", r#""claimName":"safe""#],
+    )?;
+    let arguments = items(&pod["containers"][0]["args"]).iter().filter_map(Value::as_str);
+    fleet.outrigger().args(arguments).arg("--help").run().await?;
+    dry_run(fleet, rendered).await?.run().await.map(drop)
+}
+
 pub async fn an_overlay_on_the_kustomize_bases_is_admitted(fleet: &Fleet) -> Result<()> {
     let overlay = tempfile::tempdir()?;
     // Kustomize takes only relative paths.

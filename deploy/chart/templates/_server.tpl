@@ -3,6 +3,8 @@
 {{- $who := list .root .component -}}
 {{- $settings := .root.Values.nameServer | default dict -}}
 {{- $geoip := $settings.geoip | default dict -}}
+{{- $backup := .values.backup | default dict -}}
+{{- $backupClaim := and $backup.enabled $backup.existingClaim -}}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -42,6 +44,14 @@ spec:
             {{- if .values.source }}
             - --source-kubernetes
             {{- end }}
+            {{- if $backup.enabled }}
+            - --backup-dir={{ if $backupClaim }}/var/lib/backups{{ else }}/var/lib/outrigger/backups{{ end }}
+            - --backup-every={{ $backup.every | default "1h" }}
+            - --backup-keep={{ $backup.keep | default 24 | int }}
+            {{- end }}
+            {{- with .values.certificateLifetime }}
+            - --certificate-lifetime={{ . }}
+            {{- end }}
             {{- if .values.metrics }}
             - --metrics-listen=0.0.0.0:7480
             {{- end }}
@@ -70,12 +80,21 @@ spec:
               readOnly: true
             - name: data
               mountPath: /var/lib/outrigger
+            {{- if $backupClaim }}
+            - name: backups
+              mountPath: /var/lib/backups
+            {{- end }}
             {{- if $geoip.volume }}
             - name: geoip
               mountPath: /var/lib/geoip
               readOnly: true
             {{- end }}
       volumes:
+        {{- with $backupClaim }}
+        - name: backups
+          persistentVolumeClaim:
+            claimName: {{ quote . }}
+        {{- end }}
         {{- with $geoip.volume }}
         - name: geoip
           {{- toYaml . | nindent 10 }}
