@@ -67,9 +67,12 @@ pub fn judge(own: &Credentials, shown: &[Shown], now: Timestamp) -> Vec<Finding>
         Finding::new("certificate", subject, result, message)
     };
     let mut findings =
-        Vec::from_iter(read(&own.ca_pem).map(|ca| of("the CA", &ca, "the fleet needs a new CA")));
-    findings
-        .extend(read(&own.certificate_pem).next().map(|own| of("yours", &own, "get a new configuration")));
+        Vec::from_iter(read(&own.ca_pem).map(|ca| of("the CA", &ca, "run `outrigger ca rotate`")));
+    findings.extend(
+        read(&own.certificate_pem)
+            .next()
+            .map(|own| of("yours", &own, "run `outrigger user renew`, or have an admin add you again")),
+    );
     for (hub, certificate) in shown {
         let subject = format!("hub {hub}");
         findings.push(match certificate {
@@ -100,7 +103,7 @@ fn lifetime(start: i64, end: i64, now: i64, advice: &str) -> (Outcome, String) {
 #[cfg(test)]
 mod tests {
     use jiff::SignedDuration;
-    use outrigger_wire::{CertificateAuthority, Identity};
+    use outrigger_wire::{CertificateAuthority, Identity, LONG_LIFETIME};
 
     use super::*;
 
@@ -121,8 +124,10 @@ mod tests {
 
     #[test]
     fn the_dates_are_those_of_the_certificates() {
-        let own =
-            CertificateAuthority::generate().unwrap().issue(&Identity::Hub("eu".parse().unwrap())).unwrap();
+        let own = CertificateAuthority::generate()
+            .unwrap()
+            .issue(&Identity::Hub("eu".parse().unwrap()), LONG_LIFETIME)
+            .unwrap();
         for (years, expected) in [(0, Passed), (100, Failed)] {
             let found = judge(&own, &[], Timestamp::now() + SignedDuration::from_secs(years * 365 * DAY));
             assert_eq!(

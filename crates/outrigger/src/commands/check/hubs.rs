@@ -42,14 +42,22 @@ pub fn judge(visits: &[Visit]) -> Vec<Finding> {
         return findings;
     };
     for hub in status.hubs.iter().filter(|hub| !visits.iter().any(|visit| visit.name == hub.name)) {
-        let advice = format!("your configuration lacks it; add it there, at {}", hub.address);
+        let advice =
+            format!("your configuration lacks it; run `outrigger user renew`, or add it at {}", hub.address);
         findings.push(Finding::new("hub", &hub.name, if hub.reachable { Warning } else { Failed }, advice));
     }
-    let heard = status.hubs.iter().filter(|hub| hub.reachable).count();
-    let count = format!("{heard} of {} hubs are in touch", status.hubs.len());
+    let (learners, voters): (Vec<_>, Vec<_>) = status.hubs.iter().cloned().partition(|hub| hub.learner);
+    let unpromoted = "it has no vote yet; if that lasts, see its log, or remove it";
+    findings.extend(learners.iter().map(|hub| Finding::new("hub", &hub.name, Warning, unpromoted)));
+    if status.recovering {
+        let advice = "the hubs were restored, and have yet to take over; see `outrigger status`";
+        findings.push(Finding::new("quorum", "restore", Failed, advice));
+    }
+    let heard = voters.iter().filter(|hub| hub.reachable).count();
+    let count = format!("{heard} of {} hubs are in touch", voters.len());
     findings.push(Finding::new("quorum", "now", Passed, count));
-    let regions = BTreeSet::from_iter(status.hubs.iter().map(|hub| &hub.region));
-    findings.extend(regions.into_iter().map(|region| without(region, &status.hubs)));
+    let regions = BTreeSet::from_iter(voters.iter().map(|hub| &hub.region));
+    findings.extend(regions.into_iter().map(|region| without(region, &voters)));
     findings.push(source(status));
     findings.extend(status.clusters.iter().map(agent));
     findings
