@@ -101,7 +101,8 @@ impl History {
         let mut removals = Vec::new();
         for (name, region) in &self.regions {
             for ((_, before), (sample, after)) in region.seen().zip(region.seen().skip(1)) {
-                if before.objects.is_some() && after.objects.is_none() {
+                let (before, after) = (before.objects.as_ref(), after.objects.as_ref());
+                if before.is_some_and(|before| after.is_none_or(|after| after.replace_all(before))) {
                     removals.push(Removal { region: name, at: sample.at });
                 }
             }

@@ -144,6 +144,13 @@ impl History {
     }
 }
 
+impl Objects {
+    /// The site was removed, and another started, between two looks.
+    pub(crate) fn replace_all(&self, earlier: &Self) -> bool {
+        self.uids.iter().all(|uid| !earlier.uids.contains(uid))
+    }
+}
+
 impl Fault {
     pub(crate) fn harm_to(&self, region: &str) -> Option<Harm> {
         self.effect.cluster.as_ref().filter(|(name, _)| name == region).map(|(_, harm)| *harm)

@@ -38,6 +38,12 @@ impl Spans {
         self.0.iter().any(|span| span.start <= other.end && other.start < span.end)
     }
 
+    /// With the gaps that are shorter than that filled in.
+    pub fn bridging(&self, shortest_gap: Millis) -> Self {
+        let gaps = self.0.iter().zip(self.0.iter().skip(1)).map(|(one, next)| one.end..next.start);
+        self.iter().chain(gaps.filter(|gap| gap.end - gap.start < shortest_gap)).collect()
+    }
+
     pub fn without(&self, other: &Self) -> Self {
         let mut left = Vec::new();
         for Span { mut start, end } in self.iter() {

@@ -29,6 +29,10 @@ pub fn explicit_deletes(history: &History, expected: &Expectations) -> Outcome {
             let (Some(before), Some(after)) = (&before.objects, &after.objects) else { continue };
             has_compared = true;
             let at = Seconds(later.at);
+            if after.replace_all(before) {
+                // It is judged above, as a removal.
+                continue;
+            }
             if before.uids != after.uids {
                 breaches.push(format!("by {at} the app's objects in {name} had new UIDs"));
             } else if before.pods.iter().any(|pod| !after.pods.contains(pod))

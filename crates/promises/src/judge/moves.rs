@@ -1,14 +1,18 @@
 //! `no-false-move` and `make-before-break`: why traffic moved, and in what order.
 
-use crate::{Expectations, Harm, History, Millis, Move, Outcome, Seconds, expectations::REACTION};
+use crate::{
+    Expectations, Harm, History, Millis, Move, Outcome, Seconds, expectations::REACTION, spans::Spans,
+};
 
 /// A site is left only after an outage long enough to fail its probes, or on an operator's order.
 pub fn no_false_move(history: &History, expected: &Expectations, moves: &[Move]) -> Outcome {
     let is_called_for = |Move { at, from, .. }: &Move| {
         // A verdict outlasts its outage, but not the fleet's settling.
         let since = history.settled.iter().rfind(|settled| *settled < at).copied().unwrap_or_default();
-        let outages = history.outages(from).into_iter().map(|outage| outage.at_most);
-        let failed = outages.chain(history.isolations(from)).any(|span| {
+        let outages = Spans::from_iter(history.outages(from).into_iter().map(|outage| outage.at_most));
+        // Probes can miss a recovery that is shorter than their interval.
+        let outages = outages.bridging(expected.probe.interval);
+        let failed = outages.iter().chain(history.isolations(from)).any(|span| {
             span.end > since
                 && span.end.min(*at).saturating_sub(span.start) >= expected.probe.soonest().max(1)
         });

@@ -76,6 +76,8 @@ fn no_false_move() {
             ("silent, and left", eu_is_silent().point("us", 30_000), BROKEN),
             ("a blip", outage(11_500), BROKEN),
             ("long enough for three probes", outage(12_000), HELD),
+            ("two blips, with no probe between", outage(11_200).break_site("eu", 11_400..12_600), HELD),
+            ("two blips, a probe apart", outage(11_200).break_site("eu", 12_300..13_500), BROKEN),
             ("long forgotten", outage(14_000).with(|story| story.history.settled.push(19_000)), BROKEN),
             ("left too soon", eu_fails().point("us", 11_000), BROKEN),
             ("left, and gone back to", eu_fails().point("us", 14_000).point("eu", 55_000), BROKEN),
@@ -105,6 +107,10 @@ fn make_before_break() {
 #[test]
 fn explicit_deletes() {
     let new_pod = |story: Story| story.view("eu", 20_000, |view| view.objects = objects("first", "second"));
+    let anew = |story: Story| story.view("us", 20_000, |view| view.objects = objects("second", "second"));
+    let one_anew = eu_is_silent()
+        .start("ap", 12_000, 14_000)
+        .view("us", 20_000, |view| view.objects.as_mut().unwrap().uids.push("second".into()));
     let recreated = eu_fails().view("eu", 20_000, |view| view.objects = objects("second", "first"));
     check(
         Promise::ExplicitDeletes,
@@ -113,6 +119,12 @@ fn explicit_deletes() {
             ("a surplus site", eu_is_silent().start("ap", 12_000, 14_000).remove("us", 20_000), HELD),
             ("a needed site", eu_is_silent().remove("us", 20_000), BROKEN),
             ("recreated", recreated, BROKEN),
+            (
+                "a surplus site, started again between two looks",
+                anew(eu_is_silent().start("ap", 12_000, 14_000)),
+                HELD,
+            ),
+            ("one object of a surplus site recreated", one_anew, BROKEN),
             ("a pod replaced", new_pod(eu_is_silent()), BROKEN),
             ("a crashed pod replaced", new_pod(eu_fails()), HELD),
             ("the record", eu_is_silent().answer("us", 20_000..END, Answer::NxDomain), BROKEN),
