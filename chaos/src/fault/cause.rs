@@ -14,6 +14,7 @@ const API_SERVER: &str = "kube-apiserver";
 /// It goes with the API server, as it does where it must hold a lease, which in this fleet it need not. Left running, it
 /// would act on its old copy of the node's heartbeat a minute after the outage, and take every pod out of its Service.
 const CONTROLLERS: &str = "kube-controller-manager";
+const API_START: Duration = Duration::from_secs(100);
 
 impl Fault {
     pub async fn begin(&self, fleet: &Fleet, apps: &[App]) -> Result<()> {
@@ -76,7 +77,7 @@ impl Fault {
             Kind::HubFreeze => node.signal("hub", "CONT").await,
             Kind::ApiDown => {
                 node.restore_static_pod(API_SERVER).await?;
-                wait::until("the API server to be ready", Duration::from_secs(100), async || {
+                wait::until("the API server to be ready", API_START, async || {
                     fleet.kubectl(region).words("--request-timeout 5s get --raw /readyz").run().await
                 })
                 .await?;
@@ -124,7 +125,8 @@ impl Fault {
         let node = Node(fleet, &self.region);
         node.stop_killing(container).await?;
         node.signal(container, "CONT").await?;
-        self.scale(fleet, workload, 1).await
+        // An outage of its API server may be ending at the same time.
+        wait::until("the API server", API_START, async || self.scale(fleet, workload, 1).await).await
     }
 
     async fn scale(&self, fleet: &Fleet, workload: &str, replicas: u32) -> Result<()> {
