@@ -52,5 +52,6 @@ pub async fn restore(run: &Run<'_>, first: &Region) -> Result<()> {
     run.act("an operator restores the hubs", harmless(), cli("hub restore")).await?;
     run.act("an operator unfreezes the apps", harmless(), fleet.outrigger().arg("unfreeze").run()).await?;
     run.settle().await?;
-    move_away(run, second).await.map(drop)
+    // Unlike a move between two running sites, this needs the agents to obey the restored hubs.
+    run.strike(&Kind::Drain.on(second)).await
 }

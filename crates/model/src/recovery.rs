@@ -4,13 +4,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
     sync::Arc,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, AppId, Claim, ClusterName, Epoch, Fleet, Health, Hostname, Region, RevisionId, Role, Rollout, Seat,
-    Shape, Traffic, Upgrade, Work, is_default,
+    App, AppId, Claim, ClusterName, Epoch, Fleet, Health, Hostname, Placement, Region, RevisionId, Role,
+    Rollout, Seat, Shape, Traffic, Upgrade, Work, is_default,
 };
 
 /// What was decided for one app, less whatever can be observed again.
@@ -28,6 +29,16 @@ pub struct Memory {
     pub seat: Option<Seat>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub upgrade: Option<Upgrade>,
+    /// The one in effect, which the restored hubs' freeze keeps.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: Placement,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub homes: BTreeSet<ClusterName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shares: BTreeMap<ClusterName, u32>,
+    /// Of any answer that may still be in use.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub longest_ttl: Option<Duration>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +95,10 @@ impl Memory {
             stays_by_order: plan.stays_by_order,
             seat: plan.seat.clone(),
             upgrade: plan.upgrade.clone(),
+            placement: app.spec.placement.clone(),
+            homes: plan.homes.clone(),
+            shares: plan.shares.clone(),
+            longest_ttl: app.spec.longest_ttl().max(plan.former_ttl.map(|former| former.ttl)),
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    App, Claim, ClusterName, Epoch, EventKind, Fleet, Health, Hold, HoldKind, Issued, Memory, Note, Plan,
-    Recovery, Site, Testimony, WallTime, joined,
+    App, Claim, ClusterName, Epoch, EventKind, Fleet, FormerTtl, Health, Hold, HoldKind, Issued, Memory,
+    Note, Plan, Recovery, Site, Testimony, WallTime, joined,
 };
 
 use crate::trail::Trail;
@@ -64,11 +64,13 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
     let memories = recovery.memories();
     let has_let_go =
         |cluster: &ClusterName| recovery.later_testimonies().any(|(witness, _)| witness == cluster);
+    let is_frozen = fleet.holds.iter().any(|hold| hold.kind == HoldKind::Freeze(None));
     for (id, app) in &mut fleet.apps {
         let app = Arc::make_mut(app);
         let is_outdated = match memories.get(id) {
             Some(memory) => {
-                recall(app, memory);
+                recall(app, memory, issued.id);
+                keep_placement(app, memory, is_frozen);
                 fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Rollback { app, .. } if app == id));
                 let rollback = memory.rolled_back_to.clone().filter(|_| memory.declared == app.revision);
                 let hold =
@@ -95,8 +97,20 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
     Some(Note::new(EventKind::Resumed, message))
 }
 
-fn recall(app: &mut App, memory: &Memory) {
-    let Memory { sites, records, rollout, stays_by_order, seat, upgrade, .. } = memory.clone();
+/// The backup's would undo the moves that a later one called for.
+fn keep_placement(app: &mut App, memory: &Memory, is_frozen: bool) {
+    let before = std::mem::replace(&mut app.spec.placement, memory.placement.clone());
+    let declared = Some(app.held_placement.take().unwrap_or(before));
+    match declared.filter(|declared| app.claim == Claim::Declared && *declared != memory.placement) {
+        Some(declared) if !is_frozen => app.spec.placement = declared,
+        declared => app.held_placement = declared,
+    }
+}
+
+fn recall(app: &mut App, memory: &Memory, index: u64) {
+    let Memory { sites, records, rollout, stays_by_order, seat, upgrade, homes, shares, .. } = memory.clone();
+    let longer = memory.longest_ttl.filter(|ttl| Some(*ttl) > app.spec.longest_ttl());
+    let former_ttl = longer.map(|ttl| FormerTtl { ttl, lowered_at: index });
     let sites = sites.into_iter().map(|(cluster, told)| {
         let site = Site {
             role: told.role,
@@ -115,5 +129,17 @@ fn recall(app: &mut App, memory: &Memory) {
         (cluster, site)
     });
     let (sites, backups) = (sites.collect(), app.plan.backups.clone());
-    app.plan = Plan { sites, records, rollout, stays_by_order, seat, upgrade, backups, ..Plan::default() };
+    app.plan = Plan {
+        sites,
+        records,
+        rollout,
+        stays_by_order,
+        seat,
+        upgrade,
+        homes,
+        shares,
+        former_ttl,
+        backups,
+        ..Plan::default()
+    };
 }
