@@ -88,8 +88,8 @@ fn assign_at_once(
     is_new: bool,
 ) {
     let (fleet, app) = (context.inputs.fleet, context.app);
-    let is_for_all =
-        app.spec.rollout.all_at_once || Bug::SkipTrials.is_on() || rollout.last_good() == Some(target);
+    let is_good = rollout.last_good() == Some(target);
+    let skips_trials = app.spec.rollout.all_at_once || Bug::SkipTrials.is_on();
     let is_halted = rollout.is_halted(target);
     let is_served = sites.all.values().any(|site| site.traffic == Traffic::Published && !site.has_failed());
     let is_worth_a_try = !is_halted && (!is_served || (rollout.trial.is_none() && is_proven(sites, target)));
@@ -101,7 +101,8 @@ fn assign_at_once(
         let before = app.plan.sites.get(cluster);
         let is_promoted = site.role == Role::Active && before.is_some_and(|old| old.role != Role::Active);
         let revision = match site.health {
-            _ if is_for_all && !is_halted => target,
+            // A site that has yet to start may be a failover's only hope, so it keeps the revision that is known to work.
+            health if (is_good || (skips_trials && health != Health::Starting)) && !is_halted => target,
             // It would pass any trial, so it waits for another site's.
             _ if site.is_stopped() => starting_revision(fleet, context.id, app),
             // It does not serve, so there is nothing to protect, and this may be the fix.

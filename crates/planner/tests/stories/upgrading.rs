@@ -68,6 +68,17 @@ fn a_failover_during_a_bad_rollout_uses_the_last_good_revision() {
 }
 
 #[test]
+fn a_cold_start_uses_the_last_good_revision_even_in_a_rollout_to_all_at_once() {
+    let reckless = |spec: &mut AppSpec| (spec.rollout.all_at_once, spec.placement.standby) = (true, 0);
+    let mut world = World::serving(reckless);
+    world.put(STUCK, reckless);
+    world.run_without_loss(5);
+    world.kill("eu-1");
+    world.run(15);
+    assert!(world.answers(&name(world.dns()[0])), "{}", world.sites());
+}
+
+#[test]
 fn a_trial_stays_with_a_failed_site_through_a_silence_and_moves_on_from_a_lost_one() {
     let mut world = World::serving(impatient);
     world.put(CRASHING, impatient);
