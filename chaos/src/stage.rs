@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use crate::{
     app::{App, SITES},
-    fault::{self, Fault},
+    fault::{self, Fault, Kind},
 };
 
 /// For a node to boot, its site to be healthy for 30 s, and a surplus site to drain, on a busy machine.
@@ -77,7 +77,14 @@ impl<'a> Stage<'a> {
 
     pub async fn end_all(&self) -> Result<()> {
         let (faults, apps) = (self.in_force(), [App::demo(self.fleet)]);
-        join_all(faults.iter().map(|fault| self.end(fault, &apps))).await.into_iter().collect()
+        // Nothing else can be ended in a frozen node.
+        let (freezes, others): (Vec<_>, _) =
+            faults.into_iter().partition(|fault| fault.kind == Kind::RegionFreeze);
+        let mut outcomes = Vec::new();
+        for faults in [freezes, others] {
+            outcomes.extend(join_all(faults.iter().map(|fault| self.end(fault, &apps))).await);
+        }
+        outcomes.into_iter().collect()
     }
 
     /// `None` if no hub knows of one just now.

@@ -167,7 +167,7 @@ impl WriterScenario {
         play.writes_in(play.old).await?;
         match self.script {
             Script::Partition => play.lose_region(Kind::Partition).await,
-            Script::Freeze => play.lose_region(Kind::RegionFreeze).await,
+            Script::Freeze => play.freeze_region().await,
             Script::AgentDead => play.lose_agent().await,
             Script::Switchover => play.switch_over().await,
             Script::UpgradeThenSwitchover => play.upgrade_control_plane().await.and(play.switch_over().await),

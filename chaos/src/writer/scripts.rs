@@ -94,6 +94,19 @@ impl Play<'_> {
         self.heal_after_the_move().await
     }
 
+    /// A paused container's kernel still accepts connections, and so passes a TCP probe, which a frozen machine would not.
+    /// Cutting it off also leaves the thawed writer with nothing but its guard to stop it.
+    pub async fn freeze_region(&self) -> Result<()> {
+        self.stage.fleet.move_leader(self.old).await?;
+        self.strike(Kind::Partition).await?;
+        let cut = self.cause.get();
+        self.strike(Kind::RegionFreeze).await?;
+        self.cause.set(cut);
+        self.writes_in(self.new).await?;
+        self.stage.end(&Kind::RegionFreeze.on(self.old), &[]).await?;
+        self.heal_after_the_move().await
+    }
+
     /// The relays keep the writer going, so nothing moves until they are lost too.
     pub async fn lose_agent(&self) -> Result<()> {
         self.strike(Kind::AgentKill).await?;
