@@ -19,8 +19,12 @@ use tonic::{Code, Status, transport::Channel};
 
 use crate::harness::{App, EU, Fleet, US, eventually, run};
 
-/// Joins as an agent does, with the cluster's name for its UID.
 pub async fn join(fleet: &Fleet, cluster: &str) -> Channel {
+    channel(&fleet.grpc(EU).to_string(), &enrol(fleet, cluster).await).unwrap()
+}
+
+/// Joins as an agent does, with the cluster's name for its UID.
+pub async fn enrol(fleet: &Fleet, cluster: &str) -> Credentials {
     let token: JoinToken = fleet.cli(&format!("cluster token {cluster}")).await.ok().parse().unwrap();
     let key_pem = generate_key().unwrap();
     let csr_pem = signing_request(&key_pem).unwrap();
@@ -28,10 +32,10 @@ pub async fn join(fleet: &Fleet, cluster: &str) -> Channel {
         JoinRequest { cluster: cluster.into(), secret: token.secret, csr_pem, cluster_uid: cluster.into() };
     let mut client = JoinServiceClient::new(anonymous_channel(&token.hubs[0], &token.ca_pem).unwrap());
     let certificate_pem = client.join(request).await.unwrap().into_inner().certificate_pem;
-    channel(&token.hubs[0], &Credentials { ca_pem: token.ca_pem, certificate_pem, key_pem }).unwrap()
+    Credentials { ca_pem: token.ca_pem, certificate_pem, key_pem }
 }
 
-async fn attend(channel: &Channel, cluster: &str) -> Result<(), Status> {
+pub async fn attend(channel: &Channel, cluster: &str) -> Result<(), Status> {
     let hello =
         Hello { cluster: cluster.into(), cluster_uid: cluster.into(), epoch: Some(Default::default()) };
     let requests = stream::iter([AttendRequest { message: Some(attend_request::Message::Hello(hello)) }]);

@@ -9,6 +9,7 @@ mod controls;
 mod demo;
 mod dns;
 mod durability;
+mod endurance;
 mod failover;
 mod harness;
 mod resources;

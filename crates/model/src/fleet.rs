@@ -54,6 +54,9 @@ pub struct Fleet {
     /// While it is set, the hubs plan nothing, instruct no agent and answer no DNS query.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recovery: Option<Arc<Recovery>>,
+    /// Of the running apps that restored hubs took over without, until a source declares them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undeclared: Memories,
     /// The stored format that it needs, once it holds something that an earlier release would drop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub format: u8,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     App, AppId, Claim, ClusterName, Epoch, Fleet, Health, Hostname, Placement, Region, RevisionId, Role,
-    Rollout, Seat, Shape, Traffic, Upgrade, Work, is_default,
+    Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
 };
 
 /// What was decided for one app, less whatever can be observed again.
@@ -39,6 +39,10 @@ pub struct Memory {
     /// Of any answer that may still be in use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub longest_ttl: Option<Duration>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub source: Option<SourceId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_deleted: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +73,9 @@ pub struct Testimony {
 pub struct Recovery {
     pub backup_epoch: Epoch,
     pub testimonies: BTreeMap<ClusterName, Arc<Testimony>>,
+    /// An admin has promoted one since the restore.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_chosen_source: bool,
 }
 
 impl Memory {
@@ -97,6 +104,8 @@ impl Memory {
             upgrade: plan.upgrade.clone(),
             placement: app.spec.placement.clone(),
             homes: plan.homes.clone(),
+            is_deleted: app.claim == Claim::Deleted,
+            source: fleet.source.clone(),
             shares: plan.shares.clone(),
             longest_ttl: app.spec.longest_ttl().max(plan.former_ttl.map(|former| former.ttl)),
         }
@@ -116,6 +125,14 @@ impl Recovery {
         all.filter(|(_, testimony)| testimony.epoch > self.backup_epoch)
     }
 
+    /// That of the newest testimony. The backup's may have been replaced since.
+    pub fn source(&self) -> Option<&SourceId> {
+        let named = self.later_testimonies().filter_map(|(_, testimony)| {
+            Some((testimony.epoch, testimony.memories.values().next()?.source.as_ref()?))
+        });
+        named.max_by_key(|(epoch, _)| *epoch).map(|(_, source)| source)
+    }
+
     /// The newest of each app. An agent's word counts only for the apps that it has a site of.
     pub fn memories(&self) -> BTreeMap<&AppId, &Memory> {
         let mut later = Vec::from_iter(self.later_testimonies());
@@ -130,6 +147,14 @@ impl Recovery {
 }
 
 impl Fleet {
+    /// Until restored hubs know which source is the primary one, they take declarations from none.
+    pub fn doubts_its_source(&self) -> bool {
+        self.recovery.as_ref().is_some_and(|recovery| {
+            !recovery.has_chosen_source
+                && self.agents.keys().any(|cluster| !recovery.testimonies.contains_key(cluster))
+        })
+    }
+
     /// Why restored hubs do not yet know the present, a line for each cause.
     pub fn recovery_waits_for(&self) -> Vec<String> {
         let Some(recovery) = &self.recovery else { return Vec::new() };
@@ -137,9 +162,12 @@ impl Fleet {
         let named = memories.values().flat_map(|memory| memory.sites.keys());
         let clusters = BTreeSet::from_iter(self.agents.keys().chain(named));
         let unheard = clusters.into_iter().filter(|cluster| !recovery.testimonies.contains_key(cluster));
-        let undeclared =
-            memories.keys().filter(|id| self.apps.get(id).is_none_or(|app| app.claim == Claim::Unclaimed));
-        (unheard.map(|cluster| format!("the agent of {cluster} has not said what it was last told")))
+        let undeclared = memories
+            .iter()
+            .filter(|(_, memory)| !memory.is_deleted)
+            .map(|(id, _)| id)
+            .filter(|id| self.apps.get(id).is_none_or(|app| app.claim == Claim::Unclaimed));
+        (unheard.map(|cluster| format!("the agent of {cluster} has not said what it was last told; it is away, unknown to the backup, or of an earlier release")))
             .chain(undeclared.map(|id| format!("the source has not declared {id}, which is running")))
             .collect()
     }

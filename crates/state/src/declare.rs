@@ -29,6 +29,9 @@ pub fn claim_source(fleet: &mut Fleet, source: SourceId) -> Vec<Note> {
 /// Nothing is deleted: an app that the new source lacks stays, and is found to be unclaimed.
 pub fn promote_source(fleet: &mut Fleet, source: SourceId) -> Option<Note> {
     let note = Note::new(EventKind::SourcePromoted, format!("resources are now read from {}", source.0));
+    if let Some(recovery) = &mut fleet.recovery {
+        Arc::make_mut(recovery).has_chosen_source = true;
+    }
     if fleet.source.replace(source) == fleet.source {
         return None;
     }
@@ -42,7 +45,7 @@ pub fn check_declaration(
     source: &SourceId,
     declaration: &Declaration<Revision>,
 ) -> Result<(), Rejection> {
-    if fleet.source.as_ref() != Some(source) {
+    if fleet.source.as_ref() != Some(source) || fleet.doubts_its_source() {
         return Err(Rejection::NotTheSource);
     }
     match declaration {
@@ -237,7 +240,7 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
         plan.former_ttl = Some(FormerTtl { ttl, lowered_at: index });
     }
     let claim = Claim::Declared;
-    let app = App {
+    let mut app = App {
         origin,
         spec,
         held_placement,
@@ -248,6 +251,10 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
         version: index,
         traffic_changed_at,
     };
+    // It has been running all along, perhaps with a writer that a fresh placement would not fence.
+    if let Some(memory) = fleet.undeclared.remove(id) {
+        crate::recovery::recall(&mut app, &memory, index);
+    }
     fleet.apps.insert(id.clone(), Arc::new(app));
     fleet.footprints.extend(revision.footprint.map(|footprint| (revision.id.clone(), footprint)));
     fleet.revisions.entry(revision.id).or_insert(revision.objects);

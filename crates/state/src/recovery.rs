@@ -22,6 +22,8 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
     let index = backup.epoch.index.saturating_add(elapsed.saturating_mul(INDEXES_A_SECOND));
     let time = WallTime(incarnation.saturating_mul(1000));
     let message = format!("restored from a backup of epoch {}", backup.epoch);
+    // Hubs that were still waiting knew no more than their own backup.
+    let backup_epoch = backup.recovery.as_ref().map_or(backup.epoch, |earlier| earlier.backup_epoch);
     let mut fleet = Fleet {
         epoch: Epoch { incarnation, index },
         hubs: founding.hubs.clone(),
@@ -30,7 +32,7 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
         tokens: Default::default(),
         trust: None,
         restored_from: founding.restored_from.clone(),
-        recovery: Some(Arc::new(Recovery { backup_epoch: backup.epoch, ..Recovery::default() })),
+        recovery: Some(Arc::new(Recovery { backup_epoch, ..Recovery::default() })),
         format: backup.format.max(3),
         ..backup
     };
@@ -54,7 +56,9 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
 }
 
 pub fn testify(fleet: &mut Fleet, cluster: ClusterName, testimony: Testimony) -> Option<Note> {
-    Arc::make_mut(fleet.recovery.as_mut()?).testimonies.entry(cluster).or_insert(Arc::new(testimony));
+    let recovery = Arc::make_mut(fleet.recovery.as_mut()?);
+    recovery.testimonies.entry(cluster).or_insert(Arc::new(testimony));
+    fleet.source = Some(recovery.source().filter(|_| !recovery.has_chosen_source)?.clone());
     None
 }
 
@@ -65,7 +69,10 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
     let has_let_go =
         |cluster: &ClusterName| recovery.later_testimonies().any(|(witness, _)| witness == cluster);
     let is_frozen = fleet.holds.iter().any(|hold| hold.kind == HoldKind::Freeze(None));
-    for (id, app) in &mut fleet.apps {
+    let unknown = memories.iter().filter(|(id, _)| !fleet.apps.contains_key(**id));
+    fleet.undeclared.extend(unknown.map(|(id, memory)| ((*id).clone(), Arc::new((*memory).clone()))));
+    // Each order needs an id of its own, and this log has skipped those that follow the backup.
+    for (order_id, (id, app)) in (recovery.backup_epoch.index + 1..).zip(&mut fleet.apps) {
         let app = Arc::make_mut(app);
         let is_outdated = match memories.get(id) {
             Some(memory) => {
@@ -73,8 +80,10 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
                 keep_placement(app, memory, is_frozen);
                 fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Rollback { app, .. } if app == id));
                 let rollback = memory.rolled_back_to.clone().filter(|_| memory.declared == app.revision);
-                let hold =
-                    |to| Hold { kind: HoldKind::Rollback { app: id.clone(), to }, issued: issued.clone() };
+                let hold = |to| Hold {
+                    kind: HoldKind::Rollback { app: id.clone(), to },
+                    issued: Issued { id: order_id, ..issued.clone() },
+                };
                 fleet.holds.extend(rollback.map(hold).map(Arc::new));
                 memory.declared != app.revision
             }
@@ -107,7 +116,7 @@ fn keep_placement(app: &mut App, memory: &Memory, is_frozen: bool) {
     }
 }
 
-fn recall(app: &mut App, memory: &Memory, index: u64) {
+pub fn recall(app: &mut App, memory: &Memory, index: u64) {
     let Memory { sites, records, rollout, stays_by_order, seat, upgrade, homes, shares, .. } = memory.clone();
     let longer = memory.longest_ttl.filter(|ttl| Some(*ttl) > app.spec.longest_ttl());
     let former_ttl = longer.map(|ttl| FormerTtl { ttl, lowered_at: index });
@@ -128,6 +137,10 @@ fn recall(app: &mut App, memory: &Memory, index: u64) {
         };
         (cluster, site)
     });
+    // A deletion runs its course. What the source has under that name is another app, and waits for it.
+    if memory.is_deleted {
+        app.claim = Claim::Deleted;
+    }
     let (sites, backups) = (sites.collect(), app.plan.backups.clone());
     app.plan = Plan {
         sites,

@@ -12,6 +12,7 @@ pub fn change(fleet: &mut Fleet, change: TrustChange, index: u64) -> Option<Note
                 .as_ref()
                 .is_none_or(|held| held.step == TrustStep::Done && held.new.key_id == old.key_id) =>
         {
+            fleet.tokens.clear();
             let trust = Trust { new, step: TrustStep::Announced { old }, since: index, generation: index };
             (trust, EventKind::CaAnnounced, "a new CA is trusted beside the old one")
         }

@@ -214,3 +214,78 @@ fn the_trail_and_the_request_ids_are_bounded() {
     assert_eq!((fleet.events.len(), fleet.requests.len()), (4096, 1024));
     assert_eq!(fleet.events.back().unwrap().sequence, first + 5000);
 }
+
+/// Hubs restored from the fixture, and the testimony of an agent to which `edit` has happened since.
+fn restored_and_told(edit: impl FnOnce(&mut Fleet)) -> (Fleet, Change) {
+    let (backup, mut later) = (fleet(), fleet());
+    edit(&mut later);
+    let founding =
+        Fleet { epoch: Epoch { incarnation: backup.epoch.incarnation + 5, index: 0 }, ..Fleet::default() };
+    let memories =
+        later.apps.iter().map(|(id, app)| (id.clone(), Memory::of(&later, id, app).into())).collect();
+    let testimony = Testimony { epoch: Epoch { index: backup.epoch.index + 1, ..backup.epoch }, memories };
+    let witness = backup.apps[&web()].plan.sites.keys().next().unwrap().clone();
+    let mut fleet = restored(backup, &founding);
+    let agent = Agent { key_fingerprint: "k".into(), cluster_uid: "u".into(), link: Link::Silent };
+    fleet.agents = [(witness.clone(), agent.into())].into();
+    (fleet, Upkeep::Testify(witness, testimony).into())
+}
+
+#[test]
+fn a_source_that_was_replaced_since_the_backup_is_never_heard() {
+    let (mut fleet, testify) = restored_and_told(|later| later.source = Some(SourceId("promoted".into())));
+    let uid = fleet.apps[&web()].origin.uid.clone();
+    let stale = Change::Declare { source: fleet.source.clone().unwrap(), declaration: delete(&uid) };
+    assert_eq!(commit(&mut fleet, 0, None, stale.clone()), Err(Rejection::NotTheSource));
+    commit(&mut fleet, 0, None, testify).unwrap();
+    assert_eq!(commit(&mut fleet, 0, None, stale), Err(Rejection::NotTheSource));
+    assert_eq!(fleet.source, Some(SourceId("promoted".into())));
+}
+
+#[test]
+fn a_backup_of_hubs_that_still_wait_makes_no_testimony_old() {
+    let (waiting, testify) = restored_and_told(|later| later.source = Some(SourceId("promoted".into())));
+    let founding =
+        Fleet { epoch: Epoch { incarnation: waiting.epoch.incarnation + 5, index: 0 }, ..Fleet::default() };
+    let mut fleet = restored(waiting, &founding);
+    commit(&mut fleet, 0, None, testify).unwrap();
+    assert_eq!(fleet.recovery.unwrap().memories().len(), 1);
+}
+
+#[test]
+fn an_app_that_is_newer_than_the_backup_keeps_its_sites_however_late_it_is_declared() {
+    let newer: AppId = "demo/newer".parse().unwrap();
+    let (mut fleet, testify) =
+        restored_and_told(|later| drop(later.apps.insert(newer.clone(), later.apps[&web()].clone())));
+    [testify, Upkeep::Resume.into()]
+        .into_iter()
+        .for_each(|change| commit(&mut fleet, 0, None, change).unwrap());
+    let mut declaration = put(&fleet, "demo/newer", 1);
+    let Declaration::PutApp { spec, .. } = &mut declaration else { unreachable!() };
+    spec.routes.clear();
+    declare(&mut fleet, declaration).unwrap();
+    assert_eq!(fleet.apps[&newer].plan.published().count(), 1);
+}
+
+#[test]
+fn each_rollback_that_is_recalled_is_an_order_of_its_own() {
+    let other: AppId = "other/web".parse().unwrap();
+    let (mut fleet, testify) = restored_and_told(|later| {
+        later.apps.insert(other.clone(), later.apps[&web()].clone());
+        let issued = Issued { id: 1, actor: String::new(), time: WallTime(0), reason: String::new() };
+        let hold = |(id, app): (&AppId, &std::sync::Arc<App>)| {
+            Hold {
+                kind: HoldKind::Rollback { app: id.clone(), to: app.revision.clone() },
+                issued: issued.clone(),
+            }
+            .into()
+        };
+        later.holds = later.apps.iter().map(hold).collect();
+    });
+    fleet.apps.insert(other, fleet.apps[&web()].clone());
+    [testify, Upkeep::Resume.into()]
+        .into_iter()
+        .for_each(|change| commit(&mut fleet, 0, None, change).unwrap());
+    let ids = std::collections::BTreeSet::from_iter(fleet.holds.iter().map(|hold| hold.issued.id));
+    assert_eq!((fleet.holds.len(), ids.len()), (3, 3), "the freeze, and two rollbacks");
+}

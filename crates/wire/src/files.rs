@@ -89,9 +89,9 @@ fn read_seal_key(text: &str) -> Result<[u8; 32]> {
     Ok(seal_key)
 }
 
-/// Shows a hub that whoever offers it this CA has the recovery bundle.
-pub fn proof_of_bundle(seal_key: &[u8; 32], ca_pem: &str) -> Vec<u8> {
-    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, seal_key), ca_pem.as_bytes()).as_ref().to_vec()
+/// Shows a hub that whoever offers it this CA, or this backup's checksum, has the recovery bundle.
+pub fn proof_of_bundle(seal_key: &[u8; 32], offered: &str) -> Vec<u8> {
+    hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, seal_key), offered.as_bytes()).as_ref().to_vec()
 }
 
 impl HubIdentity {

@@ -81,6 +81,10 @@ impl Process {
         Self { child: command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap() }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&mut self, signal: Signal) {
         assert_eq!(self.child.try_wait().unwrap(), None, "the process has already ended");
         kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();

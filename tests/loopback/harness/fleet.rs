@@ -160,6 +160,10 @@ impl Fleet {
         self.processes.remove(name).unwrap().exit().await
     }
 
+    pub fn id_of(&self, name: &str) -> u32 {
+        self.processes[name].id()
+    }
+
     pub fn log(&self, name: &str) -> String {
         fs::read_to_string(self.path(&format!("{name}.log"))).unwrap()
     }

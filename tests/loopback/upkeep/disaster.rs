@@ -3,7 +3,10 @@
 use std::{fs, process::Command, slice};
 
 use anyhow::{Context, ensure};
-use outrigger_wire::{admin::CreateTokenRequest, request_id};
+use outrigger_wire::{
+    admin::{CreateTokenRequest, RestoreHubRequest},
+    request_id,
+};
 use serde_json::{Value, json};
 
 use super::*;
@@ -67,6 +70,9 @@ async fn hubs_restored_from_before_a_failover_carry_on_from_the_present() {
     for hub in REGIONS {
         start_empty_hub(&mut fleet, hub).await;
     }
+    let forged = RestoreHubRequest { founding: Some(Default::default()), chunk: good, proof: Vec::new() };
+    let refused = fleet.hub(EU).restore_hub(futures::stream::iter([forged])).await.unwrap_err();
+    assert!(refused.message().contains("recovery bundle"), "{refused}");
     fleet.cli("hub restore cut.backup").await.fails_with(&["cut short"]);
     fleet.cli("hub restore monday.backup --timeout 8s").await.fails_with(&["ap-1", "hub resume"]);
     await_servfail(&fleet, US, &app).await;

@@ -144,3 +144,15 @@ async fn a_hub_that_was_away_finds_a_leader_that_it_never_knew() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_witness_lets_two_regions_survive_the_loss_of_one() {
+    let mut fleet = Fleet::with_hubs(&[EU, US]).await;
+    start_new_hub(&mut fleet, SA, "credentials/recovery.yaml").await;
+    add_hub(&fleet, SA).await;
+    fleet.join(&[EU, US]).await;
+    let app = fleet.deploy("web", 1).await;
+    fleet.cli("hub lead eu").await.ok();
+    fleet.kill(&["hub-eu", "agent-eu"]);
+    fleet.await_served(&[US, SA], &app, US).await;
+}

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use outrigger_model::{AppId, Fleet, Rights, UserRole};
-use outrigger_wire::{Caller, Identity};
+use outrigger_wire::{Caller, Identity, proof_of_bundle};
 use tonic::{Request, Status};
 
 use super::{caller, identity, parse};
@@ -144,6 +145,12 @@ pub fn rights_of(hub: &Hub, caller: &Caller) -> Result<Rights, Status> {
         ),
         false => Status::unavailable("it has no record of this user, and may be behind"),
     })
+}
+
+/// For what would let an admin outlast their removal.
+pub fn check_bundle(hub: &Hub, offered: &str, proof: &[u8]) -> Result<(), Status> {
+    verify_slices_are_equal(proof, &proof_of_bundle(&hub.identity.seal_key, offered))
+        .map_err(|_| Status::invalid_argument("the recovery bundle is not this fleet's"))
 }
 
 pub fn rights<T>(request: &Request<T>) -> Result<Rights, Status> {

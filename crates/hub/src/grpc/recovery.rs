@@ -8,7 +8,7 @@ use outrigger_state::Upkeep;
 use outrigger_wire::{Identity, admin::*, wall_time};
 use tonic::{Status, Streaming};
 
-use super::{blocking, gather, invalid, write::Write};
+use super::{access::check_bundle, blocking, gather, invalid, write::Write};
 use crate::{
     backup::{self, Backup},
     founding::first_state,
@@ -38,7 +38,9 @@ pub async fn restore(
     requests: Streaming<RestoreHubRequest>,
 ) -> Result<RestoreHubResponse, Status> {
     let (first, bytes) = gather(requests, |request| &request.chunk).await?;
-    let founding = first_state(&first.founding.unwrap_or_default()).map_err(invalid)?;
+    let founding = first.founding.unwrap_or_default();
+    check_bundle(&hub, &founding.restored_from, &first.proof)?;
+    let founding = first_state(&founding).map_err(invalid)?;
     blocking(move || hub.restore(&founding, &Backup::read(&bytes)?)).await.map(|()| RestoreHubResponse {})
 }
 

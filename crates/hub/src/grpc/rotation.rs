@@ -1,12 +1,11 @@
 //! The admin calls that replace the CA.
 
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use outrigger_model::{Fleet, TrustChange, TrustStep, listed};
 use outrigger_state::Upkeep;
-use outrigger_wire::{CertificateAuthority, Identity, admin::*, proof_of_bundle};
+use outrigger_wire::{CertificateAuthority, Identity, admin::*};
 use tonic::Status;
 
-use super::{internal, invalid, write::Write};
+use super::{access::check_bundle, internal, invalid, write::Write};
 use crate::hub::Hub;
 
 const MAX_PEM_BYTES: usize = 8 << 10;
@@ -18,9 +17,7 @@ pub async fn begin(
     BeginCaRotationRequest { request_id, ca_pem, ca_key_pem, proof, reason }: BeginCaRotationRequest,
 ) -> Result<BeginCaRotationResponse, Status> {
     let write = Write::new(user, request_id, reason)?;
-    // With a CA of their own, an admin could never be removed.
-    verify_slices_are_equal(&proof, &proof_of_bundle(&hub.identity.seal_key, &ca_pem))
-        .map_err(|_| invalid("the recovery bundle is not this fleet's"))?;
+    check_bundle(hub, &ca_pem, &proof)?;
     if ca_pem.len().max(ca_key_pem.len()) > MAX_PEM_BYTES {
         return Err(invalid(format!("the CA's certificate and key may have {MAX_PEM_BYTES} bytes each")));
     }

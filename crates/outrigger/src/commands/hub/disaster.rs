@@ -14,7 +14,7 @@ use outrigger_model::{HubName, joined};
 use outrigger_wire::{
     HubClient, Recovery,
     admin::{BackUpHubRequest, Founding, RestoreHubRequest, ResumeHubsRequest},
-    describe, request_id, wall_time,
+    describe, proof_of_bundle, request_id, wall_time,
 };
 use serde_json::json;
 use tokio::time::timeout;
@@ -48,11 +48,14 @@ pub enum Command {
     },
     /// Form empty hubs into a group that carries on from a backup, frozen. Safe to repeat
     #[command(
-        after_help = "Examples:\n  outrigger hub restore monday.backup\n  outrigger hub restore last.backup --only us"
+        after_help = "Examples:\n  outrigger hub restore monday.backup --recovery recovery.yaml\n  outrigger hub restore last.backup --only us"
     )]
     Restore {
         /// The backup
         file: PathBuf,
+        /// The fleet's recovery bundle [default: recovery.yaml, beside the configuration]
+        #[arg(long, value_name = "FILE")]
+        recovery: Option<PathBuf>,
         /// Leave out the configuration's other hubs, and drop them from it
         #[arg(long, value_name = "HUB", value_delimiter = ',')]
         only: Vec<HubName>,
@@ -81,8 +84,8 @@ impl Command {
                 );
                 print(globals, &file, &backup, text)
             }
-            Self::Restore { file, only, timeout } => {
-                restore(globals, &file, &only, Bootstrap { timeout }).await
+            Self::Restore { file, recovery, only, timeout } => {
+                restore(globals, &file, recovery, &only, Bootstrap { timeout }).await
             }
             Self::Resume(Reason { reason }) => {
                 let request = &ResumeHubsRequest { request_id: request_id(), reason };
@@ -137,9 +140,18 @@ async fn back_up(globals: &Globals, file: &Path) -> Result<()> {
     print(globals, file, &backup, text)
 }
 
-async fn restore(globals: &Globals, file: &Path, only: &[HubName], bootstrap: Bootstrap) -> Result<()> {
+async fn restore(
+    globals: &Globals,
+    file: &Path,
+    recovery: Option<PathBuf>,
+    only: &[HubName],
+    bootstrap: Bootstrap,
+) -> Result<()> {
     let (bytes, fleet) = (read(file)?, Fleet::open(globals)?);
     let backup = Backup::read(&bytes).with_context(|| unusable(file))?;
+    let recovery = recovery.unwrap_or_else(|| fleet.path.with_file_name("recovery.yaml"));
+    let seal_key = Recovery::load(&recovery).context("a restore needs --recovery")?.seal_key;
+    backup.open(&seal_key).with_context(|| unusable(file))?;
     only.iter().try_for_each(|name| fleet.client.hub(name).map(drop))?;
     let mut hubs = fleet.config.hubs.clone();
     hubs.retain(|hub| only.is_empty() || only.contains(&hub.name));
@@ -151,10 +163,14 @@ async fn restore(globals: &Globals, file: &Path, only: &[HubName], bootstrap: Bo
         "this machine's clock is behind the backup's; set it right"
     );
     let send = async |mut hub: HubClient, founding| {
-        let first = RestoreHubRequest { founding: Some(founding), chunk: Vec::new() };
+        let first = RestoreHubRequest {
+            founding: Some(founding),
+            chunk: Vec::new(),
+            proof: proof_of_bundle(&seal_key, &backup.checksum),
+        };
         let chunks = bytes
             .chunks(CHUNK_BYTES)
-            .map(|chunk| RestoreHubRequest { founding: None, chunk: chunk.to_vec() });
+            .map(|chunk| RestoreHubRequest { chunk: chunk.to_vec(), ..Default::default() });
         let requests = stream::iter(Vec::from_iter([first].into_iter().chain(chunks)));
         timeout(TRANSFER_DEADLINE, hub.restore_hub(requests))
             .await?
