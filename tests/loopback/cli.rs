@@ -83,9 +83,15 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
     let json = async |command| fleet.cli(&format!("{command} -o json")).await.json();
     let app_keys = "namespace name revision claim activeClusters sites routes conditions order freeze homeClusters waiting targetRevision goodRevisions writer lastVerifiedBackupTime";
     for (object, keys) in [
-        (&status, "hub current epoch source hubs clusters zones apps refusals orders pinnedNames"),
+        (
+            &status,
+            "hub current epoch source hubs clusters zones apps refusals orders pinnedNames recovering recoveryWaitsFor rotatingCa rotationWaitsFor",
+        ),
         (&status["zones"][0], "name domain"),
-        (&json("hub list").await["hubs"][0], "name region address leader reachable nodeId appliedIndex"),
+        (
+            &json("hub list").await["hubs"][0],
+            "name region address leader reachable nodeId appliedIndex learner",
+        ),
         (
             &json("cluster list").await["clusters"][0],
             "name region agent lastReportAgeSeconds labels sites state",

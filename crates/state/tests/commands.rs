@@ -100,7 +100,7 @@ fn a_format_2_log_of_dns_settings_replays_to_its_snapshot() {
 
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
-    assert!(matches!(decode_fleet(b"\x03{}"), Err(FormatError::Newer(3))));
+    assert!(matches!(decode_fleet(b"\x04{}"), Err(FormatError::Newer(4))));
     assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_command(b""), Err(FormatError::Unversioned)));
 }
@@ -287,5 +287,6 @@ fn each_rollback_that_is_recalled_is_an_order_of_its_own() {
         .into_iter()
         .for_each(|change| commit(&mut fleet, 0, None, change).unwrap());
     let ids = std::collections::BTreeSet::from_iter(fleet.holds.iter().map(|hold| hold.issued.id));
-    assert_eq!((fleet.holds.len(), ids.len()), (3, 3), "the freeze, and two rollbacks");
+    let rollbacks = fleet.holds.iter().filter(|hold| matches!(hold.kind, HoldKind::Rollback { .. }));
+    assert_eq!((rollbacks.count(), ids.len()), (2, fleet.holds.len()));
 }

@@ -8,7 +8,14 @@ use super::fail;
 use crate::{counts::Count, env::Env};
 
 pub fn restored(env: &mut Env, first: Fleet) {
-    let judge = &mut env.judge;
+    let (judge, layout) = (&mut env.judge, &env.truth.layout);
+    // A deletion that no agent has heard of is dropped, since the name may have been used again.
+    for (id, app) in judge.fleet.apps.iter().filter(|(_, app)| app.claim == Claim::Deleted) {
+        app.plan
+            .sites
+            .keys()
+            .for_each(|name| judge.sites[layout.app(id)][layout.cluster(name)].is_abandoned = true);
+    }
     judge.lost = Some(std::mem::replace(&mut judge.fleet, Arc::new(first)));
     (judge.log, judge.leaders, judge.acknowledged) = Default::default();
     (judge.committed_at, judge.members_changed_at) = (env.now, env.now);
