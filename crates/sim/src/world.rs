@@ -237,7 +237,7 @@ impl World {
         let beginning = match node {
             Node::Hub(at) => match &self.contents[at] {
                 Contents::Log => None,
-                Contents::ToFound(first) => Some(Beginning::Founding(Fleet::clone(first))),
+                Contents::ToFound(first) => Some(Beginning::Founding(first.clone())),
                 Contents::ToBeAdded if let Some(seed) = self.seed_for(at) => Some(Beginning::Seed(seed)),
                 Contents::ToBeAdded => return,
             },

@@ -81,7 +81,7 @@ struct Planner {
 
 /// What an empty disk starts from.
 pub enum Beginning {
-    Founding(Fleet),
+    Founding(Box<Fleet>),
     Seed(Vec<u8>),
 }
 
