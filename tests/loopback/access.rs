@@ -126,7 +126,8 @@ async fn one_lying_agent_moves_nothing() {
     let watching = async {
         eventually("the lie to be heard", async || {
             let explained = fleet.cli("app explain test/web").await.stdout;
-            Ok(anyhow::ensure!(explained.contains("a lie"), "{explained}"))
+            anyhow::ensure!(explained.contains("a lie"), "{explained}");
+            Ok(())
         })
         .await;
         // Longer than a true verdict takes.
@@ -156,7 +157,11 @@ async fn guessing_at_tokens_is_slowed_and_keeps_no_real_agent_out() {
         }
     };
     let joining = async {
-        eventually("a guess to be turned away", async || Ok(anyhow::ensure!(refused.get()))).await;
+        eventually("a guess to be turned away", async || {
+            anyhow::ensure!(refused.get());
+            Ok(())
+        })
+        .await;
         join(&fleet, "eu-1").await
     };
     tokio::select! { _ = guessing => {}, channel = joining => attend(&channel, "eu-1").await.unwrap() }

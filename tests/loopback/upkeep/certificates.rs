@@ -36,7 +36,11 @@ async fn certificates_expire_three_times_and_the_ca_is_rotated_with_no_move() {
     }
 
     // An agent that is away past its expiry needs a new token, and nothing else.
-    eventually("a renewal", async || Ok(ensure!(fleet.log("agent-ap").matches("renewed").count() > 1))).await;
+    eventually("a renewal", async || {
+        ensure!(fleet.log("agent-ap").matches("renewed").count() > 1);
+        Ok(())
+    })
+    .await;
     fleet.stop("agent-ap").await;
     tokio::time::sleep(LIFETIME + Duration::from_secs(1)).await;
     fs::write(fleet.path("ap-1.token"), fs::read(fleet.path("us-1.token")).unwrap()).unwrap();
@@ -58,7 +62,8 @@ async fn certificates_expire_three_times_and_the_ca_is_rotated_with_no_move() {
         .fails_with(&["agent ap-1"]);
     fleet.cli("user renew --config ada").await.ok();
     eventually("the others to follow", async || {
-        Ok(ensure!(fleet.status(EU).await?.rotation_waits_for == ["agent ap-1"]))
+        ensure!(fleet.status(EU).await?.rotation_waits_for == ["agent ap-1"]);
+        Ok(())
     })
     .await;
     fleet.cli("ca rotate --finish").await.fails_with(&["agent ap-1", "--force"]);

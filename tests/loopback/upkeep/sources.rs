@@ -53,12 +53,14 @@ async fn another_source_is_compared_and_promoted_and_deletes_nothing() {
 
     fleet.kill(&["hub-eu"]);
     eventually("a leader", async || {
-        Ok(ensure!(fleet.cli("source promote us").await.stdout.contains("now read from")))
+        ensure!(fleet.cli("source promote us").await.stdout.contains("now read from"));
+        Ok(())
     })
     .await;
     fleet.await_served(&[US, AP], &new, EU).await;
     eventually("the missing app to be unclaimed", async || {
-        Ok(ensure!(fleet.app(US, &lacking).await?.claim == "Unclaimed"))
+        ensure!(fleet.app(US, &lacking).await?.claim == "Unclaimed");
+        Ok(())
     })
     .await;
     for app in [&edited, &same, &lacking] {
