@@ -45,6 +45,7 @@ fn drops_a_dead_site(app: &App, order: &Order) -> bool {
 }
 
 pub fn check_order(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String> {
+    check_has_taken_over(fleet)?;
     if drops_a_dead_site(app, order) {
         return Ok(());
     }
@@ -147,6 +148,10 @@ pub fn stranded_by_drain(fleet: &Fleet, place: &Place) -> BTreeSet<AppId> {
 }
 
 pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
+    if !matches!(control, Control::SetReplica(..) | Control::Hold(HoldKind::Freeze(_) | HoldKind::Cordon(_)))
+    {
+        check_has_taken_over(fleet)?;
+    }
     match control {
         Control::Hold(HoldKind::Cordon(place)) => check_exists(fleet, place),
         Control::Hold(HoldKind::Drain { place, sacrificed }) => check_drain(fleet, place, sacrificed),
@@ -253,6 +258,16 @@ fn check_uncordon(fleet: &Fleet, place: &Place) -> Result<(), String> {
     match fleet.holds.iter().any(|hold| hold.kind.place() == Some(place)) {
         true => Ok(()),
         false => check_exists(fleet, place),
+    }
+}
+
+/// Until then, an order would be checked against the backup and carried out on the present.
+fn check_has_taken_over(fleet: &Fleet) -> Result<(), String> {
+    match fleet.recovery {
+        Some(_) => {
+            Err("the hubs were restored, and have yet to take over; see `outrigger status`".to_owned())
+        }
+        None => Ok(()),
     }
 }
 

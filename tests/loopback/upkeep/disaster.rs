@@ -75,6 +75,7 @@ async fn hubs_restored_from_before_a_failover_carry_on_from_the_present() {
     assert!(refused.message().contains("recovery bundle"), "{refused}");
     fleet.cli("hub restore cut.backup").await.fails_with(&["cut short"]);
     fleet.cli("hub restore monday.backup --timeout 8s").await.fails_with(&["ap-1", "hub resume"]);
+    fleet.cli("app forget test/web").await.fails_with(&["yet to take over"]);
     await_servfail(&fleet, US, &app).await;
     await_answer(replica, &app.hostname, &[US.ip]).await;
     fleet.start_agent(AP);
