@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, wait};
 
 use super::{Fault, Kind, LOSS_PERCENT, node::Node};
@@ -126,7 +126,18 @@ impl Fault {
         node.stop_killing(container).await?;
         node.signal(container, "CONT").await?;
         // An outage of its API server may be ending at the same time.
-        wait::until("the API server", API_START, async || self.scale(fleet, workload, 1).await).await
+        wait::until("the API server", API_START, async || self.scale(fleet, workload, 1).await).await?;
+        // A kubelet that has missed the old pod's deletion runs it again, and would kill it in the next scenario.
+        let pods = format!("-n {SYSTEM_NAMESPACE} get pods -l app.kubernetes.io/component={container} -o");
+        wait::until("the old pod to go", API_START, async || {
+            let get = fleet
+                .kubectl(&self.region)
+                .words(&pods)
+                .arg("jsonpath={.items[*].metadata.deletionTimestamp}");
+            ensure!(get.run().await?.is_empty(), "it is still terminating");
+            Ok(())
+        })
+        .await
     }
 
     async fn scale(&self, fleet: &Fleet, workload: &str, replicas: u32) -> Result<()> {

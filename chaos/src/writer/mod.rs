@@ -54,11 +54,15 @@ const fn planned(name: &'static str, about: &'static str, script: Script) -> Wri
 }
 
 pub const WRITER_SCENARIOS: [WriterScenario; 7] = [
-    failing(
-        "writer-partition",
-        "the writer's region, with the leader, is cut off from the others",
-        Script::Partition,
-    ),
+    WriterScenario {
+        // A lease that ran out during the promotion would stop the old writer in time, even if nothing waited for it.
+        lease: Duration::from_secs(45),
+        ..failing(
+            "writer-partition",
+            "the writer's region, with the leader, is cut off from the others",
+            Script::Partition,
+        )
+    },
     failing(
         "writer-agent-dead",
         "the writer's agent and API server die, and later its relays",
