@@ -24,6 +24,8 @@ pub enum Loss {
 pub struct Admin {
     /// When the next hub is to be replaced.
     replace_at: Option<Time>,
+    /// Every hub has known of every vote since the last loss, which `hub add` waits for.
+    is_group_whole: bool,
     back_up_at: Option<Time>,
     backup: Option<Arc<Fleet>>,
     restore_at: Time,
@@ -46,7 +48,7 @@ impl Admin {
         let mut sometimes = |chance| random.percent(chance).then(|| random.within(10 * SECOND..end / 2));
         let (replace_at, back_up_at) = (sometimes(30), sometimes(15));
         let restore_at = back_up_at.unwrap_or(0) + random.within(SECOND..end / 2 - 10 * SECOND);
-        Self { replace_at, back_up_at, backup: None, restore_at, end }
+        Self { replace_at, is_group_whole: false, back_up_at, backup: None, restore_at, end }
     }
 
     pub fn has_plans(&self) -> bool {
@@ -54,6 +56,14 @@ impl Admin {
     }
 
     pub fn next_loss(&mut self, hubs: &[Option<Hub>], env: &mut Env) -> Option<Loss> {
+        self.is_group_whole |=
+            hubs.iter().all(|hub| hub.as_ref().is_some_and(|hub| is_complete(&hub.fleet, env)));
+        let loss = self.choose_loss(hubs, env);
+        self.is_group_whole &= loss.is_none();
+        loss
+    }
+
+    fn choose_loss(&mut self, hubs: &[Option<Hub>], env: &mut Env) -> Option<Loss> {
         let now = env.now;
         if self.back_up_at.is_some_and(|at| at <= now) && now < self.restore_at {
             // From any hub, also one that is behind.
@@ -75,7 +85,7 @@ impl Admin {
             return Some(replace(hub, env));
         }
         let is_due = self.replace_at.is_some_and(|at| at <= now) && now < self.end;
-        if !is_due || env.truth.retiring.is_some() || !is_complete(env.judge.fleet(), env) {
+        if !is_due || env.truth.retiring.is_some() || !self.is_group_whole {
             return None;
         }
         self.replace_at = Some(now + env.random.within(SECOND..120 * SECOND));

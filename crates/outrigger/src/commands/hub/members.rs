@@ -1,12 +1,12 @@
 //! `outrigger hub identity|add|update|remove`.
 
-use std::path::PathBuf;
+use std::{cell::OnceCell, path::PathBuf};
 
 use anyhow::{Context, Result};
 use outrigger_model::{HubContact, HubName, Region};
 use outrigger_wire::{
     Recovery,
-    admin::{self, AddHubRequest, ListHubsRequest, RemoveHubRequest, UpdateHubRequest},
+    admin::{self, AddHubRequest, GetStatusResponse, ListHubsRequest, RemoveHubRequest, UpdateHubRequest},
     check_address, request_id,
 };
 use serde_json::json;
@@ -91,13 +91,24 @@ async fn add(globals: &Globals, Located { name, address, reason }: Located, wait
     let stored = stored.with_context(|| format!("cannot add hub {name}"))?;
     remember(&fleet, |hubs| hubs.iter().any(|hub| hub.name == name.as_str())).await;
     if !wait.no_wait {
-        let votes = |hub: &admin::Hub| hub.name == name.as_str() && !hub.learner;
-        let caught_up = fleet.wait(wait.timeout, |status| {
-            (!status.hubs.iter().any(votes)).then(|| format!("hub {name} is catching up"))
-        });
-        caught_up.await.with_context(|| format!("hub {name} stays a learner; see its log, or remove it"))?;
+        let promoted_by = OnceCell::new();
+        let caught_up = fleet.wait(wait.timeout, |status| vote_pending(status, &name, &promoted_by));
+        caught_up.await.with_context(|| {
+            format!("the vote of hub {name} does not count yet; see its log, or remove it")
+        })?;
     }
     print_receipt(globals, stored.receipt, format!("hub {name} is in the group already"))
+}
+
+/// Until the others have applied the promotion, they still need the votes of the group as it was.
+fn vote_pending(status: &GetStatusResponse, name: &HubName, promoted_by: &OnceCell<u64>) -> Option<String> {
+    if !status.hubs.iter().any(|hub| hub.name == name.as_str() && !hub.learner) {
+        return Some(format!("hub {name} is catching up"));
+    }
+    let index =
+        *promoted_by.get_or_init(|| status.hubs.iter().map(|hub| hub.applied_index).max().unwrap_or(0));
+    let behind = status.hubs.iter().find(|hub| hub.reachable && hub.applied_index < index)?;
+    Some(format!("hub {} has yet to learn of its vote", behind.name))
 }
 
 async fn update(globals: &Globals, Located { name, address, reason }: Located) -> Result<()> {
@@ -149,5 +160,32 @@ async fn remember(fleet: &Fleet, shows_change: impl Fn(&[admin::Hub]) -> bool) {
         note(format_args!(
             "warning: your list of hubs is out of date; edit it, or run `outrigger user renew`: {error:#}"
         ));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_vote_counts_once_every_hub_in_touch_knows_of_it() {
+        let (name, promoted_by) = ("new".parse().unwrap(), OnceCell::new());
+        // Whether it is a learner, how far it and two others are, and the wait.
+        for (learner, applied, expected) in
+            [(true, [5, 9, 2], true), (false, [10, 9, 2], true), (false, [12, 10, 2], false)]
+        {
+            let hub = |(name, applied_index): (&str, u64)| admin::Hub {
+                name: name.into(),
+                applied_index,
+                learner: learner && name == "new",
+                reachable: name != "away",
+                ..Default::default()
+            };
+            let status = GetStatusResponse {
+                hubs: ["new", "old", "away"].into_iter().zip(applied).map(hub).collect(),
+                ..Default::default()
+            };
+            assert_eq!(vote_pending(&status, &name, &promoted_by).is_some(), expected, "{applied:?}");
+        }
     }
 }
