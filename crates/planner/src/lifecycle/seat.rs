@@ -86,6 +86,8 @@ impl Lifecycle {
         let at = Move { context, sites, policy, to: wanted.active.first(), revoked_for };
         let first = || Some(given(&at, at.to?, Step::Write, None));
         let Some(mut seat) = self.seat.clone().or_else(first) else { return };
+        let way_back = self.way_back(&at, &seat);
+        let at = Move { to: way_back.as_ref().or(at.to), ..at };
 
         // Steps with nothing to wait for share a commit. A revocation never does: its wait starts from there.
         while let Some(next) = self.next_step(&at, &seat) {
@@ -113,6 +115,15 @@ impl Lifecycle {
             self.notes.extend(announcement(&seat));
         }
         self.seat = Some(seat);
+    }
+
+    /// A switchover whose successor can no longer take over returns to the site with the data, and starts again from there.
+    fn way_back(&self, at: &Move<'_>, seat: &Seat) -> Option<ClusterName> {
+        let has_stopped = !matches!(seat.step, Step::Write | Step::Demote | Step::BackUp { .. });
+        let is_stuck = has_stopped && seat.is_planned && self.first_step(at, seat, at.to?).is_err();
+        seat.newest
+            .clone()
+            .filter(|newest| is_stuck && !at.is_lost(newest) && at.context.is_reporting(newest))
     }
 
     fn next_step(&mut self, at: &Move<'_>, seat: &Seat) -> Option<Seat> {

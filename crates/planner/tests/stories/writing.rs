@@ -115,6 +115,26 @@ fn a_failing_verify_holds_the_promotion_until_it_is_overridden_or_the_move_is_ca
 }
 
 #[test]
+fn a_switchover_that_is_redirected_to_a_site_with_no_data_goes_by_way_of_the_old_writer() {
+    let mut world = replicated(Some(30));
+    world.failing_hooks.insert(Verify);
+    world.give(Order { to: Some(name("us-1")), ..Order::default() });
+    world.run(20);
+    assert_eq!(world.writers(), [""; 0]);
+    world.give(Order { to: Some(name("ap-1")), ..Order::default() });
+    let mut first_writer = None;
+    for _ in 0..600 {
+        world.step();
+        if !world.writers().is_empty() {
+            world.failing_hooks.clear();
+        }
+        first_writer = first_writer.or(world.writers().first().map(ToString::to_string));
+    }
+    assert_eq!(first_writer.as_deref(), Some("eu-1"));
+    assert_eq!((world.writers(), world.dns()), (vec!["ap-1"], vec!["ap-1"]));
+}
+
+#[test]
 fn a_writer_whose_agent_is_heard_gets_tolerate_to_come_back() {
     for (outage, serving) in [(50, "eu-1"), (70, "us-1")] {
         let mut world = replicated(Some(30));
