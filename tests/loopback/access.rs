@@ -36,8 +36,12 @@ pub async fn enrol(fleet: &Fleet, cluster: &str) -> Credentials {
 }
 
 pub async fn attend(channel: &Channel, cluster: &str) -> Result<(), Status> {
-    let hello =
-        Hello { cluster: cluster.into(), cluster_uid: cluster.into(), epoch: Some(Default::default()) };
+    let hello = Hello {
+        cluster: cluster.into(),
+        cluster_uid: cluster.into(),
+        epoch: Some(Default::default()),
+        ..Hello::default()
+    };
     let requests = stream::iter([AttendRequest { message: Some(attend_request::Message::Hello(hello)) }]);
     let responses =
         AgentServiceClient::new(channel.clone()).attend(requests.chain(stream::pending())).await?;
@@ -96,6 +100,7 @@ async fn one_lying_agent_moves_nothing() {
     let (say, said) = futures::channel::mpsc::unbounded();
     let send = |message| say.unbounded_send(AttendRequest { message: Some(message) }).unwrap();
     send(attend_request::Message::Hello(Hello {
+        takes_amendments: false,
         cluster: "ap-1".into(),
         cluster_uid: "ap-1".into(),
         epoch: None,

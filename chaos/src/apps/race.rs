@@ -17,7 +17,6 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{delete_app, make_namespace, read, wrap};
-use crate::record::connect;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 /// For the kubelet to finish with the last run's pods.
@@ -52,7 +51,7 @@ impl fmt::Display for Race {
 /// The file's objects must be namespaced, and name no namespace.
 pub async fn race(fleet: &Fleet, file: &Path, runs: u16) -> Result<Race> {
     let (source, member, objects) = (fleet.region("eu")?, fleet.region("us")?, read(file)?);
-    let (at_source, at_member) = (connect(fleet, source).await?, connect(fleet, member).await?);
+    let (at_source, at_member) = (fleet.kubernetes(source).await?, fleet.kubernetes(member).await?);
     let mut race = Race { objects: objects.len(), ..Race::default() };
     let batch: u16 = rand::random();
     for turn in 0..u32::from(runs) * 2 {

@@ -8,11 +8,10 @@ use k8s_openapi::api::{
     core::v1::{ConfigMap, Pod, Service},
 };
 use kube::{
-    Api, Client, Config,
+    Api, Client,
     api::{ListParams, ObjectMeta},
-    config::{KubeConfigOptions, Kubeconfig},
 };
-use outrigger_demo::{Fleet, Region, SYSTEM_NAMESPACE};
+use outrigger_demo::SYSTEM_NAMESPACE;
 use outrigger_promises::{Epoch, Objects, View};
 use serde::Deserialize;
 use tokio::time::timeout;
@@ -22,12 +21,6 @@ use crate::app::App;
 
 const PERIOD: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(3);
-
-pub async fn connect(fleet: &Fleet, region: &Region) -> Result<Client> {
-    let options = KubeConfigOptions { context: Some(region.context()), ..KubeConfigOptions::default() };
-    let kubeconfig = Kubeconfig::read_from(fleet.layout().kubeconfig())?;
-    Ok(Client::try_from(Config::from_custom_kubeconfig(kubeconfig, &options).await?)?)
-}
 
 pub(super) async fn watch(log: Log, region: String, client: Client, app: App) {
     let mut ticks = every(PERIOD);

@@ -20,7 +20,6 @@ use tokio::{
     time::{Interval, MissedTickBehavior, interval},
 };
 
-pub use self::api::connect;
 use crate::app::App;
 
 /// Between two queries, fetches or requests. A measured time can be this much too long at either end.
@@ -84,7 +83,7 @@ impl Recording {
         let mut observers = JoinSet::new();
         for region in fleet.regions() {
             log.of_region(&region.name, |seen| seen.address = Some(region.address));
-            let api = api::connect(fleet, region).await?;
+            let api = fleet.kubernetes(region).await?;
             observers.spawn(api::watch(log.clone(), region.name.clone(), api, app.clone()));
             observers.spawn(regions::watch_name_server(log.clone(), region.clone(), app.web.clone()));
             observers.spawn(regions::watch_site(log.clone(), region.clone(), app.web.clone()));

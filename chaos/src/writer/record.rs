@@ -25,7 +25,7 @@ use tokio::{
 };
 
 use super::database::{self, Database, HOSTNAME};
-use crate::record::{Clock, connect};
+use crate::record::Clock;
 
 const PERIOD: Duration = Duration::from_millis(100);
 const WRITE_PATIENCE: Duration = Duration::from_secs(2);
@@ -66,7 +66,7 @@ impl Recording {
         let (log, mut observers) = (Log(clock, Arc::default()), JoinSet::new());
         let (regions, ids) = (database.fleet.regions(), Arc::new(AtomicI64::new(0)));
         for region in regions {
-            let pods = Api::namespaced(connect(database.fleet, region).await?, &database.namespace);
+            let pods = Api::namespaced(database.fleet.kubernetes(region).await?, &database.namespace);
             observers.spawn(keep_writing(log.clone(), region.clone(), ids.clone()));
             observers.spawn(watch_name_server(log.clone(), region.clone(), regions.to_vec()));
             observers.spawn(watch_pods(log.clone(), region.name.clone(), pods));

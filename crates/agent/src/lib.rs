@@ -16,6 +16,7 @@ mod probe;
 mod relay;
 mod reporter;
 mod site;
+pub mod stand_in;
 mod steward;
 mod stored;
 
@@ -89,6 +90,7 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     reporter.set_only_namespaces(member.only_namespaces());
     let sites = site::Context {
         claims: Arc::default(),
+        turns: Arc::default(),
         member: member.clone(),
         revisions: hubs.clone(),
         view: view.clone(),

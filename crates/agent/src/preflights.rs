@@ -29,7 +29,7 @@ pub async fn answer_all(context: Context, mut work: LatestWork) {
         let latest = work.borrow_and_update().clone();
         let asked = latest
             .iter()
-            .flat_map(|work| work.preflights.iter().map(|one| (one.clone(), work.labels.clone())));
+            .flat_map(|work| work.preflights.iter().map(|one| (Preflight::clone(one), work.labels.clone())));
         let asked: BTreeMap<_, Question> = asked.map(|question| (question.0.app.clone(), question)).collect();
         let outdated =
             Vec::from_iter(running.extract_if(.., |app, (question, _)| asked.get(app) != Some(question)));

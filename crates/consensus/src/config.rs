@@ -22,7 +22,7 @@ impl Default for Config {
             tick: Duration::from_millis(100),
             election_ticks: 10,
             snapshot_every: 4096,
-            snapshot_bytes: 32 << 20,
+            snapshot_bytes: 16 << 20,
         }
     }
 }

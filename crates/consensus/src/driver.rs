@@ -1,7 +1,8 @@
 //! The raft thread: gives a replica its clock, its inbox and its transport.
 
 use std::error::Error;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
@@ -46,6 +47,7 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
 
     fn serve(&mut self, inbox: &Inbox<Machine::Output>) -> Result<(), NodeError> {
         let mut next_tick = Instant::now() + self.tick;
+        let mut encoding = None;
         loop {
             let until_tick = next_tick.saturating_duration_since(Instant::now());
             let patience = if self.replica.has_unsaved_commit() { until_tick.min(QUIET) } else { until_tick };
@@ -61,7 +63,15 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
                 // The inbox may never be quiet.
                 save_commit = true;
             }
+            if let Some(finished) = encoding.take_if(|thread| JoinHandle::is_finished(thread)) {
+                self.replica
+                    .finish_compaction(finished.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+            }
             self.replica.process(&mut self.outlet)?;
+            if let Some(compaction) = self.replica.take_compaction() {
+                let thread = Builder::new().name("snapshot".to_owned()).spawn(compaction);
+                encoding = Some(thread.map_err(NodeError::Thread)?);
+            }
             if let Some(number) = self.replica.confirmed_read() {
                 self.confirmed_read.send_if_modified(|shown| std::mem::replace(shown, number) != number);
             }

@@ -12,6 +12,10 @@ pub trait StateMachine: Send + 'static {
     /// Replaces the whole state.
     fn restore(&mut self, index: u64, snapshot: &[u8]) -> Result<(), String>;
     fn snapshot(&self) -> Vec<u8>;
+    /// The same, to be encoded on another thread. Without one, raft stands still while a snapshot is made.
+    fn snapshot_later(&self) -> Option<Box<dyn FnOnce() -> Vec<u8> + Send>> {
+        None
+    }
     /// Whether applying a command may change [`members`](Self::members). It may add or remove one voter at most.
     fn is_about_members(&self, command: &[u8]) -> bool;
     /// Read after each such command.

@@ -71,9 +71,18 @@ pub async fn fetch(address: SocketAddr, hostname: &str) -> Result<String> {
 }
 
 pub async fn fetch_within(patience: Duration, address: SocketAddr, hostname: &str) -> Result<String> {
+    get(patience, address, hostname, "/").await
+}
+
+/// The Prometheus metrics at `address`.
+pub async fn scrape(address: SocketAddr) -> Result<String> {
+    get(10 * PATIENCE, address, "localhost", "/metrics").await
+}
+
+async fn get(patience: Duration, address: SocketAddr, hostname: &str, path: &str) -> Result<String> {
     let exchange = async {
         let mut stream = TcpStream::connect(address).await?;
-        let request = format!("GET / HTTP/1.1\r\nHost: {hostname}\r\nConnection: close\r\n\r\n");
+        let request = format!("GET {path} HTTP/1.1\r\nHost: {hostname}\r\nConnection: close\r\n\r\n");
         stream.write_all(request.as_bytes()).await?;
         let mut response = String::new();
         stream.take(LONGEST_PAGE).read_to_string(&mut response).await?;

@@ -4,6 +4,10 @@ use std::{net::IpAddr, path::Path, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::{join_all, select_ok};
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
 use outrigger_model::{FAILOVER_READY, READY};
 use outrigger_wire::{AdminClient, ClientConfig, admin, describe};
 use serde_json::Value;
@@ -96,6 +100,12 @@ impl Fleet {
     pub async fn load_image(&self, region: &Region, image: &str) -> Result<()> {
         let name = region.names.cluster(&region.name);
         Tool::new("kind").args(["load", "docker-image", image, "--name", &name]).run().await.map(drop)
+    }
+
+    pub async fn kubernetes(&self, region: &Region) -> Result<Client> {
+        let options = KubeConfigOptions { context: Some(region.context()), ..KubeConfigOptions::default() };
+        let kubeconfig = Kubeconfig::read_from(self.layout.kubeconfig())?;
+        Ok(Client::try_from(Config::from_custom_kubeconfig(kubeconfig, &options).await?)?)
     }
 
     pub fn kubectl(&self, region: &Region) -> Tool {

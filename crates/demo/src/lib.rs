@@ -22,7 +22,7 @@ mod timeline;
 pub mod tool;
 pub mod wait;
 
-pub use client::{Reply, ask, asking_again, fetch, fetch_within, resolve};
+pub use client::{Reply, ask, asking_again, fetch, fetch_within, resolve, scrape};
 pub use fault::Fault;
 pub use fleet::{Fleet, condition, site};
 pub use kind::{HUB_VOLUME, SYSTEM_NAMESPACE};

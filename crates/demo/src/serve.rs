@@ -1,17 +1,12 @@
 //! The demo's web app, as it runs in a pod.
 
-use std::{convert::Infallible, net::SocketAddr, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr};
 
 use anyhow::{Context, Result};
-use http_body_util::Full;
-use hyper::{Response, body::Bytes, header::CONTENT_TYPE, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
-use tokio::{net::TcpListener, sync::Semaphore, time};
+use outrigger_telemetry::server::serve_page;
+use tokio::net::TcpListener;
 
 use crate::{record::cluster_of_node, script::interruption};
-
-const MOST_CONNECTIONS: usize = 512;
-const LONGEST_CONNECTION: Duration = Duration::from_secs(10);
 
 /// Answers every request with `text` until told to stop. The name of one of the demo's nodes stands for
 /// its cluster's name: a pod can learn the former, though its manifest is the same in every cluster.
@@ -26,26 +21,8 @@ pub async fn serve(listen: SocketAddr, text: Option<String>) -> Result<()> {
 }
 
 async fn answer(listener: TcpListener, text: &str) -> Infallible {
-    let page = Bytes::from(format!("{}\n", cluster_of_node(text).unwrap_or(text)));
-    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    loop {
-        let slot = slots.clone().acquire_owned().await;
-        let Ok((stream, _)) = listener.accept().await else {
-            time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let page = page.clone();
-        let service = service_fn(move |_| {
-            let response = Response::builder().header(CONTENT_TYPE, "text/plain; charset=utf-8");
-            std::future::ready(response.body(Full::new(page.clone())))
-        });
-        tokio::spawn(async move {
-            let connection =
-                http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
-            let _ = time::timeout(LONGEST_CONNECTION, connection).await;
-            drop(slot);
-        });
-    }
+    let page = format!("{}\n", cluster_of_node(text).unwrap_or(text)).into();
+    serve_page(listener, page).await
 }
 
 #[cfg(test)]

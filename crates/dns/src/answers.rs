@@ -16,7 +16,7 @@ pub struct Answers {
     source: Arc<Publication>,
     apexes: Arc<[Apex]>,
     /// Also those that only have children.
-    names: HashMap<Arc<[u8]>, Node>,
+    names: Arc<HashMap<Arc<[u8]>, Node>>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -42,7 +42,7 @@ fn key(name: &str) -> Arc<[u8]> {
 impl Answers {
     pub fn new(publication: Arc<Publication>) -> Self {
         let apexes = publication.zones.iter().map(|zone| Apex::new(zone, &publication)).collect();
-        let mut answers = Self { source: publication.clone(), apexes, names: HashMap::default() };
+        let mut answers = Self { source: publication.clone(), apexes, names: Arc::default() };
         for zone in &publication.zones {
             answers.add_name(&zone.domain);
             for server in zone::name_servers(zone) {
@@ -55,18 +55,22 @@ impl Answers {
         answers
     }
 
-    /// A failover changes a few records and no name, so only those are encoded again.
+    /// A failover changes a few records and a new app adds some, so only those are encoded.
     pub fn next(&self, publication: Arc<Publication>) -> Self {
-        let (old, new) = (&self.source.records, &publication.records);
-        let changed = Vec::from_iter(old.iter().zip(new).filter(|(old, new)| old != new));
-        if self.source.zones != publication.zones
-            || old.len() != new.len()
-            || changed.iter().any(|(old, new)| old.hostname != new.hostname)
-        {
+        let mut old = self.source.records.iter().peekable();
+        let is_news = |new: &&Arc<Record>| {
+            old.next_if(|old| Arc::ptr_eq(old, new) || old.hostname == new.hostname)
+                .is_none_or(|old| old != *new)
+        };
+        let changed = Vec::from_iter(publication.records.iter().filter(is_news));
+        // Any that is left over has gone or moved.
+        if self.source.zones != publication.zones || old.next().is_some() {
             return Self::new(publication);
         }
         let mut next = Self { source: publication.clone(), ..self.clone() };
-        changed.into_iter().for_each(|(_, record)| next.set(record, false));
+        for record in changed {
+            next.set(record, false);
+        }
         next
     }
 
@@ -87,7 +91,7 @@ impl Answers {
         {
             self.add_name(&parent);
         }
-        Some(self.names.entry(key).or_insert(Node { zone, ..Node::default() }))
+        Some(Arc::make_mut(&mut self.names).entry(key).or_insert(Node { zone, ..Node::default() }))
     }
 
     fn set(&mut self, record: &Record, is_name_server: bool) {
@@ -95,8 +99,10 @@ impl Answers {
         let Some(node) = self.add_name(&record.hostname).filter(|node| !node.is_name_server) else { return };
         let host = Arc::new(Host::new(record, &source.zones[node.zone].areas));
         (node.host, node.is_name_server) = (Some(host.clone()), is_name_server);
-        if let Some(parent) =
-            record.hostname.under_wildcard().and_then(|parent| self.names.get_mut(&key(parent)))
+        if let Some(parent) = record
+            .hostname
+            .under_wildcard()
+            .and_then(|parent| Arc::make_mut(&mut self.names).get_mut(&key(parent)))
         {
             parent.wildcard = Some(host);
         }

@@ -1,6 +1,7 @@
 //! What every part of a running hub shares.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
@@ -8,7 +9,7 @@ use std::{
 use anyhow::Result;
 use outrigger_consensus::{Config, Disk, Node, Status};
 use outrigger_dns::PinBoard;
-use outrigger_model::{Epoch, Fleet, HubName, Moment, Publication, Roster};
+use outrigger_model::{ClusterName, Epoch, Fleet, HubName, Moment, Publication, Roster};
 use outrigger_protocol::{Dispatch, Hearing, Progress};
 use outrigger_source::Source;
 use outrigger_state::Rejection;
@@ -45,6 +46,7 @@ pub struct Hub {
     pub(crate) idle_disk: Mutex<Option<Disk>>,
     pub(crate) group: SetOnce<Group>,
     hearing: Mutex<Hearing>,
+    bells: Mutex<BTreeMap<ClusterName, Arc<Notify>>>,
     started: Instant,
 }
 
@@ -79,6 +81,7 @@ impl Hub {
             idle_disk: Mutex::default(),
             group: SetOnce::new(),
             hearing: Mutex::default(),
+            bells: Mutex::default(),
             started: Instant::now(),
         });
         hub.resume(disk)?;
@@ -96,6 +99,11 @@ impl Hub {
 
     pub fn hearing(&self) -> MutexGuard<'_, Hearing> {
         self.hearing.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Rung when that cluster's work changes.
+    pub fn bell(&self, cluster: &ClusterName) -> Arc<Notify> {
+        self.bells.lock().unwrap_or_else(PoisonError::into_inner).entry(cluster.clone()).or_default().clone()
     }
 
     /// Notes that a DNS replica or a publisher answers from that epoch.

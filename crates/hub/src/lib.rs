@@ -20,8 +20,10 @@ mod trust;
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
+use futures::FutureExt;
 use outrigger_consensus::{Config, Disk};
 use outrigger_source::Source;
+use outrigger_telemetry::metrics::endpoint;
 use outrigger_wire::HubIdentity;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -45,20 +47,12 @@ pub struct Options {
     pub backups: Option<BackupSchedule>,
 }
 
-async fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
-    let advice =
-        || format!("cannot listen on {address}; stop what is using it, or choose another with {flag}");
-    TcpListener::bind(address).await.with_context(advice)
-}
-
 /// Runs until `stop`, or until any part fails: a hub that is half alive would mislead its peers.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let identity = HubIdentity::load(&options.identity)?;
-    let listener = listen(options.listen, "--listen").await?;
-    let metrics_listener = match options.metrics_listen {
-        Some(address) => Some(listen(address, "--metrics-listen").await?),
-        None => None,
-    };
+    let listener = TcpListener::bind(options.listen).await.with_context(|| {
+        format!("cannot listen on {}; stop what is using it, or choose another with --listen", options.listen)
+    })?;
     let dns_server = outrigger_dns::Server::bind(options.dns_listen)?;
     let disk = Disk::open(&options.data_dir, identity.name.as_str())?;
     let config = Config { snapshot_every: options.snapshot_every, ..Config::default() };
@@ -84,9 +78,9 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     // Each has a task of its own, so that one that is busy delays no other.
     let mut running = tokio::task::JoinSet::new();
     running.spawn(grpc::serve(hub.clone(), listener));
-    if let Some(listener) = metrics_listener {
-        running.spawn(metrics::serve(hub.clone(), listener));
-    }
+    let measured = hub.clone();
+    let endpoint = endpoint(options.metrics_listen, move |gauges| metrics::read(&measured, gauges)).await?;
+    running.spawn(endpoint.map(Ok));
     running.spawn(tasks::run(hub.clone(), authority.clone(), options.backups));
     let result = tokio::select! {
         biased;

@@ -35,6 +35,11 @@ impl StateMachine for Machine {
         outrigger_state::encode_fleet(&self.fleet)
     }
 
+    fn snapshot_later(&self) -> Option<Box<dyn FnOnce() -> Vec<u8> + Send>> {
+        let fleet = self.fleet.clone();
+        Some(Box::new(move || outrigger_state::encode_fleet(&fleet)))
+    }
+
     fn is_about_members(&self, command: &[u8]) -> bool {
         outrigger_state::is_about_hubs(command)
     }

@@ -70,6 +70,19 @@ impl Seal {
         Bundle::from_json(&gunzip(&self.open(id, sealed)?, MAX_REVISION_BYTES)?).map_err(anyhow::Error::msg)
     }
 
+    /// The same as `open`, with only the names of its Secrets.
+    pub fn open_redacted(&self, id: &RevisionId, sealed: &Sealed) -> Result<Vec<u8>> {
+        let packed = self.open(id, sealed)?;
+        let json = String::from_utf8(gunzip(&packed, MAX_REVISION_BYTES)?)?;
+        // The hubs wrote this JSON, so a kind has no other spelling.
+        if !json.contains(r#""Secret""#) {
+            return Ok(packed);
+        }
+        let mut bundle = Bundle::from_json(json.as_bytes()).map_err(anyhow::Error::msg)?;
+        bundle.redact();
+        gzip(&bundle.into_json())
+    }
+
     /// What this fleet signs its records with in outside zones. It outlasts a change of the CA.
     pub fn fleet_name(&self) -> String {
         self.revision_id(b"fleet").short().to_owned()

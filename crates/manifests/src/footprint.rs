@@ -35,7 +35,7 @@ impl Bundle {
             }
             variant
         });
-        Footprint { variants: variants.collect(), workloads: base }
+        Footprint { variants: variants.collect(), workloads: base.into_iter().collect() }
     }
 }
 

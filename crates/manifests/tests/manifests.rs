@@ -95,7 +95,7 @@ fn sizing_an_autoscaled_workload_raises_the_autoscalers_least_within_its_most() 
         vec![deployment(json!({})), object("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec)],
         vec![],
     );
-    assert_eq!(app.footprint("demo").workloads["Deployment web"].replicas, 2);
+    assert_eq!(app.footprint("demo").workloads[&"Deployment web".into()].replicas, 2);
     let shape = Shape { replicas: [("Deployment web".into(), 9)].into(), ..Shape::default() };
     let rendered = app.render("demo", &BTreeMap::new(), &shape).unwrap();
     assert_eq!(

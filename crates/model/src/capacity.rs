@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, iter::Sum, ops::Add};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Duty, Requirement};
+use crate::{AppId, Duty, FewMap, Requirement};
 
 /// As in a pod's requests. Sums and differences saturate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ pub struct Capacity {
 /// A revision's workloads, so that the planner never has to open one. The key is `KIND NAME`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Footprint {
-    pub workloads: BTreeMap<String, Workload>,
+    pub workloads: FewMap<String, Workload>,
     /// What each override changes, in their order.
     pub variants: Vec<Variant>,
 }

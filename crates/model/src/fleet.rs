@@ -19,16 +19,19 @@ pub struct Fleet {
     pub absent_hubs: BTreeSet<HubName>,
     /// The one source whose declarations are accepted.
     pub source: Option<SourceId>,
-    pub members: BTreeMap<ClusterName, Arc<Member>>,
-    pub agents: BTreeMap<ClusterName, Arc<Agent>>,
+    pub members: Shared<BTreeMap<ClusterName, Arc<Member>>>,
+    pub agents: Shared<BTreeMap<ClusterName, Arc<Agent>>>,
     /// By the hash of the token's secret.
-    pub tokens: BTreeMap<String, Arc<Token>>,
+    pub tokens: Shared<BTreeMap<String, Arc<Token>>>,
     pub zones: BTreeMap<ZoneName, Zone>,
     pub apps: BTreeMap<AppId, Arc<App>>,
-    pub revisions: BTreeMap<RevisionId, Sealed>,
+    /// The app that has each name among its routes. It is made from `apps`, and not stored.
+    #[serde(skip)]
+    pub hostnames: Shared<BTreeMap<Hostname, AppId>>,
+    pub revisions: Shared<BTreeMap<RevisionId, Sealed>>,
     /// Of those revisions. One that was accepted without its footprint asks for no room.
     #[serde(default)]
-    pub footprints: BTreeMap<RevisionId, Arc<Footprint>>,
+    pub footprints: Shared<BTreeMap<RevisionId, Arc<Footprint>>>,
     /// The name servers beside the hubs.
     #[serde(default)]
     pub replicas: BTreeMap<ReplicaName, Replica>,
@@ -65,6 +68,22 @@ pub struct Fleet {
 impl Fleet {
     pub fn link(&self, cluster: &ClusterName) -> Link {
         self.agents.get(cluster).map_or(Link::NotJoined, |agent| agent.link)
+    }
+
+    pub fn index_hostnames(&mut self) {
+        let routes =
+            self.apps.iter().flat_map(|(id, app)| app.spec.routes.iter().map(move |route| (id, route)));
+        self.hostnames =
+            BTreeMap::from_iter(routes.map(|(id, route)| (route.hostname.clone(), id.clone()))).into();
+    }
+
+    /// Each app that is not the one that `old` has: as it was, and as it is.
+    pub fn apps_since<'a>(
+        &'a self,
+        old: &'a Self,
+    ) -> impl Iterator<Item = (&'a AppId, Option<&'a Arc<App>>, Option<&'a Arc<App>>)> {
+        side_by_side(&old.apps, &self.apps)
+            .filter(|(_, old, new)| old.map(Arc::as_ptr) != new.map(Arc::as_ptr))
     }
 
     /// The most specific zone that covers a name.

@@ -4,12 +4,14 @@
 //! rename or reuse one.
 
 mod access;
+mod amendment;
 mod backup;
 mod bugs;
 mod capacity;
 mod control;
 mod declaration;
 mod event;
+mod few;
 mod fleet;
 mod hook;
 mod hubs;
@@ -23,6 +25,7 @@ mod recovery;
 mod report;
 mod rollout;
 mod route;
+mod shared;
 mod spec;
 mod status;
 mod summary;
@@ -33,12 +36,14 @@ mod writer;
 mod zone;
 
 pub use access::*;
+pub use amendment::*;
 pub use backup::*;
 pub use bugs::*;
 pub use capacity::*;
 pub use control::*;
 pub use declaration::*;
 pub use event::*;
+pub use few::*;
 pub use fleet::*;
 pub use hook::*;
 pub use hubs::*;
@@ -51,6 +56,7 @@ pub use recovery::*;
 pub use report::*;
 pub use rollout::*;
 pub use route::*;
+pub use shared::*;
 pub use spec::*;
 pub use status::*;
 pub use summary::*;

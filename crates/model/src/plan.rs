@@ -10,15 +10,15 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backup, ClusterName, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId, Rollout, Seat,
-    Shape, Upgrade, is_default,
+    Backup, ClusterName, FewMap, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId, Rollout,
+    Seat, Shape, Upgrade, is_default,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Plan {
-    pub sites: BTreeMap<ClusterName, Site>,
+    pub sites: FewMap<ClusterName, Site>,
     /// No set is empty.
-    pub records: BTreeMap<Hostname, BTreeSet<IpAddr>>,
+    pub records: FewMap<Hostname, BTreeSet<IpAddr>>,
     /// What the planner is waiting for, if the app is not yet where it should be.
     pub waiting: Option<String>,
     /// Why the app would have nowhere to go if a region that serves it were lost.
@@ -130,7 +130,7 @@ pub struct Site {
     /// The last revision that was seen fully rolled out.
     pub converged: Option<RevisionId>,
     pub apply_error: Option<String>,
-    pub front_doors: BTreeMap<Hostname, FrontDoor>,
+    pub front_doors: FewMap<Hostname, FrontDoor>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shape: Shape,
     /// What its rollout waits for, in its agent's words.
@@ -156,7 +156,7 @@ impl Site {
             revision,
             converged: None,
             apply_error: None,
-            front_doors: BTreeMap::new(),
+            front_doors: FewMap::default(),
             shape: Shape::default(),
             pending: None,
             drift_seen: 0,

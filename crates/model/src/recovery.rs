@@ -10,16 +10,16 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, AppId, Claim, ClusterName, Epoch, Fleet, Health, Hostname, Placement, Region, RevisionId, Role,
-    Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
+    App, AppId, Claim, ClusterName, Epoch, FewMap, Fleet, Health, Hostname, Placement, Region, RevisionId,
+    Role, Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
 };
 
 /// What was decided for one app, less whatever can be observed again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory {
     pub declared: RevisionId,
-    pub sites: BTreeMap<ClusterName, SiteMemory>,
-    pub records: BTreeMap<Hostname, BTreeSet<IpAddr>>,
+    pub sites: FewMap<ClusterName, SiteMemory>,
+    pub records: FewMap<Hostname, BTreeSet<IpAddr>>,
     pub rollout: Rollout,
     #[serde(default, skip_serializing_if = "is_default")]
     pub rolled_back_to: Option<RevisionId>,

@@ -3,11 +3,14 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
+    sync::Arc,
 };
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Capacity, HookResults, Hostname, ProbeKey, Region, RevisionId, Shape, is_default};
+use crate::{
+    AppId, Capacity, FewMap, HookResults, Hostname, ProbeKey, Region, RevisionId, Shape, is_default,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report {
@@ -17,7 +20,7 @@ pub struct Report {
     /// The regions of the hubs that the agent hears from.
     pub reached_regions: BTreeSet<Region>,
     /// Only the sites that the agent has looked at since it started.
-    pub sites: BTreeMap<AppId, SiteReport>,
+    pub sites: BTreeMap<AppId, Arc<SiteReport>>,
     /// Only the targets whose probes are decided.
     pub probes: BTreeMap<ProbeKey, ProbeResult>,
     /// `None` when the agent may not list nodes and pods, or has not yet.
@@ -61,7 +64,7 @@ pub struct SiteReport {
     pub converged: Option<RevisionId>,
     /// Set while the wanted revision cannot be applied without a person: the object and the cause.
     pub apply_error: Option<String>,
-    pub front_doors: BTreeMap<Hostname, FrontDoor>,
+    pub front_doors: FewMap<Hostname, FrontDoor>,
     /// The shape in which `converged` is rolled out.
     pub shape: Shape,
     /// What the rollout waits for. Like `detail`, it holds no counter or time.
@@ -81,7 +84,7 @@ impl SiteReport {
             detail: detail.into(),
             converged: None,
             apply_error: None,
-            front_doors: BTreeMap::new(),
+            front_doors: FewMap::default(),
             shape: Shape::default(),
             pending: None,
             load: BTreeMap::new(),

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::{ClusterName, Fleet, Place, Plan, Traffic};
 
 /// Keeps a status or an event small in a large fleet.
-const MAX_NAMED: usize = 8;
+pub const MAX_NAMED: usize = 8;
 
 /// The first few items, and how many more there are.
 pub fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {

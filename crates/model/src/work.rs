@@ -1,12 +1,16 @@
 //! What the hubs ask of one agent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use crate::{
     AppId, CheckOptions, ClusterName, Conduct, Epoch, FrontDoor, HealthCheck, HookCall, Hostname, HubName,
     ProbeTiming, Region, RevisionId, Route, Shape,
 };
 
+/// Its lists are sorted by [`crate::Keyed::key`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Work {
     pub epoch: Epoch,
@@ -14,11 +18,11 @@ pub struct Work {
     /// The ClusterMember's `addresses`.
     pub addresses: Vec<String>,
     /// An app that is missing here is left alone. Only [`Intent::Remove`] deletes.
-    pub assignments: Vec<Assignment>,
-    pub probes: Vec<ProbeTarget>,
+    pub assignments: Vec<Arc<Assignment>>,
+    pub probes: Vec<Arc<ProbeTarget>>,
     /// What an override's selector sees of this cluster.
     pub labels: BTreeMap<String, String>,
-    pub preflights: Vec<Preflight>,
+    pub preflights: Vec<Arc<Preflight>>,
     /// To keep for hubs that are restored. `None` from a hub of a release that sent none.
     pub memories: Option<crate::Memories>,
     /// An agent whose own is lower renews its certificate. See [`crate::Fleet::trust_generation`].

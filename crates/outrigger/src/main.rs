@@ -82,9 +82,13 @@ enum Command {
     Completions(completions::Completions),
 }
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let cli = Cli::parse();
     process::start_logging();
+    process::allow_open_files();
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

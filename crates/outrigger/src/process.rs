@@ -1,8 +1,9 @@
-//! What belongs to the whole process: its log and its signals.
+//! What belongs to the whole process: its log, its limits and its signals.
 
 use std::{env, io, io::IsTerminal};
 
 use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
@@ -18,6 +19,14 @@ pub fn start_logging() {
         // It would report a closed stderr on stderr, and panic.
         .log_internal_errors(false)
         .init();
+}
+
+/// A hub has up to two connections for each agent, and an agent hundreds for its probes.
+pub fn allow_open_files() {
+    if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
+        // Where this is refused, the usual limit stands, and running into that is logged.
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20), hard);
+    }
 }
 
 /// Cancelled by SIGTERM or Ctrl-C, which process 1 of a pod would otherwise ignore. A second signal

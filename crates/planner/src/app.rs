@@ -30,6 +30,7 @@ pub struct Draft<'a> {
     had_order: bool,
     order_age: Duration,
     abandoned: Option<StepEnd>,
+    holds_room: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -51,7 +52,15 @@ impl<'a> Draft<'a> {
         let order_age = order::age(&context, timers);
         let abandoned =
             app.order.as_ref().and_then(|order| order::abandoned(&context, &sites, order, order_age));
-        let mut draft = Self { context, sites, wanted: Wanted::default(), had_order, order_age, abandoned };
+        let mut draft = Self {
+            context,
+            sites,
+            wanted: Wanted::default(),
+            had_order,
+            order_age,
+            abandoned,
+            holds_room: false,
+        };
         if app.claim != Claim::Deleted {
             draft.wanted = placement::choose_active(&context, &draft.sites, draft.order(), room);
         }
@@ -62,14 +71,14 @@ impl<'a> Draft<'a> {
         self.context.app.order.as_ref().filter(|_| self.abandoned.is_none())
     }
 
-    pub fn hold_room_if_failing(&self, room: &mut Room<'_>) {
-        placement::hold_room_if_failing(&self.context, &self.sites, room);
+    pub fn hold_room_if_failing(&mut self, room: &mut Room<'_>) {
+        self.holds_room = placement::hold_room_if_failing(&self.context, &self.sites, room);
     }
 
-    /// The next plan, if it differs from the current one.
-    pub fn finish(self, timers: &mut AppTimers, room: &mut Room<'_>) -> Option<Decision> {
+    /// The next plan, if it differs from the current one; and whether the app wants room that it has not got.
+    pub fn finish(self, timers: &mut AppTimers, room: &mut Room<'_>) -> (Option<Decision>, bool) {
         let order = self.order();
-        let Self { context, mut sites, mut wanted, had_order, order_age, abandoned } = self;
+        let Self { context, mut sites, mut wanted, had_order, order_age, abandoned, holds_room } = self;
         let (context, app) = (&context, context.app);
         let mut lifecycle = Lifecycle::begin(context, &sites, &wanted, timers);
         let mut published = BTreeSet::new();
@@ -122,8 +131,11 @@ impl<'a> Draft<'a> {
             ..Plan::default()
         };
         let of_lifecycle = lifecycle.write_into(context, &mut plan);
+        let wants_room = holds_room
+            || wanted.active.len() < wanted.active_count
+            || (wanted.standby.len() < app.spec.placement.standby as usize && room.has_turned_away(context));
         if plan == app.plan && step_end.is_none() {
-            return None;
+            return (None, wants_room);
         }
         let mut notes = notes::describe(context, &sites, order, &plan);
         if let Some(moved) = notes.iter().find(|note| note.kind == EventKind::TrafficMoved) {
@@ -136,7 +148,8 @@ impl<'a> Draft<'a> {
             end.next
         });
         let notes = notes.into_iter().map(|note| note.app(context.id)).collect();
-        Some(Decision { app: context.id.clone(), based_on: app.version, plan, ends_order, next_order, notes })
+        let (id, based_on) = (context.id.clone(), app.version);
+        (Some(Decision { app: id, based_on, plan, ends_order, next_order, notes }), wants_room)
     }
 }
 
@@ -149,7 +162,7 @@ fn assign_roles(
     let (app, fleet) = (context.app, context.inputs.fleet);
     for cluster in wanted.active.iter().chain(&wanted.standby) {
         if let Some(member) = fleet.members.get(cluster) {
-            sites.all.entry(cluster.clone()).or_insert_with(|| Site {
+            sites.all.get_or_insert_with(cluster.clone(), || Site {
                 // That answer may lead to this very cluster, and so to this site once it runs.
                 traffic: if app.plan.keeps_last_answer() { Traffic::Withdrawn } else { Traffic::Never },
                 ..Site::new(member.region.clone(), rollout::starting_revision(fleet, context.id, app).clone())

@@ -1,10 +1,12 @@
 //! One app's view of a round of planning, and the questions that every rule asks of it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use outrigger_model::{App, AppId, Claim, ClusterName, FailoverMode, Hold, Link, Member, Shift, Site};
+use outrigger_model::{
+    App, AppId, Claim, ClusterName, FailoverMode, FewMap, Hold, Link, Member, Shift, Site,
+};
 
-use crate::{Inputs, health::Judgement, probers::Probers, spread::spread};
+use crate::{Inputs, health::Judgement, probers::Probers, spread::Spread};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -13,11 +15,19 @@ pub struct Context<'a> {
     pub id: &'a AppId,
     pub app: &'a App,
     pub freeze: Option<&'a Hold>,
+    spread: Spread,
 }
 
 impl<'a> Context<'a> {
     pub fn new(inputs: Inputs<'a>, probers: &'a Probers<'a>, id: &'a AppId, app: &'a App) -> Self {
-        Self { inputs, probers, id, app, freeze: inputs.fleet.freeze_of(id) }
+        Self {
+            inputs,
+            probers,
+            id,
+            app,
+            freeze: inputs.fleet.freeze_of(id),
+            spread: Spread::new().and(id.as_str()),
+        }
     }
 
     /// Whether traffic may leave a failed site with no order.
@@ -57,10 +67,16 @@ impl<'a> Context<'a> {
         members.filter(|(name, member)| placement.selects(name, member))
     }
 
+    /// `None` unless it is eligible.
+    pub fn member(&self, cluster: &ClusterName) -> Option<(&'a ClusterName, &'a Member)> {
+        let (name, member) = self.inputs.fleet.members.get_key_value(cluster)?;
+        self.app.spec.placement.selects(name, member).then_some((name, member))
+    }
+
     /// Lower is better: the place in `prefer`, then a hash that spreads apps.
     pub fn preference(&self, cluster: &ClusterName) -> (usize, u64) {
         let place = self.app.spec.placement.prefer.iter().position(|name| name == cluster);
-        (place.unwrap_or(usize::MAX), spread(&[self.id.as_str(), cluster.as_str()]))
+        (place.unwrap_or(usize::MAX), self.spread.and(cluster.as_str()).finish())
     }
 
     /// A failed site keeps its workload, so that it can be examined and can recover.
@@ -87,8 +103,8 @@ impl<'a> Context<'a> {
 /// The sites of the plan being made.
 #[derive(Default)]
 pub struct Sites {
-    pub all: BTreeMap<ClusterName, Site>,
-    pub judgements: BTreeMap<ClusterName, Judgement>,
+    pub all: FewMap<ClusterName, Site>,
+    pub judgements: FewMap<ClusterName, Judgement>,
     /// Those that left DNS long enough ago for no client to be using them.
     pub drained: BTreeSet<ClusterName>,
     pub shift: Option<Shift>,

@@ -38,7 +38,7 @@ impl Evidence<'_> {
 
 pub fn own_report<'a>(context: &Context<'a>, cluster: &ClusterName) -> Option<&'a SiteReport> {
     let heard = context.inputs.observations.fresh(cluster, context.inputs.now)?;
-    heard.report.sites.get(context.id).filter(|_| heard.report.api_reachable)
+    Some(heard.report.sites.get(context.id).filter(|_| heard.report.api_reachable)?)
 }
 
 pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> Evidence<'a> {
@@ -54,15 +54,19 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
     }
     let target = (context.id.clone(), cluster.clone(), work::digest(context.app, site));
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
-        let heard: Vec<_> = probers.filter_map(|prober| observations.fresh(prober, now)).collect();
-        let failure = |heard: &&'a Heard| match heard.report.probes.get(&target)? {
+        let heard = Vec::from_iter(
+            probers
+                .filter_map(|prober| observations.fresh(prober, now))
+                .map(|heard| (heard, heard.report.probes.get(&target))),
+        );
+        let failure = |&(heard, result): &(&'a Heard, Option<&'a ProbeResult>)| match result? {
             ProbeResult::Fail { .. } if Bug::IgnoreFailingProbes.is_on() => None,
             ProbeResult::Fail { cause } if reaches_something_else(heard, region) => {
                 Some(FailingVote { region, cause, since: *heard.failing_since.get(&target)? })
             }
             _ => None,
         };
-        let says = |result| heard.iter().any(|heard| heard.report.probes.get(&target) == Some(&result));
+        let says = |result| heard.iter().any(|(_, said)| *said == Some(&result));
         if says(ProbeResult::Pass) {
             evidence.passes += 1;
             evidence.clean_passes += 1;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use outrigger_model::{
     Availability, ClusterName, Health, Moment, Role, Site, SiteReport,
-    timers::{RECOVERY, START_GRACE},
+    timers::{DETECTION_WINDOW, RECOVERY, START_GRACE},
 };
 
 use crate::{
@@ -101,7 +101,15 @@ pub fn judge(
     site.overdue = (site.overdue && !is_cleared)
         || (is_troubled && timers.troubled >= context.app.spec.failover.tolerate);
 
-    if site.health != Health::Down || has_recovered || found.health == Health::Down {
+    // Votes come in one by one. In a lost region, a commit for each would crowd out the moves.
+    let is_restated = site.health == Health::Down && found.health == Health::Down;
+    let has_waited =
+        timers.restated.has_held(is_restated && site.reason != found.reason, DETECTION_WINDOW, now);
+    if is_restated {
+        if has_waited {
+            site.reason = found.reason;
+        }
+    } else if site.health != Health::Down || has_recovered {
         site.health = found.health;
         site.reason = found.reason;
     } else if found.health == Health::Healthy {

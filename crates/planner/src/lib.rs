@@ -1,12 +1,13 @@
 //! From evidence to verdicts to plans. Nothing here does I/O or reads a clock.
 //!
-//! For each app, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
+//! A `round` takes the apps that have `news` or whose `rest` is over. For each, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
 //! should have (`placement`, `room`), moves traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`,
 //! `sizing`), and removes what is left over (`retire`).
 //! `lifecycle` moves single writers and runs hooks. `admit` checks operators' orders; `explain` and `what_if` answer their questions.
 
 mod admit;
 mod app;
+mod claims;
 mod confirmation;
 mod context;
 mod crowding;
@@ -18,16 +19,20 @@ mod freeze;
 mod health;
 mod hubs;
 mod lifecycle;
+mod news;
 mod notes;
 mod observations;
 mod obstacle;
 mod order;
+mod pick;
 mod placement;
 mod probers;
 mod readiness;
+mod rest;
 mod retire;
 mod rollout;
 mod room;
+mod round;
 mod shift;
 mod sizing;
 mod spread;
@@ -38,9 +43,9 @@ mod waiting;
 mod what_if;
 mod work;
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::collections::BTreeSet;
 
-use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment, WallTime};
+use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment, WallTime, side_by_side};
 
 pub use admit::{
     check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
@@ -50,11 +55,11 @@ pub use hubs::check_hub_change;
 pub use lifecycle::{backup_to_restore, check_backup, token_to_fence};
 pub use observations::{Observations, Relayed};
 pub use rollout::starting_revision;
-pub use timers::Timers;
+pub use round::Timers;
 pub use what_if::{AppForecast, Forecast, Outcome, preview, what_if};
-pub use work::work_by_cluster;
+pub use work::{work_by_cluster, work_since};
 
-use crate::{app::Draft, context::Context, probers::Probers, room::Room};
+use crate::{observations::link_of, round::decide_all};
 
 /// Everything that a plan depends on, but for the timers.
 #[derive(Clone, Copy)]
@@ -88,37 +93,16 @@ impl Changes {
 
 pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
     let Inputs { fleet, observations, now, .. } = inputs;
-    timers.keep_only(fleet);
     let decisions = decide_all(inputs, timers);
-    let links = (fleet.agents.iter())
-        .filter_map(|(cluster, agent)| {
-            let link = observations.link(cluster, now);
+    let links = side_by_side(&fleet.agents, observations.all_fresh(now))
+        .filter_map(|(cluster, agent, report)| {
+            let (agent, link) = (agent?, link_of(report));
             let never_heard = agent.link == Link::NotJoined && link == Link::Silent;
             (link != agent.link && !never_heard).then(|| (cluster.clone(), link))
         })
         .collect();
-    let wake_at = observations.next_silence(now).into_iter().chain(timers.next_verdict(now)).min();
+    let wake_at = observations.next_silence(now).into_iter().chain(timers.next_verdict).min();
     let hubs = fleet.voters().map(|(hub, _)| (hub.clone(), inputs.hubs_heard.contains(hub)));
     let hubs_heard = hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
     Changes { hubs_heard, links, decisions, wake_at }
-}
-
-/// Room goes by priority: first to every app's active sites, and then to standbys.
-fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
-    let (probers, mut room) = (Probers::of(inputs.fleet), Room::of(inputs));
-    let mut apps = Vec::from_iter(&inputs.fleet.apps);
-    apps.sort_by_key(|(_, app)| Reverse(app.spec.priority));
-    let mut drafts = Vec::with_capacity(apps.len());
-    for equals in apps.chunk_by(|(_, one), (_, next)| one.spec.priority == next.spec.priority) {
-        let first = drafts.len();
-        drafts.extend(equals.iter().filter_map(|(id, app)| {
-            Draft::begin(Context::new(inputs, &probers, id, app), timers.app(id), &mut room)
-        }));
-        drafts[first..].iter().for_each(|draft| draft.hold_room_if_failing(&mut room));
-    }
-    let finish = |draft: Draft<'_>| {
-        let timers = timers.app(draft.context.id);
-        draft.finish(timers, &mut room)
-    };
-    drafts.into_iter().filter_map(finish).collect()
 }

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use outrigger_model::{
-    ClusterName, Link, Moment, ProbeKey, ProbeResult, Report, ReportVersion, timers::SILENCE,
+    ClusterName, Link, Moment, ProbeKey, ProbeResult, Report, ReportVersion,
+    timers::{HEARTBEAT, SILENCE},
 };
 
 #[derive(Debug, Clone, Default)]
@@ -33,8 +34,14 @@ pub struct Relayed {
 
 impl Observations {
     /// Takes a report that was current `age` ago, unless a later one is known.
-    pub fn record(&mut self, cluster: &ClusterName, report: Report, age: Duration, now: Moment) {
-        let at = earlier(now, age);
+    pub fn record(
+        &mut self,
+        cluster: &ClusterName,
+        report: impl Into<Arc<Report>>,
+        age: Duration,
+        now: Moment,
+    ) {
+        let (report, at): (Arc<Report>, _) = (report.into(), earlier(now, age));
         if !self.lacks(cluster, report.version, at) {
             return self.refresh(cluster, report.version, at);
         }
@@ -47,7 +54,7 @@ impl Observations {
             })
             .collect();
         let heard = Heard {
-            report: Arc::new(report),
+            report,
             at: before.map_or(at, |heard| heard.at.max(at)),
             first_hand_at: before.and_then(|heard| heard.first_hand_at),
             failing_since: Arc::new(failing_since),
@@ -73,7 +80,9 @@ impl Observations {
     ) -> bool {
         let at = earlier(now, age);
         self.refresh(cluster, version, at);
-        self.lacks(cluster, version, at)
+        // An agent that has just spoken will bring that version itself.
+        let first_hand_at = self.clusters.get(cluster).and_then(|heard| heard.first_hand_at);
+        self.lacks(cluster, version, at) && first_hand_at.is_none_or(|at| now.since(at) > HEARTBEAT)
     }
 
     fn refresh(&mut self, cluster: &ClusterName, version: ReportVersion, at: Moment) {
@@ -124,6 +133,11 @@ impl Observations {
         self.clusters.get(cluster).filter(|heard| now.since(heard.at) < SILENCE)
     }
 
+    pub(crate) fn all_fresh(&self, now: Moment) -> impl Iterator<Item = (&ClusterName, &Arc<Report>)> {
+        let fresh = self.clusters.iter().filter(move |(_, heard)| now.since(heard.at) < SILENCE);
+        fresh.map(|(cluster, heard)| (cluster, &heard.report))
+    }
+
     pub(crate) fn silent_since(&self, cluster: &ClusterName, now: Moment) -> Option<Moment> {
         self.clusters.get(cluster).map(|heard| heard.at + SILENCE).filter(|since| *since <= now)
     }
@@ -133,11 +147,16 @@ impl Observations {
     }
 
     pub(crate) fn link(&self, cluster: &ClusterName, now: Moment) -> Link {
-        match self.fresh(cluster, now) {
-            Some(heard) if heard.report.api_reachable => Link::Reporting,
-            Some(_) => Link::ApiLost,
-            None => Link::Silent,
-        }
+        link_of(self.fresh(cluster, now).map(|heard| &heard.report))
+    }
+}
+
+/// From an agent's report, if that is fresh.
+pub(crate) fn link_of(report: Option<&Arc<Report>>) -> Link {
+    match report {
+        Some(report) if report.api_reachable => Link::Reporting,
+        Some(_) => Link::ApiLost,
+        None => Link::Silent,
     }
 }
 

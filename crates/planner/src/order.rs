@@ -5,9 +5,9 @@ use std::time::Duration;
 use outrigger_model::{Claim, ClusterName, EventKind, Health, Link, Note, Order, Purpose, Role, Traffic};
 
 use crate::{
+    claims::MAX_FAILED_STARTS,
     context::{Context, Sites},
     obstacle::obstacle,
-    placement::MAX_FAILED_STARTS,
     timers::AppTimers,
 };
 

@@ -2,25 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use outrigger_model::{App, AppId, ClusterName, Fleet, Link, Region, Role, Site};
+use outrigger_model::{App, AppId, ClusterName, Fleet, Link, Region, Role, Site, side_by_side};
 
-use crate::spread::spread;
+use crate::spread::Spread;
 
-/// Two, so that a region keeps its vote when one of its agents is away.
-const PROBERS_PER_REGION: usize = 2;
+/// Two in a region, so that it keeps its vote when one of its agents is away. With more regions than this
+/// allows, each has one.
+const MAX_PROBERS: usize = 6;
+/// Odd, so that they do not tie.
+const MAX_VOTES: usize = 5;
 
+#[derive(PartialEq)]
 pub struct Probers<'a> {
-    by_region: BTreeMap<&'a Region, Vec<&'a ClusterName>>,
+    by_region: Vec<(&'a Region, Vec<&'a ClusterName>)>,
 }
 
 impl<'a> Probers<'a> {
     pub fn of(fleet: &'a Fleet) -> Self {
         let mut by_region = BTreeMap::<_, Vec<_>>::new();
-        for (cluster, member) in fleet.members.iter().filter(|(name, _)| fleet.link(name) != Link::NotJoined)
-        {
-            by_region.entry(&member.region).or_default().push(cluster);
+        for (cluster, member, agent) in side_by_side(&fleet.members, &fleet.agents) {
+            if let Some(member) = member.filter(|_| agent.is_some_and(|agent| agent.link != Link::NotJoined))
+            {
+                by_region.entry(&member.region).or_default().push(cluster);
+            }
         }
-        Self { by_region }
+        Self { by_region: by_region.into_iter().collect() }
     }
 
     /// Each region that has a vote on the site, with the clusters that cast it.
@@ -30,11 +36,17 @@ impl<'a> Probers<'a> {
         (cluster, site): (&ClusterName, &'s Site),
     ) -> impl Iterator<Item = (&'a Region, impl Iterator<Item = &'a ClusterName> + 's)> + 's {
         let is_probed = !app.spec.routes.is_empty() && site.role != Role::Removing;
-        let offset = spread(&[id.as_str(), cluster.as_str()]);
-        let voting = self.by_region.iter().filter(move |(region, _)| is_probed && ***region != site.region);
-        voting.map(move |(region, clusters)| {
+        let offset = Spread::new().and(id.as_str()).and(cluster.as_str()).finish();
+        let own = self.by_region.binary_search_by_key(&&site.region, |(region, _)| region).ok();
+        let others = self.by_region.len() - usize::from(own.is_some());
+        let votes = if is_probed { others.min(MAX_VOTES) } else { 0 };
+        (0..votes).map(move |vote| {
+            // Evenly spaced, since regions that are named alike tend to be near each other.
+            let nth =
+                vote * others / votes + (offset >> 32) as usize % (others - (votes - 1) * others / votes);
+            let (region, clusters) = &self.by_region[nth + usize::from(own.is_some_and(|own| nth >= own))];
             let first = (offset % clusters.len() as u64) as usize;
-            let count = clusters.len().min(PROBERS_PER_REGION);
+            let count = clusters.len().min((MAX_PROBERS / votes).min(2));
             (*region, (first..first + count).map(|index| clusters[index % clusters.len()]))
         })
     }

@@ -1,12 +1,16 @@
 //! Whether an app would survive the loss of a region that serves it, leaving the hubs aside.
 
-use std::collections::BTreeSet;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, BinaryHeap},
+};
 
 use outrigger_model::{ClusterName, Region, RevisionId, Site, Traffic, joined};
 
 use crate::{
+    claims::may_start_more,
     context::{Context, Sites},
-    placement::{Wanted, may_start_more},
+    placement::Wanted,
     rollout::starting_revision,
     room::Room,
     waiting::{not_verified, passed_over},
@@ -48,10 +52,9 @@ fn survives(
     lost: &Region,
     candidates: &mut BTreeSet<ClusterName>,
 ) -> Result<(), String> {
-    let outside =
-        || context.eligible().filter(|(_, member)| member.region != *lost).map(|(cluster, _)| cluster);
+    let is_outside = |cluster| context.member(cluster).is_some_and(|(_, member)| member.region != *lost);
     let mut problems = Vec::new();
-    for (cluster, site) in outside().filter_map(|cluster| Some((cluster, sites.all.get(cluster)?))) {
+    for (cluster, site) in sites.all.iter().filter(|(cluster, _)| is_outside(cluster)) {
         match check_site(context, sites, cluster, site).and_then(|()| room.reserve(context, cluster, lost)) {
             Ok(()) => return Ok(()),
             Err(problem) if wanted.standby.contains(cluster) || wanted.active.contains(cluster) => {
@@ -61,11 +64,13 @@ fn survives(
         }
     }
     if context.app.spec.placement.standby == 0 && may_start_more(sites) {
-        let mut empty =
-            Vec::from_iter(outside().filter(|name| !sites.all.contains_key(*name) && context.is_open(name)));
-        empty.sort_by_key(|cluster| context.preference(cluster));
+        let outside = context.eligible().filter(|(_, member)| member.region != *lost);
+        let mut by_preference = BinaryHeap::from_iter(
+            outside.map(|(cluster, _)| Reverse((context.preference(cluster), cluster))),
+        );
+        let empty = std::iter::from_fn(|| by_preference.pop()).map(|Reverse((_, cluster))| cluster);
         let mut asked = 0;
-        for cluster in empty {
+        for cluster in empty.filter(|name| !sites.all.contains_key(name) && context.is_open(name)) {
             let answer = cold_start_result(context, cluster);
             let outcome = match answer {
                 Some(Some(problem)) => Err(format!("{cluster} could not start it: {problem}")),

@@ -3,14 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use outrigger_model::{Bug, Capacity, ClusterName, Health, Region, Resources, Role};
+use outrigger_model::{
+    App, AppId, Bug, Capacity, ClusterName, Fleet, Health, Region, Resources, Role, side_by_side,
+};
 
 use crate::{Inputs, context::Context, demand::Demand};
 
 pub struct Room<'a> {
     /// A cluster that tells no capacity is absent, and is taken to have room.
     clusters: BTreeMap<&'a ClusterName, Account<'a>>,
+    reserved: Vec<Reservation>,
 }
+
+/// What an app would need of a cluster if a region were lost.
+pub type Reservation = (ClusterName, Region, Resources);
 
 struct Account<'a> {
     capacity: &'a Capacity,
@@ -23,25 +29,58 @@ struct Account<'a> {
 
 impl<'a> Room<'a> {
     pub fn of(inputs: Inputs<'a>) -> Self {
+        let mut room = Self::unclaimed(inputs);
+        inputs.fleet.apps.iter().for_each(|(id, app)| drop(room.count_sites(inputs.fleet, id, app)));
+        room
+    }
+
+    /// As the agents report it, before any app is counted.
+    pub fn unclaimed(inputs: Inputs<'a>) -> Self {
         let Inputs { fleet, observations, now, .. } = inputs;
-        let accounts = fleet.members.keys().filter_map(|cluster| {
-            let capacity = observations.fresh(cluster, now)?.report.capacity.as_ref()?;
-            let (left, held) = (capacity.free, Resources::default());
-            Some((cluster, Account { capacity, left, held, contingent: BTreeMap::new() }))
+        let accounts = side_by_side(&fleet.members, observations.all_fresh(now)).filter_map(
+            |(cluster, member, report)| {
+                let capacity = member.and(report)?.capacity.as_ref()?;
+                let (left, held) = (capacity.free, Resources::default());
+                Some((cluster, Account { capacity, left, held, contingent: BTreeMap::new() }))
+            },
+        );
+        Self { clusters: accounts.collect(), reserved: Vec::new() }
+    }
+
+    /// Counts what an app's sites have yet to get, and returns that.
+    pub fn count_sites(&mut self, fleet: &Fleet, id: &AppId, app: &App) -> Vec<(ClusterName, Resources)> {
+        let sites = app.plan.sites.iter().filter(|(_, site)| {
+            !app.spec.placement.ignore_capacity
+                && site.role != Role::Removing
+                && !(site.health == Health::Starting && site.overdue)
         });
-        let mut clusters: BTreeMap<_, _> = accounts.collect();
-        for (id, app) in fleet.apps.iter().filter(|(_, app)| !app.spec.placement.ignore_capacity) {
-            for (cluster, site) in &app.plan.sites {
-                let will_run =
-                    site.role != Role::Removing && !(site.health == Health::Starting && site.overdue);
-                if let Some(account) = clusters.get_mut(cluster).filter(|_| will_run) {
-                    let scheduled = account.capacity.used.get(id).copied().unwrap_or_default();
-                    let wanted = Demand::of_site(fleet, cluster, site).total();
-                    account.left = account.left.less(wanted.less(scheduled));
-                }
+        let owed = Vec::from_iter(sites.filter_map(|(cluster, site)| {
+            let scheduled = self.clusters.get(cluster)?.capacity.used.get(id).copied().unwrap_or_default();
+            let lacking = Demand::of_site(fleet, cluster, site).total().less(scheduled);
+            (lacking != Resources::default()).then(|| (cluster.clone(), lacking))
+        }));
+        self.count_owed(&owed);
+        owed
+    }
+
+    pub fn count_owed(&mut self, owed: &[(ClusterName, Resources)]) {
+        for (cluster, lacking) in owed {
+            if let Some(account) = self.clusters.get_mut(cluster) {
+                account.left = account.left.less(*lacking);
             }
         }
-        Self { clusters }
+    }
+
+    /// Those that were made since the last call.
+    pub fn take_reservations(&mut self) -> Vec<Reservation> {
+        std::mem::take(&mut self.reserved)
+    }
+
+    pub fn repeat(&mut self, (cluster, lost, more): &Reservation) {
+        if let Some(account) = self.clusters.get_mut(cluster) {
+            let sum = account.contingent.entry(lost.clone()).or_default();
+            *sum = *sum + *more;
+        }
     }
 
     fn account(&self, context: &Context<'_>, cluster: &ClusterName) -> Option<&Account<'a>> {
@@ -57,6 +96,13 @@ impl<'a> Room<'a> {
         account.shortage(cluster, &demand, account.held)
     }
 
+    /// Whether a lack of room may be why an app has too few standbys.
+    pub fn has_turned_away(&self, context: &Context<'_>) -> bool {
+        let mut empty =
+            context.eligible().filter(|(cluster, _)| !context.app.plan.sites.contains_key(cluster));
+        empty.any(|(cluster, _)| self.shortage(context, cluster, true).is_some())
+    }
+
     /// Counts a site that is to start, or to grow into an active one.
     pub fn take(&mut self, context: &Context<'_>, cluster: &ClusterName, as_standby: bool) {
         let more = self.account(context, cluster).map(|_| growth(context, cluster, as_standby));
@@ -65,11 +111,13 @@ impl<'a> Room<'a> {
         }
     }
 
-    pub fn hold(&mut self, context: &Context<'_>, cluster: &ClusterName) {
+    /// Returns whether that took any.
+    pub fn hold(&mut self, context: &Context<'_>, cluster: &ClusterName) -> bool {
         let more = self.account(context, cluster).map(|_| growth(context, cluster, false));
         if let Some((account, more)) = self.clusters.get_mut(cluster).zip(more) {
             account.held = account.held + more;
         }
+        more.is_some_and(|more| more != Resources::default())
     }
 
     /// Sets aside what the app would need here if `lost` were lost, beside the apps before it.
@@ -90,8 +138,10 @@ impl<'a> Room<'a> {
         if let Some(shortage) = shortage {
             return Err(format!("{shortage}; add nodes, or set spec.placement.ignoreCapacity"));
         }
-        if let Some(account) = self.clusters.get_mut(cluster) {
-            account.contingent.insert(lost.clone(), others + more);
+        if more != Resources::default() {
+            let reservation = (cluster.clone(), lost.clone(), more);
+            self.repeat(&reservation);
+            self.reserved.push(reservation);
         }
         Ok(())
     }

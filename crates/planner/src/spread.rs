@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 /// FNV-1a, then a multiply and shift, since FNV alone orders similar names alike.
+#[derive(Clone, Copy)]
 pub struct Spread(u64);
 
 impl Spread {
@@ -15,6 +16,15 @@ impl Spread {
         let _ = write!(self, "{part}\0");
     }
 
+    /// The same for text, without the cost of formatting.
+    pub fn and(self, part: &str) -> Self {
+        self.absorb(part).absorb("\0")
+    }
+
+    fn absorb(self, text: &str) -> Self {
+        Self(text.bytes().fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)))
+    }
+
     pub fn finish(self) -> u64 {
         let hash = (self.0 ^ (self.0 >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         hash ^ (hash >> 29)
@@ -23,14 +33,7 @@ impl Spread {
 
 impl Write for Spread {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 =
-            text.bytes().fold(self.0, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        *self = self.absorb(text);
         Ok(())
     }
-}
-
-pub fn spread(parts: &[impl AsRef<str>]) -> u64 {
-    let mut hash = Spread::new();
-    parts.iter().for_each(|part| hash.add(part.as_ref()));
-    hash.finish()
 }

@@ -3,16 +3,11 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, ClusterName, Fleet, Hook, Moment, Purpose, RevisionId, timers::NO_ENDPOINTS};
-
-#[derive(Debug, Default)]
-pub struct Timers {
-    apps: BTreeMap<AppId, AppTimers>,
-}
+use outrigger_model::{ClusterName, FewMap, Hook, Moment, Purpose, RevisionId, timers::NO_ENDPOINTS};
 
 #[derive(Debug, Default)]
 pub struct AppTimers {
-    pub sites: BTreeMap<ClusterName, SiteTimers>,
+    pub sites: FewMap<ClusterName, SiteTimers>,
     pub unplaced: Since,
     /// The edit that lowered the TTL, and since when every hub has had it.
     pub former_ttl: (u64, Since),
@@ -50,6 +45,8 @@ pub struct SiteTimers {
     pub not_serving: Since,
     pub draining: Since,
     pub removed: Since,
+    /// Down, for another reason than the plan gives.
+    pub restated: Since,
     /// Time spent Unknown or Degraded since the last full recovery.
     pub troubled: Duration,
     pub last_troubled_at: Option<Moment>,
@@ -70,27 +67,14 @@ impl Since {
     }
 }
 
-impl Timers {
-    pub(crate) fn app(&mut self, id: &AppId) -> &mut AppTimers {
-        self.apps.entry(id.clone()).or_default()
-    }
-
-    pub(crate) fn keep_only(&mut self, fleet: &Fleet) {
-        self.apps.retain(|id, timers| {
-            let Some(app) = fleet.apps.get(id) else { return false };
-            timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
-            true
-        });
-    }
-
-    pub(crate) fn next_verdict(&self, now: Moment) -> Option<Moment> {
-        let sites = self.apps.values().flat_map(|app| app.sites.values());
-        sites.filter_map(|site| Some(site.no_endpoints.0? + NO_ENDPOINTS)).filter(|at| *at > now).min()
-    }
-}
-
 impl AppTimers {
     pub fn site(&mut self, cluster: &ClusterName) -> &mut SiteTimers {
-        self.sites.entry(cluster.clone()).or_default()
+        self.sites.get_or_insert_with(cluster.clone(), SiteTimers::default)
+    }
+
+    /// When a site may turn Down with no further report.
+    pub fn next_verdict(&self, now: Moment) -> Option<Moment> {
+        let deadlines = self.sites.values().filter_map(|site| Some(site.no_endpoints.0? + NO_ENDPOINTS));
+        deadlines.filter(|at| *at > now).min()
     }
 }

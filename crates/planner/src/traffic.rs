@@ -1,11 +1,8 @@
 //! Decides which sites DNS points at. A site enters only when verified, and the last one never leaves.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    net::IpAddr,
-};
+use std::{collections::BTreeSet, net::IpAddr};
 
-use outrigger_model::{App, Bug, Claim, ClusterName, Health, Hostname, Role, Site, Traffic};
+use outrigger_model::{App, Bug, Claim, ClusterName, FewMap, Health, Hostname, Role, Site, Traffic};
 
 use crate::{
     context::{Context, Sites},
@@ -57,7 +54,7 @@ pub fn is_given_up(context: &Context<'_>, sites: &Sites, wanted: &Wanted, cluste
 }
 
 /// An address enters a record only from a verified site, also when a published one gains or changes a door.
-pub fn records(app: &App, sites: &Sites) -> BTreeMap<Hostname, BTreeSet<IpAddr>> {
+pub fn records(app: &App, sites: &Sites) -> FewMap<Hostname, BTreeSet<IpAddr>> {
     let routes = app.spec.routes.iter().filter(|_| app.claim != Claim::Deleted);
     let records = routes.filter_map(|route| {
         let before = app.plan.records.get(&route.hostname);

@@ -1,11 +1,12 @@
 //! Says in words why an app is not where it should be.
 
-use outrigger_model::{ClusterName, Health, Role, Spread, Traffic, joined, listed};
+use outrigger_model::{ClusterName, Health, MAX_NAMED, Role, Spread, Traffic, joined, listed};
 
 use crate::{
+    claims::{MAX_FAILED_STARTS, may_start_more},
     context::{Context, Sites},
     obstacle::{obstacle, unheard},
-    placement::{MAX_FAILED_STARTS, Wanted, may_start_more},
+    placement::Wanted,
     room::Room,
 };
 
@@ -66,7 +67,13 @@ pub fn passed_over(
     }
     let fleet = context.inputs.fleet;
     let is_limited = context.app.spec.placement.spread != Spread::default();
-    let others = fleet.members.keys().filter(|cluster| !wanted.active.contains(*cluster));
+    // This is said of every app that is stuck, so a large fleet names only a few of the eligible clusters.
+    let is_large = fleet.members.len() > MAX_NAMED;
+    let named = fleet.members.iter().filter(|(cluster, member)| {
+        (!is_large || context.app.spec.placement.selects(cluster, member))
+            && !wanted.active.contains(*cluster)
+    });
+    let others = named.map(|(cluster, _)| cluster);
     let reasons = others.filter_map(|cluster| {
         let site = sites.all.get(cluster);
         let is_removing = site.is_some_and(|site| site.role == Role::Removing);
@@ -76,6 +83,10 @@ pub fn passed_over(
             .or_else(|| room.shortage(context, cluster, as_standby).filter(|_| site.is_none()))
             .or_else(|| is_limited.then(|| format!("{cluster} would exceed spec.placement.spread")))
     });
+    if is_large {
+        let all = format!("`outrigger app explain {}` says why for each cluster", context.id);
+        return joined(reasons.take(MAX_NAMED - 1).chain([all]), "; ");
+    }
     match joined(reasons, "; ") {
         none if none.is_empty() => "there is no other ClusterMember; add one".to_owned(),
         reasons => reasons,

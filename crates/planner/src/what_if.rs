@@ -47,6 +47,7 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region) -> Forecast {
     let longest = fleet.apps.values().map(|app| app.spec.failover.tolerate).max().unwrap_or_default();
     let mut timers = Timers::default();
     let [at_once, later] = [inputs.now, inputs.now + longest].map(|now| {
+        timers.wake_all();
         let decisions = decide_all(Inputs { observations, now, ..inputs }, &mut timers).into_iter();
         BTreeMap::from_iter(decisions.filter(|_| keeps_quorum).map(|decision| (decision.app, decision.plan)))
     });

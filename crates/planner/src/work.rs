@@ -6,97 +6,120 @@ use std::{
 };
 
 use outrigger_model::{
-    App, Assignment, CheckOptions, Claim, ClusterName, Fleet, FrontDoor, Health, HealthCheck, Hostname,
-    Intent, Member, Memories, Memory, Preflight, ProbeTarget, RevisionId, Role, Route, Shape, Site, SiteCopy,
-    Work,
+    Amendment, App, AppId, Assignment, CheckOptions, Claim, ClusterName, Fleet, FrontDoor, Health,
+    HealthCheck, HoldKind, Hostname, Intent, Member, Memories, Memory, Preflight, ProbeTarget, RevisionId,
+    Role, Route, Shape, Site, SiteCopy, Work, side_by_side,
 };
 
 use crate::{lifecycle, probers::Probers, rollout::starting_revision, spread::Spread};
+
+/// One app's part in the work of each cluster.
+type Parts<'a> = BTreeMap<&'a ClusterName, Work>;
 
 /// The work of every joined agent. Epochs are left at zero, so that unchanged work compares equal.
 pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
     if fleet.recovery.is_some() {
         return BTreeMap::new();
     }
+    let (probers, mut parts) = (Probers::of(fleet), Parts::new());
+    fleet.apps.iter().for_each(|(id, app)| add_app(fleet, &probers, (id, app), &mut parts));
     let (hubs, trust_generation) = (fleet.hub_contacts(), fleet.trust_generation());
-    let idle = |cluster| {
-        let member = fleet.members.get(cluster);
+    let work = fleet.agents.keys().map(|cluster| {
+        let (member, part) = (fleet.members.get(cluster), parts.remove(cluster).unwrap_or_else(nothing));
         let addresses = member.map(|member| member.addresses.clone()).unwrap_or_default();
         let labels = member.map(|member| member.all_labels(cluster)).unwrap_or_default();
-        Work {
-            hubs: hubs.clone(),
-            addresses,
-            labels,
-            memories: Some(Memories::new()),
-            trust_generation,
-            ..Work::default()
-        }
-    };
-    let mut all: BTreeMap<_, _> =
-        fleet.agents.keys().map(|cluster| (cluster.clone(), idle(cluster))).collect();
+        (cluster.clone(), Work { hubs: hubs.clone(), addresses, labels, trust_generation, ..part })
+    });
+    work.collect()
+}
 
-    let probers = Probers::of(fleet);
-    for (id, app) in &fleet.apps {
-        let copy = |member: &Member, revision: &RevisionId, shape: &Shape| SiteCopy {
-            revision: revision.clone(),
-            shape: shape.clone(),
-            trusted: member.trusts(id),
-            conduct: app.spec.conduct.clone(),
-            lease_key: None,
-        };
-        let standbys = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Standby);
-        let standbys = standbys.map(|(cluster, site)| (cluster, &site.revision, true));
-        let candidates =
-            app.plan.candidates.iter().map(|name| (name, starting_revision(fleet, id, app), false));
-        for (cluster, revision, is_running) in standbys.chain(candidates) {
-            if let Some((work, member)) = all.get_mut(cluster).zip(fleet.members.get(cluster)) {
-                let copy = copy(member, revision, &Shape::default());
-                work.preflights.push(Preflight { app: id.clone(), copy, is_running });
-            }
-        }
-        let memory = Arc::new(Memory::of(fleet, id, app));
-        for (cluster, site) in &app.plan.sites {
-            if let Some(memories) = all.get_mut(cluster).and_then(|work| work.memories.as_mut()) {
-                memories.insert(id.clone(), memory.clone());
-            }
-            // A detached cluster is given nothing, which leaves what it runs as it is.
-            if let Some((work, member)) = all.get_mut(cluster).zip(fleet.members.get(cluster)) {
-                let intent = match site.role {
-                    Role::Removing if app.claim == Claim::Deleted && app.spec.outlives_deletion() => {
-                        Intent::Release
-                    }
-                    Role::Removing => Intent::Remove,
-                    _ => Intent::Run {
-                        copy: copy(member, &site.revision, &site.shape),
-                        routes: app.spec.routes.clone(),
-                        new_routes: new_routes(app, site),
-                        timing: app.spec.failover.probe,
-                        hooks: lifecycle::calls(id, app, cluster),
-                    },
-                };
-                work.assignments.push(Assignment { app: id.clone(), intent });
-            }
-            let checks = Vec::from_iter(doors(app, site).map(|(route, door)| route.check_of(door.clone())));
-            if checks.is_empty() || site.is_stopped() {
-                continue;
-            }
-            let eager = site.health == Health::Starting && !site.overdue;
-            let target = ProbeTarget {
-                app: id.clone(),
-                cluster: cluster.clone(),
-                digest: digest(app, site),
-                checks,
-                eager,
-                timing: app.spec.failover.probe,
-            };
-            for prober in probers.for_site((id, app), (cluster, site)).flat_map(|(_, clusters)| clusters) {
-                if let Some(work) = all.get_mut(prober) {
-                    work.probes.push(target.clone());
-                }
-            }
+/// What the apps that have changed mean for each cluster's lists. `None` if more than apps has changed.
+pub fn work_since<'a>(old: &'a Fleet, new: &'a Fleet) -> Option<BTreeMap<&'a ClusterName, Amendment<Work>>> {
+    let rollbacks =
+        |fleet: &'a Fleet| fleet.holds.iter().filter(|hold| matches!(hold.kind, HoldKind::Rollback { .. }));
+    let probers = Probers::of(new);
+    let is_same_setting = (old.recovery.is_none() && new.recovery.is_none())
+        && (&old.members, &old.hubs, &old.source) == (&new.members, &new.hubs, &new.source)
+        && old.trust_generation() == new.trust_generation()
+        && rollbacks(old).eq(rollbacks(new))
+        && (old.agents == new.agents
+            || (old.agents.keys().eq(new.agents.keys()) && Probers::of(old) == probers));
+    if !is_same_setting {
+        return None;
+    }
+    let (mut before, mut after) = (Parts::new(), Parts::new());
+    for (id, was, is) in new.apps_since(old) {
+        was.into_iter().for_each(|app| add_app(old, &probers, (id, app), &mut before));
+        is.into_iter().for_each(|app| add_app(new, &probers, (id, app), &mut after));
+    }
+    let amendments = side_by_side(before, after)
+        .map(|(cluster, was, is)| (cluster, is.unwrap_or_else(nothing).since(&was.unwrap_or_else(nothing))));
+    let unchanged = Amendment { changed: nothing(), ..Amendment::default() };
+    Some(amendments.filter(|(_, amendment)| *amendment != unchanged).collect())
+}
+
+fn nothing() -> Work {
+    Work { memories: Some(Memories::new()), ..Work::default() }
+}
+
+fn add_app<'a>(fleet: &'a Fleet, probers: &Probers<'a>, (id, app): (&AppId, &'a App), parts: &mut Parts<'a>) {
+    let copy = |member: &Member, revision: &RevisionId, shape: &Shape| SiteCopy {
+        revision: revision.clone(),
+        shape: shape.clone(),
+        trusted: member.trusts(id),
+        conduct: app.spec.conduct.clone(),
+        lease_key: None,
+    };
+    let standbys = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Standby);
+    let standbys = standbys.map(|(cluster, site)| (cluster, &site.revision, true));
+    // One that has since been given a site is asked about that.
+    let candidates = app.plan.candidates.iter().filter(|name| !app.plan.sites.contains_key(name));
+    let candidates = candidates.map(|name| (name, starting_revision(fleet, id, app), false));
+    for (cluster, revision, is_running) in standbys.chain(candidates) {
+        if let Some(member) = fleet.members.get(cluster) {
+            let preflight =
+                Preflight { app: id.clone(), copy: copy(member, revision, &Shape::default()), is_running };
+            parts.entry(cluster).or_insert_with(nothing).preflights.push(Arc::new(preflight));
         }
     }
-    all
+    let memory = Arc::new(Memory::of(fleet, id, app));
+    for (cluster, site) in &app.plan.sites {
+        let work = parts.entry(cluster).or_insert_with(nothing);
+        work.memories.get_or_insert_default().insert(id.clone(), memory.clone());
+        // A detached cluster is given nothing, which leaves what it runs as it is.
+        if let Some(member) = fleet.members.get(cluster) {
+            let intent = match site.role {
+                Role::Removing if app.claim == Claim::Deleted && app.spec.outlives_deletion() => {
+                    Intent::Release
+                }
+                Role::Removing => Intent::Remove,
+                _ => Intent::Run {
+                    copy: copy(member, &site.revision, &site.shape),
+                    routes: app.spec.routes.clone(),
+                    new_routes: new_routes(app, site),
+                    timing: app.spec.failover.probe,
+                    hooks: lifecycle::calls(id, app, cluster),
+                },
+            };
+            work.assignments.push(Arc::new(Assignment { app: id.clone(), intent }));
+        }
+        let mut checks = Vec::from_iter(doors(app, site).map(|(route, door)| route.check_of(door.clone())));
+        if checks.is_empty() || site.is_stopped() {
+            continue;
+        }
+        checks.shrink_to_fit();
+        let target = Arc::new(ProbeTarget {
+            app: id.clone(),
+            cluster: cluster.clone(),
+            digest: digest(app, site),
+            checks,
+            eager: site.health == Health::Starting && !site.overdue,
+            timing: app.spec.failover.probe,
+        });
+        for prober in probers.for_site((id, app), (cluster, site)).flat_map(|(_, clusters)| clusters) {
+            parts.entry(prober).or_insert_with(nothing).probes.push(target.clone());
+        }
+    }
 }
 
 fn new_routes(app: &App, site: &Site) -> BTreeSet<Hostname> {

@@ -1,6 +1,6 @@
 //! What a hub has heard lately from agents and other hubs, and whether it was awake to hear it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use outrigger_model::{
     ClusterName, Fleet, HubName, Moment, ReplicaName, Report, ReportVersion,
@@ -64,7 +64,7 @@ impl Hearing {
         &mut self,
         cluster: &ClusterName,
         last: &mut Option<ReportVersion>,
-        report: Option<Report>,
+        report: Option<Arc<Report>>,
         now: Moment,
     ) {
         if let Some(report) = report {

@@ -13,8 +13,8 @@ const IDLE_INTERVAL: Duration = Duration::from_millis(250);
 /// A large fleet trades that precision, down to this, to keep rounds that nothing called for to a share of a core.
 const LONGEST_IDLE_INTERVAL: Duration = Duration::from_secs(1);
 const IDLE_TIMES_COST: u32 = 100;
-/// Keeps an entry far below the size limit. A region's loss is one batch up to this many apps.
-const MAX_DECISIONS_PER_ENTRY: usize = 4096;
+/// Small enough for the hubs to apply one entry while the next is on its way.
+const MAX_DECISIONS_PER_ENTRY: usize = 512;
 
 /// A copy of what a hub has heard, so that it goes on hearing while it plans.
 pub struct Briefing {
@@ -61,6 +61,11 @@ impl Round {
 }
 
 impl Lead {
+    /// How many apps the last round planned.
+    pub fn planned(&self) -> usize {
+        self.timers.planned
+    }
+
     /// With no briefing, as when the hub does not lead, nothing is decided and every wait starts again.
     pub fn round(&mut self, term: u64, fleet: &Fleet, briefing: Option<Briefing>, wall: WallTime) -> Round {
         if mem::replace(&mut self.term, term) != term || briefing.is_none() {

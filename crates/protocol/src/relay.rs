@@ -53,7 +53,7 @@ impl Hearing {
         let mut receipt = Receipt::default();
         for Hearsay { cluster, age, version, report } in heard {
             if let Some(report) = report {
-                self.agents.record(&cluster, Arc::unwrap_or_clone(report), age, now);
+                self.agents.record(&cluster, report, age, now);
                 receipt.has_new_evidence = true;
             } else if self.agents.hearsay(&cluster, version, age, now) {
                 receipt.wanted.insert(cluster);
@@ -72,7 +72,7 @@ mod tests {
         let (cluster, now) = ("eu-1".parse().unwrap(), Moment(Duration::from_secs(5)));
         let (mut near, mut far, mut relay) = (Hearing::default(), Hearing::default(), Relay::default());
         (0..=5).for_each(|second| near.tick(Moment(Duration::from_secs(second))));
-        near.hear_agent(&cluster, &mut None, Some(crate::first_report(7)), now);
+        near.hear_agent(&cluster, &mut None, Some(crate::first_report(7).into()), now);
         for expected in [(false, Duration::ZERO), (true, HEARTBEAT), (false, HEARTBEAT)] {
             let receipt = far.take_relay("eu".parse().unwrap(), 1, relay.make(&near, now), now);
             assert_eq!((receipt.has_new_evidence, relay.answered(receipt.wanted)), expected);

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
+    sync::Arc,
     time::Duration,
 };
 
@@ -51,7 +52,7 @@ pub fn amend(report: &mut Report, finding: Finding<'_>) -> bool {
         Finding::ReachedRegions(regions) => {
             mem::replace(&mut report.reached_regions, regions) != report.reached_regions
         }
-        Finding::Site(app, site) => set(&mut report.sites, app, site),
+        Finding::Site(app, site) => set(&mut report.sites, app, site.map(Arc::new)),
         Finding::Probe(target, result) => set(&mut report.probes, target, result),
         Finding::Capacity(capacity) => mem::replace(&mut report.capacity, capacity) != report.capacity,
         Finding::OnlyNamespaces(only) => {

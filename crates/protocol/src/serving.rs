@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use outrigger_model::{
-    App, AppId, Bug, Epoch, Fleet, Moment, Publication, Record, Zone,
+    AppId, Bug, Epoch, Fleet, Moment, Publication, Record, Zone,
     timers::{DETECTION_WINDOW, DNS_LAG},
 };
 
@@ -11,29 +11,35 @@ use outrigger_model::{
 #[derive(Default)]
 pub struct Press {
     fleet: Arc<Fleet>,
-    records: BTreeMap<AppId, (Arc<App>, Vec<Arc<Record>>)>,
+    records: BTreeMap<AppId, Vec<Arc<Record>>>,
 }
 
 impl Press {
     pub fn publish(&mut self, fleet: &Arc<Fleet>) -> Publication {
         // Grants come from the zones, and weights go by the members' labels.
         let is_same_setting = self.fleet.zones == fleet.zones && self.fleet.members == fleet.members;
-        self.fleet = fleet.clone();
-        self.records.retain(|id, (app, _)| {
-            is_same_setting && fleet.apps.get(id).is_some_and(|new| Arc::ptr_eq(app, new))
-        });
-        for (id, app) in &fleet.apps {
-            self.records.entry(id.clone()).or_insert_with(|| {
-                let records =
-                    fleet.claimed_routes(id, app).map(|route| Arc::new(Record::of_route(fleet, app, route)));
-                (app.clone(), records.collect())
+        let old = std::mem::replace(&mut self.fleet, fleet.clone());
+        let old = if is_same_setting { old } else { Arc::default() };
+        if !is_same_setting {
+            self.records.clear();
+        }
+        for (id, _, app) in fleet.apps_since(&old) {
+            let Some(app) = app else {
+                self.records.remove(id);
+                continue;
+            };
+            let held = self.records.entry(id.clone()).or_default();
+            let records = fleet.claimed_routes(id, app).enumerate().map(|(place, route)| {
+                let record = Record::of_route(fleet, app, route);
+                held.get(place).filter(|held| ***held == record).cloned().unwrap_or_else(|| Arc::new(record))
             });
+            *held = Vec::from_iter(records);
         }
         let public = |zone: &Zone| Zone { grants: Vec::new(), publishers: Vec::new(), ..zone.clone() };
         Publication {
             epoch: fleet.epoch,
             zones: fleet.zones.values().map(public).collect(),
-            records: self.records.values().flat_map(|(_, records)| records).cloned().collect(),
+            records: self.records.values().flatten().cloned().collect(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The decisions that both sources share.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::collections::BTreeSet;
 
 use outrigger_api::{AppDraft, Invalid, Kind, Reference, ZoneDraft, to_app, to_member, to_zone};
 use outrigger_model::{Claim, Fleet, SourceId};
@@ -112,8 +112,8 @@ pub fn farewell(fleet: &Fleet, key: &Key, departure: Departure) -> Vec<Declarati
 /// Whether a hostname, a domain or an app's name may have come free, so that a refusal is worth retrying.
 pub fn claims_changed(old: &Fleet, new: &Fleet) -> bool {
     old.zones != new.zones
-        || old.apps.iter().any(|(id, old)| {
-            new.apps.get(id).is_none_or(|new| !Arc::ptr_eq(old, new) && old.spec.routes != new.spec.routes)
+        || new.apps_since(old).any(|(_, old, new)| {
+            old.is_some_and(|old| new.is_none_or(|new| old.spec.routes != new.spec.routes))
         })
 }
 

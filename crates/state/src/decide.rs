@@ -1,6 +1,6 @@
 //! Commits the planner's output, and drops what no plan needs any more.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc};
 
 use outrigger_model::{
     App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, HoldKind, HubName, Link, Note, Plan,
@@ -27,10 +27,10 @@ pub fn decide(
         if ends_a_last_answer || !published(&app.plan).eq(published(&decision.plan)) {
             app.traffic_changed_at = index;
         }
-        released_a_revision |= app.claim == Claim::Deleted
-            || app.plan.sites.values().any(|site| site.revision != app.revision)
-            || app.plan.rollout != decision.plan.rollout;
+        let used = Vec::from_iter(revisions_of(app).cloned());
         app.plan = decision.plan;
+        released_a_revision |= (app.claim == Claim::Deleted && app.plan.sites.is_empty())
+            || used.iter().any(|old| !revisions_of(app).any(|new| new == old));
         app.version = index;
         if decision.ends_order {
             app.order = decision.next_order;
@@ -88,21 +88,28 @@ pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
 
 /// Takes the app's own holds along, or they would hold a later app of the same name.
 pub fn drop_app(fleet: &mut Fleet, id: &AppId) {
-    fleet.apps.remove(id);
+    take_app(fleet, id);
     fleet.holds.retain(|hold| hold.kind.app() != Some(id));
 }
 
+pub fn take_app(fleet: &mut Fleet, id: &AppId) -> Option<Arc<App>> {
+    let app = fleet.apps.remove(id)?;
+    app.spec.routes.iter().for_each(|route| drop(fleet.hostnames.remove(&route.hostname)));
+    Some(app)
+}
+
+/// It looks at every app, so call it only when one has let go of a revision.
 pub fn drop_unused_revisions(fleet: &mut Fleet) {
     let restored = fleet.holds.iter().filter_map(|hold| match &hold.kind {
         HoldKind::Rollback { to, .. } => Some(to),
         _ => None,
     });
-    let used: BTreeSet<_> = fleet.apps.values().flat_map(|app| revisions_of(app)).chain(restored).collect();
+    let used: HashSet<_> = fleet.apps.values().flat_map(|app| revisions_of(app)).chain(restored).collect();
     fleet.revisions.retain(|id, _| used.contains(id));
     fleet.footprints.retain(|id, _| used.contains(id));
 }
 
-fn revisions_of(app: &App) -> impl Iterator<Item = &RevisionId> {
+pub fn revisions_of(app: &App) -> impl Iterator<Item = &RevisionId> {
     app.plan
         .sites
         .values()

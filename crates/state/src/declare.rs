@@ -9,7 +9,7 @@ use outrigger_model::{
 
 use crate::{
     Rejection, Revision,
-    decide::{drop_unused_revisions, finish_deletion},
+    decide::{drop_unused_revisions, finish_deletion, revisions_of, take_app},
     dns::drop_unused_problems,
     lifecycle,
 };
@@ -85,7 +85,7 @@ fn check_app(fleet: &Fleet, id: &AppId, origin: &Origin, spec: &AppSpec) -> Resu
         if let Some(zone) = fleet.denier_of(id, hostname) {
             return Err(Rejection::NameNotAllowed(denial(route, hostname, zone)));
         }
-        if let Some((holder, _)) = fleet.apps.iter().find(|(_, app)| claims(app, hostname)) {
+        if let Some(holder) = fleet.hostnames.get(hostname) {
             return Err(Rejection::HostnameTaken {
                 route,
                 hostname: hostname.clone(),
@@ -206,7 +206,9 @@ fn change_resource(fleet: &mut Fleet, issued: &Issued, declaration: Declaration<
             let fate = if stays { "its objects will be left running" } else { "its sites will be removed" };
             let started = Note::new(EventKind::Deleted, format!("deleted in the source; {fate}")).app(&id);
             let finished = finish_deletion(fleet, &id);
-            drop_unused_revisions(fleet);
+            if finished.is_some() {
+                drop_unused_revisions(fleet);
+            }
             [started].into_iter().chain(finished).collect()
         }
         Declaration::UnclaimApp { id } => {
@@ -226,7 +228,11 @@ fn change_resource(fleet: &mut Fleet, issued: &Issued, declaration: Declaration<
 }
 
 fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: AppSpec, revision: Revision) {
-    let before = fleet.apps.remove(id).map(Arc::unwrap_or_clone);
+    let before = take_app(fleet, id).map(Arc::unwrap_or_clone);
+    fleet.hostnames.extend(spec.routes.iter().map(|route| (route.hostname.clone(), id.clone())));
+    let mut released = Vec::from_iter(before.iter().map(|app| app.revision.clone()));
+    released.extend(fleet.rollback_of(id).map(|(_, to)| to.clone()));
+    spec.routes.shrink_to_fit();
     let replaces_a_revision = before.as_ref().is_some_and(|app| app.revision != revision.id);
     let is_held = |app: &&App| fleet.freeze_of(id).is_some() && app.plan.published().next().is_some();
     let in_effect = before.as_ref().filter(is_held).map(|app| app.spec.placement.clone());
@@ -255,12 +261,15 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
     if let Some(memory) = fleet.undeclared.remove(id) {
         crate::recovery::recall(&mut app, &memory, index);
     }
+    released.retain(|old| !revisions_of(&app).any(|used| used == old));
     fleet.apps.insert(id.clone(), Arc::new(app));
     fleet.footprints.extend(revision.footprint.map(|footprint| (revision.id.clone(), footprint)));
     fleet.revisions.entry(revision.id).or_insert(revision.objects);
     if replaces_a_revision {
         fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Rollback { app, .. } if app == id));
-        drop_unused_revisions(fleet);
+        if !released.is_empty() {
+            drop_unused_revisions(fleet);
+        }
     }
 }
 

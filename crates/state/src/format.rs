@@ -1,5 +1,9 @@
 //! The stored form of commands and snapshots: one byte for the format's version, then JSON.
+//! The JSON of a large fleet is in an LZ4 frame.
 
+use std::io::{BufWriter, Read};
+
+use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
 use outrigger_model::Fleet;
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -9,12 +13,17 @@ use crate::{Change, Command, Upkeep};
 pub const FORMAT: u8 = 3;
 /// Written for as long as it suffices, so that hubs can be upgraded one at a time, and can go back.
 const PLAIN_FORMAT: u8 = 2;
+/// A snapshot of format 3, compressed. A hub holds several copies while it writes one.
+const PACKED_FORMAT: u8 = 4;
+/// A smaller fleet is left as earlier releases can read it.
+const PACKED_ABOVE_APPS: usize = 2000;
+const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 /// Well over the size of any change of hubs.
 const MAX_HUB_CHANGE_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
-    #[error("it is in format {0}, and this release reads up to format {FORMAT}; run a newer release")]
+    #[error("it is in format {0}, and this release reads up to format {PACKED_FORMAT}; run a newer release")]
     Newer(u8),
     #[error("it has no format version")]
     Unversioned,
@@ -39,11 +48,29 @@ pub fn decode_command(bytes: &[u8]) -> Result<Command, FormatError> {
 }
 
 pub fn encode_fleet(fleet: &Fleet) -> Vec<u8> {
-    encode(fleet.format.max(PLAIN_FORMAT), fleet)
+    if fleet.apps.len() <= PACKED_ABOVE_APPS {
+        return encode(fleet.format.max(PLAIN_FORMAT), fleet);
+    }
+    let blocks = FrameInfo::new().block_size(BlockSize::Max256KB);
+    let mut frame = FrameEncoder::with_frame_info(blocks, vec![PACKED_FORMAT]);
+    serde_json::to_writer(BufWriter::new(&mut frame), fleet)
+        .expect("every map in the model is keyed by text");
+    frame.finish().expect("writing to memory cannot fail")
 }
 
 pub fn decode_fleet(bytes: &[u8]) -> Result<Fleet, FormatError> {
-    decode(bytes)
+    let mut fleet: Fleet = match bytes.split_first() {
+        Some((&PACKED_FORMAT, frame)) => {
+            let mut json = Vec::new();
+            (FrameDecoder::new(frame).take(MAX_UNPACKED_BYTES).read_to_end(&mut json))
+                .map_err(serde_json::Error::io)
+                .and_then(|_| serde_json::from_slice(&json))
+                .map_err(FormatError::Damaged)?
+        }
+        _ => decode(bytes)?,
+    };
+    fleet.index_hostnames();
+    Ok(fleet)
 }
 
 fn encode(format: u8, value: &impl Serialize) -> Vec<u8> {

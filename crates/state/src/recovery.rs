@@ -38,6 +38,7 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
     };
     // Whatever was under way has ended since, one way or another.
     fleet.apps.retain(|_, app| app.claim != Claim::Deleted);
+    fleet.index_hostnames();
     for app in fleet.apps.values_mut().map(Arc::make_mut) {
         (app.claim, app.order, app.plan.is_settling) = (Claim::Unclaimed, None, false);
         (app.plan.restore, app.plan.shift, app.plan.hooks) = (None, None, Default::default());

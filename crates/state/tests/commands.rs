@@ -99,8 +99,23 @@ fn a_format_2_log_of_dns_settings_replays_to_its_snapshot() {
 }
 
 #[test]
+fn a_format_4_snapshot_opens_and_only_a_large_fleet_is_written_so() {
+    let mut fleet = decode_fleet(include_bytes!("fixtures/format-4-snapshot.bin")).unwrap();
+    assert_eq!(fleet, decode_fleet(&format_1(SNAPSHOT)).unwrap());
+    let app = fleet.apps.values().next().unwrap().clone();
+    for (count, format) in [(2000, 2), (2001, 4)] {
+        fleet.apps =
+            (0..count).map(|number| (format!("a/app-{number}").parse().unwrap(), app.clone())).collect();
+        fleet.index_hostnames();
+        let bytes = encode_fleet(&fleet);
+        assert!(bytes[0] == format && decode_fleet(&bytes).unwrap() == fleet, "{count} apps");
+    }
+}
+
+#[test]
 fn a_newer_or_damaged_format_is_refused() {
-    assert!(matches!(decode_fleet(b"\x04{}"), Err(FormatError::Newer(4))));
+    assert!(matches!(decode_fleet(b"\x05{}"), Err(FormatError::Newer(5))));
+    assert!(matches!(decode_fleet(b"\x04{}"), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_command(b""), Err(FormatError::Unversioned)));
 }
@@ -227,7 +242,7 @@ fn restored_and_told(edit: impl FnOnce(&mut Fleet)) -> (Fleet, Change) {
     let witness = backup.apps[&web()].plan.sites.keys().next().unwrap().clone();
     let mut fleet = restored(backup, &founding);
     let agent = Agent { key_fingerprint: "k".into(), cluster_uid: "u".into(), link: Link::Silent };
-    fleet.agents = [(witness.clone(), agent.into())].into();
+    *fleet.agents = [(witness.clone(), agent.into())].into();
     (fleet, Upkeep::Testify(witness, testimony).into())
 }
 

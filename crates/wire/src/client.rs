@@ -84,7 +84,6 @@ pub(crate) fn lazy_channel(
         .origin(format!("https://{server_name}").parse()?)
         .http2_keep_alive_interval(KEEPALIVE_INTERVAL)
         .keep_alive_timeout(KEEPALIVE_TIMEOUT)
-        .keep_alive_while_idle(true)
         .connect_with_connector_lazy(connector))
 }
 

@@ -1,5 +1,6 @@
 //! Between the model and its gRPC messages. Whatever arrives is checked here, once.
 
+mod amendment;
 mod hubs;
 mod lifecycle;
 mod report;

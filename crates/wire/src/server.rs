@@ -8,11 +8,11 @@ use std::{
     time::Duration,
 };
 
-use futures::Stream;
+use futures::{Stream, future::OptionFuture};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::{AbortHandle, JoinSet},
-    time::{sleep, timeout},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_rustls::server::TlsStream;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +25,8 @@ type Shaken = (TlsStream<TcpStream>, Caller, CancellationToken);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Beyond this the oldest is dropped, so that idle sockets cannot keep a real client out.
 const MAX_HANDSHAKES: usize = 256;
+/// But not before this, or a whole fleet that dials at once would keep itself out.
+const HANDSHAKE_GRACE: Duration = Duration::from_millis(500);
 /// The same for the connections of one name. All callers with no certificate count as one.
 const MAX_CONNECTIONS_A_CALLER: usize = 256;
 /// Accepting fails when file descriptors run out, and would fail again at once.
@@ -46,7 +48,7 @@ struct Acceptor {
     listener: TcpListener,
     keyring: Keyring,
     handshakes: JoinSet<Option<Shaken>>,
-    by_age: VecDeque<AbortHandle>,
+    by_age: VecDeque<(Instant, AbortHandle)>,
     /// By caller, what ends each connection, oldest first.
     open: BTreeMap<Option<String>, VecDeque<CancellationToken>>,
 }
@@ -54,6 +56,13 @@ struct Acceptor {
 impl Acceptor {
     async fn next(&mut self) -> Connection {
         loop {
+            self.by_age.retain(|(_, handshake)| !handshake.is_finished());
+            let oldest = self.by_age.front().filter(|_| self.by_age.len() >= MAX_HANDSHAKES);
+            let has_room = oldest.map(|(began, _)| sleep_until(*began + HANDSHAKE_GRACE));
+            let accepted = async {
+                OptionFuture::from(has_room).await;
+                self.listener.accept().await
+            };
             tokio::select! {
                 biased;
                 Some(ended) = self.handshakes.join_next() => {
@@ -61,7 +70,7 @@ impl Acceptor {
                         return self.admit(shaken);
                     }
                 }
-                accepted = self.listener.accept() => match accepted {
+                accepted = accepted => match accepted {
                     Ok((socket, from)) => self.begin(socket, from),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
@@ -85,18 +94,20 @@ impl Acceptor {
     }
 
     fn begin(&mut self, socket: TcpStream, from: SocketAddr) {
-        self.by_age.retain(|handshake| !handshake.is_finished());
         if self.by_age.len() >= MAX_HANDSHAKES
-            && let Some(oldest) = self.by_age.pop_front()
+            && let Some((_, oldest)) = self.by_age.pop_front()
         {
             oldest.abort();
         }
         let keys = self.keyring.keys();
-        self.by_age.push_back(self.handshakes.spawn(async move {
-            // Only at debug level: every load balancer's health check ends this way.
-            let outcome = handshake(keys, socket).await;
-            outcome.inspect_err(|error| tracing::debug!(%from, %error, "TLS handshake failed")).ok()
-        }));
+        self.by_age.push_back((
+            Instant::now(),
+            self.handshakes.spawn(async move {
+                // Only at debug level: every load balancer's health check ends this way.
+                let outcome = handshake(keys, socket).await;
+                outcome.inspect_err(|error| tracing::debug!(%from, %error, "TLS handshake failed")).ok()
+            }),
+        ));
     }
 }
 

@@ -80,24 +80,30 @@ fn work() -> Work {
         hubs: vec![HubContact { name: name("paris"), region: name("eu"), address: "hub.test:7400".into() }],
         addresses: vec!["door.test".into()],
         assignments: vec![
-            Assignment { app: name("demo/web"), intent: run },
-            Assignment { app: name("demo/old"), intent: Intent::Remove },
-            Assignment { app: name("demo/left"), intent: Intent::Release },
+            Assignment { app: name("demo/web"), intent: run }.into(),
+            Assignment { app: name("demo/old"), intent: Intent::Remove }.into(),
+            Assignment { app: name("demo/left"), intent: Intent::Release }.into(),
         ],
         labels: [("tier".into(), "prod".into())].into(),
-        preflights: vec![Preflight {
-            app: name("demo/web"),
-            copy: SiteCopy { shape: Shape::default(), ..copy },
-            is_running: true,
-        }],
-        probes: vec![ProbeTarget {
-            app: name("demo/web"),
-            cluster: name("us-1"),
-            checks,
-            digest: 9,
-            eager: true,
-            timing: ProbeTiming { timeout: Duration::from_millis(250), ..ProbeTiming::default() },
-        }],
+        preflights: vec![
+            Preflight {
+                app: name("demo/web"),
+                copy: SiteCopy { shape: Shape::default(), ..copy },
+                is_running: true,
+            }
+            .into(),
+        ],
+        probes: vec![
+            ProbeTarget {
+                app: name("demo/web"),
+                cluster: name("us-1"),
+                checks,
+                digest: 9,
+                eager: true,
+                timing: ProbeTiming { timeout: Duration::from_millis(250), ..ProbeTiming::default() },
+            }
+            .into(),
+        ],
     }
 }
 
@@ -127,7 +133,7 @@ fn report() -> Report {
         version: ReportVersion { boot: 5, sequence: 6 },
         api_reachable: true,
         reached_regions: [name("eu")].into(),
-        sites: sites.map(|(app, availability)| (name(app), site(availability))).into(),
+        sites: sites.map(|(app, availability)| (name(app), site(availability).into())).into(),
         probes: [
             ((name("a/a"), name("us-1"), 9), ProbeResult::Pass),
             ((name("a/a"), name("eu-1"), 9), ProbeResult::Faltering),
@@ -147,7 +153,9 @@ fn work_and_reports_round_trip() {
 fn a_single_writer_travels_as_a_kind_that_an_older_agent_leaves_alone() {
     for duty in [Duty::Write { token: 7, is_guarded: true }, Duty::Replicate, Duty::Stop { after: 7 }] {
         let mut work = work();
-        let Intent::Run { copy, .. } = &mut work.assignments[0].intent else { panic!() };
+        let Intent::Run { copy, .. } = &mut std::sync::Arc::make_mut(&mut work.assignments[0]).intent else {
+            panic!()
+        };
         (copy.shape.duty, copy.lease_key) = (Some(duty), Some("key".into()));
         let message = agent::Work::from(&work);
         assert!(matches!(message.assignments[0].intent, Some(agent::assignment::Intent::RunWithDuty(_))));
@@ -177,4 +185,25 @@ fn a_report_is_cut_to_size_and_checked() {
 
     message.sites[0].front_doors[0].port = 70_000;
     assert!(Report::try_from(message).is_err());
+}
+
+#[test]
+fn an_amendment_carries_only_what_changed_and_gives_the_same_whole() {
+    let mut old = work();
+    old.assignments.sort_by_key(|assignment| assignment.key());
+    let mut new = Work { trust_generation: 5, probes: Vec::new(), ..old.clone() };
+    new.assignments.remove(0);
+    new.assignments.insert(0, Assignment { app: name("demo/new"), intent: Intent::Remove }.into());
+    let message = agent::WorkAmendment::from(&new.since(&old));
+    assert_eq!(message.changed.as_ref().map(|it| (it.assignments.len(), it.preflights.len())), Some((1, 0)));
+    assert_eq!(old.amended(message.try_into().unwrap()), new);
+
+    let (old, mut new) = (report(), report());
+    new.sites.pop_first();
+    new.probes.pop_last();
+    new.probes.values_mut().for_each(|result| *result = ProbeResult::Pass);
+    let message = agent::ReportAmendment::from(&new.since(&old).unwrap());
+    assert_eq!(message.changed.as_ref().map(|it| (it.sites.len(), it.capacity.is_some())), Some((0, false)));
+    assert_eq!(old.clone().amended(message.try_into().unwrap()), new);
+    assert_eq!(Report { capacity: None, ..new }.since(&old), None);
 }

@@ -67,6 +67,14 @@ enum Bench {
     Writer(bench::Options),
     /// Load a hub's name server, gdnsd, Knot and CoreDNS with dnsperf
     Dns(bench::DnsOptions),
+    /// Load three hubs with a large fleet, kill the leader, and lose a region
+    Fleet(Load),
+    /// See whether the hubs' memory, disk, tasks and open files level off under constant change
+    Soak(Load),
+    /// Have one real agent probe many HTTP targets
+    Probes(Load),
+    /// Place and drain many apps on three kind clusters, beside the same writes sent directly
+    Kind(Load),
     /// Time an app's way into a member, beside `kubectl apply --server-side`
     Apply {
         /// Plain manifests, all namespaced, that name no namespace
@@ -74,6 +82,14 @@ enum Bench {
         #[command(flatten)]
         options: bench::Options,
     },
+}
+
+/// For the load generator, which has its own `--help`.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Load {
+    #[arg(allow_hyphen_values = true)]
+    arguments: Vec<String>,
 }
 
 fn main() -> ExitCode {
@@ -104,6 +120,10 @@ fn run(task: Task) -> Result<()> {
         Task::Bench(Bench::Failover(options)) => bench::failover(&options),
         Task::Bench(Bench::Writer(options)) => bench::writer(&options),
         Task::Bench(Bench::Dns(options)) => bench::dns(&options),
+        Task::Bench(Bench::Fleet(load)) => bench::load("fleet", &load.arguments),
+        Task::Bench(Bench::Soak(load)) => bench::load("soak", &load.arguments),
+        Task::Bench(Bench::Probes(load)) => bench::load("probes", &load.arguments),
+        Task::Bench(Bench::Kind(load)) => bench::load("kind", &load.arguments),
         Task::Bench(Bench::Apply { file, options }) => bench::apply(&file, &options),
         Task::Apps { files, fleet } => fleet.run(false, async |fleet| {
             for file in files {

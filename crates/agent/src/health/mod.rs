@@ -129,7 +129,7 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
         detail,
         apply_error,
         pending,
-        front_doors,
+        front_doors: front_doors.into_iter().collect(),
         fenced: facts.stewardship.fenced,
         hooks: facts.stewardship.hooks.clone(),
     });

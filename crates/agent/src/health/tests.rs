@@ -195,7 +195,7 @@ fn the_front_door_is_the_most_specific_address() {
         ("a cluster IP", |w| service(w).ports[0].node_port = None, ""),
     ];
     for (name, change, expected) in cases {
-        let doors = report(*change).unwrap().front_doors.into_values();
+        let doors = report(*change).unwrap().front_doors.into_iter().map(|(_, door)| door);
         assert_eq!(doors.map(|door| format!("{:?}:{}", door.addresses, door.port)).collect::<String>(), *expected, "{name}");
     }
 }

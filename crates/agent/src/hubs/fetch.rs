@@ -11,30 +11,47 @@ use outrigger_wire::{
     agent::{FetchRevisionRequest, FetchRevisionResponse, agent_service_client::AgentServiceClient},
     describe,
 };
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tonic::{Streaming, transport::Channel};
 
 use super::Hubs;
-use crate::site::Revisions;
+use crate::{member::fingerprint, site::Revisions};
 
+/// Before the next hub is asked too. Much less would triple the load of hubs that are only busy.
+const HEAD_START: Duration = Duration::from_secs(2);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// Gzip adds a little to what it cannot compress.
 const MAX_PACKED_BYTES: usize = MAX_REVISION_BYTES + (64 << 10);
+const UNPACKED_IN_PLACE_BYTES: usize = 4 << 10;
+
+impl Hubs {
+    /// Those that are heard come first. Each agent keeps to one of them, so that the fleet spreads over all.
+    fn in_order_of_promise(&self) -> Vec<(String, Channel)> {
+        let (mut hubs, heard) = (Vec::from_iter(self.bulk.borrow().clone()), self.heard.borrow());
+        hubs.sort_by_key(|(address, _)| {
+            (!heard.contains(address), fingerprint(&(&self.enrolment.cluster_uid, address)))
+        });
+        hubs
+    }
+}
 
 #[async_trait]
 impl Revisions for Hubs {
     async fn fetch(&self, revision: &RevisionId, without_secrets: bool) -> anyhow::Result<Bundle> {
-        // All are asked at once: a revision is most urgent just when one of the hubs has died.
-        let channels = self.bulk.borrow().clone();
-        let mut answers: FuturesUnordered<_> = channels
-            .into_iter()
-            .map(
-                |(address, channel)| async move { (address, open(channel, revision, without_secrets).await) },
-            )
-            .collect();
-        let mut causes = Vec::new();
-        while let Some((address, answer)) = answers.next().await {
+        let mut unasked = self.in_order_of_promise().into_iter().peekable();
+        let (mut answers, mut causes) = (FuturesUnordered::new(), Vec::new());
+        loop {
+            answers.extend(
+                unasked.next().map(async |(address, channel)| {
+                    (address, open(channel, revision, without_secrets).await)
+                }),
+            );
+            let answer = tokio::select! {
+                answer = answers.next() => answer,
+                () = sleep(HEAD_START), if unasked.peek().is_some() => continue,
+            };
+            let Some((address, answer)) = answer else { break };
             match async { download(answer?).await }.await {
                 Ok(objects) => return Ok(objects),
                 Err(error) => causes.push(format!("{address}: {error:#}")),
@@ -66,6 +83,9 @@ async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Resul
         Ok(())
     };
     timeout(DOWNLOAD_TIMEOUT, receive).await.context("the download stalled")??;
+    if packed.len() <= UNPACKED_IN_PLACE_BYTES {
+        return unpack(&packed);
+    }
     // Off the threads that send heartbeats.
     tokio::task::spawn_blocking(move || unpack(&packed)).await?
 }

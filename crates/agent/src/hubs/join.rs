@@ -97,27 +97,31 @@ async fn join(
             identity.key_pem
         }
     };
-    let request = JoinRequest {
-        cluster: token.cluster.to_string(),
-        secret: token.secret.clone(),
-        csr_pem: outrigger_wire::signing_request(&key_pem)?,
-        cluster_uid: cluster_uid.to_owned(),
-    };
-    let JoinResponse { certificate_pem, ca_pem } = ask_hubs(&token, &request).await?;
-    let membership = Membership {
-        cluster: token.cluster,
-        ca_pem: if ca_pem.is_empty() { token.ca_pem.clone() } else { ca_pem },
-        certificate_pem,
-        hubs: token.hubs,
-        trust_generation: None,
-        token_ca_pem: Some(token.ca_pem),
-    };
+    let membership = trade(token, &key_pem, cluster_uid).await?;
     // Another fleet's epochs mean nothing in this one.
     patiently(|| stored::erase(member, &Record::Epoch)).await?;
     let identity = Identity { key_pem: key_pem.clone(), membership: Some(membership.clone()) };
     patiently(|| stored::store(member, &Record::Identity, &identity)).await?;
     tracing::info!(cluster = %membership.cluster, "joined the fleet");
     Ok((key_pem, membership))
+}
+
+pub async fn trade(token: JoinToken, key_pem: &str, cluster_uid: &str) -> anyhow::Result<Membership> {
+    let request = JoinRequest {
+        cluster: token.cluster.to_string(),
+        secret: token.secret.clone(),
+        csr_pem: outrigger_wire::signing_request(key_pem)?,
+        cluster_uid: cluster_uid.to_owned(),
+    };
+    let JoinResponse { certificate_pem, ca_pem } = ask_hubs(&token, &request).await?;
+    Ok(Membership {
+        cluster: token.cluster,
+        ca_pem: if ca_pem.is_empty() { token.ca_pem.clone() } else { ca_pem },
+        certificate_pem,
+        hubs: token.hubs,
+        trust_generation: None,
+        token_ca_pem: Some(token.ca_pem),
+    })
 }
 
 async fn ask_hubs(token: &JoinToken, request: &JoinRequest) -> anyhow::Result<JoinResponse> {

@@ -14,6 +14,8 @@ use crate::{
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// A testimony is written whole, so a large one is written less often.
+const PAUSE_FOR_EACH_APP: Duration = Duration::from_millis(5);
 
 impl Hubs {
     pub async fn keep_credentials(self: Arc<Self>, member: Arc<dyn Member>) {
@@ -114,6 +116,7 @@ impl Hubs {
                 Ok(()) => {
                     stored = latest;
                     backoff.reset();
+                    tokio::time::sleep(PAUSE_FOR_EACH_APP * stored.memories.len() as u32).await;
                 }
                 Err(error) => {
                     tracing::warn!(%error, "what the hubs last decided is not stored yet");

@@ -18,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::Channel;
 
 pub use self::{
-    join::{Enrolment, enrol},
+    join::{Enrolment, enrol, trade},
     orders::{LatestWork, Orders},
 };
 use crate::reporter::Reporter;

@@ -25,6 +25,8 @@ use crate::{
 const RESYNC: Duration = Duration::from_secs(180);
 /// Gathers a burst of changes, and paces a fight with whatever keeps making them.
 const SETTLE: Duration = Duration::from_millis(500);
+/// After one that is this quick, the pass reads the inventory soon enough.
+const QUICK_FETCH: Duration = Duration::from_millis(500);
 const LONGEST_APPLY_RETRY: Duration = Duration::from_secs(15);
 const LONGEST_FETCH_RETRY: Duration = Duration::from_secs(2);
 
@@ -44,18 +46,22 @@ pub(super) async fn keep_converged(
         last_pass.send_if_modified(|last| last.take_if(|(earlier, _)| *earlier != goal).is_some());
         // A pass is never interrupted for a new goal: its writes could land after those of the next.
         let outcome = match (&goal, &held) {
-            (Goal::Remove, _) => applier.remove().await,
-            (Goal::Release, _) => applier.release().await,
+            (Goal::Remove, _) => context.turns.take(|| applier.remove()).await,
+            (Goal::Release, _) => context.turns.take(|| applier.release()).await,
             (Goal::Run { copy, labels }, Some((id, bundle))) if *id == copy.revision => {
-                applier.apply(Order { app, copy, labels, bundle }).await
+                context.turns.take(|| applier.apply(Order { app, copy, labels, bundle })).await
             }
             (Goal::Run { copy, .. }, _) => {
                 // The inventory lets a restarted agent report its site while it fetches. If it cannot
                 // be read, the pass will say so.
-                let fetching =
-                    async { tokio::join!(fetch(context, app, &copy.revision, false), applier.load()).0 };
+                let loading = async {
+                    tokio::time::sleep(QUICK_FETCH).await;
+                    drop(context.turns.take(|| applier.load()).await);
+                    std::future::pending().await
+                };
                 tokio::select! {
-                    bundle = fetching => held = Some((copy.revision.clone(), bundle)),
+                    bundle = Box::pin(fetch(context, app, &copy.revision, false)) => held = Some((copy.revision.clone(), bundle)),
+                    () = loading => {}
                     () = superseded(&mut brief, &goal) => {}
                 }
                 continue;
@@ -68,7 +74,7 @@ pub(super) async fn keep_converged(
         watched.follow(&*context.member, applier.objects());
         tokio::select! {
             () = next_pass_is_due(&goal, &outcome, &mut backoff) => {}
-            () = watched.drift(&applier) => {}
+            () = watched.drift(context, &applier) => {}
             () = superseded(&mut brief, &goal) => backoff.reset(),
         }
     }
@@ -154,14 +160,14 @@ impl Watched {
     }
 
     /// Keeps the objects' health current, and returns when one is no longer as it was applied.
-    async fn drift(&mut self, applier: &Applier) {
+    async fn drift(&mut self, context: &Context, applier: &Applier) {
         while let Some(first) = self.changes.next().await {
             tokio::time::sleep(SETTLE).await;
             let mut keys = BTreeSet::from_iter(first);
             while let Some(Some(more)) = self.changes.next().now_or_never() {
                 keys.extend(more);
             }
-            if applier.inspect(&keys).await {
+            if context.turns.take(|| applier.inspect(&keys)).await {
                 return;
             }
         }

@@ -4,6 +4,7 @@ mod converge;
 mod observe;
 mod proxies;
 mod resolve;
+mod turns;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -35,6 +36,7 @@ pub trait Revisions: Send + Sync + 'static {
 pub struct Context {
     pub member: Arc<dyn Member>,
     pub claims: Arc<Claims>,
+    pub turns: Arc<turns::Turns>,
     pub revisions: Arc<dyn Revisions>,
     pub view: watch::Receiver<View>,
     pub prober: Arc<Prober>,

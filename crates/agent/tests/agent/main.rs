@@ -97,7 +97,7 @@ fn run(number: u8) -> Option<Intent> {
 }
 
 fn assign(hub: &Hub, index: u64, intent: Option<Intent>) {
-    let assignments = intent.map(|intent| Assignment { app: app(), intent }).into_iter().collect();
+    let assignments = intent.map(|intent| Assignment { app: app(), intent }.into()).into_iter().collect();
     hub.work.send_replace(Some(Work { epoch: epoch(index), assignments, ..Work::default() }));
 }
 
@@ -172,7 +172,7 @@ async fn hubs_that_know_nothing_of_a_workload_leave_it_and_later_adopt_it() {
     hub.work.send_replace(Some(anew(1)));
     hub.is_told("no site", |report| report.sites.is_empty()).await;
     assert!(page(port).await.contains("eu-1"));
-    let assignments = vec![Assignment { app: app(), intent: run(1).unwrap() }];
+    let assignments = vec![Assignment { app: app(), intent: run(1).unwrap() }.into()];
     hub.work.send_replace(Some(Work { assignments, ..anew(2) }));
     hub.is_told("available again", is(Availability::Available, Some(1))).await;
     assert_eq!(uids(), before);
@@ -224,7 +224,7 @@ async fn hubs_are_learned_remembered_and_asked_for_what_another_lacks() {
     };
     eu.work.send_modify(|work| {
         let work = work.as_mut().unwrap();
-        (work.hubs, work.probes) = (vec![eu.contact.clone(), us.contact.clone()], vec![target]);
+        (work.hubs, work.probes) = (vec![eu.contact.clone(), us.contact.clone()], vec![target.into()]);
     });
     let agent = Agent::start(&dir, Some(&eu.token));
     us.is_told("available", is(Availability::Available, Some(1))).await;

@@ -3,6 +3,7 @@
 //! The caller feeds it any number of inputs and then calls [`Replica::process`], which syncs once for
 //! all of them. Given the same seed, disk and inputs, it does the same. After an error, drop it.
 
+mod compact;
 mod process;
 
 use raft::eraftpb::{Message, MessageType};
@@ -29,6 +30,8 @@ pub struct Replica<Machine, Ticket> {
     /// Those that applied entries have called for, and that raft has yet to be told of.
     next_members: Vec<Members>,
     bytes_since_snapshot: u64,
+    compaction: Option<compact::Compaction>,
+    is_compacting: bool,
     random: Xoshiro256PlusPlus,
     election_timeout: usize,
     /// The latest read that a quorum has confirmed, and the commit index when it began.
@@ -66,6 +69,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             members,
             next_members: Vec::new(),
             bytes_since_snapshot: 0,
+            compaction: None,
+            is_compacting: false,
             read: (0, 0),
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
         })

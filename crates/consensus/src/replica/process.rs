@@ -5,7 +5,7 @@ use raft::eraftpb;
 use super::Replica;
 use crate::log::{Change, Cut};
 use crate::record::{Entry, Position, Snapshot};
-use crate::{Effects, Lane, Members, NodeError, Outgoing, ProposeError, StateMachine};
+use crate::{Effects, Lane, NodeError, Outgoing, ProposeError, StateMachine};
 
 impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
     /// Does all that the inputs so far call for.
@@ -15,10 +15,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         }
         effects.show(self.status());
         self.answer_orphans(effects);
-        if self.snapshot_is_due() {
-            self.compact()?;
-            effects.show(self.status());
-        }
+        self.compact_if_due()?;
+        effects.show(self.status());
         Ok(())
     }
 
@@ -148,28 +146,8 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         Ok(())
     }
 
-    fn snapshot_is_due(&self) -> bool {
-        let entries = self.applied.index - self.raw.store().snapshot.index;
-        entries > 0
-            && (entries >= self.config.snapshot_every
-                || self.bytes_since_snapshot >= self.config.snapshot_bytes
-                || self.members != self.raw.store().snapshot.members())
-    }
-
-    fn compact(&mut self) -> Result<(), NodeError> {
-        let log = self.raw.store();
-        let Position { index, term } = self.applied;
-        let base = log.base_after_snapshot(index, &self.config);
-        let state = self.machine.snapshot().into();
-        let Members { voters, learners } = self.members.clone();
-        let snapshot = Snapshot { index, term, voters, learners, state };
-        self.bytes_since_snapshot = 0;
-        tracing::debug!(index, bytes = snapshot.state.len(), "compacting the raft log");
-        self.save(Some(Cut::Compact { snapshot, base }), Vec::new())
-    }
-
     /// Every write carries the current term, vote and commit index.
-    fn save(&mut self, cut: Option<Cut>, entries: Vec<Entry>) -> Result<(), NodeError> {
+    pub(super) fn save(&mut self, cut: Option<Cut>, entries: Vec<Entry>) -> Result<(), NodeError> {
         let change = Change { hard_state: self.raw.raft.hard_state().into(), cut, entries };
         self.writer.write(&change, None)?;
         self.raw.mut_store().absorb(change);

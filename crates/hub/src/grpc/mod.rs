@@ -3,6 +3,7 @@
 mod access;
 mod admin;
 mod agent;
+mod attend;
 mod controls;
 mod diff;
 mod dns;

@@ -12,7 +12,7 @@ use outrigger_wire::{
 use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
 
-use super::TICK;
+use super::{TICK, paced};
 use crate::hub::Hub;
 
 const SHARE_EVERY: Duration = Duration::from_secs(2);
@@ -29,20 +29,23 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
             .filter(|_| !hub.is_displaced())
             .map(|epoch| (epoch, pinned));
         if wanted != served {
-            let publication = wanted.as_ref().map(|(_, pinned)| {
-                let publication = press.publish(&fleet);
-                authority.serve(Arc::new(publication.with_pins(pinned)));
-                Arc::new(publication)
-            });
-            if publication.is_none() {
-                tracing::warn!(
-                    applied = fleet.epoch.index,
-                    newest,
-                    "behind the other hubs, or no longer one of them; DNS answers SERVFAIL"
-                );
-                authority.withhold();
-            }
-            hub.served.send_replace(publication);
+            paced(|| {
+                let publication = wanted.as_ref().map(|(_, pinned)| {
+                    let publication = press.publish(&fleet);
+                    authority.serve(Arc::new(publication.with_pins(pinned)));
+                    Arc::new(publication)
+                });
+                if publication.is_none() {
+                    tracing::warn!(
+                        applied = fleet.epoch.index,
+                        newest,
+                        "behind the other hubs, or no longer one of them; DNS answers SERVFAIL"
+                    );
+                    authority.withhold();
+                }
+                hub.served.send_replace(publication);
+            })
+            .await;
             served = wanted;
         }
         // A commit or a pin is served at once; the tick only moves the timers.

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use futures::{StreamExt, stream};
 use outrigger_consensus::Status;
 use outrigger_protocol::Lead;
 use outrigger_state::Change;
+use tokio::task::block_in_place;
 
+use super::pause_after;
 use crate::{
     commit::{COMMIT_DEADLINE, command},
     hub::{Group, Hub},
 };
+
+const ENTRIES_AT_ONCE: usize = 8;
 
 pub async fn lead(hub: Arc<Hub>) {
     let group = hub.group.wait().await;
@@ -29,9 +34,16 @@ pub async fn lead(hub: Arc<Hub>) {
         }
         let began = hub.now();
         let briefing = status.leading.then(|| hub.hearing().briefing(&fleet, &hub.identity.name, hub.now()));
-        let round = lead.round(status.term, &fleet, briefing.flatten(), outrigger_wire::wall_time());
-        let pause = tokio::time::sleep(round.pause(hub.now().since(began)));
-        propose(group, round.entries).await;
+        let wall = outrigger_wire::wall_time();
+        let round = match briefing.flatten() {
+            None => lead.round(status.term, &fleet, None, wall),
+            briefing => block_in_place(|| lead.round(status.term, &fleet, briefing, wall)),
+        };
+        let cost = hub.now().since(began);
+        tracing::debug!(?cost, planned = lead.planned(), entries = round.entries.len(), "a round");
+        let pause = tokio::time::sleep(round.pause(cost));
+        drop(fleet);
+        tokio::join!(propose(group, round.entries), pause_after(cost));
         before = status;
         tokio::select! {
             () = hub.new_evidence.notified() => {}
@@ -42,13 +54,16 @@ pub async fn lead(hub: Arc<Hub>) {
     }
 }
 
+/// In order, and without waiting for one before the next.
 async fn propose(group: &Group, entries: Vec<Change>) {
-    for change in entries {
+    let proposals = stream::iter(entries).map(|change| {
         let bytes = outrigger_state::encode_command(&command("planner", None, change));
-        let outcome = tokio::time::timeout(COMMIT_DEADLINE, group.node.propose(bytes)).await;
+        tokio::time::timeout(COMMIT_DEADLINE, group.node.propose(bytes))
+    });
+    let mut outcomes = proposals.buffered(ENTRIES_AT_ONCE);
+    while let Some(outcome) = outcomes.next().await {
         if !matches!(outcome, Ok(Ok((_, Ok(()))))) {
-            tracing::warn!(?outcome, "a decision was not committed");
-            return;
+            return tracing::warn!(?outcome, "a decision was not committed");
         }
     }
 }

@@ -8,18 +8,22 @@ mod peers;
 mod publishers;
 mod relay;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, anyhow};
 use outrigger_dns::Authority;
 use outrigger_source::Source;
 use outrigger_wire::{Validity, wall_time};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, block_in_place};
 
 pub use self::backups::BackupSchedule;
 use crate::hub::Hub;
 
 const TICK: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_millis(60);
 
 /// Returns only if raft or a task fails.
 pub async fn run(hub: Arc<Hub>, authority: Authority, backups: Option<BackupSchedule>) -> Result<()> {
@@ -41,6 +45,21 @@ pub async fn run(hub: Arc<Hub>, authority: Authority, backups: Option<BackupSche
     tokio::select! {
         cause = group.node.failed() => Err(anyhow!("raft stopped: {cause}")),
         ended = tasks.join_next() => Err(anyhow!("a background task ended: {ended:?}")),
+    }
+}
+
+/// Does work whose cost grows with the fleet, off the threads that hear agents. The pause that follows gathers
+/// the next changes into one batch, and is too short to notice in a small fleet.
+async fn paced<T>(work: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
+    let outcome = block_in_place(work);
+    pause_after(began.elapsed()).await;
+    outcome
+}
+
+async fn pause_after(cost: Duration) {
+    if cost >= Duration::from_millis(1) {
+        tokio::time::sleep((cost * 4).min(LONGEST_PAUSE)).await;
     }
 }
 

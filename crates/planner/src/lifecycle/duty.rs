@@ -97,7 +97,7 @@ pub fn assign_duties(
         (site.shape.duty, site.shape.as_standby) = (Some(duty), !matches!(duty, Duty::Write { .. }));
         let restarts = before.is_some_and(|before| was != Some(duty) || before.revision != site.revision);
         if restarts {
-            sites.judgements.entry(cluster.clone()).or_default().verified = false;
+            sites.judgements.get_or_insert_with(cluster.clone(), Default::default).verified = false;
         }
         if restarts && !site.has_failed() {
             (site.health, site.reason) = (Health::Starting, "its workload is being changed".to_owned());

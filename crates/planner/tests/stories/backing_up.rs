@@ -119,3 +119,16 @@ fn a_restore_waits_for_a_backup_under_way_and_no_failover_undoes_it() {
     assert_eq!(phases(&world), ["Verified", "Succeeded", "Pending"]);
     assert_eq!(world.app().plan.newest_backup(outrigger_model::Backup::is_usable).unwrap().name, backup);
 }
+
+#[test]
+fn a_writer_that_is_moved_on_before_it_has_entered_dns_is_backed_up_too() {
+    let mut world = World::serving(without_replicas);
+    world.faults("us-1").faltering = true;
+    world.order(None, Some("us-1")).unwrap();
+    world.run(10);
+    assert_eq!((world.writers(), world.dns()), (vec!["us-1"], vec!["eu-1"]));
+    world.hooks();
+    world.order(Some("us-1"), Some("ap-1")).unwrap();
+    world.run(30);
+    assert_eq!((world.writers(), world.dns()), (vec!["ap-1"], vec!["ap-1"]));
+}

@@ -12,6 +12,7 @@ mod operating;
 mod placing;
 mod publishing;
 mod random_faults;
+mod resting;
 mod shifting;
 mod sizing;
 mod upgrading;

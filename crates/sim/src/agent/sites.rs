@@ -142,7 +142,7 @@ impl Agent {
         judge::obeyed(env, self.at, work.epoch);
         env.truth.clusters[self.at].stored_epoch = work.epoch;
         let mut unassigned = std::mem::take(&mut self.sites);
-        for assignment in &work.assignments {
+        for assignment in work.assignments.iter().map(AsRef::<Assignment>::as_ref) {
             let (app, assignment) = (env.truth.layout.app(&assignment.app), assignment.clone());
             let known =
                 unassigned.iter().position(|site| site.app == app).map(|at| unassigned.swap_remove(at));

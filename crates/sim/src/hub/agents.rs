@@ -66,7 +66,7 @@ impl Hub {
                 return self
                     .commit(&Command { time: WallTime(env.now), actor, request_id: None, change }, env);
             }
-            FromAgent::Report(report) => Some(*report),
+            FromAgent::Report(report) => Some(Arc::from(report)),
             FromAgent::Heartbeat => None,
         };
         // A connection that has lost a message is broken.

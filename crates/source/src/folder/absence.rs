@@ -44,6 +44,11 @@ impl Absences {
             .collect()
     }
 
+    /// Whether another scan could find something deleted.
+    pub fn awaits_any(&self) -> bool {
+        self.missed.values().any(|missed| *missed > 0)
+    }
+
     pub fn forget(&mut self, key: &Key) {
         self.missed.remove(key);
     }

@@ -1,12 +1,14 @@
 //! What a folder's files declare.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use outrigger_api::{Holder, Kind, Reference};
+use outrigger_api::Reference;
 use outrigger_model::Subject;
-use serde_json::Value;
 
-use super::scan::Files;
+use super::{
+    object::{Class, Object, digest},
+    scan::Files,
+};
 use crate::{
     key::Key,
     rules::{Declaration, Draft},
@@ -14,102 +16,73 @@ use crate::{
 
 pub const FILE: &str = "File";
 
+/// A ConfigMap or a Secret, by its namespace and name.
+pub type Held = (String, Reference);
+
+/// Every copy of one object, with the file that it is in.
+type Copies = Vec<(Arc<str>, Arc<Object>)>;
+
 #[derive(Default)]
 pub struct Catalog {
-    /// Each resource, or why it is invalid.
-    pub resources: BTreeMap<Key, Result<Declaration, String>>,
+    pub resources: BTreeMap<Key, Copies>,
+    holders: BTreeMap<Held, Copies>,
     /// Files that may hold resources which could not be made out.
     pub bad_files: BTreeMap<Subject, String>,
 }
 
-/// Every copy of one object, with the file that it is in.
-type Copies<'a> = Vec<(&'a str, &'a Value)>;
-
 impl Catalog {
     pub fn new(files: &Files) -> Self {
-        let mut bad_files = BTreeMap::new();
-        let mut resources = BTreeMap::<Key, Copies>::new();
-        let mut holders = BTreeMap::<(String, Reference), Copies>::new();
+        let mut catalog = Self::default();
         for (path, file) in files {
-            let mut error = file.error.clone();
+            let (path, mut error) = (Arc::<str>::from(path.as_str()), file.error.clone());
             for object in &file.objects {
-                match classify(object) {
-                    Ok(Class::Resource(key)) => resources.entry(key).or_default().push((path, object)),
+                let copy = (path.clone(), object.clone());
+                match &object.class {
+                    Ok(Class::Resource(key)) => catalog.resources.entry(key.clone()).or_default().push(copy),
                     Ok(Class::Holder(namespace, name)) => {
-                        holders.entry((namespace, name)).or_default().push((path, object))
+                        catalog.holders.entry((namespace.clone(), name.clone())).or_default().push(copy)
                     }
                     Ok(Class::Namespace) => {}
-                    Err(cause) => error = error.or(Some(cause)),
+                    Err(cause) => error = error.or(Some(cause.clone())),
                 }
             }
-            bad_files.extend(error.map(|error| (Subject::new(FILE, path), error)));
+            catalog.bad_files.extend(error.map(|error| (Subject::new(FILE, path), error)));
         }
-        let declare = |key: &Key, copies: &Copies| {
-            let mut resource = single(&key.subject().0, copies)?.clone();
-            let namespace = key.namespace.clone().unwrap_or_default();
-            resource["metadata"]["namespace"] = namespace.as_str().into();
-            let draft = Draft::new(key.kind, &resource).map_err(|invalid| invalid.to_string())?;
-            let mut held = BTreeMap::new();
-            for reference in draft.references() {
-                let place = reference.namespace.as_ref().unwrap_or(&namespace).clone();
-                if let Some(copies) =
-                    holders.get(&(place, Reference { namespace: None, ..reference.clone() }))
-                {
-                    held.insert(reference.clone(), single(&reference.to_string(), copies)?);
-                }
+        catalog
+    }
+
+    /// The resource, or why it is invalid. `read` is given what it refers to.
+    pub fn declaration(&self, key: &Key, read: &mut Vec<Held>) -> Result<Declaration, String> {
+        let mut resource = single(&key.subject().0, self.resources.get(key).ok_or("it is gone")?)?;
+        let namespace = key.namespace.clone().unwrap_or_default();
+        resource["metadata"]["namespace"] = namespace.as_str().into();
+        let draft = Draft::new(key.kind, &resource).map_err(|invalid| invalid.to_string())?;
+        let mut held = BTreeMap::new();
+        for reference in draft.references() {
+            let place = reference.namespace.as_ref().unwrap_or(&namespace).clone();
+            let holder = &*read.push_mut((place, Reference { namespace: None, ..reference.clone() }));
+            if let Some(copies) = self.holders.get(holder) {
+                held.insert(reference.clone(), single(&reference.to_string(), copies)?);
             }
-            draft.finish(|reference| held.get(reference).copied()).map_err(|invalid| invalid.to_string())
-        };
-        let resources = resources.iter().map(|(key, copies)| (key.clone(), declare(key, copies))).collect();
-        Self { resources, bad_files }
+        }
+        draft.finish(|reference| held.get(reference)).map_err(|invalid| invalid.to_string())
+    }
+
+    /// Changes with the resource, and with any of those that it has `read`.
+    pub fn version(&self, key: &Key, read: &[Held]) -> u64 {
+        let all = [self.resources.get(key)].into_iter().chain(read.iter().map(|held| self.holders.get(held)));
+        digest(&Vec::from_iter(all.map(|copies| {
+            Vec::from_iter(copies.into_iter().flatten().map(|(path, object)| (path, object.digest)))
+        })))
     }
 }
 
-fn single<'a>(title: &str, copies: &Copies<'a>) -> Result<&'a Value, String> {
+fn single(title: &str, copies: &Copies) -> Result<serde_json::Value, String> {
     match copies.as_slice() {
-        [(_, object)] => Ok(object),
+        [(_, object)] => object.value(),
         _ => {
-            let paths: Vec<_> = copies.iter().map(|(path, _)| *path).collect();
+            let paths: Vec<_> = copies.iter().map(|(path, _)| &**path).collect();
             Err(format!("{title} is declared more than once, in {}; keep one", paths.join(" and ")))
         }
-    }
-}
-
-enum Class {
-    Resource(Key),
-    Holder(String, Reference),
-    /// Needed by `kubectl apply` of the same files, and of no meaning here.
-    Namespace,
-}
-
-fn classify(object: &Value) -> Result<Class, String> {
-    let kind = object["kind"].as_str().unwrap_or_default();
-    let is_name = |text: &&str| {
-        (1..=253).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'/')
-    };
-    let field = |field: &str| {
-        let text = object["metadata"][field].as_str().filter(is_name);
-        text.map(str::to_owned).ok_or_else(|| format!("a {kind} has no valid metadata.{field}"))
-    };
-    let namespace = || {
-        if object["metadata"]["namespace"].is_null() { Ok("default".to_owned()) } else { field("namespace") }
-    };
-    let holder =
-        |holder| Ok(Class::Holder(namespace()?, Reference { holder, namespace: None, name: field("name")? }));
-    match (Kind::named(kind), kind) {
-        (Some(kind), _) => {
-            let namespace = (kind == Kind::GlobalApp).then(namespace).transpose()?;
-            Ok(Class::Resource(Key { kind, namespace, name: field("name")? }))
-        }
-        (None, "ConfigMap") => holder(Holder::ConfigMap),
-        (None, "Secret") => holder(Holder::Secret),
-        (None, "Namespace") => Ok(Class::Namespace),
-        (None, "AppBackup") => {
-            Err("an AppBackup works only in Kubernetes; run `outrigger app backup`".to_owned())
-        }
-        (None, _) => Err(format!(
-            "kind {kind} is not ClusterMember, DNSZone, GlobalApp, ConfigMap or Secret; \
-             `outrigger app wrap` makes a GlobalApp of other objects"
-        )),
     }
 }

@@ -2,6 +2,7 @@
 
 mod absence;
 mod catalog;
+mod object;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -14,12 +15,12 @@ use std::{
 };
 
 use anyhow::Context;
-use outrigger_api::Kind;
+use futures::{StreamExt, stream};
 use outrigger_model::{Fleet, SourceId, Subject};
 
 use self::{
     absence::Absences,
-    catalog::{Catalog, FILE},
+    catalog::{Catalog, FILE, Held},
     scan::Files,
 };
 use crate::{
@@ -32,6 +33,8 @@ use crate::{
 
 /// Also the least time for which a resource must be absent before it is deleted.
 const SCAN_INTERVAL: Duration = Duration::from_millis(500);
+/// Those that are on their way together share a sync of each hub's disk.
+const AT_ONCE: usize = 256;
 const FOLDER: &str = "Folder";
 
 pub async fn run(path: &Path, intake: Arc<dyn Intake>) -> anyhow::Result<()> {
@@ -45,9 +48,10 @@ pub async fn run(path: &Path, intake: Arc<dyn Intake>) -> anyhow::Result<()> {
 pub fn survey(path: &Path) -> anyhow::Result<Survey> {
     let ((root, id), mut files) = (locate(path)?, Files::new());
     scan::scan(&root, &mut files, Instant::now()).map_err(anyhow::Error::msg)?;
-    let Catalog { resources, bad_files } = Catalog::new(&files);
-    let resources = resources.into_iter().map(|(key, declaration)| (key.subject(), declaration));
-    let bad_files = bad_files.into_iter().map(|(file, cause)| (file, Err(cause)));
+    let catalog = Catalog::new(&files);
+    let resources =
+        catalog.resources.keys().map(|key| (key.subject(), catalog.declaration(key, &mut Vec::new())));
+    let bad_files = catalog.bad_files.iter().map(|(file, cause)| (file.clone(), Err(cause.clone())));
     Ok(Survey { id, resources: resources.chain(bad_files).collect() })
 }
 
@@ -62,18 +66,22 @@ struct Folder {
     root: PathBuf,
     declarer: Declarer,
     files: Files,
-    catalog: Catalog,
+    catalog: Arc<Catalog>,
     absences: Absences,
     /// The last try of each resource, as it now reads.
     tries: BTreeMap<Key, Try>,
     last_fleet: Arc<Fleet>,
     ignored: Option<String>,
+    /// The last pass found all as it should be, so nothing is due until a file or the fleet changes.
+    is_in_step: bool,
 }
 
 struct Try {
     outcome: Outcome,
     backoff: Backoff,
     retry_at: Instant,
+    read: Vec<Held>,
+    version: u64,
 }
 
 impl Folder {
@@ -83,20 +91,24 @@ impl Folder {
             declarer: Declarer { intake, source },
             root,
             files: Files::new(),
-            catalog: Catalog::default(),
+            catalog: Arc::default(),
             absences: Absences::default(),
             tries: BTreeMap::new(),
             last_fleet: Arc::default(),
             ignored: None,
+            is_in_step: false,
         })
     }
 
     async fn pass(&mut self, now: Instant) -> anyhow::Result<()> {
         let listed = self.rescan(now).await?;
         let Some(fleet) = self.declarer.current_fleet() else {
-            self.tries.clear();
+            (self.tries, self.is_in_step) = Default::default();
             return Ok(());
         };
+        if self.is_in_step && Arc::ptr_eq(&fleet, &self.last_fleet) {
+            return Ok(());
+        }
         let ignored = self.declarer.why_ignored(&fleet);
         if let Some(why) = ignored.as_ref().filter(|_| ignored != self.ignored) {
             tracing::warn!("{} is {why}", self.root.display());
@@ -104,7 +116,7 @@ impl Folder {
         self.ignored = ignored;
         if self.ignored.is_some() {
             // Once promoted, it declares all afresh, and deletes nothing that it lost meanwhile.
-            (self.tries, self.absences) = Default::default();
+            (self.tries, self.absences, self.is_in_step) = Default::default();
         }
         if self.ignored.is_none()
             && let Err(error) = self.declare(fleet, listed, now).await
@@ -124,15 +136,17 @@ impl Folder {
         });
         let (files, scanned) = scanning.await.context("the scan of the source folder stopped")?;
         self.files = files;
+        self.is_in_step &= matches!(scanned, Ok(None));
         match scanned {
             Err(cause) => {
                 self.absences.note_failed_scan();
                 return Ok(Err(cause));
             }
+            Ok(None) if self.is_in_step => return Ok(Ok(())),
             Ok(None) => {}
             Ok(Some(catalog)) => {
-                self.tries.retain(|key, _| catalog.resources.get(key) == self.catalog.resources.get(key));
-                self.catalog = catalog;
+                self.tries.retain(|key, last| catalog.version(key, &last.read) == last.version);
+                self.catalog = Arc::new(catalog);
             }
         }
         self.absences.note_scan(&self.catalog);
@@ -145,6 +159,7 @@ impl Folder {
         listed: Result<(), String>,
         now: Instant,
     ) -> Result<(), DeclareError> {
+        self.is_in_step = false;
         self.declarer.refuse(Subject::new(FOLDER, self.root.display()), listed.clone().err()).await?;
         if listed.is_err() {
             return Ok(());
@@ -153,7 +168,7 @@ impl Folder {
         if rules::claims_changed(&last_fleet, &fleet) {
             self.tries.retain(|_, last| !last.outcome.is_worth_retrying());
         }
-        self.put_resources(&fleet, now).await;
+        let are_all_shown = self.put_resources(&fleet, now).await;
         for (key, departure) in self.absences.departures(&self.catalog, rules::expected(&fleet)) {
             self.declarer.depart(&key, departure).await?;
             if departure == Departure::Deleted {
@@ -164,39 +179,51 @@ impl Folder {
         for subject in fleet.refusals.keys().filter(is_file).chain(self.catalog.bad_files.keys()) {
             self.declarer.refuse(subject.clone(), self.catalog.bad_files.get(subject).cloned()).await?;
         }
+        self.is_in_step = are_all_shown && !self.absences.awaits_any();
         Ok(())
     }
 
-    async fn put_resources(&mut self, fleet: &Fleet, now: Instant) {
-        for (key, wanted) in &self.catalog.resources {
-            let last = self.tries.get(key);
-            if last.is_none_or(|last| last.is_due(fleet, key, now)) {
-                let mut backoff = last.map(|last| last.backoff).unwrap_or_default();
-                let outcome = self.declarer.submit(key, wanted.clone()).await;
-                if let Outcome::Unavailable(cause) = &outcome {
-                    tracing::info!("{key} is waiting: {cause}");
-                }
-                self.tries
-                    .insert(key.clone(), Try { outcome, retry_at: now + backoff.after_failure(), backoff });
+    /// Returns whether the fleet showed them all already.
+    async fn put_resources(&mut self, fleet: &Fleet, now: Instant) -> bool {
+        let is_unshown = |key: &&Key| self.tries.get(key).is_none_or(|last| !last.is_shown(fleet, key));
+        let unshown = Vec::from_iter(self.catalog.resources.keys().filter(is_unshown).cloned());
+        for keys in unshown.chunk_by(|one, next| one.kind == next.kind) {
+            let is_due = |key: &&Key| self.tries.get(key).is_none_or(|last| now >= last.retry_at);
+            let (due, catalog) = (Vec::from_iter(keys.iter().filter(is_due).cloned()), self.catalog.clone());
+            let tries = stream::iter(due).map(|key| put(&self.declarer, catalog.clone(), key));
+            let mut tries = tries.buffered(AT_ONCE);
+            while let Some((key, outcome, read)) = tries.next().await {
+                let mut backoff = self.tries.get(&key).map(|last| last.backoff).unwrap_or_default();
+                let (retry_at, version) = (now + backoff.after_failure(), catalog.version(&key, &read));
+                self.tries.insert(key, Try { outcome, retry_at, backoff, read, version });
             }
             // An app is placed among the members that are there when it is declared.
             let is_waiting =
-                self.tries.get(key).is_some_and(|last| matches!(last.outcome, Outcome::Unavailable(_)));
-            if is_waiting && key.kind != Kind::GlobalApp {
-                return;
+                |key| self.tries.get(key).is_some_and(|last| matches!(last.outcome, Outcome::Unavailable(_)));
+            if keys.iter().any(is_waiting) {
+                break;
             }
         }
+        unshown.is_empty()
     }
 }
 
+async fn put(declarer: &Declarer, catalog: Arc<Catalog>, key: Key) -> (Key, Outcome, Vec<Held>) {
+    let mut read = Vec::new();
+    let outcome = declarer.submit(&key, catalog.declaration(&key, &mut read)).await;
+    if let Outcome::Unavailable(cause) = &outcome {
+        tracing::info!("{key} is waiting: {cause}");
+    }
+    (key, outcome, read)
+}
+
 impl Try {
-    fn is_due(&self, fleet: &Fleet, key: &Key, now: Instant) -> bool {
-        let is_refused = fleet.refusals.contains_key(&key.subject());
-        let is_shown = match self.outcome {
+    fn is_shown(&self, fleet: &Fleet, key: &Key) -> bool {
+        let is_refused = !fleet.refusals.is_empty() && fleet.refusals.contains_key(&key.subject());
+        match self.outcome {
             Outcome::Accepted => rules::is_declared(fleet, key) && !is_refused,
             Outcome::Invalid(_) => is_refused,
             _ => false,
-        };
-        !is_shown && now >= self.retry_at
+        }
     }
 }

@@ -6,11 +6,13 @@ use std::{
     io::{self, Read},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use outrigger_api::{MAX_INPUT_BYTES, read_objects};
-use serde_json::Value;
+
+use super::object::{Object, digest};
 
 /// Also what ends a loop of symbolic links.
 const MAX_DEPTH: usize = 8;
@@ -31,9 +33,9 @@ pub struct SourceFile {
     stamp: Option<(Stamp, Instant)>,
     /// It was read after its stamp had settled, so any edit will change that.
     is_settled: bool,
-    bytes: Option<Vec<u8>>,
+    digest: Option<u64>,
     /// From the last version that could be read, so that a bad edit takes nothing away.
-    pub objects: Vec<Value>,
+    pub objects: Vec<Arc<Object>>,
     pub error: Option<String>,
 }
 
@@ -102,7 +104,7 @@ impl SourceFile {
             changed: (file.ctime(), file.ctime_nsec()),
         });
         match self.stamp {
-            Some((old, since)) if stamp == Some(old) && self.bytes.is_some() => {
+            Some((old, since)) if stamp == Some(old) && self.digest.is_some() => {
                 !std::mem::replace(&mut self.is_settled, now.duration_since(since) >= STAMP_SETTLES_AFTER)
             }
             _ => {
@@ -114,11 +116,11 @@ impl SourceFile {
 
     fn refresh(&mut self, name: &str, read: io::Result<Vec<u8>>) -> bool {
         let bytes = match read {
-            Ok(bytes) if self.bytes.as_ref() == Some(&bytes) => return false,
+            Ok(bytes) if self.digest == Some(digest(&bytes)) => return false,
             Ok(bytes) => bytes,
             Err(error) => {
                 let error = Some(format!("could not read it: {error}"));
-                self.bytes = None;
+                self.digest = None;
                 return std::mem::replace(&mut self.error, error) != self.error;
             }
         };
@@ -128,12 +130,12 @@ impl SourceFile {
                 Some("it has become empty; to delete its resources, remove the file".to_owned())
             }
             Ok(objects) => {
-                self.objects = objects;
+                self.objects = objects.iter().map(Object::new).map(Arc::new).collect();
                 None
             }
             Err(error) => Some(format!("line {}: {}", error.line, error.cause)),
         };
-        self.bytes = Some(bytes);
+        self.digest = Some(digest(&bytes));
         true
     }
 }

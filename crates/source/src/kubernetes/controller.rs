@@ -171,7 +171,9 @@ impl Controller {
             let fleet = self.context.declarer.current_fleet();
             match (&last, &fleet) {
                 (Some(old), Some(new)) if Arc::ptr_eq(old, new) => {}
-                (Some(old), Some(new)) => self.wake(triggers::concerned(old, new, self.keys())).await,
+                (Some(old), Some(new)) => {
+                    self.wake(triggers::concerned(old, new, self.kind, || self.keys())).await
+                }
                 (None, Some(_)) => self.wake(self.keys()).await,
                 // Too brief a lapse would go unnoticed here, so a reconcile that meets one retries by itself.
                 (_, None) => {}

@@ -25,18 +25,26 @@ pub fn latest(fleet: &Fleet) -> u64 {
     fleet.events.back().map_or(0, |event| event.sequence)
 }
 
-/// The fleet's events about a resource after `sequence`. Refusals are told by `refusal`, for every kind alike.
+pub fn after(fleet: &Fleet, sequence: u64) -> impl Iterator<Item = &model::Event> {
+    fleet.events.range(fleet.events.partition_point(|event| event.sequence <= sequence)..).map(AsRef::as_ref)
+}
+
+/// The resource that an event is shown on. Refusals are told by `refusal`, for every kind alike.
+pub fn subject_of(model::Event { note, .. }: &model::Event) -> Option<Key> {
+    let named = |kind, name: &str| Some(Key { kind, namespace: None, name: name.to_owned() });
+    match (&note.app, &note.cluster, &note.zone) {
+        _ if note.kind == EventKind::Refused => None,
+        (Some(app), ..) => Some(Key::of_app(app)),
+        (_, Some(cluster), _) => named(Kind::ClusterMember, cluster.as_str()),
+        (.., zone) => named(Kind::DNSZone, zone.as_ref()?.as_str()),
+    }
+}
+
+/// The fleet's events about a resource after `sequence`.
 pub fn since<'a>(fleet: &'a Fleet, key: &Key, sequence: u64) -> Vec<&'a model::Event> {
-    let first = fleet.events.partition_point(|event| event.sequence <= sequence);
-    let is_about = |note: &model::Note| match (key.kind, &note.app, &note.cluster) {
-        (Kind::GlobalApp, Some(app), _) => Key::of_app(app) == *key,
-        (Kind::ClusterMember, None, Some(cluster)) => cluster.as_str() == key.name,
-        (Kind::DNSZone, ..) => note.zone.as_ref().is_some_and(|zone| zone.as_str() == key.name),
-        _ => false,
-    };
-    let news = fleet.events.range(first..).map(AsRef::as_ref);
-    news.filter(|event: &&model::Event| event.note.kind != EventKind::Refused && is_about(&event.note))
-        .collect()
+    let app = key.app_id();
+    let is_about = |event: &&model::Event| event.note.app == app && subject_of(event).as_ref() == Some(key);
+    after(fleet, sequence).filter(is_about).collect()
 }
 
 /// A refusal that the previous status did not already give.

@@ -1,43 +1,45 @@
 //! Decides which resources a change in the fleet concerns.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use outrigger_api::Kind;
-use outrigger_model::Fleet;
+use outrigger_model::{Fleet, differences};
 
 use super::events;
 use crate::{key::Key, rules};
 
-pub fn concerned(old: &Fleet, new: &Fleet, mut keys: Vec<Key>) -> Vec<Key> {
-    let claims_changed = rules::claims_changed(old, new);
-    keys.retain(|key| {
-        let subject = key.subject();
-        let refusal = new.refusals.get(&subject);
-        old.source != new.source
-            || old.refusals.get(&subject) != refusal
-            || (claims_changed && refusal.is_some())
-            || has_changed(old, new, key)
-            || !events::since(new, key, events::latest(old)).is_empty()
-    });
-    keys
-}
-
-fn has_changed(old: &Fleet, new: &Fleet, key: &Key) -> bool {
-    match key.kind {
-        Kind::ClusterMember => key.name.parse().is_ok_and(|name| {
-            old.members.get(&name) != new.members.get(&name) || old.link(&name) != new.link(&name)
-        }),
-        _ if old.zones != new.zones || old.publisher_problems != new.publisher_problems => true,
+/// Of one kind. `all` lists those that the source has.
+pub fn concerned(old: &Fleet, new: &Fleet, kind: Kind, all: impl FnOnce() -> Vec<Key>) -> Vec<Key> {
+    let has_new_setting = old.zones != new.zones || old.publisher_problems != new.publisher_problems;
+    if old.source != new.source || (has_new_setting && kind != Kind::ClusterMember) {
+        return all();
+    }
+    let mut subjects = Vec::from_iter(differences(&old.refusals, &new.refusals).map(|(subject, ..)| subject));
+    if !new.refusals.is_empty() && rules::claims_changed(old, new) {
+        subjects.extend(new.refusals.keys());
+    }
+    let mut keys = BTreeSet::from_iter(subjects.into_iter().filter_map(Key::of_subject));
+    keys.extend(events::after(new, events::latest(old)).filter_map(events::subject_of));
+    let named = |name: &dyn ToString| Key { kind, namespace: None, name: name.to_string() };
+    match kind {
+        Kind::ClusterMember => {
+            keys.extend(differences(&old.members, &new.members).map(|(name, ..)| named(name)));
+            keys.extend(differences(&old.agents, &new.agents).map(|(name, ..)| named(name)));
+        }
         // Its condition names the routes whose policy its publishers cannot express.
         Kind::DNSZone => {
-            key.name.parse().is_ok_and(|name| old.zone_conditions(&name) != new.zone_conditions(&name))
+            let has_changed = |name: &&_| old.zone_conditions(name) != new.zone_conditions(name);
+            keys.extend(new.zones.keys().filter(has_changed).map(|name| named(name)));
         }
-        Kind::GlobalApp => key.app(old).map(Arc::as_ptr) != key.app(new).map(Arc::as_ptr),
+        Kind::GlobalApp => keys.extend(new.apps_since(old).map(|(id, ..)| Key::of_app(id))),
     }
+    keys.into_iter().filter(|key| key.kind == kind).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use outrigger_model::{Claim, Event, EventKind, Note, SourceId, WallTime};
 
     use super::*;
@@ -45,14 +47,17 @@ mod tests {
 
     #[test]
     fn a_change_wakes_only_what_it_concerns() {
-        let keys = ["ClusterMember eu-1", "GlobalApp demo/web", "GlobalApp demo/refused"].map(key);
+        let keys = ["ClusterMember eu-1", "GlobalApp demo/web", "GlobalApp other/refused"].map(key);
         let mut old = Fleet::default();
         old.apps.insert("demo/web".parse().unwrap(), app(Claim::Declared));
         old.refusals.insert(keys[2].subject(), "the hostname is taken".into());
         let woken = |change: fn(&mut Fleet)| {
             let mut new = old.clone();
             change(&mut new);
-            concerned(&old, &new, keys.to_vec())
+            let all = |kind| Vec::from_iter(keys.iter().filter(|key| key.kind == kind).cloned());
+            [Kind::ClusterMember, Kind::GlobalApp]
+                .map(|kind| concerned(&old, &new, kind, || all(kind)))
+                .concat()
         };
         assert_eq!(woken(|fleet| fleet.epoch.index += 1), []);
         assert_eq!(

@@ -120,7 +120,7 @@ impl TryFrom<agent::Report> for Report {
             report.preflights.insert(app.parse()?, result);
         }
         for site in message.sites {
-            report.sites.extend(read_site(site)?);
+            report.sites.extend(read_site(site)?.map(|(app, site)| (app, site.into())));
         }
         for probe in message.probes {
             let pass = if probe.faltering { ProbeResult::Faltering } else { ProbeResult::Pass };

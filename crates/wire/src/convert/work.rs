@@ -1,7 +1,7 @@
 //! An agent's work. The readers give `None` for a kind from a later release: an older agent leaves
 //! that one app alone, and carries on with the rest.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
     Assignment, Conduct, Intent, Memories, Preflight, ProbeTarget, ProbeTiming, Shape, SiteCopy, Work,
@@ -22,10 +22,10 @@ impl From<&Work> for agent::Work {
             memories: work.memories.as_ref().map(write_memories).unwrap_or_default(),
             trust_generation: work.trust_generation,
             addresses: work.addresses.clone(),
-            assignments: work.assignments.iter().map(write_assignment).collect(),
-            probes: work.probes.iter().map(write_target).collect(),
+            assignments: work.assignments.iter().map(|one| write_assignment(one)).collect(),
+            probes: work.probes.iter().map(|one| write_target(one)).collect(),
             labels: work.labels.clone(),
-            preflights: work.preflights.iter().map(write_preflight).collect(),
+            preflights: work.preflights.iter().map(|one| write_preflight(one)).collect(),
         }
     }
 }
@@ -102,16 +102,20 @@ impl TryFrom<agent::Work> for Work {
         let epoch = message.epoch.ok_or(InvalidMessage::Missing("the epoch"))?.into();
         let mut work = Work { epoch, addresses: message.addresses, ..Work::default() };
         work.labels.extend(message.labels);
-        work.preflights = message.preflights.into_iter().map(read_preflight).collect::<Result<_, _>>()?;
+        work.preflights = message
+            .preflights
+            .into_iter()
+            .map(|one| read_preflight(one).map(Arc::new))
+            .collect::<Result<_, _>>()?;
         work.hubs = read_contacts(message.hubs)?;
         // Those of a later release must not keep the rest of the work from an agent.
         work.memories = read_memories(&message.memories).ok();
         work.trust_generation = message.trust_generation;
         for assignment in message.assignments {
-            work.assignments.extend(read_assignment(assignment)?);
+            work.assignments.extend(read_assignment(assignment)?.map(Arc::new));
         }
         for target in message.probes {
-            work.probes.extend(read_target(target)?);
+            work.probes.extend(read_target(target)?.map(Arc::new));
         }
         Ok(work)
     }

@@ -5,6 +5,7 @@ mod dns;
 use std::{
     fmt::Display,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use anyhow::{Result, ensure};
@@ -64,6 +65,14 @@ pub fn dns(options: &DnsOptions) -> Result<()> {
     let measuring = outrigger_demo::unless_interrupted(dns::measure(&binary, options.runs));
     let report = tokio::runtime::Runtime::new()?.block_on(measuring)?;
     conclude(options.output, &report, report.is_met())
+}
+
+/// A debug build of the load generator would take the CPU that it is there to measure.
+pub fn load(name: &str, arguments: &[String]) -> Result<()> {
+    let binary = cargo::build_with("--profile release --package outrigger --package outrigger-load")?;
+    let status = Command::new(binary.with_file_name("outrigger-load")).arg(name).args(arguments).status()?;
+    ensure!(status.success(), "`bench {name}` failed");
+    Ok(())
 }
 
 fn conclude(output: Output, report: &(impl Display + Serialize), is_met: bool) -> Result<()> {

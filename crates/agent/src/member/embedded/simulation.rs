@@ -3,18 +3,15 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    convert::Infallible,
     net::{IpAddr, SocketAddr},
     time::Duration,
 };
 
 use bytes::Bytes;
-use http_body_util::Full;
-use hyper::{Response, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
 use outrigger_model::ClusterName;
+use outrigger_telemetry::server::serve_page;
 use serde_json::Value;
-use tokio::{net::TcpListener, sync::watch, task::JoinSet, time::timeout};
+use tokio::{net::TcpListener, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Objects;
@@ -24,8 +21,6 @@ use crate::{
 };
 
 const REBIND_INTERVAL: Duration = Duration::from_millis(500);
-const CONNECTION_LIFETIME: Duration = Duration::from_secs(10);
-const MAX_CONNECTIONS: usize = 256;
 
 /// The few refusals that the simulation shares with a real API server.
 pub fn validate(objects: &Objects, key: &ObjectKey, manifest: &Value) -> Result<(), ApiError> {
@@ -69,7 +64,10 @@ pub async fn run(
             match TcpListener::bind(socket).await {
                 Ok(listener) => {
                     unbound.remove(&port);
-                    servers.insert(port, AbortOnDropHandle::new(tokio::spawn(serve(listener, page.clone()))));
+                    servers.insert(
+                        port,
+                        AbortOnDropHandle::new(tokio::spawn(serve_page(listener, page.clone()))),
+                    );
                 }
                 Err(error) if unbound.insert(port) => {
                     tracing::warn!(%socket, %error, "a simulated Service cannot listen; retrying");
@@ -161,26 +159,4 @@ fn describe(objects: &Objects, address: IpAddr, unbound: &BTreeSet<u16>) -> View
         }
     }
     view
-}
-
-async fn serve(listener: TcpListener, page: Bytes) {
-    let mut connections = JoinSet::new();
-    loop {
-        while connections.try_join_next().is_some() {}
-        if connections.len() >= MAX_CONNECTIONS {
-            connections.join_next().await;
-        }
-        let Ok((stream, _)) = listener.accept().await else {
-            // Out of file descriptors, most likely.
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            continue;
-        };
-        let page = page.clone();
-        let answer = service_fn(move |_| {
-            std::future::ready(Ok::<_, Infallible>(Response::new(Full::new(page.clone()))))
-        });
-        let connection =
-            http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), answer);
-        connections.spawn(timeout(CONNECTION_LIFETIME, connection));
-    }
 }

@@ -32,12 +32,12 @@ impl World {
             ..Report::default()
         };
         for assignment in work.assignments.iter().filter(|_| !faults.api_lost) {
-            report.sites.insert(assignment.app.clone(), self.carry_out(cluster, assignment, &faults));
+            report.sites.insert(assignment.app.clone(), self.carry_out(cluster, assignment, &faults).into());
         }
         let of_web = self.copies.iter().filter(|((_, app), _)| *app == id());
         self.running = of_web.map(|((cluster, _), copy)| (cluster.clone(), copy.revision.clone())).collect();
         report.capacity = faults.room.map(|room| self.capacity(cluster, room));
-        for Preflight { app, copy, .. } in &work.preflights {
+        for Preflight { app, copy, .. } in work.preflights.iter().map(AsRef::as_ref) {
             let problem = faults.preflight_problem.map(str::to_owned);
             report
                 .preflights

@@ -10,7 +10,9 @@ use std::{
 };
 
 use outrigger_model::*;
-use outrigger_planner::{Inputs, Observations, Timers, check_control, check_order, plan, work_by_cluster};
+use outrigger_planner::{
+    Inputs, Observations, Timers, check_control, check_order, plan, work_by_cluster, work_since,
+};
 use outrigger_state::{Change, Command, Revision};
 
 const STEP: Duration = Duration::from_millis(250);
@@ -61,7 +63,7 @@ pub struct World {
     back_at: BTreeMap<ClusterName, Moment>,
     faults: BTreeMap<ClusterName, Faults>,
     pub observations: Observations,
-    timers: Timers,
+    pub timers: Timers,
     now: Moment,
 }
 
@@ -219,7 +221,16 @@ impl World {
         let (index, time) =
             (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64 + self.wall_clock_ahead_ms));
         let command = Command { time, actor: "test".into(), request_id: None, change };
+        let before = self.fleet.clone();
         outrigger_state::apply(&mut self.fleet, index, 1, command).unwrap();
+        // Hubs amend the agents' work, which must give what working it out afresh would.
+        if let Some(mut amendments) = work_since(&before, &self.fleet) {
+            let amended = work_by_cluster(&before).into_iter().map(|(cluster, work)| {
+                let work = amendments.remove(&cluster).map_or(work.clone(), |it| work.with_lists_amended(it));
+                (cluster, work)
+            });
+            assert_eq!(BTreeMap::from_iter(amended), work_by_cluster(&self.fleet));
+        }
     }
 
     pub fn faults(&mut self, cluster: &str) -> &mut Faults {
@@ -235,7 +246,8 @@ impl World {
     }
 
     pub fn move_to_eu(&mut self, cluster: &str) {
-        self.fleet.members.insert(name(cluster), self.fleet.members[&name("eu-1")].clone());
+        let member = self.fleet.members[&name("eu-1")].clone();
+        self.fleet.members.insert(name(cluster), member);
     }
 
     pub fn elect(&mut self) {

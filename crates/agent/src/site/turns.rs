@@ -1,0 +1,33 @@
+//! Lets only a few apps use the API server at once. When a region's apps all arrive, each would otherwise open
+//! connections of its own, and all would finish last.
+
+use std::time::Duration;
+
+use tokio::{sync::Semaphore, time::timeout};
+
+const AT_ONCE: usize = 16;
+/// After this an app goes on beside the others, so that one with a slow webhook holds up none for long.
+const LONGEST_TURN: Duration = Duration::from_secs(2);
+
+pub struct Turns(Semaphore);
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self(Semaphore::new(AT_ONCE))
+    }
+}
+
+impl Turns {
+    pub async fn take<Requests: Future>(&self, requests: impl FnOnce() -> Requests) -> Requests::Output {
+        let turn = self.0.acquire().await;
+        // Boxed, or every app that is idle would keep room for a pass.
+        let mut requests = Box::pin(requests());
+        match timeout(LONGEST_TURN, &mut requests).await {
+            Ok(outcome) => outcome,
+            Err(_) => {
+                drop(turn);
+                requests.await
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! An agent for load tests. It joins, attends and fetches as any does. Its member is made up: whatever it has
+//! fetched is running at once, and its probes' results are handed in.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::SocketAddr,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use futures::{StreamExt, stream::FuturesUnordered};
+use outrigger_model::{
+    AppId, Availability, Capacity, ClusterName, FrontDoor, Intent, PreflightResult, ProbeKey, ProbeResult,
+    Resources, RevisionId, SiteReport, Work, differences,
+};
+use outrigger_wire::JoinToken;
+use tokio::sync::watch;
+
+use crate::{
+    hubs::{Enrolment, Hubs, Orders, trade},
+    reporter::Reporter,
+    site::Revisions,
+};
+
+const ROOM: Resources = Resources { millicores: 1 << 24, bytes: 1 << 46, pods: 1 << 20 };
+
+/// What probes of each cluster find, where that is not a pass.
+pub type Outages = Arc<BTreeMap<ClusterName, ProbeResult>>;
+
+/// What a load test sees of one stand-in.
+pub trait Witness: Send + Sync + 'static {
+    fn assigned(&self, app: &AppId, is_assigned: bool);
+    fn fetched(&self, revision: &RevisionId, without_secrets: bool);
+}
+
+pub struct StandIn {
+    hubs: Arc<Hubs>,
+    orders: Arc<Orders>,
+    reporter: Arc<Reporter>,
+    door: SocketAddr,
+}
+
+/// A revision, and whether it is without its Secrets.
+type Wanted = (RevisionId, bool);
+
+impl StandIn {
+    pub async fn join(token: JoinToken, door: SocketAddr) -> Result<Self> {
+        let (key_pem, cluster_uid) = (outrigger_wire::generate_key()?, format!("stand-in {}", token.cluster));
+        let membership = trade(token, &key_pem, &cluster_uid).await?;
+        let enrolment = Enrolment { key_pem, membership, cluster_uid, epoch: Default::default() };
+        let (orders, reporter) = (Arc::new(Orders::new(enrolment.epoch)), Arc::new(Reporter::new()));
+        Ok(Self {
+            hubs: Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone())?),
+            orders,
+            reporter,
+            door,
+        })
+    }
+
+    /// Holds its streams to the hubs. Dropping it closes them all.
+    pub async fn attend(&self) {
+        self.hubs.clone().attend_all().await;
+    }
+
+    pub fn targets(&self) -> Vec<ProbeKey> {
+        let work = self.orders.subscribe().borrow().clone();
+        work.iter().flat_map(|work| &work.probes).map(|target| target.key()).collect()
+    }
+
+    /// Carries out its work, for ever.
+    pub async fn work(&self, outages: watch::Receiver<Outages>, witness: impl Witness) {
+        tokio::join!(self.reporter.clone().watch_for_stalls(), self.probe(outages), self.run(witness));
+    }
+
+    async fn probe(&self, mut outages: watch::Receiver<Outages>) {
+        let (mut orders, mut stalls) = (self.orders.subscribe(), self.reporter.subscribe_to_stalls());
+        let (mut probed, mut is_all_due) = (Arc::<Work>::default(), false);
+        loop {
+            let work = orders.borrow_and_update().clone().unwrap_or_default();
+            let (news, known) = (work.since(&probed), outages.borrow().clone());
+            news.dropped.probes.iter().for_each(|key| self.reporter.set_probe(key, None));
+            for target in if is_all_due { &work.probes } else { &news.changed.probes } {
+                let result = known.get(&target.cluster).cloned().unwrap_or(ProbeResult::Pass);
+                self.reporter.set_probe(&target.key(), Some(result));
+            }
+            probed = work;
+            is_all_due = tokio::select! {
+                Ok(()) = outages.changed() => true,
+                _ = stalls.changed() => true,
+                _ = orders.changed() => false,
+            };
+        }
+    }
+
+    async fn run(&self, witness: impl Witness) {
+        let (mut orders, mut stalls) = (self.orders.subscribe(), self.reporter.subscribe_to_stalls());
+        let (mut held, mut fetches) = (BTreeMap::<Wanted, Option<Resources>>::new(), FuturesUnordered::new());
+        let (mut running, mut before) = (BTreeMap::new(), Arc::<Work>::default());
+        loop {
+            let work = orders.borrow_and_update().clone().unwrap_or_default();
+            let runs = BTreeMap::from_iter(work.assignments.iter().filter_map(|one| match &one.intent {
+                Intent::Run { copy, .. } => Some((one.app.clone(), copy.revision.clone())),
+                Intent::Remove | Intent::Release => None,
+            }));
+            differences(&running, &runs)
+                .for_each(|(app, _, revision)| witness.assigned(app, revision.is_some()));
+            running = runs;
+            let checked = work.preflights.iter().map(|one| (one.copy.revision.clone(), true));
+            let wanted = BTreeSet::from_iter(running.values().map(|id| (id.clone(), false)).chain(checked));
+            held.retain(|key, _| wanted.contains(key));
+            for key in wanted {
+                held.entry(key.clone()).or_insert_with(|| {
+                    fetches.push(self.fetch(key));
+                    None
+                });
+            }
+            let dropped = work.since(&before).dropped;
+            before = work.clone();
+            dropped.sites.iter().for_each(|app| self.reporter.set_site(app, None));
+            dropped.preflights.iter().for_each(|app| self.reporter.set_preflight(app, None));
+            self.report(&work, &held);
+            loop {
+                tokio::select! {
+                    biased;
+                    Some((key, used)) = fetches.next() => {
+                        used.inspect(|_| witness.fetched(&key.0, key.1));
+                        match used {
+                            Some(used) => held.get_mut(&key).into_iter().for_each(|held| *held = Some(used)),
+                            None => drop(held.remove(&key)),
+                        }
+                        if fetches.is_empty() { break }
+                    }
+                    _ = orders.changed() => {
+                        let latest = orders.borrow().clone().unwrap_or_default();
+                        if (&latest.assignments, &latest.preflights) != (&work.assignments, &work.preflights) { break }
+                    }
+                    _ = stalls.changed() => break,
+                }
+            }
+        }
+    }
+
+    /// With what its pods ask for, or `None` if it is to be tried again.
+    async fn fetch(&self, key: Wanted) -> (Wanted, Option<Resources>) {
+        let Ok(bundle) = self.hubs.fetch(&key.0, key.1).await else {
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            return (key, None);
+        };
+        let workloads = bundle.footprint("default").workloads;
+        (key, Some(workloads.values().map(|workload| workload.pod.times(workload.replicas)).sum()))
+    }
+
+    fn report(&self, work: &Work, held: &BTreeMap<Wanted, Option<Resources>>) {
+        let mut used = BTreeMap::new();
+        for assignment in &work.assignments {
+            let Intent::Run { copy, routes, .. } = &assignment.intent else {
+                self.reporter.set_site(&assignment.app, Some(SiteReport::new(Availability::Removed, "")));
+                continue;
+            };
+            let Some(Some(pods)) = held.get(&(copy.revision.clone(), false)) else { continue };
+            used.insert(assignment.app.clone(), *pods);
+            let doors = routes
+                .iter()
+                .map(|route| (route.hostname.clone(), FrontDoor::new([self.door.ip()], self.door.port())));
+            let report = SiteReport {
+                converged: Some(copy.revision.clone()),
+                front_doors: doors.collect(),
+                shape: copy.shape.clone(),
+                ..SiteReport::new(Availability::Available, "")
+            };
+            self.reporter.set_site(&assignment.app, Some(report));
+        }
+        for asked in &work.preflights {
+            let revision = asked.copy.revision.clone();
+            if let Some(Some(_)) = held.get(&(revision.clone(), true)) {
+                self.reporter.set_preflight(&asked.app, Some(PreflightResult { revision, problem: None }));
+            }
+        }
+        let free = ROOM.less(used.values().copied().sum());
+        self.reporter.set_capacity(Some(Capacity { free, roomiest: vec![free], used }));
+    }
+}

@@ -1,0 +1,115 @@
+//! One agent's stream: its reports come in, and its work goes out.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use outrigger_model::{ClusterName, Epoch, Report, Work, timers::HEARTBEAT};
+use outrigger_wire::agent::{
+    self, AttendRequest, AttendResponse, Heartbeat, Hello, Recall, WorkAmendment, assignment::Intent,
+    attend_request::Message as FromAgent, attend_response::Message as ToAgent,
+};
+use tokio::{
+    sync::mpsc,
+    time::{sleep, timeout},
+};
+use tonic::{Status, Streaming};
+
+use super::{agent::Speaker, invalid};
+use crate::hub::Hub;
+
+/// Only frees the stream. The agent counts as silent well before.
+const IDLE_LIMIT: Duration = Duration::from_secs(10);
+/// Of sites, probes and preflights together. Amendments could otherwise grow a report for ever.
+const MAX_REPORT_ENTRIES: usize = 200_000;
+
+/// `None` for a kind of message that this release does not know.
+pub async fn next(incoming: &mut Streaming<AttendRequest>) -> Result<Option<FromAgent>, Status> {
+    let request = timeout(IDLE_LIMIT, incoming.message()).await;
+    let request = request.map_err(|_| Status::deadline_exceeded("the agent went silent"))??;
+    Ok(request.ok_or_else(|| Status::cancelled("the agent closed the stream"))?.message)
+}
+
+pub async fn listen(
+    hub: &Hub,
+    cluster: &ClusterName,
+    mut incoming: Streaming<AttendRequest>,
+) -> Result<(), Status> {
+    let (mut version, mut last) = (None, None::<Arc<Report>>);
+    loop {
+        let report = match next(&mut incoming).await? {
+            Some(FromAgent::Report(report)) => Some(Report::try_from(report).map_err(invalid)?),
+            Some(FromAgent::Amendment(amendment)) => {
+                let last = last.take().ok_or_else(|| invalid("an amendment must follow a report"))?;
+                Some(Arc::unwrap_or_clone(last).amended(amendment.try_into().map_err(invalid)?))
+            }
+            _ => None,
+        };
+        let report = report.map(Arc::new);
+        if let Some(report) = &report {
+            if report.sites.len() + report.probes.len() + report.preflights.len() > MAX_REPORT_ENTRIES {
+                return Err(invalid(format!("a report may have {MAX_REPORT_ENTRIES} entries at most")));
+            }
+            last = Some(report.clone());
+        }
+        let is_new = report.is_some();
+        hub.hearing().hear_agent(cluster, &mut version, report, hub.now());
+        if is_new {
+            hub.new_evidence.notify_one();
+        }
+    }
+}
+
+pub async fn instruct(
+    hub: &Hub,
+    speaker: &Speaker,
+    hello: Hello,
+    outgoing: &mpsc::Sender<Result<AttendResponse, Status>>,
+) -> Result<(), Status> {
+    let (cluster, obeyed) = (&speaker.cluster, hello.epoch.map(Epoch::from).unwrap_or_default());
+    let (bell, mut sent, mut is_heartbeat_due) = (hub.bell(cluster), None::<Arc<Work>>, true);
+    loop {
+        // From before the look, so that no change falls in between.
+        let rung = pin!(bell.notified());
+        let is_awaited = {
+            let fleet = hub.fleet.borrow();
+            speaker.check(&fleet)?;
+            speaker.is_awaited(&fleet)
+        };
+        let news = {
+            let dispatch = hub.dispatch.borrow();
+            dispatch.news(cluster, obeyed, sent.as_ref()).map(|work| (dispatch.epoch, work.clone()))
+        };
+        let message = match news {
+            Some((epoch, work)) => {
+                let before = sent.replace(work.clone()).filter(|_| hello.takes_amendments);
+                let address = |work| address(hub, cluster, epoch, work);
+                Some(match before.map(|before| WorkAmendment::from(&work.since(&before))) {
+                    Some(it) => ToAgent::Amendment(WorkAmendment { changed: it.changed.map(address), ..it }),
+                    None => ToAgent::Work(address(work.as_ref().into())),
+                })
+            }
+            None if is_awaited => is_heartbeat_due.then_some(ToAgent::Recall(Recall {})),
+            None => is_heartbeat_due.then_some(ToAgent::Heartbeat(Heartbeat {})),
+        };
+        if message.is_some() {
+            let response = Ok(AttendResponse { message, takes_amendments: true });
+            let taken = outgoing.send_timeout(response, IDLE_LIMIT).await;
+            taken.map_err(|_| Status::cancelled("the agent is not reading"))?;
+        }
+        // Every stream's heartbeat falls on the same instant, so that one wakeup serves them all.
+        let into_beat = Duration::from_micros((hub.now().0.as_micros() % HEARTBEAT.as_micros()) as u64);
+        is_heartbeat_due = tokio::select! {
+            () = rung => false,
+            () = sleep(HEARTBEAT - into_beat) => true,
+        };
+    }
+}
+
+/// Adds what is for this agent alone, or changes without the work changing.
+fn address(hub: &Hub, cluster: &ClusterName, epoch: Epoch, mut work: agent::Work) -> agent::Work {
+    for assignment in &mut work.assignments {
+        if let Some(Intent::RunWithDuty(run)) = &mut assignment.intent {
+            run.lease_key = Some(hub.seal.lease_key(&assignment.app, cluster));
+        }
+    }
+    agent::Work { epoch: Some(epoch.into()), ..work }
+}

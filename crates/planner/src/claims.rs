@@ -1,0 +1,179 @@
+//! How strong each cluster's claim is to be an app's active site, or its standby.
+
+use outrigger_model::{ClusterName, Health, Role, Seat, Site, Traffic};
+
+use crate::{
+    context::{Context, Sites},
+    failback, lifecycle,
+    readiness::cold_start_result,
+    room::Room,
+};
+
+/// A revision that starts nowhere must not be tried on a whole fleet.
+pub const MAX_FAILED_STARTS: usize = 3;
+
+/// A cluster's claim to be active, strongest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ActiveClaim {
+    Ordered,
+    /// Only while an automatic failback is due.
+    Home,
+    Serving,
+    ServingUnverified,
+    /// Chosen earlier and still starting. It keeps its turn unless traffic has nowhere to go.
+    Chosen,
+    Verified,
+    /// In a drained cluster, and ready while clients are being sent to a failed site.
+    LastResort,
+    ChosenInNeed,
+    Running,
+    Empty,
+    /// Its check for a cold start found a problem, which may yet be less than it seems.
+    EmptyUnfit,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum StandbyClaim {
+    Healthy,
+    Impaired,
+    Starting,
+    Empty,
+    StartingUnheard,
+}
+
+pub fn can_start(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    room: &Room<'_>,
+    as_standby: bool,
+) -> bool {
+    may_start_more(sites) && context.is_open(cluster) && room.shortage(context, cluster, as_standby).is_none()
+}
+
+pub fn empty_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    room: &Room<'_>,
+) -> Option<ActiveClaim> {
+    let is_unfit = cold_start_result(context, cluster).flatten().is_some();
+    let claim = if is_unfit { ActiveClaim::EmptyUnfit } else { ActiveClaim::Empty };
+    can_start(context, sites, cluster, room, false).then_some(claim)
+}
+
+pub fn may_start_more(sites: &Sites) -> bool {
+    let kept = sites.all.values().filter(|site| matches!(site.role, Role::Active | Role::Standby));
+    kept.filter(|site| site.health == Health::Starting && site.overdue).count() < MAX_FAILED_STARTS
+}
+
+/// Whether clients are being sent to a failed site that automation may leave.
+pub fn is_in_need(context: &Context<'_>, sites: &Sites) -> bool {
+    let mut failed =
+        sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published && site.has_failed());
+    failed.any(|(cluster, _)| may_leave(context, cluster))
+}
+
+/// Even in Manual mode, a shift to a site that fails is undone.
+fn may_leave(context: &Context<'_>, cluster: &ClusterName) -> bool {
+    context.is_automatic() || context.app.plan.shift.as_ref().is_some_and(|shift| shift.to.contains(cluster))
+}
+
+/// An order whose target is still starting must not hold up a failover to a site that is ready.
+pub fn ordered_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    site: Option<&Site>,
+) -> Option<ActiveClaim> {
+    let is_ready = sites.is_verified(cluster) || site.is_some_and(|site| site.traffic == Traffic::Published);
+    match (is_in_need(context, sites), context.is_reporting(cluster)) {
+        _ if is_ready => Some(ActiveClaim::Ordered),
+        (false, _) => Some(ActiveClaim::Ordered),
+        (true, true) => Some(ActiveClaim::ChosenInNeed),
+        (true, false) => None,
+    }
+}
+
+pub fn active_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    cluster: &ClusterName,
+    site: &Site,
+) -> Option<ActiveClaim> {
+    let is_verified = sites.is_verified(cluster);
+    if let Some(claim) =
+        context.app.plan.seat.as_ref().and_then(|seat| writers_claim(context, sites, seat, cluster, site))
+    {
+        return claim;
+    }
+    if failback::is_due(context, sites, cluster) {
+        return Some(ActiveClaim::Home);
+    }
+    if site.traffic == Traffic::Published {
+        let stays = !site.has_failed() || !may_leave(context, cluster);
+        let homes = &context.app.plan.homes;
+        let is_returning = || homes.iter().any(|home| failback::is_due(context, sites, home));
+        return stays.then_some(if let Some(claim) = shifting_claim(context, cluster) {
+            claim
+        } else if homes.contains(cluster) && is_returning() {
+            ActiveClaim::Home
+        } else if is_verified {
+            ActiveClaim::Serving
+        } else {
+            ActiveClaim::ServingUnverified
+        });
+    }
+    let is_awaited =
+        site.role == Role::Active && sites.judgement(cluster).keeps_its_turn && !is_in_need(context, sites);
+    if site.has_failed() || !(context.is_reporting(cluster) || is_awaited) {
+        return None;
+    }
+    Some(match site.role {
+        Role::Active if site.health == Health::Starting && !is_in_need(context, sites) => ActiveClaim::Chosen,
+        Role::Active if is_verified => ActiveClaim::Chosen,
+        _ if is_verified => ActiveClaim::Verified,
+        Role::Active => ActiveClaim::ChosenInNeed,
+        _ => ActiveClaim::Running,
+    })
+}
+
+/// For the sites that a single writer is in, has left or is coming to. Being in DNS gives none of them a claim.
+fn writers_claim(
+    context: &Context<'_>,
+    sites: &Sites,
+    seat: &Seat,
+    cluster: &ClusterName,
+    site: &Site,
+) -> Option<Option<ActiveClaim>> {
+    let is_fit = !site.has_failed() && context.is_reporting(cluster);
+    if lifecycle::keeps_its_place(context, sites, seat, cluster, site) {
+        Some(Some(ActiveClaim::Serving))
+    } else if seat.cluster == *cluster && seat.is_arriving() {
+        Some(is_fit.then_some(ActiveClaim::Chosen))
+    } else {
+        (seat.cluster == *cluster || site.traffic == Traffic::Published)
+            .then(|| is_fit.then_some(ActiveClaim::Running))
+    }
+}
+
+/// A shift that an order or a drain began is undone when that is lifted.
+fn shifting_claim(context: &Context<'_>, cluster: &ClusterName) -> Option<ActiveClaim> {
+    let shift = context.app.plan.shift.as_ref()?;
+    match (shift.is_unasked, shift.to.contains(cluster)) {
+        (true, true) => Some(ActiveClaim::Home),
+        (false, true) => Some(ActiveClaim::Chosen),
+        (true, false) => shift.from.contains(cluster).then_some(ActiveClaim::Chosen),
+        (false, false) => None,
+    }
+}
+
+pub fn standby_claim(site: &Site, keeps_its_turn: bool) -> Option<StandbyClaim> {
+    match site.health {
+        _ if site.has_failed() || site.role == Role::Removing => None,
+        Health::Healthy => Some(StandbyClaim::Healthy),
+        Health::Starting if keeps_its_turn => Some(StandbyClaim::Starting),
+        Health::Starting => Some(StandbyClaim::StartingUnheard),
+        _ => Some(StandbyClaim::Impaired),
+    }
+}

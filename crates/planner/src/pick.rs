@@ -1,0 +1,67 @@
+//! Picks the clusters with the best claims. A fleet may have a thousand without a site, so those are looked
+//! at only when one of them could win, and only the most preferred are asked for their claim.
+
+use std::collections::BTreeSet;
+
+use outrigger_model::{ClusterName, Member};
+
+use crate::{context::Context, crowding::Crowding};
+
+pub struct Contest<'a, 'b, Claim, Rank> {
+    pub context: &'b Context<'a>,
+    /// The few that may have a better claim than `best_of_others`.
+    pub known: BTreeSet<&'b ClusterName>,
+    pub best_of_others: Claim,
+    /// Of an eligible cluster.
+    pub claim: &'b dyn Fn(&ClusterName, &Member) -> Option<Claim>,
+    /// Weighs a claim against sharing a region.
+    pub rank: fn(Claim, bool) -> Rank,
+}
+
+impl<'a, Claim: Copy, Rank: Ord> Contest<'a, '_, Claim, Rank> {
+    /// Among equals the emptier region wins, then the emptier zone.
+    pub fn pick(&self, count: usize, crowding: &mut Crowding<'a>) -> BTreeSet<ClusterName> {
+        let mut picked = BTreeSet::new();
+        while picked.len() < count
+            && let Some((cluster, member)) = self.best(&picked, crowding)
+        {
+            crowding.add(member);
+            picked.insert(cluster.clone());
+        }
+        picked
+    }
+
+    fn best(
+        &self,
+        picked: &BTreeSet<ClusterName>,
+        crowding: &Crowding<'a>,
+    ) -> Option<(&'a ClusterName, &'a Member)> {
+        let (context, placement) = (self.context, &self.context.app.spec.placement);
+        let score = |claim, cluster: &ClusterName, member: &'a Member| {
+            let (in_region, in_zone) = crowding.around(member);
+            ((self.rank)(claim, in_region > 0), in_region, in_zone, context.preference(cluster))
+        };
+        let entry = |(cluster, member): (&'a ClusterName, &'a Member)| {
+            let may_enter = !picked.contains(cluster) && crowding.allows(member, placement.spread);
+            let claim = may_enter.then(|| (self.claim)(cluster, member))??;
+            Some((score(claim, cluster, member), (cluster, member)))
+        };
+        let known = self.known.iter().filter_map(|cluster| entry(context.member(cluster)?));
+        let mut best = known.min_by(|(one, _), (other, _)| one.cmp(other));
+        let ideal = || (self.rank)(self.best_of_others, false);
+        if best.as_ref().is_some_and(|((rank, ..), _)| *rank < ideal()) {
+            return best.map(|(_, winner)| winner);
+        }
+        for (cluster, member) in &context.inputs.fleet.members {
+            let could_win = best.as_ref().is_none_or(|(to_beat, _)| {
+                (ideal(), 0, 0, context.preference(cluster)) < *to_beat
+                    && score(self.best_of_others, cluster, member) < *to_beat
+            });
+            if could_win && placement.selects(cluster, member) {
+                let better = |(score, _): &(_, _)| best.as_ref().is_none_or(|(to_beat, _)| score < to_beat);
+                best = entry((cluster, member)).filter(better).or(best);
+            }
+        }
+        best.map(|(_, winner)| winner)
+    }
+}

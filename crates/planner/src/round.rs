@@ -1,0 +1,132 @@
+//! One round over the apps: those that are due are planned, and the others only keep the room that they had.
+
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+use outrigger_model::{App, AppId, ClusterName, Decision, Moment, Resources};
+
+use crate::{
+    Inputs,
+    app::Draft,
+    context::Context,
+    news::{News, Seen},
+    probers::Probers,
+    rest::Rest,
+    room::{Reservation, Room},
+    timers::AppTimers,
+};
+
+/// What a leader carries from one round to the next.
+#[derive(Debug, Default)]
+pub struct Timers {
+    apps: BTreeMap<AppId, Box<Tracked>>,
+    seen: Seen,
+    waiting: usize,
+    /// How many apps the last round planned.
+    pub planned: usize,
+    pub(crate) next_verdict: Option<Moment>,
+}
+
+#[derive(Debug, Default)]
+struct Tracked {
+    timers: AppTimers,
+    /// The rest is as of the last round that planned it.
+    app: Option<Arc<App>>,
+    rest: Rest,
+    next_verdict: Option<Moment>,
+    owed: Vec<(ClusterName, Resources)>,
+    reserved: Vec<Reservation>,
+}
+
+enum Turn<'a> {
+    Due(&'a AppId, &'a Arc<App>),
+    Begun(Box<Draft<'a>>),
+    Resting,
+}
+
+impl Timers {
+    pub(crate) fn app(&mut self, id: &AppId) -> &mut AppTimers {
+        &mut self.apps.entry(id.clone()).or_default().timers
+    }
+
+    /// Has the next round plan every app.
+    pub(crate) fn wake_all(&mut self) {
+        self.apps.values_mut().for_each(|tracked| tracked.rest = Rest::None);
+    }
+}
+
+/// Room goes by priority: first to every app's active sites, and then to standbys.
+pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
+    let Inputs { fleet, now, .. } = inputs;
+    if !timers.apps.keys().eq(fleet.apps.keys()) {
+        let mut known = std::mem::take(&mut timers.apps).into_iter().peekable();
+        let tracked = fleet.apps.keys().map(|id| {
+            while known.next_if(|(other, _)| other < id).is_some() {}
+            (id.clone(), known.next_if(|(other, _)| other == id).map(|(_, it)| it).unwrap_or_default())
+        });
+        timers.apps = tracked.collect();
+    }
+    match timers.seen.catch_up(inputs) {
+        News::ForAll => timers.wake_all(),
+        News::For(apps) => {
+            for id in apps {
+                timers.apps.get_mut(&id).into_iter().for_each(|tracked| tracked.rest = Rest::None);
+            }
+        }
+    }
+
+    let (probers, mut room) = (Probers::of(fleet), Room::unclaimed(inputs));
+    let (mut turns, mut waiting, mut next_verdict) = (Vec::new(), 0, None);
+    timers.planned = 0;
+    for (place, ((id, app), tracked)) in fleet.apps.iter().zip(timers.apps.values_mut()).enumerate() {
+        waiting += usize::from(matches!(tracked.rest, Rest::Waiting { .. }));
+        let is_due = tracked.app.as_ref().is_none_or(|planned| !Arc::ptr_eq(planned, app))
+            || tracked.next_verdict.is_some_and(|at| at <= now)
+            || tracked.rest.is_over(now, place, timers.waiting, fleet.apps.len());
+        if is_due {
+            timers.planned += 1;
+            tracked.timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
+            (tracked.app, tracked.rest) = (Some(app.clone()), Rest::None);
+            (tracked.owed, tracked.reserved) = (room.count_sites(fleet, id, app), Vec::new());
+            turns.push((app.spec.priority, Turn::Due(id, app), tracked));
+        } else {
+            room.count_owed(&tracked.owed);
+            next_verdict = next_verdict.into_iter().chain(tracked.next_verdict).min();
+            if !tracked.reserved.is_empty() {
+                turns.push((app.spec.priority, Turn::Resting, tracked));
+            }
+        }
+    }
+    turns.sort_by_key(|(priority, ..)| Reverse(*priority));
+    for equals in turns.chunk_by_mut(|(one, ..), (next, ..)| one == next) {
+        for (_, turn, tracked) in equals.iter_mut() {
+            if let Turn::Due(id, app) = *turn {
+                let draft =
+                    Draft::begin(Context::new(inputs, &probers, id, app), &mut tracked.timers, &mut room);
+                *turn = draft.map_or(Turn::Resting, |draft| Turn::Begun(Box::new(draft)));
+            }
+        }
+        for (_, turn, _) in equals {
+            if let Turn::Begun(draft) = turn {
+                draft.hold_room_if_failing(&mut room);
+            }
+        }
+    }
+    let mut decisions = Vec::new();
+    for (_, turn, tracked) in turns {
+        let Turn::Begun(draft) = turn else {
+            tracked.reserved.iter().for_each(|reservation| room.repeat(reservation));
+            continue;
+        };
+        let app = draft.context.app;
+        let (decision, wants_room) = draft.finish(&mut tracked.timers, &mut room);
+        if decision.is_none() && !wants_room {
+            tracked.rest = Rest::of(app, &tracked.timers, now);
+        }
+        (tracked.reserved, tracked.next_verdict) =
+            (room.take_reservations(), tracked.timers.next_verdict(now));
+        next_verdict = next_verdict.into_iter().chain(tracked.next_verdict).min();
+        decisions.extend(decision);
+    }
+    (timers.waiting, timers.next_verdict) = (waiting, next_verdict);
+    decisions
+}
