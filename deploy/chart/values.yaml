@@ -30,6 +30,21 @@ networkPolicy:
 
 # A RUST_LOG filter, such as `debug` or `info,outrigger_hub=debug`.
 logLevel: info
+# text or json.
+logFormat: text
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  rules: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  # For those three, such as the label that your Prometheus selects by.
+  labels: {}
+  # Where your copy of docs/ can be read, for the alerts' links to the runbook.
+  docsUrl: ""
+  # An OpenTelemetry collector's OTLP/HTTP address, such as http://collector:4318, for the spans of failovers.
+  otlpEndpoint: ""
 
 # For the name servers: the hub's and the DNS replica's.
 nameServer:
@@ -51,6 +66,9 @@ hub:
   source: true
   # Serve Prometheus metrics on the pod's port `metrics`, over plain HTTP.
   metrics: true
+  # Where to post failovers: Secrets whose key `url` holds the address, such as [{secret: on-call, slack: true}].
+  # Give every hub the same, since whichever leads sends them.
+  webhooks: []
   # Namespaces of this cluster, which must exist, where the hub may write a DNSZone's DNSEndpoints.
   # It needs `source`.
   dnsEndpointNamespaces: []
@@ -95,6 +113,7 @@ hub:
       # Local keeps each resolver's address, which nearest answers and the rate limit go by.
       externalTrafficPolicy: Cluster
   # No limits: a throttled hub misses heartbeats, and all hubs would reach a memory limit together.
+  # docs/performance.md has requests for large fleets.
   resources:
     requests:
       cpu: 100m
@@ -108,6 +127,8 @@ dnsReplica:
   enabled: false
   # A Secret whose key `identity.yaml` holds the output of `outrigger dns add`.
   identitySecret: outrigger-replica
+  # Serve Prometheus metrics on the pod's port `metrics`, over plain HTTP.
+  metrics: true
   persistence:
     size: 1Gi
     storageClass: ""
@@ -140,6 +161,8 @@ agent:
   # A Secret whose key `token` holds the output of `outrigger cluster token`. It can go once the
   # agent has joined.
   tokenSecret: outrigger-token
+  # Serve Prometheus metrics on the pod's port `metrics`, over plain HTTP.
+  metrics: true
   # Confines the agent to these namespaces, which must exist, with Roles alone. It then sees no nodes:
   # its cluster is taken to have room, and node ports need the ClusterMember's `addresses`.
   namespaces: []

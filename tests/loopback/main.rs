@@ -15,5 +15,6 @@ mod harness;
 mod resources;
 mod startup;
 mod stateful;
+mod telling;
 mod upgrading;
 mod upkeep;

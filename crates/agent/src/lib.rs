@@ -10,6 +10,7 @@ mod capacity;
 mod health;
 mod hubs;
 mod member;
+mod metrics;
 mod object;
 mod preflights;
 mod probe;
@@ -19,6 +20,7 @@ mod site;
 pub mod stand_in;
 mod steward;
 mod stored;
+mod trace;
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -26,6 +28,7 @@ use std::{
     sync::Arc,
 };
 
+use outrigger_telemetry::metrics::{Gauges, endpoint};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
@@ -41,6 +44,7 @@ pub struct Options {
     pub token: Option<String>,
     pub cluster: Cluster,
     pub allow_loopback_probes: bool,
+    pub metrics_listen: Option<SocketAddr>,
 }
 
 pub enum Cluster {
@@ -99,6 +103,10 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     };
 
     let mut tasks = JoinSet::new();
+    let (measured, report) = (hubs.clone(), reporter.subscribe());
+    let read = move |gauges: &Gauges| metrics::read(&measured, &report.borrow(), gauges);
+    tasks.spawn(endpoint(options.metrics_listen, read).await?);
+    tasks.spawn(trace::follow_failovers(cluster.clone(), orders.subscribe(), reporter.subscribe()));
     tasks.spawn(reporter.clone().watch_for_stalls());
     tasks.spawn(member::report_reachability(member.clone(), reporter.clone()));
     let observed = member.clone();

@@ -18,6 +18,7 @@ const ADDRESSES: [Ipv4Addr; 3] =
     [Ipv4Addr::new(127, 0, 0, 11), Ipv4Addr::new(127, 0, 0, 12), Ipv4Addr::new(127, 0, 0, 13)];
 
 // Below the ports that the system hands to outgoing connections, so that one found free stays free.
+const METRICS_PORTS: [Range<u16>; 2] = [8000..9000, 9000..10000];
 const HUB_PORTS: Range<u16> = 20000..25000;
 const DNS_PORTS: Range<u16> = 25000..30000;
 const NODE_PORTS: Range<u16> = 30000..32768;
@@ -31,7 +32,12 @@ pub(crate) fn choose_addresses() -> Result<(Vec<Region>, u16)> {
         })?;
     }
     let (hub_port, dns_port) = (free_port(HUB_PORTS)?, free_port(DNS_PORTS)?);
-    let region = |(name, address)| Region::new(name, IpAddr::V4(address), hub_port, dns_port);
+    let [of_hubs, of_agents] = METRICS_PORTS.map(free_port);
+    let metrics_ports = [of_hubs?, of_agents?];
+    let region = |(name, address)| Region {
+        metrics: Some(metrics_ports.map(|port| (address, port).into())),
+        ..Region::new(name, IpAddr::V4(address), hub_port, dns_port)
+    };
     Ok((REGIONS.into_iter().zip(ADDRESSES).map(region).collect(), free_port(NODE_PORTS)?))
 }
 
@@ -66,6 +72,7 @@ pub(crate) async fn start_hub(layout: &Layout, binary: &Path, region: &Region) -
         std::fs::create_dir_all(layout.source())?;
         arguments.extend(["--source-dir".into(), layout.source().into()]);
     }
+    arguments.extend(region.metrics.map(|[address, _]| format!("--metrics-listen={address}").into()));
     hub.start(binary, &arguments).await
 }
 
@@ -74,6 +81,7 @@ pub(crate) async fn start_agent(layout: &Layout, binary: &Path, region: &Region)
     let mut arguments = words(&format!("agent run --allow-loopback-probes --embedded {}", region.address));
     arguments.extend(["--token-file".into(), layout.token(region).into()]);
     arguments.extend(["--data-dir".into(), layout.data().join(&agent.name).into()]);
+    arguments.extend(region.metrics.map(|[_, address]| format!("--metrics-listen={address}").into()));
     agent.start(binary, &arguments).await
 }
 

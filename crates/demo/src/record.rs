@@ -83,6 +83,9 @@ pub struct Region {
     pub address: IpAddr,
     pub hub: SocketAddr,
     pub dns: SocketAddr,
+    /// Its hub's and its agent's, where those are processes of this machine.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metrics: Option<[SocketAddr; 2]>,
     #[serde(default, skip_serializing_if = "Names::are_the_demos")]
     pub(crate) names: Names,
 }
@@ -96,6 +99,7 @@ impl Region {
             address,
             hub,
             dns,
+            metrics: None,
             names: Names::default(),
         }
     }

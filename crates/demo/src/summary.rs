@@ -49,6 +49,9 @@ impl Fleet {
         ];
         if !self.is_simulated() {
             variables.push(("KUBECONFIG", self.layout.kubeconfig().display().to_string()));
+        } else {
+            let all = self.regions().iter().flat_map(|region| region.metrics).flatten();
+            variables.push(("OUTRIGGER_METRICS", Vec::from_iter(all.map(|it| it.to_string())).join(" ")));
         }
         variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect()
     }
@@ -70,7 +73,11 @@ impl fmt::Display for Summary {
         for Region { name, cluster, address, hub, dns, .. } in &self.regions {
             writeln!(formatter, "  {name}  hub {hub}  DNS {dns}  cluster {cluster} ({label}) at {address}")?;
         }
-        writeln!(formatter, "\nTry:\n  . {}\n  outrigger status", quoted(&self.env.display().to_string()))?;
+        writeln!(
+            formatter,
+            "\nTry:\n  . {}\n  outrigger status\n  outrigger ui    # prints the address of a live page",
+            quoted(&self.env.display().to_string())
+        )?;
         if !self.simulated {
             writeln!(formatter, "  kubectl get globalapps --all-namespaces")?;
         }

@@ -46,7 +46,8 @@ impl Authority {
                 "a DNSZone's areas name countries or continents, which match no client here; pass --geoip"
             );
         }
-        self.answers.store(Some(Arc::new(before.next(publication))));
+        self.answers.store(Some(Arc::new(before.next(publication.clone()))));
+        crate::metrics::trace_failovers(before.publication(), &publication);
     }
 
     /// Goes back to SERVFAIL, which sends resolvers to another server.

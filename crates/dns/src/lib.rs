@@ -6,6 +6,7 @@ mod areas;
 mod authority;
 pub mod client;
 mod host;
+mod metrics;
 mod pace;
 mod pins;
 mod query;

@@ -70,6 +70,7 @@ async fn exchange(stream: &mut TcpStream, authority: &Authority) -> io::Result<(
     let mut query = vec![0; length];
     stream.read_exact(&mut query).await?;
 
+    crate::metrics::QUERIES.with_label_values(&["tcp"]).inc();
     let (client, mut reply) = (stream.peer_addr()?.ip(), Vec::new());
     authority.responder().respond(
         authority.answers.load().as_deref(),

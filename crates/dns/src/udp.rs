@@ -40,7 +40,7 @@ pub(crate) fn bind(address: SocketAddr) -> io::Result<Vec<UdpSocket>> {
 
 pub(crate) fn serve(socket: &UdpSocket, authority: &Authority, stop: &CancellationToken) {
     let (mut batch, mut responder, started) = (Batch::new(), authority.responder(), Instant::now());
-    let mut pace = Pace::default();
+    let (mut pace, queries) = (Pace::default(), crate::metrics::QUERIES.with_label_values(&["udp"]));
     while !stop.is_cancelled() {
         let received = match batch.receive(socket) {
             Ok(received) => received,
@@ -66,6 +66,7 @@ pub(crate) fn serve(socket: &UdpSocket, authority: &Authority, stop: &Cancellati
                 None => reply.clear(),
             }
         });
+        queries.inc_by(received as u64);
         if let Some(wait) = pace.wait_after(received, received == batch::SIZE, now) {
             thread::sleep(wait);
         }

@@ -120,7 +120,7 @@ impl Hub {
     fn start_raft(self: &Arc<Self>, disk: Disk) -> Result<()> {
         let founding = decode_fleet(&disk.founding().unwrap_or_default())
             .context("cannot read the data folder's founding record")?;
-        let machine = Machine::new(self.fleet.clone());
+        let machine = Machine::new(self.fleet.clone(), self.trail.clone());
         let node = Node::start(disk, self.settings.raft.clone(), machine, self.links.clone())?;
         self.learn(self.view().roster());
         self.group.set(Group { node, founding }).map_err(|_| anyhow!("raft is already running"))

@@ -9,14 +9,16 @@ use std::{
 use anyhow::Result;
 use outrigger_consensus::{Config, Disk, Node, Status};
 use outrigger_dns::PinBoard;
-use outrigger_model::{ClusterName, Epoch, Fleet, HubName, Moment, Publication, Roster};
+use outrigger_model::{ClusterName, Epoch, Event, Fleet, HubName, Moment, Publication, Roster};
 use outrigger_protocol::{Dispatch, Hearing, Progress};
 use outrigger_source::Source;
 use outrigger_state::Rejection;
 use outrigger_wire::{HubIdentity, Keyring};
-use tokio::sync::{Notify, SetOnce, watch};
+use tokio::sync::{Notify, SetOnce, broadcast, watch};
 
 use crate::{seal::Seal, transport::Links};
+
+const MAX_UNTOLD_EVENTS: usize = 32_768;
 
 pub struct Settings {
     pub raft: Config,
@@ -34,6 +36,8 @@ pub struct Hub {
     pub fleet: watch::Sender<Arc<Fleet>>,
     /// The newest that this hub knows of, which may be ahead of its state. It signals only a change of hubs.
     pub roster: watch::Sender<Roster>,
+    /// Each event as it is applied. The loss of a region can make more at once than the fleet keeps.
+    pub trail: broadcast::Sender<Arc<Event>>,
     pub links: Links,
     pub dispatch: watch::Sender<Arc<Dispatch>>,
     /// What this hub's name server answers from, before its pins. `None` while it answers SERVFAIL.
@@ -76,6 +80,7 @@ impl Hub {
             pins,
             settings,
             roster: watch::Sender::default(),
+            trail: broadcast::Sender::new(MAX_UNTOLD_EVENTS),
             links: Links::default(),
             new_evidence: Notify::new(),
             idle_disk: Mutex::default(),

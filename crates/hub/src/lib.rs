@@ -23,7 +23,7 @@ use anyhow::{Context, Result, anyhow};
 use futures::FutureExt;
 use outrigger_consensus::{Config, Disk};
 use outrigger_source::Source;
-use outrigger_telemetry::metrics::endpoint;
+use outrigger_telemetry::metrics::{Gauges, endpoint};
 use outrigger_wire::HubIdentity;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -31,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 use crate::hub::{Hub, Settings};
 pub use crate::{
     backup::{Backup, MAX_BACKUP_BYTES},
-    tasks::BackupSchedule,
+    tasks::{BackupSchedule, Form, Webhook},
 };
 
 pub struct Options {
@@ -45,6 +45,7 @@ pub struct Options {
     pub snapshot_every: u64,
     pub certificate_lifetime: Duration,
     pub backups: Option<BackupSchedule>,
+    pub webhooks: Vec<Webhook>,
 }
 
 /// Runs until `stop`, or until any part fails: a hub that is half alive would mislead its peers.
@@ -78,10 +79,16 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     // Each has a task of its own, so that one that is busy delays no other.
     let mut running = tokio::task::JoinSet::new();
     running.spawn(grpc::serve(hub.clone(), listener));
-    let measured = hub.clone();
-    let endpoint = endpoint(options.metrics_listen, move |gauges| metrics::read(&measured, gauges)).await?;
+    let measured = (hub.clone(), authority.clone(), options.backups.clone());
+    let read = move |gauges: &Gauges| {
+        let (hub, authority, backups) = &measured;
+        metrics::read(hub, gauges);
+        authority.measure(gauges);
+        backups.iter().for_each(|schedule| schedule.measure(hub, gauges));
+    };
+    let endpoint = endpoint(options.metrics_listen, read).await?;
     running.spawn(endpoint.map(Ok));
-    running.spawn(tasks::run(hub.clone(), authority.clone(), options.backups));
+    running.spawn(tasks::run(hub.clone(), authority.clone(), options.backups, options.webhooks));
     let result = tokio::select! {
         biased;
         () = async { stop.cancelled().await; hub.step_down().await } => Ok(()),

@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use outrigger_consensus::{Members, StateMachine};
-use outrigger_model::Fleet;
+use outrigger_model::{Event, Fleet};
 use outrigger_state::Rejection;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 
 pub struct Machine {
     fleet: Fleet,
     published: watch::Sender<Arc<Fleet>>,
+    trail: broadcast::Sender<Arc<Event>>,
 }
 
 impl Machine {
-    pub fn new(published: watch::Sender<Arc<Fleet>>) -> Self {
-        Self { fleet: Fleet::default(), published }
+    pub fn new(published: watch::Sender<Arc<Fleet>>, trail: broadcast::Sender<Arc<Event>>) -> Self {
+        Self { fleet: Fleet::default(), published, trail }
     }
 }
 
@@ -23,7 +24,14 @@ impl StateMachine for Machine {
 
     fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Self::Output, String> {
         let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
-        Ok(outrigger_state::apply(&mut self.fleet, index, term, command))
+        let told = self.fleet.events.back().map_or(0, |event| event.sequence);
+        let outcome = outrigger_state::apply(&mut self.fleet, index, term, command);
+        let events = &self.fleet.events;
+        for event in events.range(events.partition_point(|event| event.sequence <= told)..) {
+            // Nobody listens yet while the log is replayed.
+            drop(self.trail.send(event.clone()));
+        }
+        Ok(outcome)
     }
 
     fn restore(&mut self, _index: u64, snapshot: &[u8]) -> Result<(), String> {

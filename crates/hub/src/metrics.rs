@@ -1,6 +1,6 @@
 //! The hub's gauges.
 
-use outrigger_model::{Backup, Fleet, Hook, WallTime};
+use outrigger_model::{App, Backup, FAILOVER_READY, Fleet, Health, HoldKind, Hook, Link, READY, WallTime};
 use outrigger_telemetry::metrics::Gauges;
 
 use crate::hub::Hub;
@@ -14,7 +14,69 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
         "The last log entry that this hub has applied.",
         raft.applied as f64,
     );
-    backups(&hub.view(), outrigger_wire::wall_time(), gauges);
+    gauges.one(
+        "outrigger_hub_current",
+        "1 while this hub is in touch with a leader.",
+        u8::from(hub.is_current()),
+    );
+    gauges.certificate(hub.keyring.life());
+    let (fleet, now) = (hub.view(), outrigger_wire::wall_time());
+    let are_present = fleet.hubs.keys().map(|name| !fleet.absent_hubs.contains(name));
+    gauges.count(
+        "outrigger_hubs",
+        "Hubs, by whether the leader hears them.",
+        "heard",
+        [true, false],
+        are_present,
+    );
+    tokio::task::block_in_place(|| apps(&fleet, gauges));
+    clusters(&fleet, gauges);
+    holds(&fleet, now, gauges);
+    backups(&fleet, now, gauges);
+}
+
+fn apps(fleet: &Fleet, gauges: &Gauges) {
+    let conditions = Vec::from_iter(fleet.apps.iter().flat_map(|(id, app)| fleet.app_conditions(id, app)));
+    let lacking = |kind| conditions.iter().filter(|it| it.kind == kind && !it.status).count() as f64;
+    let is_blocked = |app: &App| app.plan.published().any(|(_, site)| site.has_failed());
+    let blocked = fleet.apps.values().filter(|app| is_blocked(app)).count() as f64;
+    gauges.one("outrigger_apps", "Accepted apps.", fleet.apps.len() as f64);
+    gauges.one("outrigger_apps_not_ready", "Apps that are not Ready.", lacking(READY));
+    gauges.one(
+        "outrigger_apps_not_failover_ready",
+        "Apps that are not FailoverReady.",
+        lacking(FAILOVER_READY),
+    );
+    gauges.one("outrigger_apps_blocked", "Apps whose traffic still goes to a site that has failed.", blocked);
+    let sites =
+        Vec::from_iter(fleet.apps.values().flat_map(|app| app.plan.sites.values()).map(|it| it.health));
+    let all = [
+        Health::Starting,
+        Health::Healthy,
+        Health::Degraded,
+        Health::Unobserved,
+        Health::Unknown,
+        Health::Down,
+    ];
+    gauges.count("outrigger_sites", "Sites, by their health.", "health", all, sites.iter().copied());
+}
+
+fn clusters(fleet: &Fleet, gauges: &Gauges) {
+    let all = [Link::NotJoined, Link::Reporting, Link::ApiLost, Link::Silent];
+    let links = fleet.members.keys().map(|cluster| fleet.link(cluster));
+    gauges.count("outrigger_clusters", "Members, by the state of their agents.", "agent", all, links);
+    let failing = fleet.publisher_problems.len() as f64;
+    gauges.one(
+        "outrigger_publishers_failing",
+        "Publishers that cannot bring their records up to date.",
+        failing,
+    );
+}
+
+fn holds(fleet: &Fleet, now: WallTime, gauges: &Gauges) {
+    let oldest = fleet.holds.iter().find(|hold| matches!(hold.kind, HoldKind::Freeze(_)));
+    let age = oldest.map_or(0, |hold| now.0.saturating_sub(hold.issued.time.0) / 1000);
+    gauges.one("outrigger_freeze_age_seconds", "The age of the oldest freeze, or 0.", age as f64);
 }
 
 fn backups(fleet: &Fleet, now: WallTime, gauges: &Gauges) {

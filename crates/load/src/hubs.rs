@@ -25,7 +25,15 @@ pub struct Running(Child);
 impl Running {
     pub fn start(binary: &Path, dir: &Path, name: &str, arguments: &str) -> Result<Self> {
         let log = File::options().create(true).append(true).open(dir.join(format!("{name}.log")))?;
-        Ok(Self(Command::new(binary).args(arguments.split(' ')).current_dir(dir).stderr(log).spawn()?))
+        // A thousand agents in one process would otherwise get the CPU of one, and all stall together.
+        Ok(Self(
+            Command::new("nice")
+                .arg(binary)
+                .args(arguments.split(' '))
+                .current_dir(dir)
+                .stderr(log)
+                .spawn()?,
+        ))
     }
 
     pub fn usage(&self) -> Result<Usage> {

@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub const NOTE: &str = "The hubs are real processes, with mutual TLS and syncs to disk. Each agent has its own \
-    certificate and connections, and fetches its revisions; its member applies nothing, and its probe results are synthetic.";
+    certificate and connections, and fetches its revisions; its member applies nothing, and its probe results are synthetic. \
+    The hubs run under `nice`, and get the CPU that the agents leave.";
 
 #[derive(clap::Args)]
 pub struct Size {

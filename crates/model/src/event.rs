@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, WallTime, ZoneName};
+use crate::{AppId, ClusterName, FailoverTrace, WallTime, ZoneName};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
@@ -37,6 +37,11 @@ pub struct Note {
     /// For the end of a move: how long it took, on the leader's clock.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub took_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failover: Option<FailoverTrace>,
+    /// It is that failover's verdict.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub begins_failover: bool,
 }
 
 impl Note {
@@ -51,6 +56,8 @@ impl Note {
             order: None,
             evidence: None,
             took_ms: None,
+            failover: None,
+            begins_failover: false,
         }
     }
 

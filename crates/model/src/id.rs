@@ -1,14 +1,9 @@
 //! Names. Each is checked once, when it is made, so that it is safe in a path, a header or a record.
 
-use std::{
-    cmp::Ordering,
-    fmt,
-    hash::{Hash, Hasher},
-    str::FromStr,
-    sync::Arc,
-};
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{text:?} is not a valid {what}: use {rule}")]
@@ -45,43 +40,17 @@ fn is_digest(text: &str) -> bool {
     text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'a'..=b'f' | b'0'..=b'9'))
 }
 
+// A short name is held inline, so a large fleet's maps are searched without following a pointer for each key.
 macro_rules! name {
     ($(#[$doc:meta])* $type:ident, $what:literal, $is_valid:ident, $rule:expr) => {
         $(#[$doc])*
-        #[derive(Clone, Serialize, Deserialize)]
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
-        pub struct $type(Arc<str>);
+        pub struct $type(SmolStr);
 
         impl $type {
             pub fn as_str(&self) -> &str {
                 &self.0
-            }
-        }
-
-        // Most names that are compared are copies of one another, which needs no look at the text.
-        impl PartialEq for $type {
-            fn eq(&self, other: &Self) -> bool {
-                Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
-            }
-        }
-
-        impl Eq for $type {}
-
-        impl Ord for $type {
-            fn cmp(&self, other: &Self) -> Ordering {
-                if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
-            }
-        }
-
-        impl PartialOrd for $type {
-            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-                Some(self.cmp(other))
-            }
-        }
-
-        impl Hash for $type {
-            fn hash<H: Hasher>(&self, hasher: &mut H) {
-                self.0.hash(hasher);
             }
         }
 

@@ -35,6 +35,8 @@ pub struct Plan {
     /// The last move of traffic and its cause. It outlasts the audit trail.
     #[serde(default)]
     pub last_move: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failover: Option<crate::LatestFailover>,
     /// Set by an edit that lowers the TTL, until the answers from before it have expired and drained.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub former_ttl: Option<FormerTtl>,

@@ -24,6 +24,9 @@ pub struct Record {
     pub targets: Vec<Target>,
     /// During a shift: the share of answers that leave out the sites that traffic is leaving.
     pub shifted_percent: u32,
+    /// The one that led to these targets. It is only logged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failover: Option<crate::FailoverTrace>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +59,7 @@ impl Record {
     pub fn plain(hostname: Hostname, ttl: Duration, addresses: BTreeSet<IpAddr>) -> Self {
         let target = Target { addresses, region: None, weight: 1, side: Side::Staying };
         let targets = Vec::from_iter(Some(target).filter(|target| !target.addresses.is_empty()));
-        Self { hostname, ttl, policy: Policy::All, targets, shifted_percent: 0 }
+        Self { hostname, ttl, policy: Policy::All, targets, shifted_percent: 0, failover: None }
     }
 
     pub fn of_route(fleet: &Fleet, app: &App, route: &Route) -> Self {
@@ -91,7 +94,8 @@ impl Record {
             TrafficPolicy::Nearest(fallback) => Policy::Nearest(fallback.clone()),
         };
         let shifted_percent = plan.shift.as_ref().map_or(0, |shift| shift.percent);
-        Self { hostname: hostname.clone(), ttl: route.ttl, policy, targets, shifted_percent }
+        let failover = plan.failover.map(|latest| latest.trace);
+        Self { hostname: hostname.clone(), ttl: route.ttl, policy, targets, shifted_percent, failover }
     }
 
     /// Those that may be answered with, on one side of a shift. A weight of 0 counts only when no other is left.

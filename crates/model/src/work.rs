@@ -41,6 +41,8 @@ pub struct HubContact {
 pub struct Assignment {
     pub app: AppId,
     pub intent: Intent,
+    /// The one that is under way for the app. It is only logged.
+    pub failover: Option<crate::FailoverTrace>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

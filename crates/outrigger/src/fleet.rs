@@ -118,6 +118,17 @@ impl Fleet {
         Ok(reading)
     }
 
+    /// For reading over and over: while the hub that answered `last` stays current, no other is asked.
+    pub async fn read_again(&self, last: Option<HubClient>) -> Result<Reading> {
+        if let Some(hub) = last
+            && let Ok(Ok(reading)) = timeout(SEARCH, read_from(hub)).await
+            && reading.get_ref().status.current
+        {
+            return Ok(reading.into_inner());
+        }
+        self.read_quietly().await
+    }
+
     pub async fn read_quietly(&self) -> Result<Reading> {
         let mut answers: FuturesUnordered<_> = self.client.hubs().map(|(_, hub)| read_from(hub)).collect();
         let mut deadline = Instant::now() + SEARCH;

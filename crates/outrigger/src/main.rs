@@ -9,6 +9,7 @@ mod output;
 mod process;
 mod progress;
 mod text;
+mod ui;
 mod views;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -47,15 +48,17 @@ struct Globals {
     /// The hubs and your credentials [default: ~/.config/outrigger/config.yaml]
     #[arg(long, global = true, env = "OUTRIGGER_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// How to write the log, on standard error. RUST_LOG filters it
+    #[arg(long, global = true, env = "OUTRIGGER_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
 }
 
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Demo),
     Init(init::Init),
-    /// Show the fleet on one screen
-    #[command(after_help = "Examples:\n  outrigger status\n  outrigger status -o json")]
-    Status,
+    Status(status::Status),
+    Ui(ui::Ui),
     Events(events::Events),
     Check(check::Check),
     #[command(subcommand)]
@@ -82,12 +85,9 @@ enum Command {
     Completions(completions::Completions),
 }
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    process::start_logging();
+    process::start_logging(cli.globals.log_format);
     process::allow_open_files();
     match run(cli) {
         Ok(()) => ExitCode::SUCCESS,
@@ -104,7 +104,8 @@ fn run(Cli { command, globals }: Cli) -> Result<()> {
         match command {
             Command::Demo(command) => command.run(&globals).await,
             Command::Init(command) => command.run(&globals),
-            Command::Status => status::run(&globals).await,
+            Command::Status(command) => command.run(&globals).await,
+            Command::Ui(command) => command.run(&globals).await,
             Command::Events(command) => command.run(&globals).await,
             Command::Check(command) => command.run(&globals).await,
             Command::App(command) => command.run(&globals).await,

@@ -8,17 +8,33 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
-const DEFAULT_FILTER: &str = "warn,outrigger=info";
+use crate::output::Format;
 
-pub fn start_logging() {
+const DEFAULT_FILTER: &str = "warn,outrigger=info";
+const OTLP_ENDPOINT: &str = "OTEL_EXPORTER_OTLP_ENDPOINT";
+
+pub fn start_logging(format: Format) {
     let filter = env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
-    tracing_subscriber::fmt()
+    let logger = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(filter.as_deref().unwrap_or(DEFAULT_FILTER)))
         .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal() && env::var_os("NO_COLOR").is_none())
         // It would report a closed stderr on stderr, and panic.
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    match format {
+        Format::Text => logger.with_ansi(takes_colour(&io::stderr())).init(),
+        Format::Json => logger.json().flatten_event(true).init(),
+    }
+}
+
+pub fn takes_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// To the collector that the environment names, if it names one.
+pub fn export_spans(service: &'static str) -> Result<()> {
+    let endpoint = env::var(OTLP_ENDPOINT).ok().filter(|endpoint| !endpoint.is_empty());
+    let started = endpoint.map_or(Ok(()), |endpoint| outrigger_telemetry::otlp::start(&endpoint, service));
+    started.with_context(|| format!("cannot use {OTLP_ENDPOINT}"))
 }
 
 /// A hub has up to two connections for each agent, and an agent hundreds for its probes.

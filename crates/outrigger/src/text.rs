@@ -2,15 +2,17 @@
 
 mod diff;
 mod events;
+mod glance;
 mod orders;
 mod questions;
 
 use comfy_table::{Table, presets::NOTHING};
-use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
+use outrigger_model::{FAILOVER_READY, READY};
 
-use crate::views::{App, Backup, Cluster, Condition, Hub, Status};
+use crate::views::{App, Backup, Cluster, Hub, Status};
 pub use diff::diff;
 pub use events::{event_line, events};
+pub use glance::glance;
 pub use orders::{order, orders, receipt};
 pub use questions::{explanation, what_if};
 
@@ -92,12 +94,13 @@ pub fn clusters(clusters: &[Cluster]) -> String {
     table(["CLUSTER", "REGION", "AGENT", "STATE", "HEARD", "SITES"], rows)
 }
 
-pub fn apps(apps: &[App]) -> String {
+pub fn apps<'a>(apps: impl IntoIterator<Item = &'a App>) -> String {
+    let apps = Vec::from_iter(apps);
     if apps.is_empty() {
         return "No apps yet: `outrigger app wrap` makes a GlobalApp from your manifests.".into();
     }
     let rows = apps.iter().map(|app| {
-        let holds = |kind| yes_or_no(condition(app, kind).is_some_and(|condition| condition.status));
+        let holds = |kind| yes_or_no(app.holds(kind));
         let standbys = app.sites.iter().filter(|site| site.role == "Standby");
         [
             format!("{}/{}", app.namespace, app.name),
@@ -106,36 +109,10 @@ pub fn apps(apps: &[App]) -> String {
             app.active_clusters.join(","),
             standbys.map(|site| site.cluster.as_str()).collect::<Vec<_>>().join(","),
             app.routes.iter().map(|route| route.hostname.as_str()).collect::<Vec<_>>().join(","),
-            concern(app).unwrap_or_default(),
+            app.concern().unwrap_or_default(),
         ]
     });
     table(["APP", "READY", "FAILOVER-READY", "ACTIVE", "STANDBY", "HOSTNAMES", "NOTE"], rows)
-}
-
-/// The one thing that whoever is on call should know first.
-fn concern(app: &App) -> Option<String> {
-    let when = |kind, status| {
-        condition(app, kind)
-            .filter(|condition| condition.status == status)
-            .map(|condition| condition.message.clone())
-    };
-    let unclaimed =
-        || (app.claim == "Unclaimed").then(|| "no longer in the source; still running".to_owned());
-    let unwell = || {
-        let site = app.sites.iter().find(|site| site.health != "Healthy")?;
-        Some(format!("{} is {}", site.cluster, site.health))
-    };
-    let moving = || app.order.as_ref().map(|order| format!("under way: {}", order.description));
-    let concern = (when(STALLED, true).or_else(|| when(READY, false)).or_else(moving))
-        .or_else(|| when(FAILOVER_READY, false))
-        .or_else(|| when(RECONCILING, true))
-        .or_else(unclaimed)
-        .or_else(unwell);
-    concern.map(|concern| if app.freeze.is_some() { format!("FROZEN: {concern}") } else { concern })
-}
-
-fn condition<'a>(app: &'a App, kind: &str) -> Option<&'a Condition> {
-    app.conditions.iter().find(|condition| condition.r#type == kind)
 }
 
 pub fn app(app: &App) -> String {

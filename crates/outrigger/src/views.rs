@@ -2,6 +2,7 @@
 //!
 //! Every key is always present, with `null` for what is unknown. Times are RFC 3339, in UTC.
 
+mod concerns;
 mod diff;
 mod lifecycle;
 mod orders;
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use outrigger_wire::admin;
 use serde::Serialize;
 
+pub use concerns::Severity;
 pub use diff::{Diff, Difference};
 pub use lifecycle::{Backup, Writer};
 pub use orders::{Event, Order, Receipt};

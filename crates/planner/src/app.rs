@@ -121,6 +121,7 @@ impl<'a> Draft<'a> {
             homes,
             is_settling: freeze::is_settling(context, &sites),
             last_move: app.plan.last_move.clone(),
+            failover: app.plan.failover,
             former_ttl: former_ttl(context, timers),
             rollout,
             shares,
@@ -142,6 +143,7 @@ impl<'a> Draft<'a> {
             plan.last_move = Some(moved.message.clone());
         }
         notes.extend(of_lifecycle);
+        crate::trace::mark(context, &mut plan, &mut notes);
         let ends_order = step_end.is_some();
         let next_order = step_end.and_then(|end| {
             notes.extend(end.note);

@@ -37,6 +37,7 @@ mod shift;
 mod sizing;
 mod spread;
 mod timers;
+mod trace;
 mod traffic;
 mod verdict;
 mod waiting;

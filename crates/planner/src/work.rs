@@ -101,7 +101,8 @@ fn add_app<'a>(fleet: &'a Fleet, probers: &Probers<'a>, (id, app): (&AppId, &'a 
                     hooks: lifecycle::calls(id, app, cluster),
                 },
             };
-            work.assignments.push(Arc::new(Assignment { app: id.clone(), intent }));
+            let failover = app.plan.failover.and_then(|latest| latest.under_way());
+            work.assignments.push(Arc::new(Assignment { app: id.clone(), intent, failover }));
         }
         let mut checks = Vec::from_iter(doors(app, site).map(|(route, door)| route.check_of(door.clone())));
         if checks.is_empty() || site.is_stopped() {

@@ -80,6 +80,12 @@ impl Lead {
         let inputs =
             Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now, wall };
         let mut changes = outrigger_planner::plan(inputs, &mut self.timers);
+        if changes.decisions.len() > MAX_DECISIONS_PER_ENTRY {
+            // Those that change an answer go first.
+            changes.decisions.sort_by_cached_key(|decision| {
+                fleet.apps.get(&decision.app).is_none_or(|app| app.plan.records == decision.plan.records)
+            });
+        }
         let mut entries = Vec::new();
         while !changes.is_empty() {
             let count = changes.decisions.len().min(MAX_DECISIONS_PER_ENTRY);

@@ -27,6 +27,7 @@ impl Pulse {
     }
 }
 
+#[allow(clippy::large_enum_variant, reason = "it is never stored")]
 pub enum Finding<'a> {
     ApiReachable(bool),
     ReachedRegions(BTreeSet<Region>),

@@ -21,6 +21,7 @@ pub struct Copy {
     /// `None` for SERVFAIL.
     served: watch::Sender<Option<Arc<Publication>>>,
     held: Mutex<Held>,
+    heard: watch::Sender<Instant>,
 }
 
 #[derive(Default)]
@@ -44,7 +45,12 @@ impl Copy {
             authority,
             served: watch::Sender::new(stored),
             held,
+            heard: watch::Sender::new(Instant::now()),
         })
+    }
+
+    pub fn silence(&self) -> std::time::Duration {
+        self.heard.borrow().elapsed()
     }
 
     /// Only what is on the disk is confirmed, since that is what a restart would answer with.
@@ -59,6 +65,7 @@ impl Copy {
 
     pub async fn take(&self, reply: FollowResponse) -> Result<()> {
         let (mut held, epoch) = (self.held.lock().await, reply.epoch.map(Epoch::from).unwrap_or_default());
+        self.heard.send_replace(Instant::now());
         if epoch > held.publication.epoch {
             let read = match reply.publication.is_empty() {
                 true if reply.digest == held.digest => {

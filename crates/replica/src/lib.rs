@@ -8,6 +8,7 @@ use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use outrigger_dns::{Authority, Server, Settings};
+use outrigger_telemetry::metrics::{Gauges, endpoint};
 use outrigger_wire::{
     ClientConfig, Identity,
     dns::{
@@ -27,12 +28,13 @@ pub struct Options {
     pub data_dir: PathBuf,
     pub dns_listen: SocketAddr,
     pub pin_listen: SocketAddr,
+    pub metrics_listen: Option<SocketAddr>,
     pub settings: Settings,
 }
 
 /// Runs until `stop`. Outages are retried for ever; an error is something that a person must fix.
 pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
-    let Options { identity, data_dir, dns_listen, pin_listen, settings } = options;
+    let Options { identity, data_dir, dns_listen, pin_listen, metrics_listen, settings } = options;
     let config = ClientConfig::load(&identity)?;
     ensure!(
         matches!(config.credentials.identity(), Some(Identity::Replica(_))),
@@ -50,6 +52,15 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     tracing::info!(dns = %server.address(), pins = %pin_listen, "listening");
 
     let mut tasks = JoinSet::new();
+    let measured = (authority.clone(), copy.clone(), standing.keyring.clone());
+    let read = move |gauges: &Gauges| {
+        let (authority, copy, keyring) = &measured;
+        authority.measure(gauges);
+        gauges.certificate(keyring.life());
+        let help = "Since a hub last answered this DNS replica, or since it started.";
+        gauges.one("outrigger_replica_silence_seconds", help, copy.silence().as_secs_f64());
+    };
+    tasks.spawn(endpoint(metrics_listen, read).await?);
     tasks.spawn(copy.clone().keep_serving());
     tasks.spawn(follow::follow_all(copy.clone(), standing.clone()));
     tasks.spawn(standing.clone().keep_renewing());

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::{Context, Result};
 use http::StatusCode;
+use outrigger_model::WallTime;
 use prometheus::{GaugeVec, HistogramOpts, Opts, Registry, TextEncoder};
 pub use prometheus::{HistogramVec, IntCounterVec};
 use tokio::net::TcpListener;
@@ -48,6 +49,29 @@ impl Gauges {
         samples.into_iter().for_each(|(key, value)| gauge.with_label_values(&[key.as_ref()]).add(value));
     }
 
+    /// Of this process's own: when it was issued, and when it expires.
+    pub fn certificate(&self, life: Option<(WallTime, WallTime)>) {
+        let (issued, expires) =
+            life.map_or((0.0, 0.0), |(from, to)| (from.0 as f64 / 1e3, to.0 as f64 / 1e3));
+        self.one("outrigger_certificate_expiry_timestamp_seconds", "When its certificate expires.", expires);
+        let help = "Of its certificate, which is renewed after a third of that.";
+        self.one("outrigger_certificate_lifetime_seconds", help, expires - issued);
+    }
+
+    /// How many of `items` there are for each of `all`, with zeros too.
+    pub fn count<T: ToString + PartialEq>(
+        &self,
+        name: &str,
+        help: &str,
+        label: &str,
+        all: impl IntoIterator<Item = T>,
+        items: impl Iterator<Item = T> + Clone,
+    ) {
+        let count =
+            |value: T| (value.to_string(), items.clone().filter(|item| *item == value).count() as f64);
+        self.by(name, help, label, all.into_iter().map(count));
+    }
+
     fn register(&self, name: &str, help: &str, labels: &[&str]) -> GaugeVec {
         prometheus::register_gauge_vec_with_registry!(Opts::new(name, help), labels, self.0).expect(OUR_OWN)
     }
@@ -69,6 +93,7 @@ pub async fn endpoint(
         Some(address) => Some(TcpListener::bind(address).await.with_context(|| advice(address))?),
         None => None,
     };
+    crate::step::register();
     let read = Arc::new(read);
     let answer = move |request: server::Request| {
         std::future::ready(match request.uri().path() {

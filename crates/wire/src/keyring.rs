@@ -29,6 +29,11 @@ impl Keys {
 }
 
 impl Keyring {
+    /// When its certificate was issued, and when it expires.
+    pub fn life(&self) -> Option<(outrigger_model::WallTime, outrigger_model::WallTime)> {
+        crate::Validity::of(&self.credentials().certificate_pem).ok().map(|it| (it.issued, it.expires))
+    }
+
     pub fn new(credentials: Credentials) -> Result<Self> {
         Ok(Self(Arc::new(Mutex::new(Keys::new(credentials, CancellationToken::new())?))))
     }

@@ -80,9 +80,14 @@ fn work() -> Work {
         hubs: vec![HubContact { name: name("paris"), region: name("eu"), address: "hub.test:7400".into() }],
         addresses: vec!["door.test".into()],
         assignments: vec![
-            Assignment { app: name("demo/web"), intent: run }.into(),
-            Assignment { app: name("demo/old"), intent: Intent::Remove }.into(),
-            Assignment { app: name("demo/left"), intent: Intent::Release }.into(),
+            Assignment {
+                app: name("demo/web"),
+                intent: run,
+                failover: Some(FailoverTrace { id: 7, began: WallTime(9) }),
+            }
+            .into(),
+            Assignment { app: name("demo/old"), intent: Intent::Remove, failover: None }.into(),
+            Assignment { app: name("demo/left"), intent: Intent::Release, failover: None }.into(),
         ],
         labels: [("tier".into(), "prod".into())].into(),
         preflights: vec![
@@ -168,7 +173,11 @@ fn a_kind_from_a_later_release_costs_only_its_own_app() {
     let mut message = agent::Work::from(&work());
     let Some(agent::assignment::Intent::Run(run)) = &mut message.assignments[0].intent else { panic!() };
     run.routes[1].backend = None;
-    message.assignments.push(agent::Assignment { app: "demo/new".into(), intent: None });
+    message.assignments.push(agent::Assignment {
+        app: "demo/new".into(),
+        intent: None,
+        ..Default::default()
+    });
     message.probes[0].checks[2].kind = Some(agent::HealthCheck::default());
     let expected = Work { assignments: work().assignments[1..].into(), probes: Vec::new(), ..work() };
     assert_eq!(Work::try_from(message), Ok(expected));
@@ -193,7 +202,8 @@ fn an_amendment_carries_only_what_changed_and_gives_the_same_whole() {
     old.assignments.sort_by_key(|assignment| assignment.key());
     let mut new = Work { trust_generation: 5, probes: Vec::new(), ..old.clone() };
     new.assignments.remove(0);
-    new.assignments.insert(0, Assignment { app: name("demo/new"), intent: Intent::Remove }.into());
+    new.assignments
+        .insert(0, Assignment { app: name("demo/new"), intent: Intent::Remove, failover: None }.into());
     let message = agent::WorkAmendment::from(&new.since(&old));
     assert_eq!(message.changed.as_ref().map(|it| (it.assignments.len(), it.preflights.len())), Some((1, 0)));
     assert_eq!(old.amended(message.try_into().unwrap()), new);

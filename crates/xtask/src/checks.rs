@@ -14,6 +14,13 @@ const DNS_TOOLS: [Needed; 6] = [
     KDIG,
 ];
 
+const MONITORING_TOOLS: [Needed; 4] = [
+    ("chromedriver", "the chromium-driver package"),
+    ("prometheus", "the prometheus package"),
+    ("promtool", "the prometheus package"),
+    ("curl", "the curl package"),
+];
+
 fn require_e2e_tools() -> Result<()> {
     tool::require(&[DOCKER, KIND, KUBECTL, HELM, GRPCURL, KDIG])
 }
@@ -35,15 +42,21 @@ pub fn dns() -> Result<()> {
     cargo::run("test --workspace --test servers")
 }
 
+pub fn monitoring() -> Result<()> {
+    tool::require(&MONITORING_TOOLS)?;
+    cargo::run("test --workspace --test monitoring")
+}
+
 pub fn ci() -> Result<()> {
     require_e2e_tools()?;
     tool::require(&DNS_TOOLS)?;
+    tool::require(&MONITORING_TOOLS)?;
     tool::require(&[("cargo-deny", "`cargo install --locked cargo-deny`")])?;
     cargo::run("fmt --all --check")?;
     cargo::run("check --workspace --locked")?;
     cargo::run("clippy --workspace --all-targets -- -D warnings")?;
     // `--all-targets` leaves out the tests that do not run by default.
-    cargo::run("clippy --workspace --test kind --test servers -- -D warnings")?;
+    cargo::run("clippy --workspace --test kind --test servers --test monitoring -- -D warnings")?;
     cargo::run(
         "clippy --workspace --all-targets --features outrigger/bugs,outrigger-sim/bugs -- -D warnings",
     )?;
@@ -51,6 +64,7 @@ pub fn ci() -> Result<()> {
     cargo::run("deny --locked check bans licenses sources")?;
     cargo::run("test --workspace")?;
     dns()?;
+    monitoring()?;
     sim("--bugs")?;
     e2e()?;
     cargo::run("xtask chaos agent-kill region-partition")

@@ -42,6 +42,8 @@ enum Task {
     E2e,
     /// Run the tests against BIND, Knot and Unbound on loopback; one needs port 53, and so root
     Dns,
+    /// Run the tests of the live page in Chromium, and of the metrics and alerts in Prometheus
+    Monitoring,
     /// Inflict faults on three kind clusters, and judge what clients saw
     Chaos(chaos::Options),
     /// Take apps through their life on three kind clusters, and compare their objects with kubectl's
@@ -55,7 +57,7 @@ enum Task {
     /// Measure against the project's targets
     #[command(subcommand)]
     Bench(Bench),
-    /// Run every check: format, lints, generated files, compatibility, dependencies, tests, DNS servers, simulation, e2e and two chaos scenarios
+    /// Run every check: format, lints, generated files, compatibility, dependencies, tests, DNS servers, monitoring, simulation, e2e and two chaos scenarios
     Ci,
 }
 
@@ -115,6 +117,7 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Sim { arguments } => checks::sim(&arguments.join(" ")),
         Task::Dns => checks::dns(),
+        Task::Monitoring => checks::monitoring(),
         Task::E2e => checks::e2e(),
         Task::Chaos(options) => chaos::run(&options),
         Task::Bench(Bench::Failover(options)) => bench::failover(&options),

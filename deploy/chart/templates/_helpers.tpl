@@ -59,6 +59,20 @@ tolerations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* The variables that say how to log and trace. Takes $. */}}
+{{- define "outrigger.telemetry" -}}
+- name: RUST_LOG
+  value: {{ .Values.logLevel | quote }}
+{{- if eq (.Values.logFormat | default "text") "json" }}
+- name: OUTRIGGER_LOG_FORMAT
+  value: json
+{{- end }}
+{{- with (.Values.monitoring).otlpEndpoint }}
+- name: OTEL_EXPORTER_OTLP_ENDPOINT
+  value: {{ quote . }}
+{{- end }}
+{{- end }}
+
 {{- define "outrigger.image" -}}
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
 {{- end }}

@@ -55,13 +55,15 @@ spec:
             {{- if .values.metrics }}
             - --metrics-listen=0.0.0.0:7480
             {{- end }}
+            {{- range $index, $webhook := .values.webhooks }}
+            - --{{ if $webhook.slack }}slack-{{ end }}webhook-file=/etc/webhooks/{{ $index }}
+            {{- end }}
           env:
             {{- with .values.clusterProfileNamespace }}
             - name: OUTRIGGER_CLUSTER_PROFILE_NAMESPACE
               value: {{ quote . }}
             {{- end }}
-            - name: RUST_LOG
-              value: {{ .root.Values.logLevel | quote }}
+            {{- include "outrigger.telemetry" .root | nindent 12 }}
           ports:
             - {name: grpc, containerPort: {{ .port }}, protocol: TCP}
             - {name: dns-udp, containerPort: 7453, protocol: UDP}
@@ -80,6 +82,11 @@ spec:
               readOnly: true
             - name: data
               mountPath: /var/lib/outrigger
+            {{- if .values.webhooks }}
+            - name: webhooks
+              mountPath: /etc/webhooks
+              readOnly: true
+            {{- end }}
             {{- if $backupClaim }}
             - name: backups
               mountPath: /var/lib/backups
@@ -90,6 +97,15 @@ spec:
               readOnly: true
             {{- end }}
       volumes:
+        {{- with .values.webhooks }}
+        - name: webhooks
+          projected:
+            defaultMode: 288 # 0440
+            sources:
+              {{- range $index, $webhook := . }}
+              - secret: {name: {{ quote $webhook.secret }}, items: [{key: url, path: "{{ $index }}"}]}
+              {{- end }}
+        {{- end }}
         {{- with $backupClaim }}
         - name: backups
           persistentVolumeClaim:

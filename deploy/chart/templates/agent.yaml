@@ -33,6 +33,11 @@ spec:
             {{- else if .Values.agent.trustedRole }}
             - --trusted-account=outrigger-trusted
             {{- end }}
+            {{- if .Values.agent.metrics }}
+            - --metrics-listen=0.0.0.0:7480
+          ports:
+            - {name: metrics, containerPort: 7480, protocol: TCP}
+            {{- end }}
           env:
             - name: POD_NAMESPACE
               valueFrom:
@@ -43,8 +48,7 @@ spec:
             - name: RELATED_IMAGE_GUARD
               value: {{ .Values.agent.guardImage | default (include "outrigger.image" .) | quote }}
             {{- end }}
-            - name: RUST_LOG
-              value: {{ .Values.logLevel | quote }}
+            {{- include "outrigger.telemetry" . | nindent 12 }}
           volumeMounts:
             - name: token
               mountPath: /etc/outrigger

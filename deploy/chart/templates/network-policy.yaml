@@ -11,10 +11,10 @@
 {{- $_ := set $open "hub" (ternary (list "grpc" "dns" "metrics") (list "grpc" "dns") (.Values.hub.metrics | default false)) }}
 {{- end }}
 {{- if (.Values.dnsReplica).enabled }}
-{{- $_ := set $open "replica" (list "grpc" "dns") }}
+{{- $_ := set $open "replica" (ternary (list "grpc" "dns" "metrics") (list "grpc" "dns") (.Values.dnsReplica.metrics | default false)) }}
 {{- end }}
 {{- if .Values.agent.enabled }}
-{{- $_ := set $open "agent" list }}
+{{- $_ := set $open "agent" (ternary (list "metrics") list (.Values.agent.metrics | default false)) }}
 {{- if .Values.agent.relays }}
 {{- $_ := set $open "relay" (list "leases") }}
 {{- end }}

@@ -42,8 +42,7 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: status.podIP
-            - name: RUST_LOG
-              value: {{ .Values.logLevel | quote }}
+            {{- include "outrigger.telemetry" . | nindent 12 }}
           ports:
             - {name: lease, containerPort: 7402, protocol: UDP}
 ---

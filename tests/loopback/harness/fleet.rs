@@ -49,13 +49,24 @@ pub struct Fleet {
     dir: TempDir,
     grpc_port: u16,
     dns_port: u16,
+    /// For every command from now on.
+    pub env: Vec<(&'static str, String)>,
+    /// Where each of these processes is to serve its metrics.
+    pub metrics: BTreeMap<String, SocketAddr>,
 }
 
 impl Fleet {
     /// Credentials for these hubs, three members and a zone in the source, and no process yet.
     pub async fn init(hubs: &[Region]) -> Self {
         let (grpc_port, dns_port) = (ports::for_hub(), ports::for_hub());
-        let fleet = Self { processes: BTreeMap::new(), dir: TempDir::new().unwrap(), grpc_port, dns_port };
+        let fleet = Self {
+            processes: BTreeMap::new(),
+            dir: TempDir::new().unwrap(),
+            grpc_port,
+            dns_port,
+            env: Vec::new(),
+            metrics: BTreeMap::new(),
+        };
         let flags: String =
             hubs.iter().map(|&hub| format!(" --hub {}={}", hub.name, fleet.grpc(hub))).collect();
         fleet.cli(&format!("init --dir credentials{flags}")).await.ok();
@@ -105,7 +116,10 @@ impl Fleet {
 
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = outrigger(arguments);
-        command.current_dir(&self.dir).env("OUTRIGGER_CONFIG", "credentials/config.yaml");
+        command
+            .current_dir(&self.dir)
+            .env("OUTRIGGER_CONFIG", "credentials/config.yaml")
+            .envs(self.env.clone());
         command
     }
 
@@ -153,7 +167,8 @@ impl Fleet {
     }
 
     fn start(&mut self, name: String, arguments: &str) {
-        self.spawn(name.clone(), self.command(&format!("{arguments} --data-dir {name}")));
+        let metrics = self.metrics.get(&name).map(|at| format!("--metrics-listen {at}")).unwrap_or_default();
+        self.spawn(name.clone(), self.command(&format!("{arguments} --data-dir {name} {metrics}")));
     }
 
     pub async fn exit_of(&mut self, name: &str) -> ExitStatus {

@@ -40,6 +40,8 @@ const LONGEST_RECONNECT: Duration = Duration::from_secs(1);
 const MAX_WORK_BYTES: usize = 32 << 20;
 /// A change after a quiet spell goes at once. Those that follow it share a report.
 const REPORT_PACE: Duration = Duration::from_millis(50);
+/// After this many with no pause, as when the whole fleet is changing, reports go no more often than heartbeats.
+const BRISK_REPORTS: u32 = 6;
 const UNREADABLE: &str = "the hub sent unreadable work";
 
 impl Hubs {
@@ -130,7 +132,8 @@ fn reports(
 ) -> impl Stream<Item = attend_request::Message> + Send {
     let mut report = reporter.subscribe();
     report.mark_changed();
-    let outgoing = Outgoing { reporter, report, takes_amendments, sent: None, next_report: Instant::now() };
+    let outgoing =
+        Outgoing { reporter, report, takes_amendments, sent: None, in_a_row: 0, next_report: Instant::now() };
     stream::unfold(outgoing, |mut outgoing| async move { Some((outgoing.next().await, outgoing)) })
 }
 
@@ -139,6 +142,7 @@ struct Outgoing {
     report: watch::Receiver<Report>,
     takes_amendments: Arc<AtomicBool>,
     sent: Option<Report>,
+    in_a_row: u32,
     next_report: Instant,
 }
 
@@ -151,9 +155,12 @@ impl Outgoing {
         self.reporter.stalls();
         let latest = self.report.borrow_and_update();
         if !changed && !latest.has_changed() {
+            self.in_a_row = 0;
             return attend_request::Message::Heartbeat(Heartbeat {});
         }
-        self.next_report = Instant::now() + REPORT_PACE;
+        self.in_a_row = self.in_a_row.saturating_add(1);
+        self.next_report =
+            Instant::now() + if self.in_a_row < BRISK_REPORTS { REPORT_PACE } else { timers::HEARTBEAT };
         let before =
             self.sent.replace(latest.clone()).filter(|_| self.takes_amendments.load(Ordering::Relaxed));
         match before.and_then(|before| latest.since(&before)) {

@@ -43,6 +43,14 @@ impl Hubs {
         Ok(Self { enrolment, keyring, orders, reporter, bulk, heard, testimony })
     }
 
+    pub fn heard(&self) -> usize {
+        self.heard.borrow().len()
+    }
+
+    pub fn certificate_life(&self) -> Option<(outrigger_model::WallTime, outrigger_model::WallTime)> {
+        self.keyring.life()
+    }
+
     /// Keeps one stream open to each hub on the latest list.
     pub async fn attend_all(self: Arc<Self>) {
         let (mut work, mut heard) = (self.orders.subscribe(), self.heard.subscribe());

@@ -106,6 +106,7 @@ impl Prober {
         let _permit = share.acquire_many(connections).await;
         let started = self.now();
         let outcome = attempt::all(checks, timeout, self.allow_loopback, &self.tls).await;
+        crate::metrics::probed(self.now().since(started).as_secs_f64(), outcome.is_ok());
         Sample { started, finished: self.now(), eager, outcome }
     }
 }

@@ -45,6 +45,7 @@ pub(super) async fn keep_converged(
         // If that other goal comes back, its old outcome will no longer be true.
         last_pass.send_if_modified(|last| last.take_if(|(earlier, _)| *earlier != goal).is_some());
         // A pass is never interrupted for a new goal: its writes could land after those of the next.
+        let began = std::time::Instant::now();
         let outcome = match (&goal, &held) {
             (Goal::Remove, _) => context.turns.take(|| applier.remove()).await,
             (Goal::Release, _) => context.turns.take(|| applier.release()).await,
@@ -67,6 +68,7 @@ pub(super) async fn keep_converged(
                 continue;
             }
         };
+        crate::metrics::applied(began.elapsed().as_secs_f64(), outcome.is_ok());
         let pass = Some((goal.clone(), outcome.clone()));
         if last_pass.send_if_modified(|last| std::mem::replace(last, pass) != *last) {
             log(app, &goal, &outcome);

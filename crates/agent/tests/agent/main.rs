@@ -30,7 +30,12 @@ struct Agent {
 impl Agent {
     fn start(dir: &TempDir, token: Option<&str>) -> Self {
         let cluster = Cluster::Embedded { data_dir: dir.path().into(), address: Ipv4Addr::LOCALHOST.into() };
-        let options = Options { token: token.map(String::from), cluster, allow_loopback_probes: true };
+        let options = Options {
+            token: token.map(String::from),
+            cluster,
+            allow_loopback_probes: true,
+            metrics_listen: None,
+        };
         let (stop, (end, ended)) = (CancellationToken::new(), oneshot::channel());
         let run = outrigger_agent::run(options, stop.clone());
         std::thread::spawn(move || {
@@ -97,7 +102,8 @@ fn run(number: u8) -> Option<Intent> {
 }
 
 fn assign(hub: &Hub, index: u64, intent: Option<Intent>) {
-    let assignments = intent.map(|intent| Assignment { app: app(), intent }.into()).into_iter().collect();
+    let assignments =
+        intent.map(|intent| Assignment { app: app(), intent, failover: None }.into()).into_iter().collect();
     hub.work.send_replace(Some(Work { epoch: epoch(index), assignments, ..Work::default() }));
 }
 
@@ -172,7 +178,7 @@ async fn hubs_that_know_nothing_of_a_workload_leave_it_and_later_adopt_it() {
     hub.work.send_replace(Some(anew(1)));
     hub.is_told("no site", |report| report.sites.is_empty()).await;
     assert!(page(port).await.contains("eu-1"));
-    let assignments = vec![Assignment { app: app(), intent: run(1).unwrap() }.into()];
+    let assignments = vec![Assignment { app: app(), intent: run(1).unwrap(), failover: None }.into()];
     hub.work.send_replace(Some(Work { assignments, ..anew(2) }));
     hub.is_told("available again", is(Availability::Available, Some(1))).await;
     assert_eq!(uids(), before);

@@ -26,7 +26,7 @@ fn record(policy: Policy, weights: &[u32]) -> Record {
         side: Side::Staying,
     });
     let (hostname, ttl) = ("web.global.test".parse().unwrap(), Duration::from_secs(5));
-    Record { hostname, ttl, policy, targets: targets.collect(), shifted_percent: 0 }
+    Record { hostname, ttl, policy, targets: targets.collect(), shifted_percent: 0, failover: None }
 }
 
 fn areas() -> Zone {

@@ -1,6 +1,6 @@
 //! The calls that agents make.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use outrigger_model::{ClusterName, Epoch, Fleet, RevisionId, Testimony};
@@ -14,7 +14,7 @@ use outrigger_wire::{
     },
     read_memories,
 };
-use tokio::{sync::mpsc, task::spawn_blocking};
+use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -27,6 +27,8 @@ use crate::{commit::command, hub::Hub};
 
 /// Handing a revision this small to another thread costs more than opening it.
 const OPENED_IN_PLACE_BYTES: usize = 4 << 10;
+/// The agent may have had its assignment from a hub that is a moment ahead.
+const CATCH_UP: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Agents(pub Arc<Hub>);
@@ -134,11 +136,13 @@ impl AgentService for Agents {
         request: Request<FetchRevisionRequest>,
     ) -> Reply<Self::FetchRevisionStream> {
         let speaker = Speaker::of(&request)?;
-        let fleet = self.0.view();
-        speaker.check(&fleet)?;
+        speaker.check(&self.0.view())?;
         let FetchRevisionRequest { revision, without_secrets } = request.into_inner();
         let (id, cluster): (RevisionId, _) = (parse(&revision)?, &speaker.cluster);
-        let may_have = self.0.dispatch.borrow().may_have(cluster, &id, without_secrets);
+        let mut dispatch = self.0.dispatch.subscribe();
+        let is_assigned = dispatch.wait_for(|dispatch| dispatch.may_have(cluster, &id, without_secrets));
+        let may_have = matches!(timeout(CATCH_UP, is_assigned).await, Ok(Ok(_)));
+        let fleet = self.0.view();
         let sealed = (fleet.revisions.get(&id).filter(|_| may_have).cloned()).ok_or_else(|| {
             Status::not_found(format!("{cluster} has no site with revision {}", id.short()))
         })?;

@@ -146,6 +146,8 @@ pub fn view(event: &Event) -> admin::Event {
         message: note.message.clone(),
         evidence_time: note.evidence_age_ms.map(|age| timestamp(WallTime(event.time.0.saturating_sub(age)))),
         order_id: note.order.unwrap_or(0),
+        failover_id: text(note.failover),
+        failover_time: note.failover.map(|trace| timestamp(trace.began)),
         evidence: note.evidence.clone().unwrap_or_default(),
         took: note.took_ms.and_then(|took| Duration::from_millis(took).try_into().ok()),
     }

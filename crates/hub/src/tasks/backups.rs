@@ -50,20 +50,33 @@ impl BackupSchedule {
         if !hub.is_current() || fleet.source.is_none() || fleet.recovery.is_some() {
             return Ok(LOOK_EVERY);
         }
-        let prefix = format!("{}-{}-", hub.identity.name, fleet.epoch.incarnation);
-        self.write(&prefix, now, || backup::pack(&hub.seal, &fleet, now))
+        self.write(&prefix(hub), now, || backup::pack(&hub.seal, &fleet, now))
+    }
+
+    pub(crate) fn measure(&self, hub: &Hub, gauges: &outrigger_telemetry::metrics::Gauges) {
+        let second = outrigger_wire::wall_time().0 / 1000;
+        let newest = self.held(&prefix(hub), second).ok().and_then(|held| held.last().copied());
+        let age = newest.map_or(f64::INFINITY, |newest| (second - newest) as f64);
+        gauges.one("outrigger_hub_backup_age_seconds", "The age of this hub's newest scheduled backup.", age);
+        let every = self.every.as_secs_f64();
+        gauges.one("outrigger_hub_backup_interval_seconds", "How often this hub is to write one.", every);
+    }
+
+    /// When each was made, oldest first. One that is dated later than `second` must not put off the next.
+    fn held(&self, prefix: &str, second: u64) -> Result<Vec<u64>> {
+        let second_of = |name: &str| name.strip_prefix(prefix)?.strip_suffix(".backup")?.parse::<u64>().ok();
+        let names = fs::read_dir(&self.dir)?.flatten().map(|entry| entry.file_name());
+        let mut held =
+            Vec::from_iter(names.filter_map(|name| second_of(name.to_str()?)).filter(|made| *made <= second));
+        held.sort_unstable();
+        Ok(held)
     }
 
     /// Only the files with this prefix are counted, so those from before a restore stay.
     fn write(&self, prefix: &str, now: WallTime, pack: impl FnOnce() -> Result<Vec<u8>>) -> Result<Duration> {
         let path = |second: u64| self.dir.join(format!("{prefix}{second}.backup"));
-        let second_of = |name: &str| name.strip_prefix(prefix)?.strip_suffix(".backup")?.parse::<u64>().ok();
-        let names = fs::read_dir(&self.dir)?.flatten().map(|entry| entry.file_name());
         let second = now.0 / 1000;
-        // One that is dated later than now must not put off the next.
-        let mut held =
-            Vec::from_iter(names.filter_map(|name| second_of(name.to_str()?)).filter(|made| *made <= second));
-        held.sort_unstable();
+        let held = self.held(prefix, second)?;
         let age = held.last().map(|newest| Duration::from_secs(second - newest));
         if let Some(age) = age.filter(|age| *age < self.every) {
             return Ok(self.every - age);
@@ -78,6 +91,10 @@ impl BackupSchedule {
         held.iter().rev().skip(self.keep.get() - 1).try_for_each(|old| fs::remove_file(path(*old)))?;
         Ok(self.every)
     }
+}
+
+fn prefix(hub: &Hub) -> String {
+    format!("{}-{}-", hub.identity.name, hub.view().epoch.incarnation)
 }
 
 #[cfg(test)]

@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::timers::HEARTBEAT;
+use outrigger_model::{Fleet, timers::HEARTBEAT};
+use tokio::time::timeout;
 
 use super::paced;
 use crate::hub::Hub;
@@ -10,9 +11,21 @@ use crate::hub::Hub;
 /// The pause after a change that wakes many streams, so that their next changes share one message each.
 const PAUSE_PER_STREAM: Duration = Duration::from_millis(2);
 
+/// This many events at once are a region's loss. The answers must move before its sites are replaced, so the agents
+/// hear of it at the first lull in the commits.
+const FLOOD: u64 = 1000;
+const LULL: Duration = Duration::from_millis(500);
+const LONGEST_FLOOD: Duration = Duration::from_secs(2);
+
 pub async fn prepare(hub: Arc<Hub>) {
     let mut changes = hub.fleet.subscribe();
     loop {
+        let last_event = |fleet: &Fleet| fleet.events.back().map_or(0, |event| event.sequence);
+        let told = last_event(&hub.dispatch.borrow().fleet);
+        if told > 0 && last_event(&hub.view()).saturating_sub(told) >= FLOOD {
+            let lull = async { while let Ok(Ok(())) = timeout(LULL, changes.changed()).await {} };
+            let _ = timeout(LONGEST_FLOOD, lull).await;
+        }
         let (fleet, before) = (changes.borrow_and_update().clone(), hub.dispatch.borrow().clone());
         let woken = paced(|| {
             let after = Arc::new(before.next(&fleet));

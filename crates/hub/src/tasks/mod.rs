@@ -4,9 +4,12 @@ mod backups;
 mod dispatch;
 mod dns;
 mod lead;
+mod narrate;
+mod notice;
 mod peers;
 mod publishers;
 mod relay;
+mod webhooks;
 
 use std::{
     sync::Arc,
@@ -19,14 +22,19 @@ use outrigger_source::Source;
 use outrigger_wire::{Validity, wall_time};
 use tokio::task::{JoinSet, block_in_place};
 
-pub use self::backups::BackupSchedule;
+pub use self::{backups::BackupSchedule, notice::Form, webhooks::Webhook};
 use crate::hub::Hub;
 
 const TICK: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(60);
 
 /// Returns only if raft or a task fails.
-pub async fn run(hub: Arc<Hub>, authority: Authority, backups: Option<BackupSchedule>) -> Result<()> {
+pub async fn run(
+    hub: Arc<Hub>,
+    authority: Authority,
+    backups: Option<BackupSchedule>,
+    webhooks: Vec<Webhook>,
+) -> Result<()> {
     let mut tasks = JoinSet::new();
     tasks.spawn(notice_freezes(hub.clone()));
     tasks.spawn(renew_certificate(hub.clone()));
@@ -36,7 +44,10 @@ pub async fn run(hub: Arc<Hub>, authority: Authority, backups: Option<BackupSche
     tasks.spawn(publishers::supervise(hub.clone(), is_in_kubernetes));
     tasks.spawn(dispatch::prepare(hub.clone()));
     tasks.spawn(lead::lead(hub.clone()));
-    tasks.spawn(log_events(hub.clone()));
+    tasks.spawn(narrate::narrate(hub.clone()));
+    for webhook in webhooks {
+        tasks.spawn(webhook.notify(hub.clone()));
+    }
     tasks.spawn(peers::keep_linked(hub.clone()));
     tasks.spawn(peers::seed_learners(hub.clone()));
     if let Some(schedule) = backups {
@@ -85,20 +96,6 @@ async fn renew_certificate(hub: Arc<Hub>) {
         }
         if let Err(error) = hub.renew_own_certificate() {
             return tracing::error!("cannot renew this hub's certificate: {error:#}");
-        }
-    }
-}
-
-async fn log_events(hub: Arc<Hub>) {
-    let mut changes = hub.fleet.subscribe();
-    let mut logged = hub.view().events.back().map_or(0, |event| event.sequence);
-    while changes.changed().await.is_ok() {
-        let fleet = hub.view();
-        for event in fleet.events.range(fleet.events.partition_point(|event| event.sequence <= logged)..) {
-            let app = event.note.app.as_ref().map(|app| app.as_str());
-            // Quoted, because a message can hold text from a manifest.
-            tracing::info!(kind = %event.note.kind, app, actor = event.actor, "{:?}", event.note.message);
-            logged = event.sequence;
         }
     }
 }

@@ -66,6 +66,9 @@ pub struct Run {
     /// Probe front doors on loopback addresses, for a fleet on one machine
     #[arg(long)]
     allow_loopback_probes: bool,
+    /// For Prometheus, at /metrics over plain HTTP [default: none]
+    #[arg(long, value_name = "IP:PORT")]
+    metrics_listen: Option<std::net::SocketAddr>,
     /// Simulate a cluster whose Services answer on this address, in place of Kubernetes
     #[arg(long, value_name = "IP", requires = "data_dir")]
     embedded: Option<IpAddr>,
@@ -100,7 +103,13 @@ impl Command {
                 guard_image: run.guard_image,
             },
         };
-        let options = Options { token, cluster, allow_loopback_probes: run.allow_loopback_probes };
+        let options = Options {
+            token,
+            cluster,
+            allow_loopback_probes: run.allow_loopback_probes,
+            metrics_listen: run.metrics_listen,
+        };
+        crate::process::export_spans("outrigger-agent")?;
         outrigger_agent::run(options, stop_on_signal()?).await
     }
 }

@@ -85,6 +85,9 @@ pub enum Command {
         /// For `dns pin`, over gRPC
         #[arg(long, value_name = "IP:PORT", default_value = "0.0.0.0:7401")]
         pin_listen: SocketAddr,
+        /// For Prometheus, at /metrics over plain HTTP [default: none]
+        #[arg(long, value_name = "IP:PORT")]
+        metrics_listen: Option<SocketAddr>,
         #[command(flatten)]
         settings: NameServer,
     },
@@ -120,12 +123,14 @@ impl Command {
                     .await;
                 print_receipt(globals, stored.context("cannot excuse it")?.receipt, "it is excused already")
             }
-            Self::Run { identity, data_dir, dns_listen, pin_listen, settings } => {
+            Self::Run { identity, data_dir, dns_listen, pin_listen, metrics_listen, settings } => {
+                crate::process::export_spans("outrigger-replica")?;
                 let options = outrigger_replica::Options {
                     identity,
                     data_dir,
                     dns_listen,
                     pin_listen,
+                    metrics_listen,
                     settings: settings.into(),
                 };
                 outrigger_replica::run(options, stop_on_signal()?).await

@@ -6,7 +6,7 @@ mod members;
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
-use outrigger_hub::BackupSchedule;
+use outrigger_hub::{BackupSchedule, Form, Webhook};
 use outrigger_model::HubName;
 use outrigger_source::Source;
 use outrigger_wire::{
@@ -26,7 +26,7 @@ use crate::{Globals, fleet::Fleet, process::stop_on_signal, text, views};
 #[derive(clap::Subcommand)]
 #[command(after_help = "Examples:\n  outrigger hub bootstrap\n  outrigger hub list")]
 pub enum Command {
-    Run(Run),
+    Run(Box<Run>),
     Bootstrap(Bootstrap),
     /// List the hubs, and which one leads
     #[command(after_help = "Example:\n  outrigger hub list")]
@@ -95,6 +95,12 @@ pub struct Run {
     /// How many to keep
     #[arg(long, value_name = "N", default_value = "24", requires = "backup_dir")]
     backup_keep: NonZeroUsize,
+    /// Post failovers, as JSON, to the URL in this file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    webhook_file: Vec<PathBuf>,
+    /// The same, in the form of Slack's incoming webhooks
+    #[arg(long, value_name = "FILE")]
+    slack_webhook_file: Vec<PathBuf>,
 }
 
 fn parse_lifetime(text: &str) -> Result<Duration, &'static str> {
@@ -104,7 +110,10 @@ fn parse_lifetime(text: &str) -> Result<Duration, &'static str> {
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         match self {
-            Self::Run(run) => outrigger_hub::run(run.into(), stop_on_signal()?).await,
+            Self::Run(run) => {
+                crate::process::export_spans("outrigger-hub")?;
+                outrigger_hub::run((*run).try_into()?, stop_on_signal()?).await
+            }
             Self::Bootstrap(bootstrap) => {
                 let fleet = Fleet::open(globals)?;
                 bootstrap.run(&fleet).await?;
@@ -132,10 +141,15 @@ impl Command {
     }
 }
 
-impl From<Run> for outrigger_hub::Options {
-    fn from(run: Run) -> Self {
+impl TryFrom<Run> for outrigger_hub::Options {
+    type Error = anyhow::Error;
+
+    fn try_from(run: Run) -> Result<Self> {
+        let plain = run.webhook_file.iter().map(|file| Webhook::open(file, Form::Json));
+        let slack = run.slack_webhook_file.iter().map(|file| Webhook::open(file, Form::Slack));
         let (every, keep) = (run.backup_every, run.backup_keep);
-        Self {
+        Ok(Self {
+            webhooks: plain.chain(slack).collect::<Result<_>>()?,
             identity: run.identity,
             data_dir: run.data_dir,
             listen: run.listen,
@@ -149,7 +163,7 @@ impl From<Run> for outrigger_hub::Options {
             snapshot_every: run.snapshot_every,
             certificate_lifetime: run.certificate_lifetime,
             backups: run.backup_dir.map(|dir| BackupSchedule { dir, every, keep }),
-        }
+        })
     }
 }
 

@@ -52,6 +52,8 @@ pub struct Event {
     pub order_id: Option<u64>,
     pub evidence: Option<String>,
     pub took_seconds: Option<f64>,
+    pub failover_id: Option<String>,
+    pub failover_time: Option<String>,
 }
 
 impl From<admin::Event> for Event {
@@ -69,6 +71,8 @@ impl From<admin::Event> for Event {
             order_id: order_id(event.order_id),
             evidence: present(event.evidence),
             took_seconds: event.took.map(seconds),
+            failover_id: present(event.failover_id),
+            failover_time: event.failover_time.and_then(rfc3339),
         }
     }
 }

@@ -4,7 +4,8 @@
 use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
-    Assignment, Conduct, Intent, Memories, Preflight, ProbeTarget, ProbeTiming, Shape, SiteCopy, Work,
+    Assignment, Conduct, FailoverTrace, Intent, Memories, Preflight, ProbeTarget, ProbeTiming, Shape,
+    SiteCopy, WallTime, Work,
 };
 
 use super::{
@@ -38,7 +39,7 @@ pub fn read_memories(json: &[u8]) -> Result<Memories, InvalidMessage> {
     serde_json::from_slice(json).map_err(|_| InvalidMessage::Invalid("the list of memories"))
 }
 
-fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignment {
+fn write_assignment(Assignment { app, intent, failover }: &Assignment) -> agent::Assignment {
     let intent = match intent {
         Intent::Run { copy, routes, new_routes, timing, hooks } => {
             let run = agent::Run {
@@ -61,7 +62,8 @@ fn write_assignment(Assignment { app, intent }: &Assignment) -> agent::Assignmen
         Intent::Remove => assignment::Intent::Remove(agent::Remove {}),
         Intent::Release => assignment::Intent::Release(agent::Release {}),
     };
-    agent::Assignment { app: app.to_string(), intent: Some(intent) }
+    let (failover_id, failover_began_ms) = failover.map_or((0, 0), |trace| (trace.id, trace.began.0));
+    agent::Assignment { app: app.to_string(), intent: Some(intent), failover_id, failover_began_ms }
 }
 
 fn write_timing(ProbeTiming { interval, timeout, failures }: ProbeTiming) -> agent::ProbeTiming {
@@ -147,7 +149,8 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
             }
         }
     };
-    Ok(Some(Assignment { app: message.app.parse()?, intent }))
+    let trace = FailoverTrace { id: message.failover_id, began: WallTime(message.failover_began_ms) };
+    Ok(Some(Assignment { app: message.app.parse()?, intent, failover: (trace.id != 0).then_some(trace) }))
 }
 
 fn read_timing(message: Option<agent::ProbeTiming>) -> Result<ProbeTiming, InvalidMessage> {

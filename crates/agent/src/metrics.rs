@@ -1,0 +1,49 @@
+//! The agent's metrics.
+
+use std::sync::LazyLock;
+
+use outrigger_model::{Availability, Report};
+use outrigger_telemetry::metrics::{Gauges, HistogramVec, histogram};
+
+use crate::hubs::Hubs;
+
+const RESULTS: [&str; 2] = ["passed", "failed"];
+
+static PROBES: LazyLock<HistogramVec> = LazyLock::new(|| {
+    histogram("outrigger_probe_seconds", "Probes of front doors, its own and others'.", "result", &RESULTS)
+});
+static APPLIES: LazyLock<HistogramVec> = LazyLock::new(|| {
+    histogram("outrigger_apply_seconds", "Passes that apply or remove an app.", "result", &RESULTS)
+});
+
+pub fn probed(seconds: f64, has_passed: bool) {
+    PROBES.with_label_values(&[RESULTS[usize::from(!has_passed)]]).observe(seconds);
+}
+
+pub fn applied(seconds: f64, has_passed: bool) {
+    APPLIES.with_label_values(&[RESULTS[usize::from(!has_passed)]]).observe(seconds);
+}
+
+pub fn read(hubs: &Hubs, report: &Report, gauges: &Gauges) {
+    LazyLock::force(&PROBES);
+    LazyLock::force(&APPLIES);
+    gauges.certificate(hubs.certificate_life());
+    gauges.one(
+        "outrigger_agent_hubs_heard",
+        "The hubs that this agent has a live stream to.",
+        hubs.heard() as f64,
+    );
+    gauges.one(
+        "outrigger_agent_api_reachable",
+        "1 while its API server answers.",
+        u8::from(report.api_reachable),
+    );
+    let available = report.sites.values().map(|site| site.availability == Availability::Available);
+    gauges.count(
+        "outrigger_agent_sites",
+        "The sites that it reports.",
+        "available",
+        [true, false],
+        available,
+    );
+}

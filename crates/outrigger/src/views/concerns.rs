@@ -1,0 +1,77 @@
+//! What whoever is on call should see first, on the page and in the terminal.
+
+use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
+use serde::Serialize;
+
+use super::{App, Condition, Status};
+
+/// Worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Severity {
+    /// It is not Ready.
+    Failing,
+    /// It serves, but is stalled or frozen, or could not fail over.
+    AtRisk,
+    Fine,
+}
+
+impl App {
+    fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == kind)
+    }
+
+    pub fn holds(&self, kind: &str) -> bool {
+        self.condition(kind).is_some_and(|condition| condition.status)
+    }
+
+    pub fn severity(&self) -> Severity {
+        match (self.holds(READY), self.holds(FAILOVER_READY) && !self.holds(STALLED) && self.freeze.is_none())
+        {
+            (false, _) => Severity::Failing,
+            (true, false) => Severity::AtRisk,
+            (true, true) => Severity::Fine,
+        }
+    }
+
+    pub fn concern(&self) -> Option<String> {
+        let when = |kind, status| {
+            self.condition(kind).filter(|it| it.status == status).map(|condition| condition.message.clone())
+        };
+        let unclaimed =
+            || (self.claim == "Unclaimed").then(|| "no longer in the source; still running".to_owned());
+        let unwell = || {
+            let site = self.sites.iter().find(|site| site.health != "Healthy")?;
+            Some(format!("{} is {}", site.cluster, site.health))
+        };
+        let moving = || self.order.as_ref().map(|order| format!("under way: {}", order.description));
+        let concern = (when(STALLED, true).or_else(|| when(READY, false)).or_else(moving))
+            .or_else(|| when(FAILOVER_READY, false))
+            .or_else(|| when(RECONCILING, true))
+            .or_else(unclaimed)
+            .or_else(unwell);
+        concern.map(|concern| if self.freeze.is_some() { format!("FROZEN: {concern}") } else { concern })
+    }
+}
+
+impl Status {
+    /// What keeps the fleet as a whole from failing over, or this view of it from being true.
+    pub fn cautions(&self) -> Vec<String> {
+        let is_frozen = self.orders.iter().any(|order| order.kind == "Freeze" && order.subject == "all apps");
+        let all = [
+            (
+                !self.current,
+                format!(
+                    "STALE: hub {} hears from no leader. Nothing fails over until a majority of hubs are in touch.",
+                    self.hub
+                ),
+            ),
+            (self.recovering, "RESTORED: the hubs decide nothing and answer no DNS query yet.".to_owned()),
+            (is_frozen, "FROZEN: nothing fails over by itself until `outrigger unfreeze`.".to_owned()),
+            (
+                !self.pinned_names.is_empty(),
+                format!("PINNED: {} will not follow a failover.", self.pinned_names.join(", ")),
+            ),
+        ];
+        all.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect()
+    }
+}

@@ -1,0 +1,65 @@
+//! One step of a failover, told in the same words as a log line, a sample and a span.
+
+use std::sync::LazyLock;
+
+use outrigger_model::{FailoverTrace, WallTime};
+
+use crate::{
+    metrics::{HistogramVec, histogram},
+    otlp,
+};
+
+static SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
+    let help = "From the moment when a failover's evidence was complete until the end of this step.";
+    histogram("outrigger_failover_step_seconds", help, "step", &Kind::ALL.map(Kind::name))
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// The leader found the site failed. The others are its children.
+    Verdict,
+    /// The leader decided where traffic goes.
+    Traffic,
+    /// A name server began to answer so.
+    Dns,
+    /// An agent had its site available.
+    Site,
+}
+
+impl Kind {
+    const ALL: [Self; 4] = [Self::Verdict, Self::Traffic, Self::Dns, Self::Site];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Verdict => "verdict",
+            Self::Traffic => "traffic",
+            Self::Dns => "dns",
+            Self::Site => "site",
+        }
+    }
+}
+
+pub struct Step {
+    pub failover: FailoverTrace,
+    pub kind: Kind,
+    /// An app, or for DNS a hostname.
+    pub subject: String,
+    pub message: String,
+    pub ended: WallTime,
+}
+
+/// Has the histogram start at zero, so that the first failover shows as a rise.
+pub(crate) fn register() {
+    LazyLock::force(&SECONDS);
+}
+
+impl Step {
+    /// Never waits.
+    pub fn record(self) {
+        let Self { failover, kind, subject, message, ended } = &self;
+        let (step, seconds) = (kind.name(), ended.0.saturating_sub(failover.began.0) as f64 / 1e3);
+        tracing::info!(%failover, step, subject, seconds, "{}", message.escape_debug());
+        SECONDS.with_label_values(&[step]).observe(seconds);
+        otlp::offer(self);
+    }
+}
