@@ -99,7 +99,7 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
         (&json("cluster token new").await, "cluster token expireTime"),
         (
             &json("events").await["events"][0],
-            "sequence time kind warning actor app cluster message evidenceTime orderId evidence tookSeconds",
+            "sequence time kind warning actor app cluster message evidenceTime orderId evidence tookSeconds failoverId failoverTime",
         ),
         (&json("app list").await["apps"][0], app_keys),
         (&app, app_keys),

@@ -12,7 +12,7 @@ use outrigger_telemetry::server::{PLAIN, Request, response, serve};
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use crate::harness::{AP, EU, Fleet, REGIONS, US, eventually};
+use crate::harness::{AP, EU, Fleet, REGIONS, SA, US, eventually};
 
 /// Keeps each body by its path. It turns the first to each path away, and never answers at `/hung`.
 async fn receiver() -> (String, impl Fn(&str) -> Vec<Value>) {
@@ -54,7 +54,7 @@ async fn one_id_follows_a_failover_through_logs_spans_and_webhooks_though_the_le
     }
     fleet.cli("hub bootstrap").await.ok();
     fleet.join(&REGIONS).await;
-    fleet.start_replica("replica", (AP.ip, crate::harness::ports::for_hub()).into()).await;
+    fleet.start_replica("replica", (SA.ip, crate::harness::ports::for_hub()).into()).await;
     let app = fleet.deploy("web", 1).await;
     fleet.spawn("watch".into(), fleet.command("status --watch"));
     fleet.cli("hub lead eu").await.ok();

@@ -80,7 +80,7 @@ async fn promtool_passes_each_part_and_every_metric_that_a_rule_a_panel_or_the_m
     fleet.cli("hub bootstrap").await.ok();
     fleet.join(&REGIONS).await;
     fleet.start_replica("replica", (AP.ip, ports::for_hub()).into()).await;
-    let mut app = App::new("db", 0);
+    let mut app = App::new("db", 1);
     let job = json!({"template": {"spec": {"containers": [{"name": "dump", "image": "dump"}]}}});
     app.resource["spec"]["hooks"] =
         json!({"backup": {"job": job}, "restore": {"job": job}, "testRestore": {"job": job}});
@@ -99,7 +99,7 @@ async fn promtool_passes_each_part_and_every_metric_that_a_rule_a_panel_or_the_m
     for address in fleet.metrics.values() {
         Tool::new("promtool")
             .words("check metrics")
-            .input(scrape(*address).await.unwrap())
+            .input(scrape(*address).await.unwrap() + "\n")
             .run()
             .await
             .unwrap();

@@ -29,7 +29,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
         [true, false],
         are_present,
     );
-    tokio::task::block_in_place(|| apps(&fleet, gauges));
+    crate::tasks::aside(&fleet, || apps(&fleet, gauges));
     clusters(&fleet, gauges);
     holds(&fleet, now, gauges);
     backups(&fleet, now, gauges);

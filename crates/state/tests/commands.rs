@@ -71,8 +71,8 @@ fn a_format_1_log_replays_to_its_snapshot() {
 fn a_format_2_log_replays_to_its_snapshot() {
     let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
     let expected = decode_fleet(&format_2(include_str!("fixtures/format-2-snapshot.json"))).unwrap();
-    let (apps, revisions, footprints, holds, events) = Default::default();
-    let mut replayed = Fleet { apps, revisions, footprints, holds, events, ..expected.clone() };
+    let (apps, hostnames, revisions, footprints, holds, events) = Default::default();
+    let mut replayed = Fleet { apps, hostnames, revisions, footprints, holds, events, ..expected.clone() };
     for (index, line) in (1..).zip(include_str!("fixtures/format-2-log.jsonl").lines()) {
         apply(&mut replayed, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
     }

@@ -58,8 +58,13 @@ impl Step {
     pub fn record(self) {
         let Self { failover, kind, subject, message, ended } = &self;
         let (step, seconds) = (kind.name(), ended.0.saturating_sub(failover.began.0) as f64 / 1e3);
-        tracing::info!(%failover, step, subject, seconds, "{}", message.escape_debug());
+        tracing::info!(%failover, step, subject, seconds, "{}", one_line(message));
         SECONDS.with_label_values(&[step]).observe(seconds);
         otlp::offer(self);
     }
+}
+
+/// For the log. A message can hold text from a manifest, which must not pass for a line of its own.
+pub fn one_line(message: &str) -> String {
+    message.replace(char::is_control, " ")
 }

@@ -42,6 +42,8 @@ const MAX_WORK_BYTES: usize = 32 << 20;
 const REPORT_PACE: Duration = Duration::from_millis(50);
 /// After this many with no pause, as when the whole fleet is changing, reports go no more often than heartbeats.
 const BRISK_REPORTS: u32 = 6;
+/// With fewer probes and sites than this, the fleet is too small for that to be worth the delay.
+const LARGE_REPORT: usize = 50;
 const UNREADABLE: &str = "the hub sent unreadable work";
 
 impl Hubs {
@@ -159,8 +161,9 @@ impl Outgoing {
             return attend_request::Message::Heartbeat(Heartbeat {});
         }
         self.in_a_row = self.in_a_row.saturating_add(1);
-        self.next_report =
-            Instant::now() + if self.in_a_row < BRISK_REPORTS { REPORT_PACE } else { timers::HEARTBEAT };
+        let is_brisk =
+            self.in_a_row < BRISK_REPORTS || latest.probes.len() + latest.sites.len() < LARGE_REPORT;
+        self.next_report = Instant::now() + if is_brisk { REPORT_PACE } else { timers::HEARTBEAT };
         let before =
             self.sent.replace(latest.clone()).filter(|_| self.takes_amendments.load(Ordering::Relaxed));
         match before.and_then(|before| latest.since(&before)) {

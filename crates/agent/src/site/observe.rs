@@ -92,17 +92,17 @@ pub(super) async fn report(
             set(&subject, Subject { checks: assessment.checks, eager: true, timing });
             set(&hostnames, assessment.hostnames);
             tokio::select! {
-                            Ok(()) = brief.changed() => {}
-                            Ok(()) = installed.changed() => {}
-                            Ok(()) = last_pass.changed() => {}
-                            Ok(()) = view.changed() => {}
-                            Ok(()) = resolved.changed() => {}
-                            Ok(()) = proxies.changed() => {}
-                            Ok(()) = own_probe.changed() => {}
-                            Ok(()) = findings.changed() => {}
-            Ok(()) = stalled.changed() => {}
-                            else => return,
-                        }
+                Ok(()) = brief.changed() => {}
+                Ok(()) = installed.changed() => {}
+                Ok(()) = last_pass.changed() => {}
+                Ok(()) = view.changed() => {}
+                Ok(()) = resolved.changed() => {}
+                Ok(()) = proxies.changed() => {}
+                Ok(()) = own_probe.changed() => {}
+                Ok(()) = findings.changed() => {}
+                Ok(()) = stalled.changed() => {}
+                else => return,
+            }
         }
     };
     let attending = steward::attend(&*context.member, app, charges, finder);

@@ -1,27 +1,25 @@
-//! The admin API: every call, and the handling of those that have no module of their own.
+//! The admin API: every call, each handed to the module that answers it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use outrigger_model::{ClusterName, WallTime};
-use outrigger_state::Change;
-use outrigger_wire::{
-    JoinToken,
-    admin::{admin_service_server::AdminService, *},
-};
+use outrigger_wire::admin::{admin_service_server::AdminService, *};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{
     Reply,
     access::{rights, user_over},
-    caller, controls, diff, dns, events, hubs, identity, internal, invalid, lifecycle, moves, orders, parse,
-    questions, recovery, rotation, source, users, views,
+    caller, controls, diff, dns, events, hubs, identity, internal, lifecycle, moves, orders, parse,
+    questions, recovery, rotation, source, tokens, users,
     views::View,
-    write::scoped_request_id,
 };
-use crate::{commit::command, founding, hub::Hub, seal::token_hash};
+use crate::{founding, hub::Hub};
 
-const DEFAULT_TOKEN_TTL: Duration = Duration::from_secs(3600);
-const MAX_TOKEN_TTL: Duration = Duration::from_secs(7 * 24 * 3600);
+/// For work that grows with the fleet, which must not hold up the threads that hear agents.
+async fn answer_aside<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Status> + Send + 'static,
+) -> Reply<T> {
+    tokio::task::spawn_blocking(work).await.map_err(internal)?.map(Response::new)
+}
 
 pub struct Admin(pub Arc<Hub>);
 
@@ -43,13 +41,17 @@ impl AdminService for Admin {
     type BackUpHubStream = recovery::Chunks;
 
     async fn get_status(&self, request: Request<GetStatusRequest>) -> Reply<GetStatusResponse> {
-        let mut status = self.view_for(&request)?.status();
-        if rights(&request)?.covers_fleet() {
-            let fleet = self.0.view();
-            status.recovery_waits_for = fleet.recovery_waits_for();
-            status.rotation_waits_for = rotation::waits_for(&self.0, &fleet);
-        }
-        Ok(Response::new(status))
+        let (hub, view, rights) = (self.0.clone(), self.view_for(&request)?, rights(&request)?);
+        answer_aside(move || {
+            let mut status = view.status();
+            if rights.covers_fleet() {
+                let fleet = hub.view();
+                status.recovery_waits_for = fleet.recovery_waits_for();
+                status.rotation_waits_for = rotation::waits_for(&hub, &fleet);
+            }
+            Ok(status)
+        })
+        .await
     }
 
     async fn list_events(&self, request: Request<ListEventsRequest>) -> Reply<ListEventsResponse> {
@@ -152,35 +154,12 @@ impl AdminService for Admin {
     }
 
     async fn create_token(&self, request: Request<CreateTokenRequest>) -> Reply<CreateTokenResponse> {
-        let (hub, user) = (&self.0, identity(&request)?);
-        let CreateTokenRequest { request_id, cluster, ttl } = request.into_inner();
-        let request_id = scoped_request_id(&user, &request_id)?;
-        let cluster: ClusterName = parse(&cluster)?;
-        let ttl = (ttl.map_or(Ok(DEFAULT_TOKEN_TTL), Duration::try_from).ok())
-            .filter(|ttl| !ttl.is_zero() && *ttl <= MAX_TOKEN_TTL)
-            .ok_or_else(|| invalid("a token's ttl must be above zero, and seven days at most"))?;
-
-        let secret = hub.seal.token_secret(&format!("{cluster} {request_id}"));
-        let hash = token_hash(&secret);
-        let expires = WallTime(outrigger_wire::wall_time().0.saturating_add(ttl.as_millis() as u64));
-        let change = Change::IssueToken { hash: hash.clone(), cluster: cluster.clone(), expires };
-        hub.commit(&command(user, Some(request_id), change)).await?;
-
-        let fleet = hub.view();
-        let issued = (fleet.tokens.get(&hash))
-            .ok_or_else(|| Status::failed_precondition("this request_id was used before; send a new one"))?;
-        let hubs = fleet.hubs.values().map(|hub| hub.address.clone()).collect();
-        let token = JoinToken { cluster, secret, ca_pem: hub.trusted_pem(&fleet), hubs };
-        Ok(Response::new(CreateTokenResponse {
-            token: token.to_string(),
-            expire_time: Some(views::timestamp(issued.expires)),
-        }))
+        tokens::create(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
     }
 
     async fn list_apps(&self, request: Request<ListAppsRequest>) -> Reply<ListAppsResponse> {
-        Ok(Response::new(ListAppsResponse {
-            apps: self.view_for(&request)?.apps(&request.get_ref().namespace),
-        }))
+        let view = self.view_for(&request)?;
+        answer_aside(move || Ok(ListAppsResponse { apps: view.apps(&request.get_ref().namespace) })).await
     }
 
     async fn get_app(&self, request: Request<GetAppRequest>) -> Reply<GetAppResponse> {
@@ -250,16 +229,12 @@ impl AdminService for Admin {
     async fn diff_app(&self, request: Request<DiffAppRequest>) -> Reply<DiffAppResponse> {
         user_over(&request, |request| &request.app)?;
         let (view, seal) = (self.view()?, self.0.seal.clone());
-        let answer = tokio::task::spawn_blocking(move || diff::diff(view, &seal, request.into_inner())).await;
-        answer.map_err(internal)?.map(Response::new)
+        answer_aside(move || diff::diff(view, &seal, request.into_inner())).await
     }
 
     async fn get_dns(&self, request: Request<GetDnsRequest>) -> Reply<GetDnsResponse> {
         let (hub, view) = (self.0.clone(), self.view()?);
-        let answer = tokio::task::spawn_blocking(move || {
-            dns::describe(&hub, view, request.get_ref().with_publication)
-        });
-        answer.await.map_err(internal)?.map(Response::new)
+        answer_aside(move || dns::describe(&hub, view, request.get_ref().with_publication)).await
     }
 
     async fn add_dns_replica(&self, request: Request<AddDnsReplicaRequest>) -> Reply<AddDnsReplicaResponse> {
@@ -331,11 +306,13 @@ impl AdminService for Admin {
 
     async fn explain_app(&self, request: Request<ExplainAppRequest>) -> Reply<ExplainAppResponse> {
         user_over(&request, |request| &request.app)?;
-        questions::explain(&self.view()?, &parse(&request.get_ref().app)?).map(Response::new)
+        let view = self.view()?;
+        answer_aside(move || questions::explain(&view, &parse(&request.get_ref().app)?)).await
     }
 
     async fn what_if(&self, request: Request<WhatIfRequest>) -> Reply<WhatIfResponse> {
-        questions::what_if(&self.view()?, &rights(&request)?, &parse(&request.get_ref().lose_region)?)
-            .map(Response::new)
+        let (view, rights) = (self.view()?, rights(&request)?);
+        answer_aside(move || questions::what_if(&view, &rights, &parse(&request.get_ref().lose_region)?))
+            .await
     }
 }

@@ -20,6 +20,7 @@ mod recovery;
 mod renewal;
 mod rotation;
 mod source;
+mod tokens;
 mod users;
 mod views;
 mod write;

@@ -27,7 +27,7 @@ pub async fn prepare(hub: Arc<Hub>) {
             let _ = timeout(LONGEST_FLOOD, lull).await;
         }
         let (fleet, before) = (changes.borrow_and_update().clone(), hub.dispatch.borrow().clone());
-        let woken = paced(|| {
+        let woken = paced(&fleet, || {
             let after = Arc::new(before.next(&fleet));
             hub.dispatch.send_replace(after.clone());
             after.changed_since(&before).map(|cluster| hub.bell(cluster).notify_waiters()).count()

@@ -29,7 +29,7 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
             .filter(|_| !hub.is_displaced())
             .map(|epoch| (epoch, pinned));
         if wanted != served {
-            paced(|| {
+            paced(&fleet, || {
                 let publication = wanted.as_ref().map(|(_, pinned)| {
                     let publication = press.publish(&fleet);
                     authority.serve(Arc::new(publication.with_pins(pinned)));

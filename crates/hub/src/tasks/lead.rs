@@ -6,9 +6,8 @@ use futures::{StreamExt, stream};
 use outrigger_consensus::Status;
 use outrigger_protocol::Lead;
 use outrigger_state::Change;
-use tokio::task::block_in_place;
 
-use super::pause_after;
+use super::{aside, pause_after};
 use crate::{
     commit::{COMMIT_DEADLINE, command},
     hub::{Group, Hub},
@@ -37,7 +36,7 @@ pub async fn lead(hub: Arc<Hub>) {
         let wall = outrigger_wire::wall_time();
         let round = match briefing.flatten() {
             None => lead.round(status.term, &fleet, None, wall),
-            briefing => block_in_place(|| lead.round(status.term, &fleet, briefing, wall)),
+            briefing => aside(&fleet, || lead.round(status.term, &fleet, briefing, wall)),
         };
         let cost = hub.now().since(began);
         tracing::debug!(?cost, planned = lead.planned(), entries = round.entries.len(), "a round");

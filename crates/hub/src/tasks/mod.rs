@@ -18,6 +18,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use outrigger_dns::Authority;
+use outrigger_model::Fleet;
 use outrigger_source::Source;
 use outrigger_wire::{Validity, wall_time};
 use tokio::task::{JoinSet, block_in_place};
@@ -25,6 +26,7 @@ use tokio::task::{JoinSet, block_in_place};
 pub use self::{backups::BackupSchedule, notice::Form, webhooks::Webhook};
 use crate::hub::Hub;
 
+const SMALL_FLEET: usize = 100;
 const TICK: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_millis(60);
 
@@ -59,11 +61,15 @@ pub async fn run(
     }
 }
 
-/// Does work whose cost grows with the fleet, off the threads that hear agents. The pause that follows gathers
-/// the next changes into one batch, and is too short to notice in a small fleet.
-async fn paced<T>(work: impl FnOnce() -> T) -> T {
+/// Does work whose cost grows with the fleet off the threads that hear agents, unless that would cost more.
+pub fn aside<T>(fleet: &Fleet, work: impl FnOnce() -> T) -> T {
+    if fleet.apps.len() + fleet.members.len() > SMALL_FLEET { block_in_place(work) } else { work() }
+}
+
+/// The same, with a pause that gathers the next changes into one batch.
+async fn paced<T>(fleet: &Fleet, work: impl FnOnce() -> T) -> T {
     let began = Instant::now();
-    let outcome = block_in_place(work);
+    let outcome = aside(fleet, work);
     pause_after(began.elapsed()).await;
     outcome
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use outrigger_model::{Event, EventKind};
 use outrigger_telemetry::{
     metrics::{IntCounterVec, counter},
-    step::{Kind, Step},
+    step::{Kind, Step, one_line},
 };
 use tokio::sync::broadcast::error::RecvError;
 
@@ -38,8 +38,7 @@ pub async fn narrate(hub: Arc<Hub>) {
         let Event { note, actor, time, .. } = &*event;
         let (app, failover) =
             (note.app.as_ref().map(|app| app.as_str()), note.failover.map(tracing::field::display));
-        // Escaped, because a message can hold text from a manifest.
-        tracing::info!(kind = %note.kind, app, actor, failover, "{}", note.message.escape_debug());
+        tracing::info!(kind = %note.kind, app, actor, failover, "{}", one_line(&note.message));
         // What a restarted hub catches up on is history.
         if *time < started {
             continue;

@@ -90,10 +90,10 @@ impl Lifecycle {
             |cluster: &ClusterName| self.seat.iter().all(|seat| seat.may_write() && seat.cluster == *cluster);
         let began_in = plan.hooks.get(&hook).map(|run| &run.cluster);
         let is_up = |cluster, site: &Site| site.health != Health::Starting || began_in == Some(cluster);
-        // A writer may be asked to hand over before it has entered DNS.
+        // A writer may be asked to hand over before it is verified, or has entered DNS.
         let is_leaving = self.seat.as_ref().is_some_and(|seat| matches!(seat.step, Step::BackUp { .. }));
         let active = plan.sites.iter().filter(|(cluster, site)| {
-            (is_leaving || plan.is_published(cluster)) && may_write(cluster) && is_up(cluster, site)
+            may_write(cluster) && (is_leaving || plan.is_published(cluster) && is_up(cluster, site))
         });
         active
             .min_by_key(|(cluster, site)| (began_in != Some(cluster), site.has_failed()))

@@ -56,7 +56,7 @@ function draw(parts, key) {
 function showFreshness() {
   const age = Date.now() - readAt;
   const cause = last.failure ?? (age > STALE_MS + restMs ? "no hub has answered yet" : null);
-  const lines = [...(cause ? [`STALE: ${cause}`] : []), ...(last.cautions ?? [])];
+  const lines = cause ? [`STALE: ${cause}`] : (last.cautions ?? []);
   const isStale = lines.some((line) => line.startsWith("STALE"));
   if (cautions.textContent !== lines.join("")) cautions.replaceChildren(...lines.map((line) => p(line)));
   if (cause) freshness.textContent = `Last read ${Math.round(age / 1000)} s ago`;

@@ -58,12 +58,12 @@ function fleet({ regions, counts, apps, orders, refusals }, query) {
   ]);
   return [
     h1(counts.failing > 0 && badge("bad", `${count(counts.failing, "app")} not ready`),
-      counts.atRisk > 0 && badge("warn", `${count(counts.atRisk, "app")} at risk`),
+      counts.atRisk > 0 && badge("warn", `${count(counts.atRisk, "app")} serving, but at risk`),
       counts.fine > 0 && badge("good", `${count(counts.fine, "app")} serving and ready to fail over`),
       counts.failing + counts.atRisk + counts.fine === 0 && "No apps yet"),
     !query.get("q") && element("div", "cards", regions.map(regionCard)),
     h2(query.get("q") ? `Apps that match “${query.get("q")}”` : "Apps, worst first"),
-    rows.length ? table(["App", "State", "Serves from", "Standby", "Could fail over", "Note"], rows) : p("None."),
+    rows.length ? table(["App", "State", "Serves from", "Other sites", "Could fail over", "Note"], rows) : p("None."),
     pager(apps, "fleet", query),
     query.get("q") && [h2("Regions"), element("div", "cards", regions.map(regionCard))],
     orders.length > 0 && [h2("Standing orders"),
@@ -82,7 +82,7 @@ function timeline(events) {
     return [duration(ends[at]), duration(ends[at] - from), bar(from / whole, ends[at] / whole), event.message];
   });
   return element("section", "card failover",
-    h3(appLink(app), " ", moved < 0 ? badge("warn", "No move recorded") : badge("good", `Traffic moved in ${duration(ends[moved])}`),
+    h3(appLink(app), " ", moved < 0 ? badge("warn", "No move recorded") : badge("good", `Traffic moved ${duration(ends[moved])} after detection`),
       quiet(`${clock(failoverTime)}, id ${failoverId}`)),
     table(["At", "Took", "", "Step"], rows));
 }
@@ -90,7 +90,7 @@ function timeline(events) {
 /** @type {View} */
 const failovers = (list, query) => [
   h1("Failovers"),
-  p(quiet("Newest first, as far back as the audit trail goes. Times count from when the evidence was complete.")),
+  p(quiet("Newest first, as far back as the audit trail goes. Times count from detection: the failed probes before it took a few seconds more.")),
   list.total ? list.rows.map(timeline) : p("None."),
   pager(list, "failovers", query),
 ];
