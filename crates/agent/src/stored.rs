@@ -1,4 +1,4 @@
-//! What the agent keeps in its member, and the format of it. Add fields with a default, and never
+//! What the agent keeps in its member. Add fields with a default, and never
 //! rename or reuse one.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,7 +13,9 @@ use crate::{
     object::{ObjectKey, ObjectRef},
 };
 
-const FORMAT: u32 = 1;
+mod format;
+
+use self::format::{decode, encode};
 
 /// Where one value is kept.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -163,32 +165,6 @@ impl Inventory {
     }
 }
 
-#[derive(Serialize)]
-struct Versioned<'a, T> {
-    format: u32,
-    #[serde(flatten)]
-    value: &'a T,
-}
-
-#[derive(Deserialize)]
-struct Header {
-    format: u32,
-}
-
-fn decode<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    // Not serde's own message, which may quote a key.
-    let damaged = |error: serde_json::Error| {
-        format!("it is damaged at line {}, column {}; restore it or delete it", error.line(), error.column())
-    };
-    let Header { format } = serde_json::from_str(text).map_err(damaged)?;
-    if format > FORMAT {
-        return Err(format!(
-            "it has format {format}, and this agent reads up to {FORMAT}; run a newer agent"
-        ));
-    }
-    serde_json::from_str(text).map_err(damaged)
-}
-
 pub async fn load<T: DeserializeOwned>(member: &dyn Member, record: &Record) -> Result<Option<T>, ApiError> {
     let text = member.read_record(record).await;
     let value = text.and_then(|text| text.as_deref().map(decode).transpose().map_err(ApiError::Rejected));
@@ -196,7 +172,7 @@ pub async fn load<T: DeserializeOwned>(member: &dyn Member, record: &Record) -> 
 }
 
 pub async fn store<T: Serialize>(member: &dyn Member, record: &Record, value: &T) -> Result<(), ApiError> {
-    let written = match serde_json::to_string(&Versioned { format: FORMAT, value }) {
+    let written = match encode(value) {
         Ok(text) => member.write_record(record, text).await,
         Err(error) => Err(ApiError::Rejected(error.to_string())),
     };
@@ -216,7 +192,7 @@ mod tests {
 
     fn survives_a_round_trip<T: Serialize + DeserializeOwned>(fixture: &str) {
         let value: T = decode(fixture).unwrap();
-        let written = serde_json::to_value(Versioned { format: 1, value: &value }).unwrap();
+        let written = serde_json::from_str::<Value>(&encode(&value).unwrap()).unwrap();
         assert_eq!(written, serde_json::from_str::<Value>(fixture).unwrap());
     }
 
@@ -238,7 +214,7 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_and_damage_is_not_quoted() {
-        let newer = decode::<Obeyed>(r#"{"format":2,"epoch":{"incarnation":1,"index":1}}"#).err().unwrap();
+        let newer = decode::<Obeyed>(r#"{"format":3,"epoch":{"incarnation":1,"index":1}}"#).err().unwrap();
         assert!(newer.contains("run a newer agent"), "{newer}");
         let damaged = decode::<Identity>(r#"{"format":1,"membership":"PRIVATE"}"#).err().unwrap();
         assert!(damaged.contains("damaged") && !damaged.contains("PRIVATE"), "{damaged}");

@@ -286,6 +286,7 @@ spec:
         - "--token-file=/etc/outrigger/token"
         - "--guard-image=$(RELATED_IMAGE_GUARD)"
         - "--trusted-account=outrigger-trusted"
+        - "--metrics-listen=0.0.0.0:7480"
         env:
         - name: POD_NAMESPACE
           valueFrom:
@@ -298,6 +299,10 @@ spec:
         image: outrigger:0.1.0
         imagePullPolicy: IfNotPresent
         name: agent
+        ports:
+        - containerPort: 7480
+          name: metrics
+          protocol: TCP
         resources:
           requests:
             cpu: "50m"

@@ -101,6 +101,7 @@ spec:
         - "--identity=/etc/outrigger/identity.yaml"
         - "--data-dir=/var/lib/outrigger"
         - "--dns-listen=0.0.0.0:7453"
+        - "--metrics-listen=0.0.0.0:7480"
         env:
         - name: RUST_LOG
           value: info
@@ -116,6 +117,9 @@ spec:
           protocol: UDP
         - containerPort: 7453
           name: dns-tcp
+          protocol: TCP
+        - containerPort: 7480
+          name: metrics
           protocol: TCP
         readinessProbe:
           periodSeconds: 2

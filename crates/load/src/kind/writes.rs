@@ -72,9 +72,11 @@ pub async fn replay(client: &Client, writes: &Writes, apps: usize, sample: &Valu
     let (maps, events) =
         (api(client, "direct", "", "v1", "ConfigMap"), api(client, "direct", "events.k8s.io", "v1", "Event"));
     let (patch, post, batch) = (&PatchParams::apply("direct"), &PostParams::default(), rand::random::<u32>());
+    // Each app has its object and its inventory. The rest are the demo's and the agent's.
+    let maps_in_all = 2 * apps + 8;
     for (write, count) in writes {
         let request = async |at: usize| {
-            let (name, map) = (&format!("app-{}", at % apps), &format!("map-{}", at % (2 * apps)));
+            let (name, map) = (&format!("app-{}", at % apps), &format!("map-{}", at % maps_in_all));
             // Each differs from the last, or the API server would store nothing.
             let mark = format!("{batch}-{at}");
             match write {
