@@ -86,6 +86,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    process::return_freed_memory();
     let cli = Cli::parse();
     process::start_logging(cli.globals.log_format);
     process::allow_open_files();

@@ -45,6 +45,22 @@ pub fn allow_open_files() {
     }
 }
 
+/// Left alone, glibc keeps every burst's memory in each of many arenas, and a hub grows to twice its size.
+#[allow(unsafe_code, reason = "mallopt has no safe wrapper")]
+pub fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use nix::libc::{M_ARENA_MAX, M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
+        let arenas = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4) as i32);
+        for (setting, value) in
+            [(M_ARENA_MAX, arenas), (M_MMAP_THRESHOLD, 256 << 10), (M_TRIM_THRESHOLD, 4 << 20)]
+        {
+            // SAFETY: it takes two integers, and no other thread has started yet.
+            unsafe { mallopt(setting, value) };
+        }
+    }
+}
+
 /// Cancelled by SIGTERM or Ctrl-C, which process 1 of a pod would otherwise ignore. A second signal
 /// exits at once.
 pub fn stop_on_signal() -> Result<CancellationToken> {
