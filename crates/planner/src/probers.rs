@@ -6,9 +6,6 @@ use outrigger_model::{App, AppId, ClusterName, Fleet, Link, Region, Role, Site, 
 
 use crate::spread::Spread;
 
-/// Two in a region, so that it keeps its vote when one of its agents is away. With more regions than this
-/// allows, each has one.
-const MAX_PROBERS: usize = 6;
 /// Odd, so that they do not tie.
 const MAX_VOTES: usize = 5;
 
@@ -46,7 +43,8 @@ impl<'a> Probers<'a> {
                 vote * others / votes + (offset >> 32) as usize % (others - (votes - 1) * others / votes);
             let (region, clusters) = &self.by_region[nth + usize::from(own.is_some_and(|own| nth >= own))];
             let first = (offset % clusters.len() as u64) as usize;
-            let count = clusters.len().min((MAX_PROBERS / votes).min(2));
+            // Two, so that a region keeps its vote when one agent is away. Where the votes are a sample, one.
+            let count = clusters.len().min(if others <= MAX_VOTES { 2 } else { 1 });
             (*region, (first..first + count).map(|index| clusters[index % clusters.len()]))
         })
     }
