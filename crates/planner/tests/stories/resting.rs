@@ -40,10 +40,16 @@ fn votes_that_follow_a_verdict_are_committed_together() {
 }
 
 #[test]
-fn a_site_has_six_probers_at_most_however_large_the_fleet_and_none_in_its_own_region() {
-    for (regions, each, votes, probers) in
-        [(2, 1, 1, 1), (3, 9, 2, 4), (4, 9, 3, 6), (5, 9, 4, 4), (10, 100, 5, 5), (300, 1, 5, 5)]
-    {
+fn a_site_has_ten_probers_at_most_however_large_the_fleet_and_none_in_its_own_region() {
+    for (regions, each, votes, probers) in [
+        (2, 1, 1, 1),
+        (3, 9, 2, 4),
+        (4, 9, 3, 6),
+        (6, 9, 5, 10),
+        (7, 9, 5, 5),
+        (10, 100, 5, 5),
+        (300, 1, 5, 5),
+    ] {
         let mut fleet = World::serving(|spec| spec.placement.standby = 0).fleet;
         let agent = fleet.agents[&name("eu-1")].clone();
         fleet.members.retain(|cluster, _| *cluster == name("eu-1"));
