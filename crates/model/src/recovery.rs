@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, AppId, Claim, ClusterName, Epoch, FewMap, Fleet, Health, Hostname, Placement, Region, RevisionId,
-    Role, Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
+    App, AppId, Claim, ClusterName, Epoch, FewMap, Fleet, FrontDoor, Health, Hostname, Placement, Region,
+    RevisionId, Role, Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
 };
 
 /// What was decided for one app, less whatever can be observed again.
@@ -57,6 +57,9 @@ pub struct SiteMemory {
     pub is_starting: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_replica: bool,
+    /// Its own agent may be away, and a site that is not probed is given up though it serves.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub front_doors: FewMap<Hostname, FrontDoor>,
 }
 
 /// Of each app that has a site in one cluster.
@@ -90,6 +93,7 @@ impl Memory {
                 shape: site.shape.clone(),
                 is_starting: site.health == Health::Starting,
                 has_replica: site.has_replica,
+                front_doors: site.front_doors.clone(),
             };
             (cluster.clone(), memory)
         });

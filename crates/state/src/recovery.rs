@@ -122,18 +122,17 @@ pub fn recall(app: &mut App, memory: &Memory, index: u64) {
     let longer = memory.longest_ttl.filter(|ttl| Some(*ttl) > app.spec.longest_ttl());
     let former_ttl = longer.map(|ttl| FormerTtl { ttl, lowered_at: index });
     let sites = sites.into_iter().map(|(cluster, told)| {
+        // An agent of an earlier release remembers no doors.
+        let mut front_doors =
+            app.plan.sites.get(&cluster).map(|site| site.front_doors.clone()).unwrap_or_default();
+        front_doors.extend(told.front_doors);
         let site = Site {
             role: told.role,
             traffic: told.traffic,
             health: if told.is_starting { Health::Starting } else { Health::Unknown },
             shape: told.shape,
             has_replica: told.has_replica,
-            front_doors: app
-                .plan
-                .sites
-                .get(&cluster)
-                .map(|site| site.front_doors.clone())
-                .unwrap_or_default(),
+            front_doors,
             ..Site::new(told.region, told.revision)
         };
         (cluster, site)

@@ -305,3 +305,29 @@ fn each_rollback_that_is_recalled_is_an_order_of_its_own() {
     let rollbacks = fleet.holds.iter().filter(|hold| matches!(hold.kind, HoldKind::Rollback { .. }));
     assert_eq!((rollbacks.count(), ids.len()), (2, fleet.holds.len()));
 }
+
+#[test]
+fn a_site_has_its_latest_front_door_before_its_own_agent_reports() {
+    let doors = |fleet: &Fleet| {
+        Vec::from_iter(
+            fleet.apps[&web()].plan.sites.values().flat_map(|site| site.front_doors.values().cloned()),
+        )
+    };
+    let resumed = |door: Option<FrontDoor>| {
+        let (mut fleet, testify) = restored_and_told(|later| {
+            let app = std::sync::Arc::make_mut(later.apps.get_mut(&web()).unwrap());
+            for site in app.plan.sites.values_mut() {
+                let names = site.front_doors.keys().cloned();
+                site.front_doors = names.filter_map(|name| Some((name, door.clone()?))).collect();
+            }
+        });
+        [testify, Upkeep::Resume.into()]
+            .into_iter()
+            .for_each(|change| commit(&mut fleet, 0, None, change).unwrap());
+        doors(&fleet)
+    };
+    let (of_the_backup, moved) = (doors(&fleet()), FrontDoor::new(["192.0.2.99".parse().unwrap()], 81));
+    assert!(!of_the_backup.is_empty());
+    assert_eq!(resumed(Some(moved.clone())), vec![moved; of_the_backup.len()]);
+    assert_eq!(resumed(None), of_the_backup, "an earlier release's testimony");
+}
