@@ -1,9 +1,9 @@
 //! What a hub holds levels off, however long it is used.
 
-use std::{fs, process::Command};
+use std::{fs, net::SocketAddr, process::Command};
 
 use futures::{StreamExt, stream};
-use outrigger_demo::ask;
+use outrigger_demo::{ask, scrape};
 use outrigger_wire::{
     admin::{GetStatusRequest, UnfreezeRequest},
     agent::{
@@ -14,8 +14,18 @@ use outrigger_wire::{
 
 use crate::{
     access::{attend, enrol, join},
-    harness::{EU, Fleet},
+    harness::{EU, Fleet, eventually, ports},
 };
+
+const SNAPSHOT_EVERY: u64 = 32;
+const ROUNDS: u64 = 5;
+const WRITES_A_ROUND: u64 = 150;
+
+async fn log_entries(metrics: SocketAddr) -> u64 {
+    let text = scrape(metrics).await.unwrap();
+    let value = text.lines().find_map(|line| line.strip_prefix("outrigger_raft_log_entries ")).unwrap();
+    value.parse::<f64>().unwrap() as u64
+}
 
 fn resident_kib(process: u32) -> u64 {
     let listed = Command::new("ps").args(["-o", "rss=", "-p", &process.to_string()]).output().unwrap();
@@ -25,7 +35,8 @@ fn resident_kib(process: u32) -> u64 {
 #[tokio::test]
 async fn memory_and_the_log_level_off_under_queries_reconnects_and_a_stalled_agent() {
     let mut fleet = Fleet::init(&[EU]).await;
-    fleet.start_hub(EU, "--snapshot-every 32");
+    let metrics = SocketAddr::from((EU.ip, ports::for_hub()));
+    fleet.start_hub(EU, &format!("--snapshot-every {SNAPSHOT_EVERY} --metrics-listen {metrics}"));
     fleet.cli("hub bootstrap").await.ok();
     let (busy, stalled) = (enrol(&fleet, "eu-1").await, join(&fleet, "us-1").await);
     // It goes on talking, and never reads.
@@ -39,7 +50,7 @@ async fn memory_and_the_log_level_off_under_queries_reconnects_and_a_stalled_age
     let _unread = AgentServiceClient::new(stalled).attend(requests).await.unwrap();
 
     let round = async || {
-        for _ in 0..150 {
+        for _ in 0..WRITES_A_ROUND {
             // Two new connections, and a write that is in the log and changes nothing.
             let mut hub = fleet.hub(EU);
             hub.get_status(GetStatusRequest {}).await.unwrap();
@@ -49,14 +60,22 @@ async fn memory_and_the_log_level_off_under_queries_reconnects_and_a_stalled_age
                 ask(fleet.dns(EU), &format!("{}.global.test", request_id())).await.unwrap();
             }
         }
-        (resident_kib(fleet.id_of("hub-eu")), fs::metadata(fleet.path("hub-eu/raft.redb")).unwrap().len())
+        resident_kib(fleet.id_of("hub-eu"))
     };
-    let mut sizes = Vec::new();
-    for _ in 0..5 {
-        sizes.push(round().await);
+    let mut memory = Vec::new();
+    for _ in 0..ROUNDS {
+        memory.push(round().await);
     }
-    println!("{sizes:?}");
-    let ((memory, log), (last_memory, last_log)) = (sizes[1], sizes[4]);
     // A connection that was never freed would hold over 20 KiB, and 900 were made in between.
-    assert!(last_memory < memory + 6 * 1024 && last_log <= 2 * log, "{sizes:?}");
+    assert!(memory[4] < memory[1] + 6 * 1024, "{memory:?} KiB");
+    eventually("the log to be cut", async || {
+        let entries = log_entries(metrics).await;
+        anyhow::ensure!((1..2 * SNAPSHOT_EVERY).contains(&entries), "it holds {entries} entries");
+        Ok(())
+    })
+    .await;
+    // The file doubles and shrinks in steps, so two samples of it cannot be compared. Each write takes
+    // new pages of 4 KiB, and this bound is half of what one lost page a write would add.
+    let bytes = fs::metadata(fleet.path("hub-eu/raft.redb")).unwrap().len();
+    assert!(bytes < ROUNDS * WRITES_A_ROUND * 2048, "the data file has {bytes} bytes");
 }

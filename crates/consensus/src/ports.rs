@@ -54,4 +54,6 @@ pub struct Status {
     pub caught_up: bool,
     pub applied: u64,
     pub snapshot_index: u64,
+    /// How many the log holds, in memory and on disk.
+    pub entries: usize,
 }

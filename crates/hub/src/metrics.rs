@@ -14,6 +14,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
         "The last log entry that this hub has applied.",
         raft.applied as f64,
     );
+    gauges.one("outrigger_raft_log_entries", "The entries that the log holds.", raft.entries as f64);
     gauges.one(
         "outrigger_hub_current",
         "1 while this hub is in touch with a leader.",

@@ -188,6 +188,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             caught_up,
             applied: self.applied.index,
             snapshot_index: self.raw.store().snapshot.index,
+            entries: self.raw.store().entries.len(),
         }
     }
 
