@@ -9,6 +9,7 @@ mod bad_input;
 mod check;
 mod front_doors;
 mod members;
+mod monitoring;
 mod packaging;
 mod placing;
 mod profiles;
@@ -17,6 +18,7 @@ mod region_loss;
 mod security;
 mod sharing;
 mod silence;
+mod starting_over;
 mod support;
 mod tenancy;
 mod tools;
@@ -62,6 +64,7 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         writers::an_operators_resource_is_demoted_and_after_a_fence_promoted,
         zones::a_zone_is_created_updated_and_deleted,
         publishing::the_charts_replica_answers_and_keeps_a_pin_through_a_restart,
+        monitoring::the_hub_and_the_agent_log_json_and_serve_metrics,
         members::detaching_a_member_removes_no_workload,
         bad_input::the_api_server_refuses_invalid_resources,
         bad_input::a_missing_config_map_stalls_until_it_exists,
@@ -70,6 +73,7 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         bad_input::a_resource_in_another_source_says_it_is_ignored,
         silence::a_stopped_agent_moves_nothing,
         region_loss::the_app_outlives_the_region_with_the_leader_and_the_source,
+        starting_over::a_new_fleet_takes_over_running_apps_with_no_restart,
         silence::deleting_the_sources_namespace_deletes_no_workload,
         silence::uninstalling_everything_deletes_no_workload,
     ]

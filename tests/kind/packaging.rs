@@ -6,11 +6,33 @@ use anyhow::{Context, Result, ensure};
 use outrigger_api::read_objects;
 use outrigger_demo::{Fleet, to_yaml, tool::Tool};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::support::*;
 
 const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../deploy");
 const NAMESPACE: &str = "packaging";
+
+/// A user's own kustomization, in a temporary folder.
+pub struct Overlay(TempDir);
+
+impl Overlay {
+    /// `bases` are folders in `deploy/kustomize`.
+    pub fn new(bases: &[&str], mut kustomization: Value) -> Result<Self> {
+        let dir = TempDir::new()?;
+        // Kustomize takes only relative paths.
+        let up = "../".repeat(dir.path().canonicalize()?.components().count() - 1);
+        let deploy = Path::new(DEPLOY).canonicalize()?;
+        kustomization["resources"] =
+            bases.iter().map(|base| format!("{up}.{}/kustomize/{base}", deploy.display())).collect();
+        fs::write(dir.path().join("kustomization.yaml"), kustomization.to_string())?;
+        Ok(Self(dir))
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+}
 
 /// Pod Security only warns of a workload whose pods it would refuse, so a warning is a failure.
 async fn dry_run(fleet: &Fleet, objects: String) -> Result<Tool> {
@@ -86,16 +108,8 @@ pub async fn the_hub_takes_the_flags_for_backups_and_certificates(fleet: &Fleet)
 }
 
 pub async fn an_overlay_on_the_kustomize_bases_is_admitted(fleet: &Fleet) -> Result<()> {
-    let overlay = tempfile::tempdir()?;
-    // Kustomize takes only relative paths.
-    let up = "../".repeat(overlay.path().canonicalize()?.components().count() - 1);
-    let base = format!("{up}.{}/kustomize", Path::new(DEPLOY).canonicalize()?.display());
-    let kustomization = json!({
-        "namespace": NAMESPACE,
-        "resources": [base, format!("{base}/replica")],
-        "images": [{"name": "outrigger", "newName": "registry.example.com/outrigger"}],
-    });
-    fs::write(overlay.path().join("kustomization.yaml"), kustomization.to_string())?;
+    let images = json!([{"name": "outrigger", "newName": "registry.example.com/outrigger"}]);
+    let overlay = Overlay::new(&["", "replica"], json!({"namespace": NAMESPACE, "images": images}))?;
     let objects = Tool::new("kubectl").arg("kustomize").arg(overlay.path()).run().await?;
     let replaced = objects.matches("registry.example.com/outrigger:").count();
     ensure!(replaced == 5, "the image of four parts and the guard was replaced {replaced} times");

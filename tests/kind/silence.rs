@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use outrigger_demo::{Fleet, SYSTEM_NAMESPACE, site};
+use serde_json::json;
 
-use crate::support::*;
+use crate::{packaging::Overlay, support::*};
 
 /// Twice as long as a failover takes.
 const WATCH: Duration = Duration::from_secs(10);
@@ -80,7 +81,13 @@ pub async fn uninstalling_everything_deletes_no_workload(fleet: &Fleet) -> Resul
     // While the hubs still run, and so see every resource being deleted.
     kubectl(fleet, eu, &format!("delete --timeout=2m {crds}")).await?;
     for region in fleet.regions() {
-        fleet.helm(region).words("uninstall outrigger --wait").run().await?;
+        // An earlier step leaves one region installed by kustomize.
+        if fleet.helm(region).words("list --short").run().await?.contains("outrigger") {
+            fleet.helm(region).words("uninstall outrigger --wait").run().await?;
+        } else {
+            let bases = Overlay::new(&["hub", "agent"], json!({}))?;
+            fleet.kubectl(region).words("delete --timeout=2m -k").arg(bases.path()).run().await?;
+        }
     }
     kubectl(fleet, active, &format!("delete --timeout=2m namespace/{SYSTEM_NAMESPACE}")).await?;
     throughout(WATCH, async || {

@@ -102,6 +102,12 @@ impl Fleet {
         Tool::new("kind").args(["load", "docker-image", image, "--name", &name]).run().await.map(drop)
     }
 
+    /// Stands in for a provisioner, once the hub's claim has been deleted.
+    pub async fn replace_hub_volume(&self, region: &Region) -> Result<()> {
+        self.kubectl(region).words("delete persistentvolume/outrigger-hub --timeout 2m").run().await?;
+        kind::provide_volume(&self.layout, region).await
+    }
+
     pub async fn kubernetes(&self, region: &Region) -> Result<Client> {
         let options = KubeConfigOptions { context: Some(region.context()), ..KubeConfigOptions::default() };
         let kubeconfig = Kubeconfig::read_from(self.layout.kubeconfig())?;

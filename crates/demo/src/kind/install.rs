@@ -17,26 +17,13 @@ pub(crate) fn write_chart(layout: &Layout) -> Result<()> {
 
 /// Installs the release with a hub. Its agent follows once the hubs can issue a token.
 pub(crate) async fn install(layout: &Layout, region: &Region, image: &str) -> Result<()> {
-    let owned = format!("install -d -o {0} -g {0} {HUB_VOLUME}", image::USER);
-    Tool::new("docker").args(["exec", &region.node()]).words(owned).run().await?;
     let namespace = json!({
         "apiVersion": "v1",
         "kind": "Namespace",
         "metadata": {"name": SYSTEM_NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}},
     });
-    let volume = json!({
-        "apiVersion": "v1",
-        "kind": "PersistentVolume",
-        "metadata": {"name": "outrigger-hub"},
-        "spec": {
-            "capacity": {"storage": "1Gi"},
-            "accessModes": ["ReadWriteOnce"],
-            "storageClassName": STORAGE_CLASS,
-            "claimRef": {"namespace": SYSTEM_NAMESPACE, "name": "data-outrigger-hub-0"},
-            "hostPath": {"path": HUB_VOLUME},
-        },
-    });
-    kubectl(layout, region).words("create -f -").input(to_yaml(&[namespace, volume])?).run().await?;
+    kubectl(layout, region).words("create -f -").input(to_yaml(&[namespace])?).run().await?;
+    provide_volume(layout, region).await?;
     create_secret(layout, region, "outrigger-hub", "identity.yaml", &layout.identity(region)).await?;
 
     let (repository, tag) = image::split_tag(image)?;
@@ -51,6 +38,25 @@ pub(crate) async fn install(layout: &Layout, region: &Region, image: &str) -> Re
     });
     let install = helm(layout, region).words("install outrigger --values -").arg(layout.chart());
     install.input(values.to_string()).run().await.map(drop)
+}
+
+/// An empty one, for the hub's claim.
+pub(crate) async fn provide_volume(layout: &Layout, region: &Region) -> Result<()> {
+    let empty = format!("rm -rf {HUB_VOLUME}; install -d -o {0} -g {0} {HUB_VOLUME}", image::USER);
+    Tool::new("docker").args(["exec", &region.node(), "sh", "-ec", &empty]).run().await?;
+    let volume = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolume",
+        "metadata": {"name": "outrigger-hub"},
+        "spec": {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": STORAGE_CLASS,
+            "claimRef": {"namespace": SYSTEM_NAMESPACE, "name": "data-outrigger-hub-0"},
+            "hostPath": {"path": HUB_VOLUME},
+        },
+    });
+    kubectl(layout, region).words("create -f -").input(to_yaml(&[volume])?).run().await.map(drop)
 }
 
 pub(crate) async fn install_agent(layout: &Layout, region: &Region) -> Result<()> {
