@@ -14,6 +14,9 @@ use crate::{Answer, Effects, NodeError, Outgoing, Replica, Seed, StateMachine, S
 /// a proposal that follows another would wait for that sync instead of sharing it.
 const QUIET: Duration = Duration::from_millis(5);
 
+/// Half of the silence after which a follower stands for election, on the default timers.
+const LATE_TICKS: u32 = 5;
+
 pub struct Driver<Machine: StateMachine, T> {
     pub replica: Replica<Machine, Reply<Machine::Output>>,
     pub outlet: Outlet<T>,
@@ -58,6 +61,10 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
                 Taken::Closed => return self.replica.save_commit(),
             }
             if let Some(following) = tick_after(next_tick, Instant::now(), self.tick) {
+                let late = next_tick.elapsed();
+                if late > self.tick * LATE_TICKS {
+                    tracing::warn!(?late, "raft stood still, which can cause an election; give this hub more CPU or a faster disk");
+                }
                 next_tick = following;
                 self.replica.tick();
                 // The inbox may never be quiet.

@@ -11,6 +11,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use bytes::Bytes;
 use prost::Message;
@@ -27,6 +28,8 @@ const FILE: &str = "raft.redb";
 const UNFINISHED_FILE: &str = "raft.redb.new";
 /// redb's default is 1 GiB, which would only hold a second copy of the log.
 const CACHE_BYTES: usize = 4 << 20;
+/// In milliseconds. Raft sends no heartbeat during a write.
+const SLOW_WRITE: u128 = 500;
 /// Node ids stay exact as JSON numbers.
 const NODE_ID_LIMIT: u64 = 1 << 53;
 
@@ -157,7 +160,12 @@ impl Writer {
     pub(crate) fn write(&self, change: &Change, founding: Option<&Bytes>) -> Result<(), DiskError> {
         match &self.store {
             Store::File(database) => {
-                tables::write(database, change, founding).map_err(|error| write_error(&self.path, error))?
+                let began = Instant::now();
+                tables::write(database, change, founding).map_err(|error| write_error(&self.path, error))?;
+                if let took @ SLOW_WRITE.. = began.elapsed().as_millis() {
+                    let is_snapshot = change.cut.is_some();
+                    tracing::warn!(is_snapshot, "a write to {} took {took} ms", self.path.display());
+                }
             }
             Store::Memory(memory) => memory.write(change, founding),
         }
