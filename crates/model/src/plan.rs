@@ -112,6 +112,11 @@ impl Plan {
         })
     }
 
+    /// Whether DNS still points at a site that has failed.
+    pub fn is_blocked(&self) -> bool {
+        self.published().any(|(_, site)| site.has_failed())
+    }
+
     pub fn is_at_home(&self) -> bool {
         self.homes.iter().all(|home| self.is_published(home))
     }

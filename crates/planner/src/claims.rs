@@ -63,7 +63,7 @@ pub fn empty_claim(
 }
 
 pub fn may_start_more(sites: &Sites) -> bool {
-    let kept = sites.all.values().filter(|site| matches!(site.role, Role::Active | Role::Standby));
+    let kept = sites.all.values().filter(|site| site.is_wanted());
     kept.filter(|site| site.health == Health::Starting && site.overdue).count() < MAX_FAILED_STARTS
 }
 

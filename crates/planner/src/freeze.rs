@@ -35,9 +35,7 @@ pub fn is_settling(context: &Context<'_>, sites: &Sites) -> bool {
 
 pub fn as_it_is(sites: &Sites) -> Wanted {
     let mut wanted = Wanted::default();
-    for (cluster, site) in
-        sites.all.iter().filter(|(_, site)| matches!(site.role, Role::Active | Role::Standby))
-    {
+    for (cluster, site) in sites.all.iter().filter(|(_, site)| site.is_wanted()) {
         let set = if site.traffic == Traffic::Published { &mut wanted.active } else { &mut wanted.standby };
         set.insert(cluster.clone());
     }

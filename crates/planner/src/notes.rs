@@ -38,7 +38,7 @@ pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, aft
         .into_iter()
         .chain(traffic_change(context, order, after))
         .chain(shift_step(before, after))
-        .chain(stuck(before, after))
+        .chain(newly_blocked(before, after))
         .chain(rollout_change(context, after))
         .chain(roles)
         .collect()
@@ -172,8 +172,7 @@ fn cause_of_leaving(
 }
 
 /// The moment when clients are left with a failed site is worth a line of its own.
-fn stuck(before: &Plan, after: &Plan) -> Option<Note> {
-    let is_stuck = |plan: &Plan| plan.published().any(|(_, site)| site.has_failed());
-    let waiting = after.waiting.as_ref().filter(|_| is_stuck(after) && !is_stuck(before))?;
+fn newly_blocked(before: &Plan, after: &Plan) -> Option<Note> {
+    let waiting = after.waiting.as_ref().filter(|_| after.is_blocked() && !before.is_blocked())?;
     Some(Note::new(EventKind::Waiting, format!("traffic cannot move yet: {waiting}")))
 }

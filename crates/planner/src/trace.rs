@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use outrigger_model::{Claim, FailoverTrace, Health, LatestFailover, Note, Plan, Role, WallTime};
+use outrigger_model::{Claim, FailoverTrace, Health, LatestFailover, Note, Plan, WallTime};
 
 use crate::context::Context;
 
@@ -32,8 +32,8 @@ fn begin(context: &Context<'_>, after: &Plan, notes: &mut [Note]) -> Option<Fail
 }
 
 fn is_whole(plan: &Plan) -> bool {
-    let mut kept = plan.sites.values().filter(|site| matches!(site.role, Role::Active | Role::Standby));
+    let mut kept = plan.sites.values().filter(|site| site.is_wanted());
     plan.published().next().is_some()
-        && plan.published().all(|(_, site)| !site.has_failed())
+        && !plan.is_blocked()
         && kept.all(|site| site.health != Health::Starting || site.overdue)
 }
