@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Backup, ClusterName, FewMap, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId, Rollout,
-    Seat, Shape, Upgrade, is_default,
+    Seat, Shape, Upgrade, is_default, listed,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +77,12 @@ pub struct Shift {
     pub percent: u32,
     /// An automatic failback, which no order or drain keeps going.
     pub is_unasked: bool,
+}
+
+impl fmt::Display for Shift {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}% of traffic has left {}", self.percent, listed(&self.from))
+    }
 }
 
 /// The replicas that each autoscaled workload last had, over all the sites in DNS.

@@ -1,6 +1,6 @@
 //! How a new revision goes from site to site, and how far it has come.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,12 @@ pub struct Halt {
     pub revision: RevisionId,
     pub cluster: ClusterName,
     pub reason: String,
+}
+
+impl fmt::Display for Halt {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "revision {} stopped at {}: {}", self.revision.short(), self.cluster, self.reason)
+    }
 }
 
 impl Fleet {

@@ -196,12 +196,9 @@ impl Fleet {
         let target = self.target_of(id, app);
         let (declared, restored) = (app.revision.short(), target.short());
         let halt = app.plan.rollout.halt.as_ref();
-        let stopped = halt.map(|Halt { revision, cluster, reason }| {
-            format!("revision {} stopped at {cluster}: {reason}", revision.short())
-        });
         match self.rollback_of(id) {
             _ if halt.is_some_and(|halt| halt.revision == *target) => {
-                Some(("RolloutHalted", format!("{}; fix it, or run `outrigger app rollback {id}`", stopped?)))
+                Some(("RolloutHalted", format!("{}; fix it, or run `outrigger app rollback {id}`", halt?)))
             }
             _ if *target == app.revision => None,
             Some((Hold { issued, .. }, _)) => Some((
@@ -211,7 +208,7 @@ impl Fleet {
                     issued.id
                 ),
             )),
-            None => Some(("RolledBack", format!("{}; rolled back to {restored}; declare a fix", stopped?))),
+            None => Some(("RolledBack", format!("{}; rolled back to {restored}; declare a fix", halt?))),
         }
     }
 

@@ -94,10 +94,7 @@ fn holding(context: &Context<'_>) -> Vec<String> {
     reasons.extend(newest.and_then(|backup| {
         Some(format!("its newest backup, {}, is of no use: {}", backup.name, backup.failure()?))
     }));
-    let halt = plan.rollout.halt.iter();
-    reasons.extend(halt.map(|halt| {
-        format!("revision {} stopped at {}: {}", halt.revision.short(), halt.cluster, halt.reason)
-    }));
+    reasons.extend(plan.rollout.halt.iter().map(ToString::to_string));
     let tolerate = app.spec.failover.tolerate;
     reasons.extend(plan.published().filter(|(_, site)| !site.has_failed()).map(|(cluster, site)| {
         match site.health {

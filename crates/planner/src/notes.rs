@@ -103,9 +103,7 @@ fn rollout_change(context: &Context<'_>, after: &Plan) -> Option<Note> {
         && after.is_halted(&app.revision)
         && context.inputs.fleet.rollback_of(context.id).is_none();
     if let Some(halt) = after.halt.as_ref().filter(|_| after.halt != before.halt) {
-        let message =
-            format!("revision {} stopped at {}: {}", halt.revision.short(), halt.cluster, halt.reason);
-        Some(Note::new(EventKind::RolloutHalted, message).cluster(&halt.cluster))
+        Some(Note::new(EventKind::RolloutHalted, halt.to_string()).cluster(&halt.cluster))
     } else if is_automatic && before.target != after.target {
         Some(Note::new(EventKind::RolledBack, format!("rolling back to revision {}", target.short())))
     } else {
@@ -138,10 +136,7 @@ fn traffic_change(context: &Context<'_>, order: Option<&Order>, after: &Plan) ->
 
 fn shift_step(before: &Plan, after: &Plan) -> Option<Note> {
     let shift = after.shift.as_ref().filter(|_| after.shift != before.shift)?;
-    Some(Note::new(
-        EventKind::TrafficShifted,
-        format!("{}% of traffic has left {}", shift.percent, listed(&shift.from)),
-    ))
+    Some(Note::new(EventKind::TrafficShifted, shift.to_string()))
 }
 
 fn cause_of_leaving(

@@ -1,6 +1,6 @@
 //! Says in words why an app is not where it should be.
 
-use outrigger_model::{ClusterName, Health, MAX_NAMED, Role, Spread, Traffic, joined, listed};
+use outrigger_model::{ClusterName, Health, MAX_NAMED, Role, Spread, Traffic, joined};
 
 use crate::{
     claims::{MAX_FAILED_STARTS, may_start_more},
@@ -12,7 +12,7 @@ use crate::{
 
 pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted, room: &Room<'_>) -> Option<String> {
     if let Some(shift) = &sites.shift {
-        return Some(format!("{}% of traffic has left {}", shift.percent, listed(&shift.from)));
+        return Some(shift.to_string());
     }
     if wanted.active.len() < wanted.active_count {
         return Some(format!(
