@@ -33,7 +33,7 @@ impl Fleet {
         zones: impl IntoIterator<Item = (&'a ZoneName, &'a Zone)>,
         inexpressible: impl Iterator<Item = &'a Route>,
     ) -> Condition {
-        let ids = zones.into_iter().flat_map(|(name, zone)| zone.publishers.iter().map(|one| one.id(name)));
+        let ids = zones.into_iter().flat_map(|(name, zone)| zone.publisher_ids(name));
         let mut problems =
             Vec::from_iter(ids.filter_map(|id| Some(format!("{id}: {}", self.publisher_problems.get(&id)?))));
         let names = listed(inexpressible.map(|route| &route.hostname));

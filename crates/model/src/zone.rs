@@ -35,6 +35,11 @@ impl Zone {
         !self.is_name_server(hostname) && (self.grants.is_empty() || self.grants.iter().any(covers))
     }
 
+    /// Each [`Publisher::id`], given the zone's own name.
+    pub fn publisher_ids(&self, name: &ZoneName) -> impl Iterator<Item = String> {
+        self.publishers.iter().map(move |publisher| publisher.id(name))
+    }
+
     pub fn is_name_server(&self, hostname: &Hostname) -> bool {
         match self.name_servers.is_empty() {
             true => hostname.as_str().strip_prefix("ns.") == Some(self.domain.as_str()),

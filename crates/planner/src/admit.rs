@@ -169,8 +169,7 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
             true => Err(format!("hub {hub} is in touch, so nothing waits for it")),
         },
         Control::Hold(HoldKind::ExcuseDns(name)) => {
-            let publishers =
-                fleet.zones.iter().flat_map(|(zone, it)| it.publishers.iter().map(|one| one.id(zone)));
+            let publishers = fleet.zones.iter().flat_map(|(zone, it)| it.publisher_ids(zone));
             let known = Vec::from_iter(fleet.replicas.keys().map(ToString::to_string).chain(publishers));
             let unknown =
                 || format!("there is no DNS replica or publisher {name:?}; see `outrigger dns list`");

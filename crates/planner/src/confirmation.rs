@@ -13,7 +13,7 @@ pub fn awaited(context: &Context<'_>, index: u64) -> Option<String> {
         );
     }
     let zones = context.app.spec.routes.iter().filter_map(|route| fleet.named_zone_of(&route.hostname));
-    let publishers = zones.flat_map(|(name, zone)| zone.publishers.iter().map(|one| one.id(name)));
+    let publishers = zones.flat_map(|(name, zone)| zone.publisher_ids(name));
     let is_excused = |id: &String| {
         fleet.holds.iter().any(|hold| matches!(&hold.kind, HoldKind::ExcuseDns(it) if it == id))
     };

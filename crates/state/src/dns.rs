@@ -22,8 +22,8 @@ pub fn set_replica(
 }
 
 pub fn set_problem(fleet: &mut Fleet, id: String, problem: Option<String>) -> Vec<Note> {
-    let has_it = |name, zone: &outrigger_model::Zone| zone.publishers.iter().any(|one| one.id(name) == id);
-    let zone = fleet.zones.iter().find(|(name, zone)| has_it(name, zone)).map(|(name, _)| name.clone());
+    let owner = fleet.zones.iter().find(|(name, zone)| zone.publisher_ids(name).any(|one| one == id));
+    let zone = owner.map(|(name, _)| name.clone());
     let Some(zone) = zone.filter(|_| fleet.publisher_problems.get(&id) != problem.as_ref()) else {
         return Vec::new();
     };
@@ -38,7 +38,7 @@ pub fn set_problem(fleet: &mut Fleet, id: String, problem: Option<String>) -> Ve
 
 /// After a zone has changed.
 pub fn drop_unused_problems(fleet: &mut Fleet) {
-    let ids = fleet.zones.iter().flat_map(|(name, zone)| zone.publishers.iter().map(|one| one.id(name)));
+    let ids = fleet.zones.iter().flat_map(|(name, zone)| zone.publisher_ids(name));
     let ids = Vec::from_iter(ids);
     fleet.publisher_problems.retain(|id, _| ids.contains(id));
 }
