@@ -10,9 +10,10 @@ use outrigger_model::{
 
 use crate::{
     Rejection,
-    decide::{drop_app, drop_unused_revisions, finish_deletion},
     dns::set_replica,
     lifecycle,
+    removal::{drop_app, drop_unused_revisions, finish_deletion},
+    trail::signed,
 };
 
 const ABORTED: &str = "aborted the drill; traffic returns now";
@@ -213,11 +214,6 @@ fn forget_app(fleet: &mut Fleet, id: &AppId, delete_workloads: bool, issued: &Is
     };
     drop_unused_revisions(fleet);
     notes
-}
-
-pub fn signed(kind: EventKind, message: String, issued: &Issued) -> Note {
-    let message = if issued.reason.is_empty() { message } else { format!("{message} ({})", issued.reason) };
-    Note::new(kind, message).order(issued.id)
 }
 
 fn about_app(note: Note, id: &AppId, app: &App) -> Note {

@@ -1,11 +1,10 @@
-//! Commits the planner's output, and drops what no plan needs any more.
+//! Commits the planner's output.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
-use outrigger_model::{
-    App, AppId, Claim, ClusterName, Decision, EventKind, Fleet, HoldKind, HubName, Link, Note, Plan,
-    RevisionId,
-};
+use outrigger_model::{Claim, ClusterName, Decision, EventKind, Fleet, HoldKind, HubName, Link, Note, Plan};
+
+use crate::removal::{drop_unused_revisions, finish_deletion, revisions_of};
 
 pub fn decide(
     fleet: &mut Fleet,
@@ -78,43 +77,4 @@ fn set_link(fleet: &mut Fleet, cluster: &ClusterName, link: Link) -> Option<Note
         }
     };
     Some(note.cluster(cluster))
-}
-
-pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
-    fleet.apps.get(id).filter(|app| app.claim == Claim::Deleted && app.plan.sites.is_empty())?;
-    drop_app(fleet, id);
-    Some(Note::new(EventKind::Deleted, "its last site is gone").app(id))
-}
-
-/// Takes the app's own holds along, or they would hold a later app of the same name.
-pub fn drop_app(fleet: &mut Fleet, id: &AppId) {
-    take_app(fleet, id);
-    fleet.holds.retain(|hold| hold.kind.app() != Some(id));
-}
-
-pub fn take_app(fleet: &mut Fleet, id: &AppId) -> Option<Arc<App>> {
-    let app = fleet.apps.remove(id)?;
-    app.spec.routes.iter().for_each(|route| drop(fleet.hostnames.remove(&route.hostname)));
-    Some(app)
-}
-
-/// It looks at every app, so call it only when one has let go of a revision.
-pub fn drop_unused_revisions(fleet: &mut Fleet) {
-    let restored = fleet.holds.iter().filter_map(|hold| match &hold.kind {
-        HoldKind::Rollback { to, .. } => Some(to),
-        _ => None,
-    });
-    let used: HashSet<_> = fleet.apps.values().flat_map(|app| revisions_of(app)).chain(restored).collect();
-    fleet.revisions.retain(|id, _| used.contains(id));
-    fleet.footprints.retain(|id, _| used.contains(id));
-}
-
-pub fn revisions_of(app: &App) -> impl Iterator<Item = &RevisionId> {
-    app.plan
-        .sites
-        .values()
-        .map(|site| &site.revision)
-        .chain([&app.revision])
-        .chain(&app.plan.rollout.history)
-        .chain(&app.plan.rollout.target)
 }

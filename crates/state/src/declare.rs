@@ -9,9 +9,9 @@ use outrigger_model::{
 
 use crate::{
     Rejection, Revision,
-    decide::{drop_unused_revisions, finish_deletion, revisions_of, take_app},
     dns::drop_unused_problems,
     lifecycle,
+    removal::{drop_unused_revisions, finish_deletion, revisions_of, take_app},
 };
 
 /// Beyond these, a refusal still shows in the resource's own status.

@@ -12,6 +12,7 @@ mod hubs;
 mod join;
 mod lifecycle;
 mod recovery;
+mod removal;
 mod trail;
 mod trust;
 
@@ -112,6 +113,6 @@ fn keep_up(fleet: &mut Fleet, upkeep: Upkeep, issued: &Issued) -> Vec<Note> {
     Vec::from_iter(done.map(|note| Note {
         cluster: note.cluster,
         order: None,
-        ..control::signed(note.kind, note.message, issued)
+        ..trail::signed(note.kind, note.message, issued)
     }))
 }

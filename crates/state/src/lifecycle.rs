@@ -6,7 +6,7 @@ use outrigger_model::{
     AppId, Backup, EventKind, Fleet, Hook, Issued, MAX_WAITING_BACKUPS, Note, Plan, Restore, Step,
 };
 
-use crate::control::signed;
+use crate::trail::signed;
 
 /// `edit` says what it did, or nothing if the order is moot by now.
 fn order(

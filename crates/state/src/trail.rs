@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outrigger_model::{Event, Fleet, Note, WallTime};
+use outrigger_model::{Event, EventKind, Fleet, Issued, Note, WallTime};
 
 const MAX_EVENTS: usize = 4096;
 
@@ -28,4 +28,10 @@ impl Trail {
             }
         }
     }
+}
+
+/// A note of an order, with its id and the operator's reason.
+pub fn signed(kind: EventKind, message: String, issued: &Issued) -> Note {
+    let message = if issued.reason.is_empty() { message } else { format!("{message} ({})", issued.reason) };
+    Note::new(kind, message).order(issued.id)
 }
