@@ -1,9 +1,12 @@
 //! From evidence to verdicts to plans. Nothing here does I/O or reads a clock.
 //!
-//! A `round` takes the apps that have `news` or whose `rest` is over. For each, [`plan`] judges every site (`evidence`, `verdict`, `health`), chooses the sites that it
-//! should have (`placement`, `room`), moves traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`,
-//! `sizing`), and removes what is left over (`retire`).
-//! `lifecycle` moves single writers and runs hooks. `admit` checks operators' orders; `explain` and `what_if` answer their questions.
+//! A `round` takes the apps that have `news` or whose `rest` is over. For each, [`plan`] judges every site
+//! (`evidence`, `verdict`, `health`), chooses the sites that it should have (`placement`, `room`), moves
+//! traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`, `sizing`), and removes what is
+//! left over (`retire`). `lifecycle` moves single writers and runs hooks. `app` has these steps in order.
+//!
+//! `work` turns the plans into what each agent is told. `admit` checks operators' orders; `explain` and
+//! `what_if` answer their questions.
 
 mod admit;
 mod app;
@@ -17,7 +20,6 @@ mod explain;
 mod failback;
 mod freeze;
 mod health;
-mod hubs;
 mod lifecycle;
 mod news;
 mod notes;
@@ -49,11 +51,10 @@ use std::collections::BTreeSet;
 use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment, WallTime, side_by_side};
 
 pub use admit::{
-    check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
+    backup_to_restore, check_backup, check_control, check_hub_change, check_order, drill_order,
+    failback_order, rollback_target, stranded_by_drain, token_to_fence,
 };
 pub use explain::{Explanation, Standing, explain};
-pub use hubs::check_hub_change;
-pub use lifecycle::{backup_to_restore, check_backup, token_to_fence};
 pub use observations::{Observations, Relayed};
 pub use rollout::starting_revision;
 pub use round::Timers;

@@ -1,7 +1,6 @@
 //! What a stateful app needs beyond a place to run: one writer (`seat`, `duty`), and the Jobs (`hooks`) that
 //! move, upgrade, back up and delete it.
 
-mod admit;
 mod backups;
 mod duty;
 mod hooks;
@@ -14,7 +13,6 @@ use outrigger_model::{
 
 use self::hooks::Hooks;
 pub use self::{
-    admit::{backup_to_restore, check_backup, check_override, token_to_fence},
     duty::{assign_duties, blocker, has_arrived, is_settled, keeps_its_place, published},
     hooks::calls,
     upgrade::target,

@@ -1,109 +1,16 @@
-//! Whether an operator's order can be given now. Each refusal says why, and what to do.
+//! Whether a hold, or another order that is not a move, can be given now.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 use outrigger_model::{
-    ActiveCount, App, AppId, Claim, ClusterName, Control, FailoverMode, Fleet, Health, HoldKind, Link, Order,
-    Place, Purpose, RevisionId, Role, Site, Traffic, listed,
+    App, AppId, Claim, ClusterName, Control, FailoverMode, Fleet, Health, HoldKind, Link, Note, Place,
+    RevisionId, Role, Traffic, listed,
 };
 
-use crate::{
-    lifecycle,
-    obstacle::{obstacle, unheard},
-};
+use super::{check_has_taken_over, check_writable, find, not_a_member, stateful};
+use crate::obstacle::obstacle;
 
 const MAX_REPLICAS: usize = 64;
-
-fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Option<String> {
-    obstacle(fleet, app, cluster, app.plan.sites.get(cluster))
-        .or_else(|| unheard(fleet.link(cluster), cluster))
-}
-
-fn check_movable(app: &App) -> Result<(), String> {
-    if app.claim == Claim::Deleted {
-        return Err("it is being deleted".to_owned());
-    }
-    if app.spec.single_writer.is_some() && app.spec.conduct.is_suspended {
-        return Err("spec.suspend stops all writes, so its writer cannot move; unset it first".to_owned());
-    }
-    if app.spec.placement.active == ActiveCount::All {
-        return Err(
-            "it is active everywhere; drain a cluster, or narrow spec.placement.clusterSelector".into()
-        );
-    }
-    Ok(())
-}
-
-/// Whether the order only takes a site that is Down out of DNS, while another serves on.
-fn drops_a_dead_site(app: &App, order: &Order) -> bool {
-    let is_down = |(cluster, site): (&ClusterName, &Site)| {
-        order.from.as_ref() == Some(cluster) && site.health == Health::Down
-    };
-    order.to.is_none()
-        && app.plan.published().any(is_down)
-        && app.plan.published().any(|(_, site)| !site.has_failed())
-}
-
-pub fn check_order(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String> {
-    check_has_taken_over(fleet)?;
-    if drops_a_dead_site(app, order) {
-        return Ok(());
-    }
-    check_movable(app)?;
-    let is_published = |cluster: &ClusterName| app.plan.is_published(cluster);
-    if let Some(from) =
-        order.from.as_ref().filter(|from| !fleet.members.contains_key(from) && !is_published(from))
-    {
-        return Err(format!("{from} is not a ClusterMember; see `outrigger cluster list`"));
-    }
-    match (&order.to, &order.from) {
-        (Some(to), _) => cannot_take_traffic(fleet, app, to).map_or(Ok(()), Err),
-        (None, Some(from)) if is_published(from) => {
-            let mut others = fleet.members.keys().filter(|cluster| !is_published(cluster));
-            let has_target = others.any(|cluster| cannot_take_traffic(fleet, app, cluster).is_none());
-            if has_target { Ok(()) } else { Err(format!("no other cluster could take over from {from}")) }
-        }
-        (None, _) => Ok(()),
-    }
-}
-
-/// The order that returns traffic to one more of the app's home clusters. `None` once it is at home.
-pub fn failback_order(fleet: &Fleet, app: &App) -> Result<Option<Order>, String> {
-    check_movable(app)?;
-    let plan = &app.plan;
-    let away: Vec<_> = plan.homes.iter().filter(|home| !plan.is_published(home)).collect();
-    let open = away.iter().find(|home| cannot_take_traffic(fleet, app, home).is_none());
-    let Some(to) = open.or(away.first()) else { return Ok(None) };
-    let from = plan.published().map(|(cluster, _)| cluster).find(|cluster| !plan.homes.contains(*cluster));
-    let (from, to) = (from.cloned(), Some((*to).clone()));
-    let order = Order { from, to, purpose: Purpose::Failback, ..Order::default() };
-    check_order(fleet, app, &order).map(|()| Some(order))
-}
-
-/// The order for a drill. Without `to`, the planner chooses as it would in a failover.
-pub fn drill_order(
-    fleet: &Fleet,
-    app: &App,
-    to: Option<ClusterName>,
-    stay: Duration,
-) -> Result<Order, String> {
-    if let Some(order) = &app.order {
-        let id = order.issued.id;
-        return Err(format!("{order} is under way; wait for it, or run `outrigger order cancel {id}`"));
-    }
-    if let Some(to) = to.as_ref().filter(|to| app.plan.is_published(to)) {
-        return Err(format!("{to} takes traffic already; name another cluster"));
-    }
-    let mut published = app.plan.published();
-    let (from, _) =
-        published.find(|(_, site)| site.health == Health::Healthy).ok_or("no healthy site serves it")?;
-    if let Some(reason) = cannot_take_traffic(fleet, app, from) {
-        return Err(format!("traffic could not return: {reason}"));
-    }
-    let order =
-        Order { from: Some(from.clone()), to, purpose: Purpose::DrillOut { stay }, ..Order::default() };
-    check_order(fleet, app, &order).map(|()| order)
-}
 
 /// What `app rollback` restores: the revision that starts with `prefix`, or else the last good one before
 /// the declared one. A repeat gives the same answer.
@@ -156,13 +63,7 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
         Control::Hold(HoldKind::Cordon(place)) => check_exists(fleet, place),
         Control::Hold(HoldKind::Drain { place, sacrificed }) => check_drain(fleet, place, sacrificed),
         Control::Hold(HoldKind::Freeze(app)) => app.iter().try_for_each(|id| find(fleet, id).map(drop)),
-        Control::Hold(HoldKind::Rollback { app, .. }) => match find(fleet, app)? {
-            app if app.claim == Claim::Deleted => Err("it is being deleted".to_owned()),
-            app if app.spec.conduct.is_suspended => {
-                Err("spec.suspend stops all writes; unset it first".to_owned())
-            }
-            _ => Ok(()),
-        },
+        Control::Hold(HoldKind::Rollback { app, .. }) => check_writable(find(fleet, app)?),
         Control::Hold(HoldKind::Excuse(hub)) => match fleet.hubs.contains_key(hub) {
             false => Err(format!("there is no hub {hub}; see `outrigger hub list`")),
             true if fleet.absent_hubs.contains(hub) => Ok(()),
@@ -182,8 +83,8 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
         }
         Control::SetReplica(..) => Ok(()),
         Control::Fence { app, .. } | Control::Restore { app, .. } => find(fleet, app).map(drop),
-        Control::Override { app, hook } => lifecycle::check_override(fleet, app, *hook),
-        Control::BackUp(app) => lifecycle::check_backup(fleet, app),
+        Control::Override { app, hook } => stateful::check_override(fleet, app, *hook),
+        Control::BackUp(app) => stateful::check_backup(fleet, app),
         Control::Uncordon(place) => check_uncordon(fleet, place),
         Control::Unfreeze(None) => Ok(()),
         Control::Unfreeze(Some(id)) => {
@@ -203,22 +104,15 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
     }
 }
 
-pub(crate) fn find<'a>(fleet: &'a Fleet, id: &AppId) -> Result<&'a App, String> {
-    let app = fleet.apps.get(id).map(|app| &**app);
-    app.ok_or_else(|| format!("there is no app {id}; see `outrigger app list`"))
-}
-
 /// Tells a repeat, which must succeed, from a slip of the finger, which must not.
-fn was_ever(fleet: &Fleet, is_meant: impl Fn(&outrigger_model::Note) -> bool) -> bool {
+fn was_ever(fleet: &Fleet, is_meant: impl Fn(&Note) -> bool) -> bool {
     fleet.events.iter().any(|event| is_meant(&event.note))
 }
 
 fn check_exists(fleet: &Fleet, place: &Place) -> Result<(), String> {
     match (fleet.members.keys().any(|cluster| fleet.is_in(cluster, place)), place) {
         (true, _) => Ok(()),
-        (false, Place::Cluster(_)) => {
-            Err(format!("{place} is not a ClusterMember; see `outrigger cluster list`"))
-        }
+        (false, Place::Cluster(cluster)) => Err(not_a_member(cluster)),
         (false, Place::Region(_)) => {
             Err(format!("{place} has no ClusterMember; see `outrigger cluster list`"))
         }
@@ -257,16 +151,6 @@ fn check_uncordon(fleet: &Fleet, place: &Place) -> Result<(), String> {
     match fleet.holds.iter().any(|hold| hold.kind.place() == Some(place)) {
         true => Ok(()),
         false => check_exists(fleet, place),
-    }
-}
-
-/// Until then, an order would be checked against the backup and carried out on the present.
-fn check_has_taken_over(fleet: &Fleet) -> Result<(), String> {
-    match fleet.recovery {
-        Some(_) => {
-            Err("the hubs were restored, and have yet to take over; see `outrigger status`".to_owned())
-        }
-        None => Ok(()),
     }
 }
 

@@ -1,17 +1,13 @@
 //! Whether an operator's order about a stateful app can be given now.
 
-use outrigger_model::{App, AppId, Backup, Claim, ClusterName, Fleet, Hook, MAX_WAITING_BACKUPS, Step};
+use outrigger_model::{App, AppId, Backup, ClusterName, Fleet, Hook, MAX_WAITING_BACKUPS, Step};
 
-use crate::admit::find;
+use super::{check_writable, find, not_a_member};
 
 fn with_hook<'a>(fleet: &'a Fleet, id: &AppId, hook: Hook) -> Result<&'a App, String> {
     match find(fleet, id)? {
         app if !app.spec.hooks.contains_key(&hook) => Err(format!("it has no spec.hooks.{hook}; add one")),
-        app if app.claim == Claim::Deleted => Err("it is being deleted".to_owned()),
-        app if app.spec.conduct.is_suspended => {
-            Err("spec.suspend stops all writes; unset it first".to_owned())
-        }
-        app => Ok(app),
+        app => check_writable(app).map(|()| app),
     }
 }
 
@@ -27,7 +23,7 @@ pub fn token_to_fence(fleet: &Fleet, id: &AppId, cluster: &ClusterName) -> Resul
             Err(format!("the writer that must be stopped is in {}", seat.cluster))
         }
         _ if plan.sites.contains_key(cluster) || fleet.members.contains_key(cluster) => Ok(None),
-        _ => Err(format!("{cluster} is not a ClusterMember; see `outrigger cluster list`")),
+        _ => Err(not_a_member(cluster)),
     }
 }
 
