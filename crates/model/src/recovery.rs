@@ -151,7 +151,7 @@ impl Recovery {
 }
 
 impl Fleet {
-    /// Until restored hubs know which source is the primary one, they take declarations from none.
+    /// Until restored hubs know which source is the fleet's, they take declarations from none.
     pub fn doubts_its_source(&self) -> bool {
         self.recovery.as_ref().is_some_and(|recovery| {
             !recovery.has_chosen_source

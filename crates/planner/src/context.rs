@@ -6,7 +6,7 @@ use outrigger_model::{
     App, AppId, Claim, ClusterName, FailoverMode, FewMap, Hold, Link, Member, Shift, Site,
 };
 
-use crate::{Inputs, health::Judgement, probers::Probers, spread::Spread};
+use crate::{Inputs, health::Judgement, probers::Probers, stable_hash::StableHash};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -15,7 +15,7 @@ pub struct Context<'a> {
     pub id: &'a AppId,
     pub app: &'a App,
     pub freeze: Option<&'a Hold>,
-    spread: Spread,
+    id_hash: StableHash,
 }
 
 impl<'a> Context<'a> {
@@ -26,7 +26,7 @@ impl<'a> Context<'a> {
             id,
             app,
             freeze: inputs.fleet.freeze_of(id),
-            spread: Spread::new().and(id.as_str()),
+            id_hash: StableHash::new().and(id.as_str()),
         }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Context<'a> {
     /// Lower is better: the place in `prefer`, then a hash that spreads apps.
     pub fn preference(&self, cluster: &ClusterName) -> (usize, u64) {
         let place = self.app.spec.placement.prefer.iter().position(|name| name == cluster);
-        (place.unwrap_or(usize::MAX), self.spread.and(cluster.as_str()).finish())
+        (place.unwrap_or(usize::MAX), self.id_hash.and(cluster.as_str()).finish())
     }
 
     /// A failed site keeps its workload, so that it can be examined and can recover.

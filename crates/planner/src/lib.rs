@@ -37,7 +37,7 @@ mod room;
 mod round;
 mod shift;
 mod sizing;
-mod spread;
+mod stable_hash;
 mod timers;
 mod trace;
 mod traffic;

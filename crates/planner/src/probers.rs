@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use outrigger_model::{App, AppId, ClusterName, Fleet, Link, Region, Role, Site, side_by_side};
 
-use crate::spread::Spread;
+use crate::stable_hash::StableHash;
 
 /// Odd, so that they do not tie.
 const MAX_VOTES: usize = 5;
@@ -33,7 +33,7 @@ impl<'a> Probers<'a> {
         (cluster, site): (&ClusterName, &'s Site),
     ) -> impl Iterator<Item = (&'a Region, impl Iterator<Item = &'a ClusterName> + 's)> + 's {
         let is_probed = !app.spec.routes.is_empty() && site.role != Role::Removing;
-        let offset = Spread::new().and(id.as_str()).and(cluster.as_str()).finish();
+        let offset = StableHash::new().and(id.as_str()).and(cluster.as_str()).finish();
         let own = self.by_region.binary_search_by_key(&&site.region, |(region, _)| region).ok();
         let others = self.by_region.len() - usize::from(own.is_some());
         let votes = if is_probed { others.min(MAX_VOTES) } else { 0 };

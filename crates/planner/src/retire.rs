@@ -23,13 +23,13 @@ pub fn retire(
 ) -> Option<String> {
     let app = context.app;
     let is_deleted = app.claim == Claim::Deleted;
-    let is_well = is_well(sites, wanted);
+    let are_wanted_sound = are_sound(sites, wanted);
     let is_frozen = freeze::holds_still(context, sites);
     let given_up =
         Vec::from_iter(sites.all.keys().filter(|name| is_given_up(context, sites, wanted, name)).cloned());
     let is_replaced = |cluster: &ClusterName| {
         let enough = if context.is_draining(cluster) { 1 } else { wanted.active_count };
-        is_deleted || (is_well && wanted.active.len() >= enough) || given_up.contains(cluster)
+        is_deleted || (are_wanted_sound && wanted.active.len() >= enough) || given_up.contains(cluster)
     };
     // A hub that is cut off may still be sending clients to the old site. For a deleted app that is no loss.
     let has_left_dns = sites.all.values().any(|site| site.traffic == Traffic::Withdrawn);
@@ -90,13 +90,13 @@ pub fn former_ttl(context: &Context<'_>, timers: &mut AppTimers) -> Option<Forme
         .then_some(former)
 }
 
-fn is_well(sites: &Sites, wanted: &Wanted) -> bool {
-    let is_well = |cluster| {
+fn are_sound(sites: &Sites, wanted: &Wanted) -> bool {
+    let is_sound = |cluster| {
         (sites.all.get(cluster)).is_some_and(|site| {
             !site.has_failed() && matches!(site.health, Health::Healthy | Health::Unobserved)
         })
     };
-    wanted.active.iter().chain(&wanted.standby).all(is_well)
+    wanted.active.iter().chain(&wanted.standby).all(is_sound)
 }
 
 fn awaiting_agent(context: &Context<'_>, cluster: &ClusterName) -> String {

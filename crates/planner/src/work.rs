@@ -11,7 +11,7 @@ use outrigger_model::{
     Role, Route, Shape, Site, SiteCopy, Work, side_by_side,
 };
 
-use crate::{lifecycle, probers::Probers, rollout::starting_revision, spread::Spread};
+use crate::{lifecycle, probers::Probers, rollout::starting_revision, stable_hash::StableHash};
 
 /// One app's part in the work of each cluster.
 type Parts<'a> = BTreeMap<&'a ClusterName, Work>;
@@ -138,7 +138,7 @@ pub fn digest(app: &App, site: &Site) -> u64 {
 }
 
 fn digest_of<'a>(doors: impl Iterator<Item = (&'a Route, &'a FrontDoor)>) -> u64 {
-    let mut hash = Spread::new();
+    let mut hash = StableHash::new();
     for (route, door) in doors {
         let (scheme, path) = match &route.check {
             HealthCheck::Tcp => ("tcp", ""),

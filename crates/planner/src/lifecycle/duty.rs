@@ -71,7 +71,7 @@ pub fn assign_duties(
     let seat = lifecycle.seat.as_ref();
     // With no writer to copy from, a replica may pass its checks and hold nothing.
     let is_fed = seat.is_some_and(|seat| seat.step == Step::Write && sites.is_verified(&seat.cluster));
-    let has_a_leader = seat.is_some_and(|seat| has_arrived(sites, seat)) && is_settled(&app.plan);
+    let has_a_writer = seat.is_some_and(|seat| has_arrived(sites, seat)) && is_settled(&app.plan);
     for (cluster, site) in &mut sites.all {
         let before = app.plan.sites.get(cluster);
         let was = before.and_then(|before| before.shape.duty);
@@ -90,7 +90,7 @@ pub fn assign_duties(
             Some(_) => stop,
             None if !policy.has_replicas || lifecycle.restore.is_some() => stop,
             // A replica may start by throwing its data away, which must wait until the new writer serves.
-            None if has_a_leader || matches!(was, None | Some(Duty::Replicate)) => Duty::Replicate,
+            None if has_a_writer || matches!(was, None | Some(Duty::Replicate)) => Duty::Replicate,
             None => stop,
         };
         site.has_replica &= duty == Duty::Replicate;

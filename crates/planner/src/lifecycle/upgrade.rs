@@ -5,7 +5,7 @@ use outrigger_model::{App, Claim, Halt, Hook, RevisionId, Rollout, Stage, Upgrad
 use super::Lifecycle;
 use crate::{
     context::{Context, Sites},
-    spread::Spread,
+    stable_hash::StableHash,
     timers::AppTimers,
 };
 
@@ -28,7 +28,7 @@ pub fn target<'a>(app: &'a App, wanted: &'a RevisionId) -> &'a RevisionId {
 }
 
 fn hooks_digest(app: &App) -> u64 {
-    let mut hash = Spread::new();
+    let mut hash = StableHash::new();
     app.spec.hooks.values().for_each(|hook| hash.add(format_args!("{:?}{}", hook.timeout, hook.job)));
     hash.finish()
 }

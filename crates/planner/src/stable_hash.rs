@@ -4,9 +4,9 @@ use std::fmt::{self, Display, Write};
 
 /// FNV-1a, then a multiply and shift, since FNV alone orders similar names alike.
 #[derive(Clone, Copy)]
-pub struct Spread(u64);
+pub struct StableHash(u64);
 
-impl Spread {
+impl StableHash {
     pub fn new() -> Self {
         Self(0xcbf2_9ce4_8422_2325)
     }
@@ -31,7 +31,7 @@ impl Spread {
     }
 }
 
-impl Write for Spread {
+impl Write for StableHash {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         *self = self.absorb(text);
         Ok(())
