@@ -101,10 +101,7 @@ impl Fleet {
             HoldKind::Drain { sacrificed, .. } => sacrificed.iter().all(|app| rights.covers(app)),
             kind => kind.app().is_none_or(|app| rights.covers(app)),
         });
-        fleet.refusals.retain(|subject, _| {
-            let app = subject.0.strip_prefix("GlobalApp ").and_then(|id| id.parse().ok());
-            app.is_some_and(|app| rights.covers(&app))
-        });
+        fleet.refusals.retain(|subject, _| subject.app_id().is_some_and(|app| rights.covers(&app)));
         fleet
     }
 }

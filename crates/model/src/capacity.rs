@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, iter::Sum, ops::Add};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, Duty, FewMap, Requirement};
+use crate::{AppId, FewMap, Requirement};
 
 /// As in a pod's requests. Sums and differences saturate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -116,16 +116,4 @@ impl Audience {
         self.standby.is_none_or(|standby| standby == as_standby)
             && self.selector.iter().all(|requirement| requirement.test.passes(label(&requirement.key)))
     }
-}
-
-/// How one site's copy differs from the revision.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Shape {
-    /// Set only for an app whose standbys differ from its active sites.
-    pub as_standby: bool,
-    /// By `KIND NAME`. For a workload that is autoscaled, the least.
-    pub replicas: BTreeMap<String, u32>,
-    /// Set for every site of a single writer.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub duty: Option<Duty>,
 }

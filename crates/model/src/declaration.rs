@@ -97,6 +97,11 @@ impl Subject {
         Self::new("GlobalApp", id)
     }
 
+    /// The app that it names, if it is one.
+    pub(crate) fn app_id(&self) -> Option<AppId> {
+        self.0.strip_prefix("GlobalApp ")?.parse().ok()
+    }
+
     pub fn member(name: &ClusterName) -> Self {
         Self::new("ClusterMember", name)
     }

@@ -150,35 +150,3 @@ pub enum Claim {
     Unclaimed,
     Deleted,
 }
-
-/// A revision's objects, compressed and encrypted.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Sealed(pub Arc<[u8]>);
-
-mod sealed_text {
-    use std::fmt;
-
-    use base64::{Engine, engine::general_purpose::STANDARD};
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
-
-    use super::Sealed;
-
-    impl fmt::Debug for Sealed {
-        fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-            write!(formatter, "Sealed({} bytes)", self.0.len())
-        }
-    }
-
-    impl Serialize for Sealed {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.serialize_str(&STANDARD.encode(&self.0))
-        }
-    }
-
-    impl<'de> Deserialize<'de> for Sealed {
-        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-            let text = String::deserialize(deserializer)?;
-            STANDARD.decode(text).map(|bytes| Sealed(bytes.into())).map_err(D::Error::custom)
-        }
-    }
-}

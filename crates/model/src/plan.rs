@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backup, ClusterName, FewMap, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId, Rollout,
-    Seat, Shape, Upgrade, is_default, listed,
+    Backup, ClusterName, Duty, FewMap, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId,
+    Rollout, Seat, Upgrade, is_default, listed,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -215,6 +215,18 @@ impl Site {
     }
 }
 
+/// How one site's copy differs from the revision.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// Set only for an app whose standbys differ from its active sites.
+    pub as_standby: bool,
+    /// By `KIND NAME`. For a workload that is autoscaled, the least.
+    pub replicas: BTreeMap<String, u32>,
+    /// Set for every site of a single writer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub duty: Option<Duty>,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     /// Takes traffic, or will once it is verified.
@@ -274,17 +286,3 @@ macro_rules! display_as_variant {
 }
 
 display_as_variant!(Role, Health, Phase, Link, crate::EventKind);
-
-/// The planner's next plan for one app.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Decision {
-    pub app: crate::AppId,
-    /// The [`crate::App::version`] that it was made from.
-    pub based_on: u64,
-    pub plan: Plan,
-    pub ends_order: bool,
-    /// The next step of the order that it ends.
-    #[serde(default)]
-    pub next_order: Option<crate::Order>,
-    pub notes: Vec<crate::Note>,
-}
