@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{group, items, object::pod_spec_pointer, text, title};
+use crate::{
+    group, items,
+    object::{namespace, pod_spec_pointer},
+    text, title,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Need {
@@ -33,10 +37,6 @@ pub fn needs(objects: &[Value], home: &str) -> BTreeMap<Need, String> {
         !is_in_every_namespace(need) && !objects.iter().any(|one| provides(one, need, home))
     });
     needs
-}
-
-fn namespace<'a>(object: &'a Value, home: &'a str) -> &'a str {
-    Some(text(&object["metadata"]["namespace"])).filter(|given| !given.is_empty()).unwrap_or(home)
 }
 
 fn is_in_every_namespace(need: &Need) -> bool {

@@ -19,6 +19,11 @@ pub fn group(object: &Value) -> &str {
     text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group)
 }
 
+/// `home` is the app's namespace, where an object that names none goes.
+pub fn namespace<'a>(object: &'a Value, home: &'a str) -> &'a str {
+    Some(text(&object["metadata"]["namespace"])).filter(|given| !given.is_empty()).unwrap_or(home)
+}
+
 pub fn is_secret(object: &Value) -> bool {
     object["apiVersion"] == "v1" && object["kind"] == "Secret"
 }
@@ -47,8 +52,8 @@ pub fn title(object: &Value, home: &str) -> String {
 
 /// The title of another object in the same namespace.
 pub fn title_beside(object: &Value, home: &str, kind: &str, name: &str) -> String {
-    match text(&object["metadata"]["namespace"]) {
-        namespace if namespace.is_empty() || namespace == home => format!("{kind} {name}"),
+    match namespace(object, home) {
+        namespace if namespace == home => format!("{kind} {name}"),
         namespace => format!("{kind} {namespace}/{name}"),
     }
 }

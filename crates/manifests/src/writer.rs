@@ -4,7 +4,7 @@ use outrigger_model::Duty;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Bundle, Target, group, items, scale, text, title};
+use crate::{Bundle, Target, group, items, object::namespace, scale, text, title};
 
 /// On the writer's pods: its fencing token, or `none`.
 pub const TOKEN_LABEL: &str = "outrigger.dev/fencing-token";
@@ -114,9 +114,7 @@ impl Writer {
             true if scale::autoscalers(&bundle.objects, home).contains_key(&name) => {
                 Err(format!("{name} has an autoscaler"))
             }
-            true if !matches!(text(&object["metadata"]["namespace"]), namespace if namespace.is_empty() || namespace == home) => {
-                Err(format!("{name} is outside the app's namespace"))
-            }
+            true if namespace(object, home) != home => Err(format!("{name} is outside the app's namespace")),
             true => self.check_workload(object, self.has_lease).map_err(|flaw| format!("{name} {flaw}")),
             false if self.has_lease => Err(format!(
                 "the pods of {name} are made by its operator, so no guard can be put in them; use Manual fencing"
