@@ -55,23 +55,24 @@ impl Answers {
         answers
     }
 
-    /// A failover changes a few records and a new app adds some, so only those are encoded.
-    pub fn next(&self, publication: Arc<Publication>) -> Self {
+    /// A failover changes a few records and a new app adds some, so only those are encoded. They are returned
+    /// too, along with all that follow a record that has gone or moved.
+    pub fn next(&self, publication: Arc<Publication>) -> (Self, Vec<Arc<Record>>) {
         let mut old = self.source.records.iter().peekable();
         let is_news = |new: &&Arc<Record>| {
             old.next_if(|old| Arc::ptr_eq(old, new) || old.hostname == new.hostname)
                 .is_none_or(|old| old != *new)
         };
-        let changed = Vec::from_iter(publication.records.iter().filter(is_news));
+        let changed = Vec::from_iter(publication.records.iter().filter(is_news).cloned());
         // Any that is left over has gone or moved.
         if self.source.zones != publication.zones || old.next().is_some() {
-            return Self::new(publication);
+            return (Self::new(publication), changed);
         }
         let mut next = Self { source: publication.clone(), ..self.clone() };
-        for record in changed {
+        for record in &changed {
             next.set(record, false);
         }
-        next
+        (next, changed)
     }
 
     pub fn publication(&self) -> &Arc<Publication> {

@@ -4,9 +4,9 @@ use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use arc_swap::ArcSwapOption;
-use outrigger_model::Publication;
+use outrigger_model::{Publication, WallTime};
 
-use crate::{Answers, Atlas, Responder, rate_limit::RateLimit};
+use crate::{Answers, Atlas, Responder, rate_limit::RateLimit, trace::trace_failovers};
 
 #[derive(Debug, Clone, Default)]
 pub struct Settings {
@@ -33,8 +33,8 @@ impl Authority {
         })
     }
 
-    /// Call it from one task only.
-    pub fn serve(&self, publication: Arc<Publication>) {
+    /// Call it from one task only. `clock` is read once the answers are in force, to time a failover's step.
+    pub fn serve(&self, publication: Arc<Publication>, clock: fn() -> WallTime) {
         let before = self.answers.load_full().unwrap_or_default();
         let has_places = publication
             .zones
@@ -46,8 +46,9 @@ impl Authority {
                 "a DNSZone's areas name countries or continents, which match no client here; pass --geoip"
             );
         }
-        self.answers.store(Some(Arc::new(before.next(publication.clone()))));
-        crate::metrics::trace_failovers(before.publication(), &publication);
+        let (answers, changed) = before.next(publication);
+        self.answers.store(Some(Arc::new(answers)));
+        trace_failovers(before.publication(), &changed, clock());
     }
 
     /// Goes back to SERVFAIL, which sends resolvers to another server.

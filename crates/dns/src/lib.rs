@@ -15,6 +15,7 @@ mod respond;
 mod server;
 mod stored;
 mod tcp;
+mod trace;
 mod udp;
 mod zone;
 mod zone_file;

@@ -8,7 +8,10 @@ use std::{
 use anyhow::{Result, ensure};
 use outrigger_dns::{Authority, PinBoard};
 use outrigger_model::{Epoch, Publication, timers::DNS_LAG};
-use outrigger_wire::dns::{FollowRequest, FollowResponse};
+use outrigger_wire::{
+    dns::{FollowRequest, FollowResponse},
+    wall_time,
+};
 use tokio::{
     sync::{Mutex, watch},
     time::Instant,
@@ -100,7 +103,9 @@ impl Copy {
             let (publication, pinned) =
                 (served.borrow_and_update().clone(), pins.borrow_and_update().clone());
             match publication {
-                Some(publication) => self.authority.serve(Arc::new(publication.with_pins(&pinned))),
+                Some(publication) => {
+                    self.authority.serve(Arc::new(publication.with_pins(&pinned)), wall_time)
+                }
                 None => self.authority.withhold(),
             }
             tokio::select! {

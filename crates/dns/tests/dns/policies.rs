@@ -182,7 +182,9 @@ fn a_network_outranks_a_country_and_that_a_continent() {
 fn a_changed_record_replaces_its_answer_and_leaves_the_old_answers_whole() {
     let before = serving([areas()], [record(Policy::All, &[1])]);
     let records = vec![Arc::new(record(Policy::All, &[1, 1]))];
-    let after = before.next(Arc::new(Publication { records, ..Publication::clone(before.publication()) }));
+    let (after, changed) =
+        before.next(Arc::new(Publication { records, ..Publication::clone(before.publication()) }));
+    assert_eq!(changed, after.publication().records);
     let seen = [before, after].map(|answers| ask(&mut Responder::new(None, 1), &answers, "127.0.0.1", "").0);
     assert_eq!(seen, [EAST.to_owned(), format!("{EAST} {WEST}")]);
 }

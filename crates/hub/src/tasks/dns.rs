@@ -7,7 +7,7 @@ use outrigger_dns::Authority;
 use outrigger_protocol::{Freshness, Press};
 use outrigger_wire::{
     dns::{ExchangePinsRequest, pin_service_client::PinServiceClient},
-    write_pins,
+    wall_time, write_pins,
 };
 use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
@@ -32,7 +32,7 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
             paced(&fleet, || {
                 let publication = wanted.as_ref().map(|(_, pinned)| {
                     let publication = press.publish(&fleet);
-                    authority.serve(Arc::new(publication.with_pins(pinned)));
+                    authority.serve(Arc::new(publication.with_pins(pinned)), wall_time);
                     Arc::new(publication)
                 });
                 if publication.is_none() {
