@@ -1,13 +1,13 @@
 //! Every name that exists, by its lower-case form on the wire.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use outrigger_model::{Hostname, Publication, Record};
 
 use crate::{
     host::Host,
-    zone::{self, Apex, NAME_SERVER_TTL},
+    zone::{self, Apex},
 };
 
 /// Everything that a server says. Immutable: make another for each change.
@@ -46,9 +46,7 @@ impl Answers {
         for zone in &publication.zones {
             answers.add_name(&zone.domain);
             for server in zone::name_servers(zone) {
-                let (ttl, addresses) =
-                    (Duration::from_secs(NAME_SERVER_TTL.into()), zone::addresses_of(&publication, &server));
-                answers.set(&Record::plain(server, ttl, addresses), true);
+                answers.set(&zone::name_server_record(&publication, server), true);
             }
         }
         publication.records.iter().for_each(|record| answers.set(record, false));
@@ -109,9 +107,8 @@ impl Answers {
         }
     }
 
-    /// Serial numbers wrap by design (RFC 1982).
     pub(crate) fn serial(&self) -> u32 {
-        self.source.epoch.index as u32
+        zone::serial(&self.source)
     }
 
     /// `None` outside our zones. Only the wildcard under the closest name that exists can match (RFC 4592).

@@ -1,8 +1,8 @@
 //! What a zone says of itself: its SOA, its name servers and their addresses.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
-use outrigger_model::{Hostname, Publication, Zone};
+use outrigger_model::{Hostname, Publication, Record, Zone};
 
 use crate::{
     areas::Areas,
@@ -26,7 +26,7 @@ pub fn labels(name: &str) -> Vec<u8> {
 }
 
 /// `label` under `domain`, or `domain` itself when that would be too long for a name.
-pub fn under(domain: &Hostname, label: &str) -> Hostname {
+fn under(domain: &Hostname, label: &str) -> Hostname {
     format!("{label}.{domain}").parse().unwrap_or_else(|_| domain.clone())
 }
 
@@ -37,8 +37,22 @@ pub fn name_servers(zone: &Zone) -> Vec<Hostname> {
     }
 }
 
+pub fn contact(domain: &Hostname) -> Hostname {
+    under(domain, "hostmaster")
+}
+
+/// Serial numbers wrap by design (RFC 1982).
+pub fn serial(publication: &Publication) -> u32 {
+    publication.epoch.index as u32
+}
+
+pub fn name_server_record(publication: &Publication, name_server: Hostname) -> Record {
+    let addresses = addresses_of(publication, &name_server);
+    Record::plain(name_server, Duration::from_secs(NAME_SERVER_TTL.into()), addresses)
+}
+
 /// Whichever zones give them.
-pub fn addresses_of(publication: &Publication, name_server: &Hostname) -> BTreeSet<IpAddr> {
+fn addresses_of(publication: &Publication, name_server: &Hostname) -> BTreeSet<IpAddr> {
     let all = publication.zones.iter().flat_map(|zone| &zone.name_servers);
     all.filter(|server| server.hostname == *name_server).flat_map(|server| server.addresses.clone()).collect()
 }
@@ -92,7 +106,7 @@ impl Apex {
             glue,
             areas: Areas::new(&zone.areas),
             primary: Relative::new(servers.first().unwrap_or(domain), domain),
-            contact: Relative::new(&under(domain, "hostmaster"), domain),
+            contact: Relative::new(&contact(domain), domain),
         }
     }
 

@@ -1,8 +1,8 @@
 //! A zone in the master file format (RFC 1035), which has no traffic policies.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
-use outrigger_model::{Policy, Publication, Record, Zone};
+use outrigger_model::{Policy, Publication, Zone};
 
 use crate::{
     host::ttl_of,
@@ -11,9 +11,8 @@ use crate::{
 
 pub fn zone_file(publication: &Publication, zone: &Zone) -> String {
     let (domain, servers) = (&zone.domain, zone::name_servers(zone));
-    let (primary, contact) = (servers.first().unwrap_or(domain), zone::under(domain, "hostmaster"));
-    let (serial, timers) =
-        (publication.epoch.index as u32, SOA_TIMERS.map(|timer| timer.to_string()).join(" "));
+    let (primary, contact) = (servers.first().unwrap_or(domain), zone::contact(domain));
+    let (serial, timers) = (zone::serial(publication), SOA_TIMERS.map(|timer| timer.to_string()).join(" "));
     let mut lines = vec![
         format!("; {domain} at epoch {}", publication.epoch),
         format!("{domain}. {NEGATIVE_TTL} IN SOA {primary}. {contact}. {serial} {timers}"),
@@ -29,9 +28,7 @@ pub fn zone_file(publication: &Publication, zone: &Zone) -> String {
         .flat_map(zone::name_servers)
         .filter(|name| publication.zone_of(name) == Some(zone))
     {
-        let (ttl, addresses) =
-            (Duration::from_secs(NAME_SERVER_TTL.into()), zone::addresses_of(publication, &server));
-        records.insert(server.clone(), Record::plain(server, ttl, addresses));
+        records.insert(server.clone(), zone::name_server_record(publication, server));
     }
     for (name, record) in records {
         if record.targets.is_empty() {
