@@ -19,6 +19,8 @@ use tokio::sync::{Notify, SetOnce, broadcast, watch};
 use crate::{seal::Seal, transport::Links};
 
 const MAX_UNTOLD_EVENTS: usize = 32_768;
+/// Any shorter, and a hub that leads soon after a restart could skip a failover that nobody has posted.
+const NEWS: Duration = Duration::from_secs(300);
 
 pub struct Settings {
     pub raft: Config,
@@ -96,6 +98,13 @@ impl Hub {
 
     pub fn now(&self) -> Moment {
         Moment(self.started.elapsed())
+    }
+
+    /// Whether this is an old event that a restarted hub is catching up on, which is neither counted nor posted.
+    /// Only a hub that has just started finds any, so a wrong clock cannot silence one for good.
+    pub fn is_history(&self, event: &Event) -> bool {
+        let age = Duration::from_millis(outrigger_wire::wall_time().0.saturating_sub(event.time.0));
+        self.started.elapsed() < NEWS && age > NEWS
     }
 
     pub fn view(&self) -> Arc<Fleet> {

@@ -23,7 +23,7 @@ static FAILOVERS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 });
 
 pub async fn narrate(hub: Arc<Hub>) {
-    let (mut trail, started) = (hub.trail.subscribe(), outrigger_wire::wall_time());
+    let mut trail = hub.trail.subscribe();
     LazyLock::force(&VERDICTS);
     LazyLock::force(&FAILOVERS);
     loop {
@@ -39,8 +39,7 @@ pub async fn narrate(hub: Arc<Hub>) {
         let (app, failover) =
             (note.app.as_ref().map(|app| app.as_str()), note.failover.map(tracing::field::display));
         tracing::info!(kind = %note.kind, app, actor, failover, "{}", one_line(&note.message));
-        // What a restarted hub catches up on is history.
-        if *time < started {
+        if hub.is_history(&event) {
             continue;
         }
         count(&event);

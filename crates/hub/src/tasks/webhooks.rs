@@ -26,8 +26,6 @@ use crate::hub::Hub;
 const PACE: Duration = Duration::from_secs(1);
 /// Longer than an election.
 const KEPT_BY_FOLLOWERS: Duration = Duration::from_secs(15);
-/// Older ones are what a restarted hub is catching up on.
-const NEWS_MS: u64 = 300_000;
 const MAX_WAITING: usize = 16_384;
 const MAX_A_POST: usize = 1000;
 /// About five minutes' worth.
@@ -55,13 +53,13 @@ impl Webhook {
         let dropped = NOTICES.with_label_values(&["dropped"]);
         loop {
             sleep(PACE).await;
-            let news_since = outrigger_wire::wall_time().0.saturating_sub(NEWS_MS);
             loop {
                 match trail.try_recv() {
-                    Ok(event) if Topic::of(&event).is_none() => {}
-                    Ok(event) if hub.now().0.as_millis() < NEWS_MS.into() && event.time.0 < news_since => {}
+                    Ok(event) if Topic::of(&event).is_none() || hub.is_history(&event) => {}
                     Ok(event) if waiting.len() < MAX_WAITING => waiting.push_back((Instant::now(), event)),
-                    Ok(_) | Err(TryRecvError::Lagged(_)) => dropped.inc(),
+                    Ok(_) => dropped.inc(),
+                    // Any of the events that were missed may have been a notice.
+                    Err(TryRecvError::Lagged(missed)) => dropped.inc_by(missed),
                     Err(TryRecvError::Empty | TryRecvError::Closed) => break,
                 }
             }
