@@ -12,6 +12,7 @@ mod lease;
 mod machine;
 mod membership;
 mod metrics;
+mod pace;
 mod seal;
 mod tasks;
 mod transport;

@@ -3,7 +3,7 @@
 use outrigger_model::{App, Backup, FAILOVER_READY, Fleet, Health, HoldKind, Hook, Link, READY, WallTime};
 use outrigger_telemetry::metrics::Gauges;
 
-use crate::hub::Hub;
+use crate::{hub::Hub, pace::aside};
 
 pub fn read(hub: &Hub, gauges: &Gauges) {
     let raft = hub.raft_status();
@@ -30,7 +30,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
         [true, false],
         are_present,
     );
-    crate::tasks::aside(&fleet, || apps(&fleet, gauges));
+    aside(&fleet, || apps(&fleet, gauges));
     clusters(&fleet, gauges);
     holds(&fleet, now, gauges);
     backups(&fleet, now, gauges);

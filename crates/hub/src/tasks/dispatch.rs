@@ -5,8 +5,7 @@ use std::{sync::Arc, time::Duration};
 use outrigger_model::{Fleet, timers::HEARTBEAT};
 use tokio::time::timeout;
 
-use super::paced;
-use crate::hub::Hub;
+use crate::{hub::Hub, pace::paced};
 
 /// The pause after a change that wakes many streams, so that their next changes share one message each.
 const PAUSE_PER_STREAM: Duration = Duration::from_millis(2);

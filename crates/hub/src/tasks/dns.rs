@@ -12,8 +12,8 @@ use outrigger_wire::{
 use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
 
-use super::{TICK, paced};
-use crate::hub::Hub;
+use super::TICK;
+use crate::{hub::Hub, pace::paced};
 
 const SHARE_EVERY: Duration = Duration::from_secs(2);
 

@@ -7,10 +7,10 @@ use outrigger_consensus::Status;
 use outrigger_protocol::Lead;
 use outrigger_state::Change;
 
-use super::{aside, pause_after};
 use crate::{
     commit::{COMMIT_DEADLINE, command},
     hub::{Group, Hub},
+    pace::{aside, pause_after},
 };
 
 const ENTRIES_AT_ONCE: usize = 8;

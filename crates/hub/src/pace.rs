@@ -1,0 +1,28 @@
+//! Keeps work that grows with the fleet from starving the rest of the hub.
+
+use std::time::{Duration, Instant};
+
+use outrigger_model::Fleet;
+use tokio::task::block_in_place;
+
+const SMALL_FLEET: usize = 100;
+const LONGEST_PAUSE: Duration = Duration::from_millis(60);
+
+/// Does work whose cost grows with the fleet off the threads that hear agents, unless that would cost more.
+pub fn aside<T>(fleet: &Fleet, work: impl FnOnce() -> T) -> T {
+    if fleet.apps.len() + fleet.members.len() > SMALL_FLEET { block_in_place(work) } else { work() }
+}
+
+/// The same, with a pause that gathers the next changes into one batch.
+pub async fn paced<T>(fleet: &Fleet, work: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
+    let outcome = aside(fleet, work);
+    pause_after(began.elapsed()).await;
+    outcome
+}
+
+pub async fn pause_after(cost: Duration) {
+    if cost >= Duration::from_millis(1) {
+        tokio::time::sleep((cost * 4).min(LONGEST_PAUSE)).await;
+    }
+}
