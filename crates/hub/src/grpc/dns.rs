@@ -7,7 +7,7 @@ use tonic::Status;
 
 use super::{
     controls::{give, hold},
-    internal, invalid, parse,
+    internal, invalid, parse, sign,
     views::View,
     write::Write,
 };
@@ -51,10 +51,7 @@ pub async fn add_replica(
     check_address(&address).map_err(invalid)?;
     // The certificate leaves this hub only once the replica is on record.
     let fleet = hub.view();
-    let authority = hub.authority(&fleet).map_err(internal)?;
-    let signed = authority
-        .sign_request(&csr_pem, &Identity::Replica(parse(&name)?), LONG_LIFETIME)
-        .map_err(invalid)?;
+    let signed = sign(hub, &fleet, &csr_pem, &Identity::Replica(parse(&name)?), LONG_LIFETIME)?;
     let control = Control::SetReplica(
         parse(&name)?,
         Some(Replica { address, key_fingerprint: signed.key_fingerprint }),

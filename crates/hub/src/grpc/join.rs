@@ -10,7 +10,7 @@ use outrigger_wire::{
 };
 use tonic::{Request, Response, Status};
 
-use super::{Reply, internal, invalid, parse};
+use super::{Reply, invalid, parse, sign};
 use crate::{commit::command, hub::Hub, seal::token_hash};
 
 const MAX_UID_BYTES: usize = 128;
@@ -50,8 +50,7 @@ impl JoinService for Join {
         }
         let identity = Identity::Agent(cluster.clone());
         // The certificate leaves this hub only once the join has committed.
-        let authority = self.hub.authority(&fleet).map_err(internal)?;
-        let signed = authority.sign_request(&csr_pem, &identity, LONG_LIFETIME).map_err(invalid)?;
+        let signed = sign(&self.hub, &fleet, &csr_pem, &identity, LONG_LIFETIME)?;
         let change =
             Change::Join { token_hash, cluster, key_fingerprint: signed.key_fingerprint, cluster_uid };
         self.hub.commit(&command(identity, None, change)).await?;

@@ -29,10 +29,10 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use outrigger_consensus::MAX_COMMAND_BYTES;
-use outrigger_model::InvalidName;
+use outrigger_model::{Fleet, InvalidName};
 use outrigger_state::Rejection;
 use outrigger_wire::{
-    Caller, FILE_DESCRIPTOR_SET, Identity,
+    Caller, FILE_DESCRIPTOR_SET, Identity, Signed,
     admin::admin_service_server::AdminServiceServer,
     agent::{
         agent_service_server::AgentServiceServer, join_service_server::JoinServiceServer,
@@ -109,6 +109,17 @@ fn caller<T>(request: &Request<T>) -> Caller {
 fn identity<T>(request: &Request<T>) -> Result<Identity, Status> {
     let missing = || Status::unauthenticated("this call needs a client certificate from this fleet's CA");
     caller(request).identity.ok_or_else(missing)
+}
+
+/// A request that cannot be signed is the caller's fault, and a CA that cannot be opened is ours.
+fn sign(
+    hub: &Hub,
+    fleet: &Fleet,
+    csr_pem: &str,
+    holder: &Identity,
+    lifetime: Duration,
+) -> Result<Signed, Status> {
+    hub.authority(fleet).map_err(internal)?.sign_request(csr_pem, holder, lifetime).map_err(invalid)
 }
 
 /// Runs what takes a while, or waits for the disk. Its error is the caller's to mend.

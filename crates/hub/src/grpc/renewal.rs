@@ -9,7 +9,7 @@ use outrigger_wire::{
 };
 use tonic::{Request, Response, Status};
 
-use super::{Reply, caller, identity, internal, invalid};
+use super::{Reply, caller, identity, invalid, sign};
 use crate::hub::Hub;
 
 /// Nothing renews a user's unasked.
@@ -32,9 +32,7 @@ impl RenewalService for Renewal {
             Identity::Hub(_) => return Err(Status::permission_denied("a hub signs its own certificate")),
         };
         let fleet = hub.view();
-        let authority = hub.authority(&fleet).map_err(internal)?;
-        let signed =
-            authority.sign_request(&request.get_ref().csr_pem, &identity, lifetime).map_err(invalid)?;
+        let signed = sign(hub, &fleet, &request.get_ref().csr_pem, &identity, lifetime)?;
         if !caller(&request).has_key(&signed.key_fingerprint) {
             return Err(invalid("the signing request must be for the caller's own key"));
         }

@@ -5,7 +5,7 @@ use outrigger_state::Upkeep;
 use outrigger_wire::{Identity, admin::*};
 use tonic::Status;
 
-use super::{internal, invalid, parse, renewal::USER_LIFETIME, write::Write};
+use super::{invalid, parse, renewal::USER_LIFETIME, sign, write::Write};
 use crate::hub::Hub;
 
 const MAX_USERS: usize = 1000;
@@ -60,10 +60,7 @@ pub async fn add(hub: &Hub, admin: Identity, request: AddUserRequest) -> Result<
     check_is_another(&write, &name)?;
     // The certificate leaves this hub only once the user is on record.
     let fleet = hub.view();
-    let authority = hub.authority(&fleet).map_err(internal)?;
-    let signed = authority
-        .sign_request(&request.csr_pem, &Identity::User(name.clone()), USER_LIFETIME)
-        .map_err(invalid)?;
+    let signed = sign(hub, &fleet, &request.csr_pem, &Identity::User(name.clone()), USER_LIFETIME)?;
     let user = model::User { rights, key_fingerprint: signed.key_fingerprint };
     let admit = |fleet: &Fleet| match fleet.access.users.len() < MAX_USERS
         || fleet.access.users.contains_key(&name)
