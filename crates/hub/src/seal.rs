@@ -66,8 +66,13 @@ impl Seal {
         Ok(body)
     }
 
+    /// What was given to `seal`, unless that is over `most` bytes.
+    pub fn open_plain(&self, id: &RevisionId, sealed: &Sealed, most: usize) -> Result<Vec<u8>> {
+        gunzip(&self.open(id, sealed)?, most)
+    }
+
     pub fn open_bundle(&self, id: &RevisionId, sealed: &Sealed) -> Result<Bundle> {
-        Bundle::from_json(&gunzip(&self.open(id, sealed)?, MAX_REVISION_BYTES)?).map_err(anyhow::Error::msg)
+        Bundle::from_json(&self.open_plain(id, sealed, MAX_REVISION_BYTES)?).map_err(anyhow::Error::msg)
     }
 
     /// The same as `open`, with only the names of its Secrets.
@@ -116,7 +121,7 @@ impl Seal {
     }
 }
 
-pub fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
+fn gzip(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(bytes)?;
     Ok(encoder.finish()?)

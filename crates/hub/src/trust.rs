@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use outrigger_model::{Fleet, SealedAuthority};
 use outrigger_wire::{CertificateAuthority, Credentials, Identity};
 
-use crate::{hub::Hub, seal::gunzip};
+use crate::hub::Hub;
 
 const MAX_KEY_BYTES: usize = 16 << 10;
 
@@ -26,7 +26,7 @@ impl Hub {
         let Some(SealedAuthority { certificate_pem, key_id, key }) = sealed else {
             return CertificateAuthority::load(&self.identity.credentials.ca_pem, &self.identity.ca_key_pem);
         };
-        let key_pem = String::from_utf8(gunzip(&self.seal.open(key_id, key)?, MAX_KEY_BYTES)?)?;
+        let key_pem = String::from_utf8(self.seal.open_plain(key_id, key, MAX_KEY_BYTES)?)?;
         CertificateAuthority::load(certificate_pem, &key_pem)
     }
 

@@ -17,7 +17,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::TICK;
-use crate::{commit::command, hub::Hub, seal::gunzip};
+use crate::{commit::command, hub::Hub};
 
 /// Between tries.
 const PACE: Duration = Duration::from_secs(1);
@@ -141,11 +141,8 @@ impl Job {
         else {
             bail!("it has no key")
         };
-        let key = Key {
-            name: key_name,
-            algorithm,
-            secret: gunzip(&self.hub.seal.open(id, bytes)?, MAX_SECRET_BYTES)?,
-        };
+        let key =
+            Key { name: key_name, algorithm, secret: self.hub.seal.open_plain(id, bytes, MAX_SECRET_BYTES)? };
         Rfc2136::new(server, zone, &self.domain, &self.hub.seal.fleet_name(), key)
     }
 
