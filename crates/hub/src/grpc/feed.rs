@@ -1,15 +1,12 @@
-//! Serves the DNS replicas their records, and takes pins.
+//! Serves the DNS replicas their records.
 
 use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{Epoch, Publication, ReplicaName};
 use outrigger_wire::{
     Caller, Identity,
-    dns::{
-        ExchangePinsRequest, ExchangePinsResponse, FollowRequest, FollowResponse,
-        feed_service_server::FeedService, pin_service_server::PinService,
-    },
-    offered_pins, write_contacts, write_pins,
+    dns::{FollowRequest, FollowResponse, feed_service_server::FeedService},
+    write_contacts, write_pins,
 };
 use tokio::{sync::Mutex, time::timeout};
 use tonic::{Request, Response, Status};
@@ -95,15 +92,5 @@ impl FeedService for Feed {
             access: serde_json::to_vec(&fleet.access).map_err(internal)?,
             trust_generation: fleet.trust_generation(),
         }))
-    }
-}
-
-pub struct Pins(pub Arc<Hub>);
-
-#[tonic::async_trait]
-impl PinService for Pins {
-    async fn exchange_pins(&self, request: Request<ExchangePinsRequest>) -> Reply<ExchangePinsResponse> {
-        self.0.pins.merge(offered_pins(request, &self.0.view().access)?).await.map_err(internal)?;
-        Ok(Response::new(ExchangePinsResponse { pins: write_pins(&self.0.pins.current()) }))
     }
 }

@@ -15,6 +15,7 @@ mod lifecycle;
 mod moves;
 mod orders;
 mod peer;
+mod pins;
 mod questions;
 mod recovery;
 mod renewal;
@@ -93,7 +94,7 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
         .add_service(AgentServiceServer::new(agent::Agents(hub.clone())))
         .add_service(peers)
         .add_service(FeedServiceServer::new(feed::Feed::new(hub.clone())))
-        .add_service(PinServiceServer::new(feed::Pins(hub.clone())))
+        .add_service(PinServiceServer::new(pins::Pins(hub.clone())))
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)

@@ -1,35 +1,13 @@
-//! Publications and pins, as they travel between name servers and to the CLI.
+//! Pins, as they travel between name servers and the CLI, and who may offer them.
 
-use std::io::Read;
-
-use anyhow::{Context, Result, ensure};
-use aws_lc_rs::digest::{SHA256, digest};
-use flate2::{Compression, read::GzDecoder, read::GzEncoder};
-use outrigger_model::{Access, MAX_PINS, Pin, Pins, Publication, UserRole};
+use anyhow::{Result, ensure};
+use outrigger_model::{Access, MAX_PINS, Pin, Pins, UserRole};
 use tonic::{Request, Status};
 
 use crate::{Caller, Identity, dns};
 
-/// Unpacked. It holds about a million names.
-pub const MAX_PUBLICATION_BYTES: usize = 256 << 20;
 const MAX_ADDRESSES: usize = 64;
 const MAX_TEXT_BYTES: usize = 512;
-
-/// Its bytes, and a digest of all but its epoch.
-pub fn pack(publication: &Publication) -> Result<(Vec<u8>, Vec<u8>)> {
-    let json = serde_json::to_vec(&(&publication.zones, &publication.records))?;
-    let mut bytes = Vec::new();
-    GzEncoder::new(&json[..], Compression::fast()).read_to_end(&mut bytes)?;
-    Ok((bytes, digest(&SHA256, &json).as_ref().to_vec()))
-}
-
-pub fn unpack(bytes: &[u8], epoch: outrigger_model::Epoch) -> Result<Publication> {
-    let mut json = Vec::new();
-    GzDecoder::new(bytes).take(MAX_PUBLICATION_BYTES as u64).read_to_end(&mut json)?;
-    let (zones, records) =
-        serde_json::from_slice(&json).context("cannot read the hub's records; is it a newer release?")?;
-    Ok(Publication { epoch, zones, records })
-}
 
 pub fn write_pins(pins: &Pins) -> Vec<dns::Pin> {
     let messages = pins.0.iter().map(|(hostname, pin)| dns::Pin {

@@ -1,0 +1,22 @@
+//! Takes pins from operators and from the other hubs.
+
+use std::sync::Arc;
+
+use outrigger_wire::{
+    dns::{ExchangePinsRequest, ExchangePinsResponse, pin_service_server::PinService},
+    offered_pins, write_pins,
+};
+use tonic::{Request, Response};
+
+use super::{Reply, internal};
+use crate::hub::Hub;
+
+pub struct Pins(pub Arc<Hub>);
+
+#[tonic::async_trait]
+impl PinService for Pins {
+    async fn exchange_pins(&self, request: Request<ExchangePinsRequest>) -> Reply<ExchangePinsResponse> {
+        self.0.pins.merge(offered_pins(request, &self.0.view().access)?).await.map_err(internal)?;
+        Ok(Response::new(ExchangePinsResponse { pins: write_pins(&self.0.pins.current()) }))
+    }
+}
