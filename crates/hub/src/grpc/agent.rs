@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
-use outrigger_model::{ClusterName, Epoch, Fleet, RevisionId, Testimony};
+use outrigger_model::{Epoch, RevisionId, Testimony};
 use outrigger_state::Upkeep;
 use outrigger_wire::{
-    Caller, Identity,
+    Identity,
     agent::{
         AttendRequest, AttendResponse, FetchRevisionRequest, FetchRevisionResponse, RenewLeaseRequest,
         RenewLeaseResponse, TestifyRequest, TestifyResponse, agent_service_server::AgentService,
@@ -21,7 +21,8 @@ use tonic::{Request, Response, Status, Streaming};
 use super::{
     Reply,
     attend::{instruct, listen, next},
-    identity, internal, invalid, parse,
+    internal, invalid, parse,
+    speaker::Speaker,
 };
 use crate::{commit::command, hub::Hub};
 
@@ -32,43 +33,6 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: usize = 256 << 10;
 
 pub struct Agents(pub Arc<Hub>);
-
-/// The cluster and the key in a caller's certificate.
-pub struct Speaker {
-    pub cluster: ClusterName,
-    key_fingerprint: Option<String>,
-}
-
-impl Speaker {
-    fn of<T>(request: &Request<T>) -> Result<Self, Status> {
-        let Identity::Agent(cluster) = identity(request)? else {
-            return Err(Status::permission_denied("this call is for agents"));
-        };
-        let key_fingerprint =
-            request.extensions().get::<Caller>().and_then(|caller| caller.key_fingerprint.clone());
-        Ok(Self { cluster, key_fingerprint })
-    }
-
-    pub fn is_awaited(&self, fleet: &Fleet) -> bool {
-        fleet.recovery.as_ref().is_some_and(|recovery| !recovery.testimonies.contains_key(&self.cluster))
-    }
-
-    /// A certificate stops counting when its cluster joins again with another key. Returns the cluster's UID.
-    pub fn check<'a>(&self, fleet: &'a Fleet) -> Result<&'a str, Status> {
-        let cluster = &self.cluster;
-        match fleet.agents.get(cluster) {
-            Some(agent) if Some(&agent.key_fingerprint) == self.key_fingerprint.as_ref() => {
-                Ok(&agent.cluster_uid)
-            }
-            None => Err(Status::permission_denied(format!(
-                "this hub has no record of the agent of {cluster}: it was revoked, or this hub is behind"
-            ))),
-            Some(_) => Err(Status::permission_denied(format!(
-                "this key is not the one that {cluster} joined with; delete the agent's Secret outrigger-agent, and give it a token from `outrigger cluster token {cluster}`"
-            ))),
-        }
-    }
-}
 
 #[tonic::async_trait]
 impl AgentService for Agents {

@@ -13,7 +13,7 @@ use tokio::{
 };
 use tonic::{Status, Streaming};
 
-use super::{agent::Speaker, invalid};
+use super::{invalid, speaker::Speaker};
 use crate::hub::Hub;
 
 /// Only frees the stream. The agent counts as silent well before.

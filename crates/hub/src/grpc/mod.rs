@@ -21,6 +21,7 @@ mod recovery;
 mod renewal;
 mod rotation;
 mod source;
+mod speaker;
 mod tokens;
 mod users;
 mod views;

@@ -1,0 +1,42 @@
+//! Which agent is calling, and whether it still speaks for its cluster.
+
+use outrigger_model::{ClusterName, Fleet};
+use outrigger_wire::Identity;
+use tonic::{Request, Status};
+
+use super::{caller, identity};
+
+/// The cluster and the key in a caller's certificate.
+pub struct Speaker {
+    pub cluster: ClusterName,
+    key_fingerprint: Option<String>,
+}
+
+impl Speaker {
+    pub fn of<T>(request: &Request<T>) -> Result<Self, Status> {
+        let Identity::Agent(cluster) = identity(request)? else {
+            return Err(Status::permission_denied("this call is for agents"));
+        };
+        Ok(Self { cluster, key_fingerprint: caller(request).key_fingerprint })
+    }
+
+    pub fn is_awaited(&self, fleet: &Fleet) -> bool {
+        fleet.recovery.as_ref().is_some_and(|recovery| !recovery.testimonies.contains_key(&self.cluster))
+    }
+
+    /// A certificate stops counting when its cluster joins again with another key. Returns the cluster's UID.
+    pub fn check<'a>(&self, fleet: &'a Fleet) -> Result<&'a str, Status> {
+        let cluster = &self.cluster;
+        match fleet.agents.get(cluster) {
+            Some(agent) if Some(&agent.key_fingerprint) == self.key_fingerprint.as_ref() => {
+                Ok(&agent.cluster_uid)
+            }
+            None => Err(Status::permission_denied(format!(
+                "this hub has no record of the agent of {cluster}: it was revoked, or this hub is behind"
+            ))),
+            Some(_) => Err(Status::permission_denied(format!(
+                "this key is not the one that {cluster} joined with; delete the agent's Secret outrigger-agent, and give it a token from `outrigger cluster token {cluster}`"
+            ))),
+        }
+    }
+}
