@@ -1,6 +1,6 @@
 //! The hub's gauges.
 
-use outrigger_model::{App, Backup, FAILOVER_READY, Fleet, Health, HoldKind, Hook, Link, READY, WallTime};
+use outrigger_model::{Backup, FAILOVER_READY, Fleet, Health, HoldKind, Hook, Link, READY, WallTime};
 use outrigger_telemetry::metrics::Gauges;
 
 use crate::{hub::Hub, pace::aside};
@@ -39,8 +39,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
 fn apps(fleet: &Fleet, gauges: &Gauges) {
     let conditions = Vec::from_iter(fleet.apps.iter().flat_map(|(id, app)| fleet.app_conditions(id, app)));
     let lacking = |kind| conditions.iter().filter(|it| it.kind == kind && !it.status).count() as f64;
-    let is_blocked = |app: &App| app.plan.published().any(|(_, site)| site.has_failed());
-    let blocked = fleet.apps.values().filter(|app| is_blocked(app)).count() as f64;
+    let blocked = fleet.apps.values().filter(|app| app.plan.is_blocked()).count() as f64;
     gauges.one("outrigger_apps", "Accepted apps.", fleet.apps.len() as f64);
     gauges.one("outrigger_apps_not_ready", "Apps that are not Ready.", lacking(READY));
     gauges.one(
