@@ -9,6 +9,7 @@ mod backoff;
 mod capacity;
 mod health;
 mod hubs;
+mod inbox;
 mod member;
 mod metrics;
 mod object;
@@ -33,7 +34,8 @@ use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    hubs::{Hubs, Orders},
+    hubs::Hubs,
+    inbox::Inbox,
     member::{Embedded, Kubernetes, Member},
     probe::Prober,
     reporter::Reporter,
@@ -86,9 +88,9 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     tracing::info!(%cluster, epoch = %enrolment.epoch, "the agent is running");
 
     let reporter = Arc::new(Reporter::new());
-    let orders = Arc::new(Orders::new(enrolment.epoch));
+    let inbox = Arc::new(Inbox::new(enrolment.epoch));
     let prober = Arc::new(Prober::new(options.allow_loopback_probes, reporter.clone()));
-    let hubs = Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone())?);
+    let hubs = Arc::new(Hubs::new(enrolment, inbox.clone(), reporter.clone())?);
     let (view_sender, view) = watch::channel(member::View::default());
     let (pods_sender, pods) = watch::channel(None);
     reporter.set_only_namespaces(member.only_namespaces());
@@ -106,7 +108,7 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     let (measured, report) = (hubs.clone(), reporter.subscribe());
     let read = move |gauges: &Gauges| metrics::read(&measured, &report.borrow(), gauges);
     tasks.spawn(endpoint(options.metrics_listen, read).await?);
-    tasks.spawn(trace::follow_failovers(cluster.clone(), orders.subscribe(), reporter.subscribe()));
+    tasks.spawn(trace::follow_failovers(cluster.clone(), inbox.subscribe(), reporter.subscribe()));
     tasks.spawn(reporter.clone().watch_for_stalls());
     tasks.spawn(member::report_reachability(member.clone(), reporter.clone()));
     let observed = member.clone();
@@ -116,9 +118,9 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     tasks.spawn(hubs.clone().keep_credentials(member.clone()));
     tasks.spawn(hubs.keep_testimony(member));
     tasks.spawn(capacity::report_capacity(view, pods, reporter.clone()));
-    tasks.spawn(preflights::answer_all(sites.clone(), orders.subscribe()));
-    tasks.spawn(probe::probe_targets(prober, orders.subscribe(), reporter));
-    tasks.spawn(site::run_assignments(sites, orders.subscribe()));
+    tasks.spawn(preflights::answer_all(sites.clone(), inbox.subscribe()));
+    tasks.spawn(probe::probe_targets(prober, inbox.subscribe(), reporter));
+    tasks.spawn(site::run_assignments(sites, inbox.subscribe()));
     // An agent that went on with a part missing would vouch for what it no longer watches.
     let ended = tasks.join_next().await;
     anyhow::bail!("a part of the agent stopped, which is a bug: {ended:?}")

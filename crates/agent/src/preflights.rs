@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     apply::{Order, preflight},
     backoff::Backoff,
-    hubs::LatestWork,
+    inbox::LatestWork,
     member::ApiError,
     site::{Context, fetch},
 };

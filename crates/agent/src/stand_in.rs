@@ -17,7 +17,8 @@ use outrigger_wire::JoinToken;
 use tokio::sync::watch;
 
 use crate::{
-    hubs::{Enrolment, Hubs, Orders, trade},
+    hubs::{Enrolment, Hubs, trade},
+    inbox::Inbox,
     reporter::Reporter,
     site::Revisions,
 };
@@ -35,7 +36,7 @@ pub trait Witness: Send + Sync + 'static {
 
 pub struct StandIn {
     hubs: Arc<Hubs>,
-    orders: Arc<Orders>,
+    inbox: Arc<Inbox>,
     reporter: Arc<Reporter>,
     door: SocketAddr,
 }
@@ -48,10 +49,10 @@ impl StandIn {
         let (key_pem, cluster_uid) = (outrigger_wire::generate_key()?, format!("stand-in {}", token.cluster));
         let membership = trade(token, &key_pem, &cluster_uid).await?;
         let enrolment = Enrolment { key_pem, membership, cluster_uid, epoch: Default::default() };
-        let (orders, reporter) = (Arc::new(Orders::new(enrolment.epoch)), Arc::new(Reporter::new()));
+        let (inbox, reporter) = (Arc::new(Inbox::new(enrolment.epoch)), Arc::new(Reporter::new()));
         Ok(Self {
-            hubs: Arc::new(Hubs::new(enrolment, orders.clone(), reporter.clone())?),
-            orders,
+            hubs: Arc::new(Hubs::new(enrolment, inbox.clone(), reporter.clone())?),
+            inbox,
             reporter,
             door,
         })
@@ -63,7 +64,7 @@ impl StandIn {
     }
 
     pub fn targets(&self) -> Vec<ProbeKey> {
-        let work = self.orders.subscribe().borrow().clone();
+        let work = self.inbox.latest();
         work.iter().flat_map(|work| &work.probes).map(|target| target.key()).collect()
     }
 
@@ -73,10 +74,10 @@ impl StandIn {
     }
 
     async fn probe(&self, mut outages: watch::Receiver<Outages>) {
-        let (mut orders, mut stalls) = (self.orders.subscribe(), self.reporter.subscribe_to_stalls());
+        let (mut inbox, mut stalls) = (self.inbox.subscribe(), self.reporter.subscribe_to_stalls());
         let (mut probed, mut is_all_due) = (Arc::<Work>::default(), false);
         loop {
-            let work = orders.borrow_and_update().clone().unwrap_or_default();
+            let work = inbox.borrow_and_update().clone().unwrap_or_default();
             let (news, known) = (work.since(&probed), outages.borrow().clone());
             news.dropped.probes.iter().for_each(|key| self.reporter.set_probe(key, None));
             for target in if is_all_due { &work.probes } else { &news.changed.probes } {
@@ -87,17 +88,17 @@ impl StandIn {
             is_all_due = tokio::select! {
                 Ok(()) = outages.changed() => true,
                 _ = stalls.changed() => true,
-                _ = orders.changed() => false,
+                _ = inbox.changed() => false,
             };
         }
     }
 
     async fn run(&self, witness: impl Witness) {
-        let (mut orders, mut stalls) = (self.orders.subscribe(), self.reporter.subscribe_to_stalls());
+        let (mut inbox, mut stalls) = (self.inbox.subscribe(), self.reporter.subscribe_to_stalls());
         let (mut held, mut fetches) = (BTreeMap::<Wanted, Option<Resources>>::new(), FuturesUnordered::new());
         let (mut running, mut before) = (BTreeMap::new(), Arc::<Work>::default());
         loop {
-            let work = orders.borrow_and_update().clone().unwrap_or_default();
+            let work = inbox.borrow_and_update().clone().unwrap_or_default();
             let runs = BTreeMap::from_iter(work.assignments.iter().filter_map(|one| match &one.intent {
                 Intent::Run { copy, .. } => Some((one.app.clone(), copy.revision.clone())),
                 Intent::Remove | Intent::Release => None,
@@ -130,8 +131,8 @@ impl StandIn {
                         }
                         if fetches.is_empty() { break }
                     }
-                    _ = orders.changed() => {
-                        let latest = orders.borrow().clone().unwrap_or_default();
+                    _ = inbox.changed() => {
+                        let latest = inbox.borrow().clone().unwrap_or_default();
                         if (&latest.assignments, &latest.preflights) != (&work.assignments, &work.preflights) { break }
                     }
                     _ = stalls.changed() => break,

@@ -6,7 +6,7 @@ use outrigger_model::{AppId, Availability, ClusterName, FailoverTrace, Intent, R
 use outrigger_telemetry::step::{Kind, Step};
 use tokio::sync::watch;
 
-use crate::hubs::LatestWork;
+use crate::inbox::LatestWork;
 
 pub async fn follow_failovers(
     cluster: ClusterName,

@@ -75,7 +75,7 @@ impl Hubs {
         let hello = attend_request::Message::Hello(Hello {
             cluster: self.enrolment.membership.cluster.to_string(),
             cluster_uid: self.enrolment.cluster_uid.clone(),
-            epoch: Some(self.orders.highest().into()),
+            epoch: Some(self.inbox.highest().into()),
             takes_amendments: true,
         });
         // The connection owns the outgoing half, and would go on sending after we stopped listening.
@@ -104,12 +104,12 @@ impl Hubs {
             takes_amendments.store(response.takes_amendments, Ordering::Relaxed);
             match response.message {
                 Some(attend_response::Message::Work(work)) => {
-                    self.orders.offer(last.insert(work.try_into().context(UNREADABLE)?).clone());
+                    self.inbox.offer(last.insert(work.try_into().context(UNREADABLE)?).clone());
                 }
                 Some(attend_response::Message::Amendment(amendment)) => {
                     let work =
                         last.take().context(UNREADABLE)?.amended(amendment.try_into().context(UNREADABLE)?);
-                    self.orders.offer(last.insert(work).clone());
+                    self.inbox.offer(last.insert(work).clone());
                 }
                 Some(attend_response::Message::Recall(_)) if let Some(testimony) = self.testimony() => {
                     let (epoch, memories) =

@@ -38,7 +38,7 @@ impl Hubs {
         latest: &watch::Sender<Membership>,
         told: &watch::Sender<(Vec<String>, u64)>,
     ) {
-        let mut work = self.orders.subscribe();
+        let mut work = self.inbox.subscribe();
         work.mark_changed();
         while work.changed().await.is_ok() {
             let Some(work) = work.borrow_and_update().clone().filter(|work| !work.hubs.is_empty()) else {
@@ -92,7 +92,7 @@ impl Hubs {
 
     /// For hubs that are restored from a backup.
     pub async fn keep_testimony(self: Arc<Self>, member: Arc<dyn Member>) {
-        let (mut work, mut backoff) = (self.orders.subscribe(), Backoff::up_to(LONGEST_RETRY));
+        let (mut work, mut backoff) = (self.inbox.subscribe(), Backoff::up_to(LONGEST_RETRY));
         let mut stored: Testimony = loop {
             match stored::load(&*member, &Record::Testimony).await {
                 Err(ApiError::Unavailable(_)) => backoff.wait().await,
@@ -128,7 +128,7 @@ impl Hubs {
     }
 
     pub(super) fn testimony(&self) -> Option<Testimony> {
-        let work = self.orders.subscribe().borrow().clone();
+        let work = self.inbox.latest();
         let told = work.as_deref().and_then(Testimony::of);
         told.or_else(|| self.testimony.borrow().clone())
     }

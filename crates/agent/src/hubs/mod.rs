@@ -4,7 +4,6 @@ mod attend;
 mod fetch;
 mod join;
 mod keep;
-mod orders;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,16 +16,13 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::Channel;
 
-pub use self::{
-    join::{Enrolment, enrol, trade},
-    orders::{LatestWork, Orders},
-};
-use crate::reporter::Reporter;
+pub use self::join::{Enrolment, enrol, trade};
+use crate::{inbox::Inbox, reporter::Reporter};
 
 pub struct Hubs {
     enrolment: Enrolment,
     keyring: Keyring,
-    orders: Arc<Orders>,
+    inbox: Arc<Inbox>,
     reporter: Arc<Reporter>,
     /// By address, a connection that carries only revisions.
     bulk: watch::Sender<BTreeMap<String, Channel>>,
@@ -37,10 +33,10 @@ pub struct Hubs {
 }
 
 impl Hubs {
-    pub fn new(enrolment: Enrolment, orders: Arc<Orders>, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
+    pub fn new(enrolment: Enrolment, inbox: Arc<Inbox>, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
         let keyring = Keyring::new(enrolment.membership.credentials(&enrolment.key_pem))?;
         let (bulk, heard, testimony) = Default::default();
-        Ok(Self { enrolment, keyring, orders, reporter, bulk, heard, testimony })
+        Ok(Self { enrolment, keyring, inbox, reporter, bulk, heard, testimony })
     }
 
     pub fn heard(&self) -> usize {
@@ -53,7 +49,7 @@ impl Hubs {
 
     /// Keeps one stream open to each hub on the latest list.
     pub async fn attend_all(self: Arc<Self>) {
-        let (mut work, mut heard) = (self.orders.subscribe(), self.heard.subscribe());
+        let (mut work, mut heard) = (self.inbox.subscribe(), self.heard.subscribe());
         let mut addresses = self.enrolment.membership.hubs.clone();
         let mut streams = BTreeMap::new();
         loop {

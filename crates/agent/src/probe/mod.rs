@@ -17,7 +17,7 @@ use outrigger_protocol::{Probing, Sample};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{hubs::LatestWork, reporter::Reporter};
+use crate::{inbox::LatestWork, reporter::Reporter};
 
 /// Open connections. Eager probes have their own share, so they never delay the finding of a failure.
 const STEADY_CONNECTIONS: u32 = 512;

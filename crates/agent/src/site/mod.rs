@@ -20,7 +20,7 @@ pub use self::converge::fetch;
 use crate::{
     apply::{Applier, Claims},
     backoff::Backoff,
-    hubs::LatestWork,
+    inbox::LatestWork,
     member::{ApiError, Member, View},
     probe::Prober,
     reporter::Reporter,

@@ -17,7 +17,7 @@ use crate::{
 /// While a move or a hook may be waiting.
 const BUSY_POLL: Duration = Duration::from_millis(250);
 const IDLE_POLL: Duration = Duration::from_secs(2);
-/// How long after a new order it polls quickly.
+/// How long after a new charge it polls quickly.
 const HURRY: Duration = Duration::from_secs(20);
 
 #[derive(Debug, Clone, PartialEq, Eq)]

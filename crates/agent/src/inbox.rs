@@ -9,18 +9,22 @@ use tokio::sync::watch;
 /// None until a hub has sent work in this run.
 pub type LatestWork = watch::Receiver<Option<Arc<Work>>>;
 
-pub struct Orders {
+pub struct Inbox {
     gate: Gate,
     work: watch::Sender<Option<Arc<Work>>>,
 }
 
-impl Orders {
+impl Inbox {
     pub fn new(floor: Epoch) -> Self {
         Self { gate: Gate { floor }, work: watch::Sender::new(None) }
     }
 
     pub fn subscribe(&self) -> LatestWork {
         self.work.subscribe()
+    }
+
+    pub fn latest(&self) -> Option<Arc<Work>> {
+        self.work.borrow().clone()
     }
 
     pub fn highest(&self) -> Epoch {
