@@ -1,9 +1,10 @@
 //! The agent's side of its dealings with the hubs: which ones there are, and which it hears.
 
 mod attend;
+mod credentials;
 mod fetch;
 mod join;
-mod keep;
+mod testimony;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
