@@ -15,6 +15,7 @@ mod metrics;
 mod object;
 mod preflights;
 mod probe;
+mod reachability;
 mod relay;
 mod reporter;
 mod site;
@@ -110,7 +111,7 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     tasks.spawn(endpoint(options.metrics_listen, read).await?);
     tasks.spawn(trace::follow_failovers(cluster.clone(), inbox.subscribe(), reporter.subscribe()));
     tasks.spawn(reporter.clone().watch_for_stalls());
-    tasks.spawn(member::report_reachability(member.clone(), reporter.clone()));
+    tasks.spawn(reachability::report_reachability(member.clone(), reporter.clone()));
     let observed = member.clone();
     tasks.spawn(async move { observed.observe(&cluster, view_sender, pods_sender).await });
     capacity::count_once(view.clone(), pods.clone(), &reporter).await;

@@ -5,24 +5,19 @@ mod kubernetes;
 mod live;
 mod view;
 
-use std::{fmt, net::SocketAddr, sync::Arc, time::Duration};
+use std::{fmt, net::SocketAddr};
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use outrigger_model::{AppId, ClusterName};
 use serde_json::Value;
-use tokio::{sync::watch, time::MissedTickBehavior};
+use tokio::sync::watch;
 
 pub use self::{embedded::Embedded, kubernetes::Kubernetes, live::*, view::*};
 use crate::{
     object::{ObjectKey, ObjectRef},
-    reporter::Reporter,
     stored::Record,
 };
-
-const PING_INTERVAL: Duration = Duration::from_secs(1);
-const PING_TIMEOUT: Duration = Duration::from_millis(1500);
-const PING_MISSES: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
@@ -133,28 +128,4 @@ pub trait Member: Send + Sync + 'static {
         view: watch::Sender<View>,
         pods: watch::Sender<Cache<Pod>>,
     );
-}
-
-pub async fn report_reachability(member: Arc<dyn Member>, reporter: Arc<Reporter>) {
-    let mut ticks = tokio::time::interval(PING_INTERVAL);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut misses = 0_u32;
-    loop {
-        ticks.tick().await;
-        let answer = tokio::time::timeout(PING_TIMEOUT, member.uid()).await;
-        match answer.unwrap_or_else(|_| Err(ApiError::Unavailable("no answer".into()))) {
-            Ok(_) => {
-                if std::mem::take(&mut misses) >= PING_MISSES {
-                    tracing::info!("the API server is back");
-                }
-            }
-            Err(error) => {
-                misses = misses.saturating_add(1);
-                if misses == PING_MISSES {
-                    tracing::warn!(%error, "lost the API server");
-                }
-            }
-        }
-        reporter.set_api_reachable(misses < PING_MISSES);
-    }
 }
