@@ -1,21 +1,18 @@
-//! What the agent keeps in its member. Add fields with a default, and never
-//! rename or reuse one.
+//! What the agent keeps in its member. Add fields with a default, and never rename or reuse one.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod format;
+mod inventory;
+
+use std::collections::BTreeMap;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use outrigger_model::{AppId, ClusterName, Epoch, RevisionId};
+use outrigger_model::{AppId, ClusterName, Epoch};
 use outrigger_wire::Credentials;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{
-    member::{ApiError, Member},
-    object::{ObjectKey, ObjectRef},
-};
-
-mod format;
-
 use self::format::{decode, encode};
+pub use self::inventory::{AppliedRevision, Inventory, StartedJob};
+use crate::member::{ApiError, Member};
 
 /// Where one value is kept.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,36 +73,6 @@ pub struct Obeyed {
     pub epoch: Epoch,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Inventory {
-    pub app: AppId,
-    /// Every object that may exist because of this app.
-    pub objects: Vec<ObjectRef>,
-    /// The last revision that was applied in full.
-    pub applied: Option<AppliedRevision>,
-    /// Some objects may already be those of a later revision.
-    pub updating: bool,
-    /// Only read, from an inventory that has no `started` yet.
-    pub jobs: Option<StartedJobs>,
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub started: BTreeSet<StartedJob>,
-    /// What could not be created, as of the last time that nothing was left to prune.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub missing: BTreeSet<ObjectKey>,
-    /// Who the objects were applied as, and so are deleted as.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub service_account: Option<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_trusted: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct StartedJob {
-    pub key: ObjectKey,
-    /// Of its spec.
-    pub digest: String,
-}
-
 /// What a stateful app has running beside its objects.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -118,51 +85,6 @@ pub struct Ledger {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobMaker {
     pub service_account: Option<String>,
-}
-
-impl StartedJob {
-    pub fn of(key: &ObjectKey, body: &serde_json::Value) -> Self {
-        let mut spec = body["spec"].clone();
-        spec.sort_all_objects();
-        Self {
-            key: key.clone(),
-            digest: hex::encode(&digest(&SHA256, spec.to_string().as_bytes()).as_ref()[..16]),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AppliedRevision {
-    pub revision: RevisionId,
-    /// Those that are meant to have pods.
-    pub workloads: Vec<ObjectKey>,
-}
-
-/// The Jobs that were started for one revision.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StartedJobs {
-    pub revision: RevisionId,
-    pub keys: BTreeSet<ObjectKey>,
-}
-
-impl Inventory {
-    pub fn empty(app: AppId) -> Self {
-        Self {
-            app,
-            objects: Vec::new(),
-            applied: None,
-            updating: false,
-            jobs: None,
-            started: BTreeSet::new(),
-            missing: BTreeSet::new(),
-            service_account: None,
-            is_trusted: false,
-        }
-    }
-
-    pub fn has_applied(&self, revision: &RevisionId) -> bool {
-        !self.updating && self.applied.as_ref().is_some_and(|applied| applied.revision == *revision)
-    }
 }
 
 pub async fn load<T: DeserializeOwned>(member: &dyn Member, record: &Record) -> Result<Option<T>, ApiError> {
@@ -198,14 +120,14 @@ mod tests {
 
     #[test]
     fn format_1_is_read_in_full_and_found_under_its_name() {
-        survives_a_round_trip::<Identity>(include_str!("../fixtures/format-1/identity.json"));
-        survives_a_round_trip::<Identity>(include_str!("../fixtures/format-1/identity-renewed.json"));
+        survives_a_round_trip::<Identity>(include_str!("../../fixtures/format-1/identity.json"));
+        survives_a_round_trip::<Identity>(include_str!("../../fixtures/format-1/identity-renewed.json"));
         survives_a_round_trip::<outrigger_model::Testimony>(include_str!(
-            "../fixtures/format-1/testimony.json"
+            "../../fixtures/format-1/testimony.json"
         ));
-        survives_a_round_trip::<Obeyed>(include_str!("../fixtures/format-1/epoch.json"));
-        survives_a_round_trip::<Ledger>(include_str!("../fixtures/format-1/ledger.json"));
-        survives_a_round_trip::<Inventory>(include_str!("../fixtures/format-1/inventory.json"));
+        survives_a_round_trip::<Obeyed>(include_str!("../../fixtures/format-1/epoch.json"));
+        survives_a_round_trip::<Ledger>(include_str!("../../fixtures/format-1/ledger.json"));
+        survives_a_round_trip::<Inventory>(include_str!("../../fixtures/format-1/inventory.json"));
         assert_eq!(
             Record::Inventory("demo/web".parse().unwrap()).name(),
             "outrigger-inventory-demo-e31527df83837deda875"
