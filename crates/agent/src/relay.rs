@@ -22,6 +22,7 @@ use tokio::{
 use tonic::transport::Channel;
 
 use crate::{
+    last_cause::LastCause,
     member::Member,
     stored::{self, Identity, Record},
 };
@@ -66,7 +67,8 @@ async fn follow_identity(member: &dyn Member, hubs: watch::Sender<Vec<Channel>>)
 }
 
 async fn serve(socket: Arc<UdpSocket>, hubs: watch::Receiver<Vec<Channel>>) {
-    let (turns, last_cause) = (Arc::new(Semaphore::new(MAX_IN_FLIGHT)), Arc::new(Mutex::new(String::new())));
+    let (turns, last_cause) =
+        (Arc::new(Semaphore::new(MAX_IN_FLIGHT)), Arc::new(Mutex::new(LastCause::default())));
     let mut message = [0; MAX_MESSAGE_BYTES];
     loop {
         let Ok((length, guard)) = socket.recv_from(&mut message).await else { continue };
@@ -81,8 +83,8 @@ async fn serve(socket: Arc<UdpSocket>, hubs: watch::Receiver<Vec<Channel>>) {
                 Ok(grant) => drop(socket.send_to(&grant, guard).await),
                 Err(cause) => {
                     let mut last = last_cause.lock().unwrap_or_else(PoisonError::into_inner);
-                    if std::mem::replace(&mut *last, cause) != *last {
-                        tracing::warn!(%guard, cause = *last, "no lease was granted");
+                    if last.is_new(&cause) {
+                        tracing::warn!(%guard, cause, "no lease was granted");
                     }
                 }
             }

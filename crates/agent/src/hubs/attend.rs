@@ -26,7 +26,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::Hubs;
-use crate::{backoff::Backoff, reporter::Reporter};
+use crate::{backoff::Backoff, last_cause::LastCause, reporter::Reporter};
 
 /// Four missed heartbeats, and short enough to be back before that hub counts this agent as silent.
 const HUB_SILENCE: Duration = Duration::from_secs(2);
@@ -49,7 +49,7 @@ const UNREADABLE: &str = "the hub sent unreadable work";
 impl Hubs {
     pub(super) async fn attend(self: Arc<Self>, address: String) {
         let mut backoff = Backoff::up_to(LONGEST_RECONNECT);
-        let (mut last_cause, mut patient_until) = (String::new(), Instant::now());
+        let (mut last_cause, mut patient_until) = (LastCause::default(), Instant::now());
         loop {
             let Err(error) = self.attend_once(&address, patient_until).await;
             if error.is::<Elapsed>() {
@@ -57,12 +57,11 @@ impl Hubs {
             }
             if self.heard.send_if_modified(|heard| heard.remove(&address)) {
                 backoff.reset();
-                last_cause.clear();
+                last_cause = LastCause::default();
             }
             let cause = format!("{error:#}");
-            if cause != last_cause {
+            if last_cause.is_new(&cause) {
                 tracing::warn!(hub = address, cause, "no stream to a hub; retrying");
-                last_cause = cause;
             }
             backoff.wait().await;
         }

@@ -14,6 +14,7 @@ use tonic::{Code, Status};
 
 use crate::{
     backoff::Backoff,
+    last_cause::LastCause,
     member::{ApiError, Member},
     stored::{self, Identity, Membership, Obeyed, Record},
 };
@@ -150,7 +151,7 @@ async fn ask_hub(
     request: &JoinRequest,
 ) -> Result<JoinResponse, Status> {
     let mut backoff = Backoff::up_to(LONGEST_RETRY);
-    let mut last_cause = String::new();
+    let mut last_cause = LastCause::default();
     loop {
         let cause = match tokio::time::timeout(JOIN_TIMEOUT, client.join(request.clone())).await {
             Ok(Ok(response)) => return Ok(response.into_inner()),
@@ -160,9 +161,8 @@ async fn ask_hub(
             },
             Err(_) => "no answer".to_owned(),
         };
-        if cause != last_cause {
+        if last_cause.is_new(&cause) {
             tracing::warn!(hub = address, cause, "could not join yet; retrying");
-            last_cause = cause;
         }
         backoff.wait().await;
     }

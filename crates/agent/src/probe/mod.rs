@@ -17,7 +17,7 @@ use outrigger_protocol::{Probing, Sample};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{inbox::LatestWork, reporter::Reporter};
+use crate::{inbox::LatestWork, notify::set_if_changed, reporter::Reporter};
 
 /// Open connections. Eager probes have their own share, so they never delay the finding of a failure.
 const STEADY_CONNECTIONS: u32 = 512;
@@ -131,7 +131,7 @@ pub async fn probe_targets(prober: Arc<Prober>, mut work: LatestWork, reporter: 
                     };
                     (subject, AbortOnDropHandle::new(tokio::spawn(task)))
                 });
-            subject.send_if_modified(|subject| std::mem::replace(subject, wanted) != *subject);
+            set_if_changed(&subject, wanted);
             running.insert(key, (subject, task));
         }
         for (key, (_, task)) in unwanted {

@@ -22,6 +22,7 @@ use crate::{
     backoff::Backoff,
     inbox::LatestWork,
     member::{ApiError, Member, View},
+    notify::set_if_changed,
     probe::Prober,
     reporter::Reporter,
     stored::{self, Obeyed, Record},
@@ -113,7 +114,7 @@ pub async fn run_assignments(context: Context, mut work: LatestWork) {
                         let (brief, receiver) = watch::channel(wanted.clone());
                         (brief, tasks.spawn(run_site(context.clone(), app.clone(), receiver)))
                     });
-                brief.send_if_modified(|brief| std::mem::replace(brief, wanted) != *brief);
+                set_if_changed(&brief, wanted);
                 sites.insert(app.clone(), (brief, task));
             }
             // Their objects and inventories stay. They must have ended before they leave the report.

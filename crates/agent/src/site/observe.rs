@@ -10,6 +10,7 @@ use crate::{
     apply::Installed,
     health::{self, Assessment, Facts, Proxies, Resolved},
     member::{ApiError, View},
+    notify::set_if_changed,
     probe::Subject,
     steward::{self, Charge, Findings},
 };
@@ -40,7 +41,10 @@ pub(super) async fn report(
             .borrow()
             .clone()
             .filter(|(_, (before, _))| health::differ_only_in_addresses(before, checks));
-        set(&probed, result.map(|result| (reporter.stalls(), (checks.to_vec(), result))).or(earlier));
+        set_if_changed(
+            &probed,
+            result.map(|result| (reporter.stalls(), (checks.to_vec(), result))).or(earlier),
+        );
     });
     let reporting = async {
         let (mut view, mut stalled) = (context.view.clone(), reporter.subscribe_to_stalls());
@@ -58,7 +62,7 @@ pub(super) async fn report(
                 let (view, findings) = (view.borrow_and_update(), findings.borrow_and_update());
                 let is_in_place = matches!(pass, Some(Ok(())))
                     && installed.as_ref().is_some_and(|known| is_in_place(known, &view));
-                set(&charge, Charge { intent: brief.intent.clone(), is_in_place });
+                set_if_changed(&charge, Charge { intent: brief.intent.clone(), is_in_place });
                 match &brief.intent {
                     Intent::Remove | Intent::Release => Assessment {
                         report: pass.map(|pass| removal(pass, findings.is_clear)),
@@ -89,8 +93,8 @@ pub(super) async fn report(
             have_been_ready = assessment.have_been_ready;
             reporter.set_site(app, assessment.report);
             // Eager only until it passes. Endpoints that go and come back make it so again.
-            set(&subject, Subject { checks: assessment.checks, eager: true, timing });
-            set(&hostnames, assessment.hostnames);
+            set_if_changed(&subject, Subject { checks: assessment.checks, eager: true, timing });
+            set_if_changed(&hostnames, assessment.hostnames);
             tokio::select! {
                 Ok(()) = brief.changed() => {}
                 Ok(()) = installed.changed() => {}
@@ -113,10 +117,6 @@ pub(super) async fn report(
         attending,
         resolve::keep_resolved(wanted_hostnames, resolver)
     );
-}
-
-fn set<T: PartialEq>(sender: &watch::Sender<T>, value: T) {
-    sender.send_if_modified(|current| std::mem::replace(current, value) != *current);
 }
 
 /// A workload that is stopped may still start a pod until its controller has acted on that.

@@ -11,6 +11,7 @@ use crate::{
     apply::Installed,
     health::{Proxies, Proxy, proxy_of},
     member::{Actor, ApiError, Member},
+    notify::set_if_changed,
     object::ObjectRef,
 };
 
@@ -48,7 +49,7 @@ pub(super) async fn keep_current(
             is_waiting |= !matches!(&found, Some(Ok(proxy)) if has_fallback || !proxy.hosts.is_empty());
             next.extend(found.map(|found| (route.hostname.clone(), found)));
         }
-        proxies.send_if_modified(|current| std::mem::replace(current, next) != *current);
+        set_if_changed(&proxies, next);
         tokio::select! {
             changed = brief.changed() => if changed.is_err() { return },
             () = tokio::time::sleep(if is_waiting { RETRY } else { REFRESH }), if !is_idle => {}

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 use futures::future::join_all;
 use tokio::{net::lookup_host, sync::watch, time::timeout};
 
-use crate::health::Resolved;
+use crate::{health::Resolved, notify::set_if_changed};
 
 const REFRESH: Duration = Duration::from_secs(10);
 /// For a name with no address yet, such as that of a new load balancer.
@@ -33,7 +33,7 @@ async fn follow<F: Future<Output = Option<BTreeSet<IpAddr>>>>(
         }
         let is_idle = next.is_empty();
         let pause = if next.values().any(BTreeSet::is_empty) { RETRY } else { refresh };
-        resolved.send_if_modified(|current| std::mem::replace(current, next) != *current);
+        set_if_changed(&resolved, next);
         tokio::select! {
             changed = hostnames.changed() => if changed.is_err() { return },
             () = tokio::time::sleep(pause), if !is_idle => {}

@@ -11,6 +11,7 @@ use tokio::{sync::watch, time::Instant};
 
 use crate::{
     member::{ApiError, Member},
+    notify::set_if_changed,
     stored::{self, Ledger, Record},
 };
 
@@ -74,7 +75,7 @@ pub async fn attend(
             tracing::warn!(%app, %error, "could not look after its writer or its hooks; retrying");
         }
         last_error = outcome.clone().err();
-        findings.send_if_modified(|shown| std::mem::replace(shown, steward.findings.clone()) != *shown);
+        set_if_changed(&findings, steward.findings.clone());
         let pause = async {
             match outcome {
                 Ok(false) => std::future::pending().await,

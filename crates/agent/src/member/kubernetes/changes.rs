@@ -20,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{discovery::Discovery, watches};
 use crate::{
     backoff::Backoff,
+    last_cause::LastCause,
     member::Changes,
     object::{ObjectKey, ObjectRef},
 };
@@ -73,7 +74,7 @@ async fn follow(
     kind: ObjectRef,
     sender: broadcast::Sender<Option<ObjectKey>>,
 ) {
-    let (mut backoff, mut last_cause) = (Backoff::up_to(LONGEST_RETRY), String::new());
+    let (mut backoff, mut last_cause) = (Backoff::up_to(LONGEST_RETRY), LastCause::default());
     let key = |object: PartialObjectMeta<DynamicObject>| ObjectKey {
         namespace: object.metadata.namespace.unwrap_or_default(),
         name: object.metadata.name.unwrap_or_default(),
@@ -96,12 +97,9 @@ async fn follow(
                         Some(key(object))
                     }
                     Err(error) => {
-                        if std::mem::replace(&mut last_cause, error.to_string()) != last_cause {
-                            tracing::warn!(
-                                kind = kind.key.kind,
-                                cause = last_cause,
-                                "cannot watch for drift; retrying"
-                            );
+                        let cause = error.to_string();
+                        if last_cause.is_new(&cause) {
+                            tracing::warn!(kind = kind.key.kind, cause, "cannot watch for drift; retrying");
                         }
                         break;
                     }

@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use super::trim;
 use crate::{
     backoff::Backoff,
+    last_cause::LastCause,
     member::{Cache, Pod, View},
     object::{MANAGED_LABEL, ObjectKey},
 };
@@ -87,7 +88,7 @@ async fn follow<K, T, State>(
     T: Clone + PartialEq,
 {
     let mut backoff = Backoff::up_to(LONGEST_RETRY);
-    let mut last_cause = String::new();
+    let mut last_cause = LastCause::default();
     loop {
         // Every error leads to a new list, since a resumed watch gives no sign of having caught up.
         let mut events = pin!(watcher::watcher(api.clone(), config.clone()));
@@ -102,9 +103,8 @@ async fn follow<K, T, State>(
                 }
                 Err(error) => {
                     let cause = error.to_string();
-                    if cause != last_cause {
+                    if last_cause.is_new(&cause) {
                         tracing::warn!(kind = %K::kind(&()), cause, "a watch failed; listing again");
-                        last_cause = cause;
                     }
                     break;
                 }
