@@ -92,8 +92,9 @@ pub struct ObjectRef {
 }
 
 impl ObjectRef {
-    pub fn v1(group: &str, kind: &str, namespace: &str, name: &str) -> Self {
-        Self { key: ObjectKey::new(group, kind, namespace, name), version: "v1".to_owned() }
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self { key: ObjectKey::new(group, kind, namespace, name), version: version.to_owned() }
     }
 
     /// Each of these becomes a part of a URL, where it must not be able to name something else.

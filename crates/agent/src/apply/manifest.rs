@@ -79,9 +79,7 @@ impl Manifest {
         let name = text(&body["metadata"]["name"], "metadata.name")?;
         let namespace = body["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
         let namespace = namespace.unwrap_or(app.namespace());
-        let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-        let key = ObjectKey::new(group, &kind, namespace, &name);
-        let object = ObjectRef { key, version: version.to_owned() };
+        let object = ObjectRef::new(&api_version, &kind, namespace, &name);
         object.check_parts()?;
         let mut manifest = Self {
             object,

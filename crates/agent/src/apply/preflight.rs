@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     member::{Actor, ApiError, Member, Write, fingerprint},
-    object::{ObjectKey, ObjectRef},
+    object::ObjectRef,
 };
 
 /// `order` has no Secrets' contents. Where `is_running`, only what differs from a standby's copy is tried.
@@ -81,14 +81,7 @@ async fn lacking(
     needs: impl IntoIterator<Item = (Need, String)>,
 ) -> Result<Vec<String>, ApiError> {
     let needs = Vec::from_iter(needs.into_iter().map(|(need, user)| {
-        let (group, version) = need.api_version.split_once('/').unwrap_or(("", need.api_version));
-        (
-            ObjectRef {
-                key: ObjectKey::new(group, need.kind, &need.namespace, &need.name),
-                version: version.into(),
-            },
-            user,
-        )
+        (ObjectRef::new(need.api_version, need.kind, &need.namespace, &need.name), user)
     }));
     let needs = Vec::from_iter(needs.into_iter().filter(|(object, _)| object.check_parts().is_ok()));
     let found =

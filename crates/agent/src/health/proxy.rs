@@ -19,16 +19,15 @@ pub struct Proxy {
 }
 
 pub fn proxy_of(app: &AppId, backend: &Backend) -> Option<ObjectRef> {
-    let key = match backend {
-        Backend::Service { .. } => return None,
+    match backend {
+        Backend::Service { .. } => None,
         Backend::Ingress { name, .. } => {
-            ObjectKey::new("networking.k8s.io", "Ingress", app.namespace(), name)
+            Some(ObjectRef::new("networking.k8s.io/v1", "Ingress", app.namespace(), name))
         }
         Backend::Gateway { namespace, name, .. } => {
-            ObjectKey::new("gateway.networking.k8s.io", "Gateway", namespace, name)
+            Some(ObjectRef::new("gateway.networking.k8s.io/v1", "Gateway", namespace, name))
         }
-    };
-    Some(ObjectRef { key, version: "v1".to_owned() })
+    }
 }
 
 impl Proxy {

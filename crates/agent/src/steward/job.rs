@@ -18,7 +18,7 @@ pub fn name(app: &AppId, call: &HookCall) -> String {
 }
 
 pub fn reference(app: &AppId, name: &str) -> ObjectRef {
-    ObjectRef::v1("batch", "Job", app.namespace(), name)
+    ObjectRef::new("batch/v1", "Job", app.namespace(), name)
 }
 
 pub fn manifest(app: &AppId, call: &HookCall) -> Result<Value, String> {

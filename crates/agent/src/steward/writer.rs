@@ -79,7 +79,7 @@ impl Steward<'_> {
     }
 
     fn pod_ref(&self, pod: &Live) -> ObjectRef {
-        ObjectRef::v1("", "Pod", self.app.namespace(), text(&pod.0["metadata"]["name"]))
+        ObjectRef::new("v1", "Pod", self.app.namespace(), text(&pod.0["metadata"]["name"]))
     }
 
     async fn hold(&self, pod: &Live, is_held: bool) -> Result<(), ApiError> {

@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::{
     Kubernetes,
     errors::{request, request_about_secret, unless_absent},
+    server_side_apply,
 };
 use crate::{
-    member::{Actor, ApiError, FIELD_MANAGER, Live, Write},
+    member::{Actor, ApiError, Live, Write},
     object::ObjectRef,
 };
 
@@ -52,7 +53,7 @@ impl Kubernetes {
     ) -> Result<Live, ApiError> {
         let path = self.discovery.path(object).await?;
         let path = path.ok_or_else(|| ApiError::Unavailable("its kind is no longer served".into()))?;
-        let apply = PatchParams::apply(FIELD_MANAGER).force();
+        let apply = server_side_apply();
         let (params, patch) = match write {
             Write::Apply(body) => (apply, Patch::Apply(body)),
             Write::DryRun(body) => (apply.dry_run(), Patch::Apply(body)),
