@@ -3,7 +3,8 @@
 
 mod convert;
 mod crd;
-mod reference;
+mod crd_reference;
+mod holder;
 mod resources;
 mod revision;
 mod validate;
@@ -12,9 +13,10 @@ mod yaml;
 
 pub use convert::{AppDraft, Invalid, ZoneDraft, to_app, to_member, to_zone};
 pub use crd::{API_VERSION, GROUP, Kind, crds};
-pub use reference::crd_reference;
+pub use crd_reference::crd_reference;
+pub use holder::{Holder, Reference, find_holder};
 pub use resources::*;
-pub use revision::{Holder, Reference, take_objects};
-pub use validate::{Validation, find_holder, in_namespace, validate};
+pub use revision::take_objects;
+pub use validate::{Validation, in_namespace, validate};
 pub use wrap::{WrapError, WrapOptions, Wrapped, wrap};
 pub use yaml::{Found, MAX_INPUT_BYTES, ReadError, read_found, read_objects, to_yaml};

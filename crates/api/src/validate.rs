@@ -1,11 +1,11 @@
 //! `app validate`: all that can be found wrong with resources or manifests without a hub.
 
-use outrigger_manifests::{Bundle, group, items, text, title};
+use outrigger_manifests::{Bundle, group, items, text};
 use outrigger_model::{AppId, Backend, Route};
 use serde_json::Value;
 
 use crate::{
-    AppDraft, Found, GROUP, Invalid, Kind, Reference,
+    AppDraft, Found, GROUP, Invalid, Kind, Reference, find_holder,
     revision::take_objects,
     to_app, to_member, to_zone,
     wrap::{is_in, warnings},
@@ -66,15 +66,6 @@ pub fn in_namespace(app: &Value, namespace: &str) -> Value {
         metadata.entry("namespace").or_insert_with(|| namespace.into());
     }
     app
-}
-
-pub fn find_holder<'a>(
-    objects: impl IntoIterator<Item = &'a Value>,
-    app: &AppId,
-    reference: &Reference,
-) -> Option<&'a Value> {
-    let name = reference.to_string();
-    objects.into_iter().find(|object| object["apiVersion"] == "v1" && title(object, app.namespace()) == name)
 }
 
 fn check_app(

@@ -10,7 +10,7 @@ use outrigger_model::{
 use serde_json::Value;
 
 use super::{Invalid, dns_label, each, name, object_name, parse, plain_hostname, shape};
-use crate::{DNSZoneSpec, Holder, Kind, Reference, resources, revision::entries};
+use crate::{DNSZoneSpec, Holder, Kind, Reference, holder::entries, resources};
 
 const CONTINENTS: [&str; 7] = ["AF", "AN", "AS", "EU", "NA", "OC", "SA"];
 const MAX_SECRET_BYTES: usize = 1024;

@@ -2,13 +2,8 @@
 
 mod export;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fmt,
-    io::Read,
-};
+use std::{collections::HashMap, io::Read};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::read::MultiGzDecoder;
 use outrigger_manifests::{Bundle, is_directions, is_secret, title};
 use outrigger_model::{MAX_OBJECTS, MAX_REVISION_BYTES, listed};
@@ -16,29 +11,9 @@ use serde_json::Value;
 
 pub(crate) use self::export::drop_server_fields;
 use self::export::is_derived;
-use crate::{AppDraft, Found, Invalid, MAX_INPUT_BYTES, read_objects, yaml::MAX_DEPTH};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Holder {
-    ConfigMap,
-    Secret,
-}
-
-/// An entry of `manifestsFrom`, or a publisher's Secret.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Reference {
-    pub holder: Holder,
-    /// Unless it is that of the resource.
-    pub namespace: Option<String>,
-    pub name: String,
-}
-
-impl fmt::Display for Reference {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let namespace = self.namespace.as_ref().map_or(String::new(), |namespace| format!("{namespace}/"));
-        write!(formatter, "{:?} {namespace}{}", self.holder, self.name)
-    }
-}
+use crate::{
+    AppDraft, Found, Invalid, MAX_INPUT_BYTES, Reference, holder::entries, read_objects, yaml::MAX_DEPTH,
+};
 
 impl AppDraft {
     /// The objects as a JSON array, in the order in which they were declared. The same objects always give
@@ -190,30 +165,6 @@ fn depth(value: &Value) -> usize {
         Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
         _ => 0,
     }
-}
-
-pub(crate) fn entries<'a>(
-    reference: &Reference,
-    holder: &'a Value,
-) -> Result<BTreeMap<&'a str, Vec<u8>>, String> {
-    let (encoded, plain) = match reference.holder {
-        Holder::ConfigMap => ("binaryData", "data"),
-        Holder::Secret => ("data", "stringData"),
-    };
-    let mut entries = BTreeMap::new();
-    for section in [encoded, plain].into_iter().filter(|section| !holder[section].is_null()) {
-        for (key, value) in
-            holder[section].as_object().ok_or(format!("{reference}: {section} must be a map"))?
-        {
-            let text = value.as_str().ok_or(format!("{reference}, key {key}: must be a string"))?;
-            let bytes = match section == encoded {
-                true => STANDARD.decode(text.replace(['\r', '\n'], "")).ok(),
-                false => Some(text.into()),
-            };
-            entries.insert(key.as_str(), bytes.ok_or(format!("{reference}, key {key}: is not base64"))?);
-        }
-    }
-    Ok(entries)
 }
 
 fn unpack(mut bytes: Vec<u8>, allowance: usize) -> Result<Vec<u8>, String> {

@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 
