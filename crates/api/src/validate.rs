@@ -5,10 +5,8 @@ use outrigger_model::{AppId, Backend, Route};
 use serde_json::Value;
 
 use crate::{
-    AppDraft, Found, GROUP, Invalid, Kind, Reference, find_holder,
-    revision::take_objects,
-    to_app, to_member, to_zone,
-    wrap::{is_in, warnings},
+    AppDraft, Found, GROUP, Invalid, Kind, Reference, find_holder, in_namespace, object::is_in,
+    revision::take_objects, to_app, to_member, to_zone, warnings,
 };
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -57,15 +55,6 @@ pub fn validate(input: &[Found], namespace: &str) -> Validation {
         }
     }
     outcome
-}
-
-/// A GlobalApp as `kubectl apply --namespace` would store it.
-pub fn in_namespace(app: &Value, namespace: &str) -> Value {
-    let mut app = app.clone();
-    if let Some(Value::Object(metadata)) = app.get_mut("metadata") {
-        metadata.entry("namespace").or_insert_with(|| namespace.into());
-    }
-    app
 }
 
 fn check_app(

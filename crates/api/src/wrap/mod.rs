@@ -5,14 +5,13 @@ mod route;
 mod service;
 #[cfg(test)]
 mod tests;
-pub(crate) mod warnings;
 
-use outrigger_manifests::{group, is_secret, items, text};
+use outrigger_manifests::{group, is_secret, items};
 use serde_json::{Value, json};
 
 use crate::{
     API_VERSION, Found, GROUP, Holder, Reference, find_holder, in_namespace, resources::MAX_INLINE_OBJECTS,
-    revision::drop_server_fields, take_objects, to_app,
+    revision::drop_server_fields, take_objects, to_app, warnings,
 };
 
 /// Every status write stores the whole GlobalApp again, so it is kept small.
@@ -127,12 +126,4 @@ fn base_app(base: &Found, options: &WrapOptions) -> Result<Value, WrapError> {
         spec.retain(|field, _| !field.starts_with("manifests"));
     }
     to_app(&app).map(|_| app).map_err(|invalid| WrapError(base.explain(&invalid)))
-}
-
-pub(crate) fn is_in(object: &Value, namespace: &str) -> bool {
-    ["", namespace].contains(&text(&object["metadata"]["namespace"]))
-}
-
-fn title(object: &Value) -> String {
-    format!("{} {}", text(&object["kind"]), text(&object["metadata"]["name"]))
 }

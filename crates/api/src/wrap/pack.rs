@@ -8,8 +8,8 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
-use super::{WrapOptions, title};
-use crate::{Holder, to_yaml};
+use super::WrapOptions;
+use crate::{Holder, object::kind_and_name, to_yaml};
 
 /// Under 1 MiB also as base64.
 const MAX_PACKED_BYTES: usize = 700 << 10;
@@ -23,7 +23,7 @@ pub fn pack(holder: Holder, objects: &[Value], options: &WrapOptions) -> Result<
     if packed.len() > MAX_PACKED_BYTES {
         if let [object] = objects {
             let limit = MAX_PACKED_BYTES >> 10;
-            return Err(format!("{} is over {limit} KiB when compressed; split it", title(object)));
+            return Err(format!("{} is over {limit} KiB when compressed; split it", kind_and_name(object)));
         }
         let (first, second) = objects.split_at(objects.len() / 2);
         return Ok([pack(holder, first, options)?, pack(holder, second, options)?].concat());

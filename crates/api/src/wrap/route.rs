@@ -4,7 +4,8 @@ use outrigger_manifests::{group, items, text};
 use outrigger_model::{host_matches, listed};
 use serde_json::{Value, json};
 
-use super::{WrapOptions, is_in, service};
+use super::{WrapOptions, service};
+use crate::object::is_in;
 
 /// An Ingress, or a Gateway that one of the app's HTTPRoutes attaches to.
 struct Proxy<'a> {

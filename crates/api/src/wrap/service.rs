@@ -1,8 +1,10 @@
 //! Chooses the Service and the port that `--hostname` leads to.
 
+use outrigger_manifests::text;
 use serde_json::{Value, json};
 
-use super::{WrapOptions, is_in, text};
+use super::WrapOptions;
+use crate::object::is_in;
 
 /// How a Service is reached from outside its cluster, worst first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

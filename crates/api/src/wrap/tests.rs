@@ -1,6 +1,7 @@
 use aws_lc_rs::digest::{SHA512, digest};
 
 use super::*;
+use crate::object::kind_and_name;
 
 fn wrap(objects: Vec<Value>, options: &WrapOptions) -> Result<Wrapped, WrapError> {
     super::wrap(&Vec::from_iter(objects.into_iter().map(|object| Found::new("a.yaml", object))), options)
@@ -23,7 +24,7 @@ fn service(name: &str, kind: &str, ports: &[u16]) -> Value {
 /// The objects that a hub would make of the output.
 fn unwrapped(wrapped: &Wrapped) -> Vec<Value> {
     let find = |reference: &crate::Reference| {
-        wrapped.objects.iter().find(|held| title(held) == reference.to_string())
+        wrapped.objects.iter().find(|held| kind_and_name(held) == reference.to_string())
     };
     serde_json::from_slice(&to_app(wrapped.objects.last().unwrap()).unwrap().revision(find).unwrap()).unwrap()
 }
@@ -39,7 +40,7 @@ fn secrets_leave_the_app_and_are_named_by_content() {
     assert_eq!(first.objects[0]["immutable"], true);
     assert_eq!(first.objects[1]["spec"]["manifests"], json!([service("web", "NodePort", &[80])]));
     assert_eq!(first, wrapped("hunter2"));
-    assert_ne!(title(&first.objects[0]), title(&wrapped("other").objects[0]));
+    assert_ne!(kind_and_name(&first.objects[0]), kind_and_name(&wrapped("other").objects[0]));
 }
 
 #[test]

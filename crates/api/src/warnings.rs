@@ -1,8 +1,9 @@
 //! What a member may refuse. Only the member knows for certain, so these are warnings.
 
+use outrigger_manifests::text;
 use serde_json::Value;
 
-use super::{is_in, text, title};
+use crate::object::{is_in, kind_and_name};
 
 const BUILT_IN_VERSIONS: [&str; 19] = [
     "v1",
@@ -57,19 +58,23 @@ pub fn about(objects: &[Value], namespace: &str) -> Vec<String> {
                 && version.split_once('/').is_some_and(|(group, _)| spec["group"] == group)
         });
         if definition.is_none() && !BUILT_IN_VERSIONS.contains(&version) {
-            unknown.push(format!("{} ({version})", title(object)));
+            unknown.push(format!("{} ({version})", kind_and_name(object)));
         }
         if kind == "Namespace" && object["metadata"]["name"] == namespace {
             continue;
         }
         if definition.map_or(CLUSTER_SCOPED_KINDS.contains(&kind), |spec| spec["scope"] == "Cluster") {
-            cluster_scoped.push(title(object));
+            cluster_scoped.push(kind_and_name(object));
         } else if !is_in(object, namespace) {
-            elsewhere.push(format!("{} (in {})", title(object), text(&object["metadata"]["namespace"])));
+            elsewhere.push(format!(
+                "{} (in {})",
+                kind_and_name(object),
+                text(&object["metadata"]["namespace"])
+            ));
         }
     }
     let is_hook = |object: &&Value| object["metadata"]["annotations"]["helm.sh/hook"].is_string();
-    let hooks = objects.iter().filter(is_hook).map(title).collect();
+    let hooks = objects.iter().filter(is_hook).map(kind_and_name).collect();
     let trust = format!("need {namespace} in each ClusterMember's spec.trustedNamespaces");
     [
         (cluster_scoped, format!("cluster-scoped objects {trust}")),
