@@ -27,9 +27,8 @@ pub fn directions(spec: &GlobalAppSpec) -> Result<Directions, Invalid> {
 
 pub fn target(field: &str, given: &resources::Target) -> Result<Target, Invalid> {
     let resources::Target { group, kind, name } = given.clone();
-    let cause = "a Secret may not be a target, or its values would be in the GlobalApp or its status";
     if kind == "Secret" {
-        Err(Invalid::new(format!("{field}.target"), cause))
+        Err(Invalid::new(format!("{field}.target"), resources::NO_SECRET_TARGET))
     } else {
         Ok(Target { group, kind, name })
     }

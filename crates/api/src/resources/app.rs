@@ -11,6 +11,8 @@ use super::{
 };
 
 pub(crate) const MAX_INLINE_OBJECTS: usize = 500;
+pub(crate) const NO_INLINE_SECRET: &str =
+    "a Secret may not be inline: put it in a Secret that spec.manifestsFrom names with secretRef";
 
 /// What to run, where, and under which names.
 #[derive(Debug, Clone, CustomResource, Serialize, Deserialize, JsonSchema)]
@@ -124,7 +126,7 @@ fn inline_objects(_: &mut SchemaGenerator) -> Schema {
             "x-kubernetes-preserve-unknown-fields": true,
             "x-kubernetes-validations": rule(
                 "!(self.apiVersion == 'v1' && self.kind == 'Secret')",
-                "a Secret may not be inline: put it in a Secret that spec.manifestsFrom names with secretRef",
+                NO_INLINE_SECRET,
             ),
             "required": ["apiVersion", "kind", "metadata"],
             "properties": {

@@ -10,6 +10,9 @@ use super::{
     rules::{LABEL, exactly_one_of, rule},
 };
 
+pub(crate) const NO_SECRET_TARGET: &str =
+    "a Secret may not be a target, or its values would be in the GlobalApp or its status";
+
 /// For the sites that match all of clusters, clusterSelector and role that are set.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -90,7 +93,7 @@ fn operations(generator: &mut SchemaGenerator) -> Schema {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = rule(
     "self.kind != 'Secret'",
-    "a Secret may not be a target, or its values would be in the GlobalApp or its status",
+    NO_SECRET_TARGET,
 )))]
 pub struct Target {
     /// The API group, such as apps. Default: any.

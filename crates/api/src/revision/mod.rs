@@ -12,7 +12,8 @@ use serde_json::Value;
 pub(crate) use self::export::drop_server_fields;
 use self::export::is_derived;
 use crate::{
-    AppDraft, Found, Invalid, MAX_INPUT_BYTES, Reference, holder::entries, read_objects, yaml::MAX_DEPTH,
+    AppDraft, Found, Invalid, MAX_INPUT_BYTES, Reference, holder::entries, read_objects,
+    resources::NO_INLINE_SECRET, yaml::MAX_DEPTH,
 };
 
 impl AppDraft {
@@ -31,8 +32,7 @@ impl AppDraft {
         for (index, object) in self.manifests.iter().enumerate() {
             let field = format!("spec.manifests[{index}]");
             if is_secret(object) {
-                let cause = "a Secret may not be inline: put it in a Secret that spec.manifestsFrom names with secretRef";
-                return Err(Invalid::new(field, cause));
+                return Err(Invalid::new(field, NO_INLINE_SECRET));
             }
             revision.add(&field, object.clone()).map_err(|cause| Invalid::new(field, cause))?;
         }
