@@ -5,6 +5,7 @@
 
 mod backoff;
 mod declarer;
+mod draft;
 mod folder;
 mod intake;
 mod key;

@@ -9,10 +9,7 @@ use super::{
     object::{Class, Object, digest},
     scan::Files,
 };
-use crate::{
-    key::Key,
-    rules::{Declaration, Draft},
-};
+use crate::{draft::Draft, key::Key, rules::Declaration};
 
 pub const FILE: &str = "File";
 

@@ -19,8 +19,9 @@ use super::{
 };
 use crate::{
     declarer::Outcome,
+    draft::Draft,
     key::Key,
-    rules::{self, Departure, Draft},
+    rules::{self, Departure},
 };
 
 const NO_QUORUM: &str = "the hub here is not in touch with a leader; see `outrigger hub list`";

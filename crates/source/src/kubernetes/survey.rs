@@ -7,11 +7,7 @@ use outrigger_api::Kind;
 use serde_json::json;
 
 use super::api::Cluster;
-use crate::{
-    Survey,
-    key::Key,
-    rules::{Declaration, Draft},
-};
+use crate::{Survey, draft::Draft, key::Key, rules::Declaration};
 
 pub async fn survey() -> Result<Survey> {
     let cluster = Cluster::connect().await?;
