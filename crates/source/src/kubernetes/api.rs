@@ -134,11 +134,7 @@ impl Cluster {
     }
 
     pub async fn get(&self, key: &Key) -> Result<Option<DynamicObject>> {
-        match self.api_of(key).get(&key.name).await {
-            // Without its CRD the answer is a bare 404, which `get_opt` takes for a failure.
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            found => found.map(Some).context("could not read it"),
-        }
+        unless_absent(self.api_of(key).get(&key.name).await)
     }
 
     pub async fn get_holder(&self, key: &Key, reference: &Reference) -> Result<Option<DynamicObject>> {
@@ -186,10 +182,7 @@ impl Cluster {
     }
 
     pub async fn get_backup(&self, namespace: &str, name: &str) -> Result<Option<AppBackup>> {
-        match Api::namespaced(self.requests.clone(), namespace).get(name).await {
-            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
-            found => found.map(Some).context("could not read it"),
-        }
+        unless_absent(Api::<AppBackup>::namespaced(self.requests.clone(), namespace).get(name).await)
     }
 
     /// Fails if the resource has changed since `object` was read.
@@ -237,6 +230,14 @@ impl Cluster {
             Err(kube::Error::Api(status)) if status.is_already_exists() => Ok(()),
             created => created.map(drop).context("could not create an Event"),
         }
+    }
+}
+
+/// Without its CRD the answer about a resource is a bare 404, which `get_opt` takes for a failure.
+fn unless_absent<T>(read: kube::Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+        found => found.map(Some).context("could not read it"),
     }
 }
 

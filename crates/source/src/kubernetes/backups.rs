@@ -12,7 +12,7 @@ use outrigger_model::{AppId, Backup, Condition, Fleet, Hook, READY, STALLED, con
 use super::{
     Context,
     api::{describe, is_overtaken},
-    status::stamp,
+    status::{stalled, stamp, waiting},
 };
 use crate::rules::Declaration;
 
@@ -62,7 +62,7 @@ async fn reconcile(Context { cluster, declarer, .. }: &Context, namespace: &str,
     let (id, uid) = (AppId::new(namespace, &object.spec.app)?, object.uid().unwrap_or_default());
     let (found, backup) = match declarer.why_ignored(&fleet) {
         Some(_) if fleet.source.is_none() => return Ok(false),
-        Some(message) => (stalled("Ignored", message), None),
+        Some(message) => (stalled("Ignored", &message), None),
         None => {
             if obstacle(&fleet, &id).is_none() {
                 let request =
@@ -94,21 +94,17 @@ fn obstacle(fleet: &Fleet, id: &AppId) -> Option<String> {
     }
 }
 
-fn stalled(reason: &'static str, message: String) -> Vec<Condition> {
-    conditions(Err((reason, String::new())), None, Some((reason, message)))
-}
-
 fn progress(fleet: &Fleet, id: &AppId, backup: Option<&Backup>) -> Vec<Condition> {
     let Some(taken) = backup.and_then(|backup| backup.taken.as_ref()) else {
         let message = obstacle(fleet, id)
             .unwrap_or_else(|| "it is running, or waits for its turn or for an active site".to_owned());
-        return conditions(Err(("Pending", message)), None, None);
+        return waiting("Pending", &message);
     };
     match &taken.failure {
         None => conditions(Ok(("Succeeded", format!("taken in {}", taken.cluster))), None, None),
         Some(failure) => stalled(
             "Failed",
-            format!("it failed in {}: {failure}; create another to try again", taken.cluster),
+            &format!("it failed in {}: {failure}; create another to try again", taken.cluster),
         ),
     }
 }

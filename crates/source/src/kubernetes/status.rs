@@ -90,11 +90,15 @@ fn to_seconds(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
+pub fn waiting(reason: &'static str, message: &str) -> Vec<model::Condition> {
+    conditions(Err((reason, message.to_owned())), None, None)
+}
+
+pub fn stalled(reason: &'static str, message: &str) -> Vec<model::Condition> {
+    conditions(Err((reason, String::new())), None, Some((reason, message.to_owned())))
+}
+
 fn derive(seen: &Observation) -> Vec<model::Condition> {
-    let waiting = |reason, message: &str| conditions(Err((reason, message.to_owned())), None, None);
-    let stalled = |reason, message: &str| {
-        conditions(Err((reason, String::new())), None, Some((reason, message.to_owned())))
-    };
     let of_fleet = seen.fleet.and_then(|fleet| of_fleet(fleet, seen.key)).unwrap_or_default();
     let is_this_version = seen.fleet.is_some_and(|fleet| {
         rules::is_declared(fleet, seen.key) && seen.key.app(fleet).is_none_or(|app| app.origin == seen.origin)
