@@ -23,9 +23,7 @@ pub fn status(status: &Status) -> String {
         "Answered by hub {}{currency} at epoch {}. Source: {source}",
         status.hub, status.epoch
     ))];
-    if let Some(freeze) =
-        status.orders.iter().find(|order| order.kind == "Freeze" && order.subject == "all apps")
-    {
+    if let Some(freeze) = status.freeze() {
         sections.push(format!(
             "FROZEN: nothing fails over by itself until `outrigger unfreeze` lifts order {}.",
             freeze.id
@@ -103,7 +101,7 @@ pub fn apps<'a>(apps: impl IntoIterator<Item = &'a App>) -> String {
         let holds = |kind| yes_or_no(app.holds(kind));
         let standbys = app.sites.iter().filter(|site| site.role == "Standby");
         [
-            format!("{}/{}", app.namespace, app.name),
+            app.id(),
             holds(READY),
             holds(FAILOVER_READY),
             app.active_clusters.join(","),
@@ -116,8 +114,7 @@ pub fn apps<'a>(apps: impl IntoIterator<Item = &'a App>) -> String {
 }
 
 pub fn app(app: &App) -> String {
-    let mut heading =
-        format!("{}/{}: {}, revision {}", app.namespace, app.name, app.claim, short(&app.revision));
+    let mut heading = format!("{}: {}, revision {}", app.id(), app.claim, short(&app.revision));
     if app.target_revision != app.revision {
         heading += &format!("\nROLLED BACK to {}", short(&app.target_revision));
     }
@@ -193,13 +190,15 @@ pub fn printable(text: &str) -> String {
 pub fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table.load_style(NOTHING).set_header(header);
-    table.add_rows(
-        rows.map(|row| row.map(|cell| if cell.is_empty() { "-".into() } else { printable(&cell) })),
-    );
+    table.add_rows(rows.map(|row| row.map(cell)));
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
     table.trim_fmt()
+}
+
+fn cell(text: String) -> String {
+    if text.is_empty() { "-".into() } else { printable(&text) }
 }
 
 fn yes_or_no(status: bool) -> String {

@@ -145,6 +145,12 @@ pub struct App {
     pub last_verified_backup_time: Option<String>,
 }
 
+impl App {
+    pub fn id(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+}
+
 impl From<admin::App> for App {
     fn from(app: admin::App) -> Self {
         let route = |admin::Route { hostname, addresses, ttl }| Route {

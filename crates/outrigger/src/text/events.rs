@@ -1,6 +1,6 @@
 //! The audit trail. An event is one line, for `grep`.
 
-use super::{duration, printable, table};
+use super::{cell, duration, table};
 use crate::views::Event;
 
 pub fn events(events: &[Event]) -> String {
@@ -12,8 +12,7 @@ pub fn events(events: &[Event]) -> String {
 
 /// For a stream, whose widest cells are not known beforehand.
 pub fn event_line(event: &Event) -> String {
-    let [time, kind, app, cluster, actor, order, message] =
-        cells(event).map(|cell| if cell.is_empty() { "-".into() } else { printable(&cell) });
+    let [time, kind, app, cluster, actor, order, message] = cells(event).map(cell);
     format!("{time}  {kind:18}  {app:16}  {cluster:8}  {actor:10}  {order:5}  {message}")
 }
 

@@ -54,7 +54,7 @@ fn summary(status: &Status) -> Vec<(Severity, String)> {
     lines.push(tally("Hubs    ", status.hubs.len(), &format!("reachable, {leader} leads"), lost.collect()));
     let silent = status.clusters.iter().filter(|it| it.agent != "Reporting").map(|it| it.name.clone());
     lines.push(tally("Clusters", status.clusters.len(), "reporting", silent.collect()));
-    let count = |severity| status.apps.iter().filter(|app| app.severity() == severity).count();
+    let count = |severity| status.count_apps(severity);
     let (total, failing, at_risk) = (status.apps.len(), count(Severity::Failing), count(Severity::AtRisk));
     lines.push((
         Severity::Fine,

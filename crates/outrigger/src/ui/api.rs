@@ -1,6 +1,6 @@
 //! Asks the hubs for what a view shows. All views and tabs share one reading of the status.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use outrigger_model::{AppId, Region};
@@ -11,7 +11,7 @@ use outrigger_wire::{
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::Instant};
 
-use super::pages::{self, Filter};
+use super::pages::{self, Filter, Query};
 use crate::{
     fleet::{Fleet, answer},
     views::{self, Status},
@@ -22,8 +22,6 @@ const FRESH: Duration = Duration::from_millis(500);
 const REST_TIMES_COST: u32 = 5;
 const LONGEST_REST: Duration = Duration::from_secs(2);
 const EVENTS_OF_AN_APP: u32 = 200;
-
-pub type Query = BTreeMap<String, String>;
 
 pub struct Api {
     fleet: Arc<Fleet>,

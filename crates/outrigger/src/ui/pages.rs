@@ -7,13 +7,14 @@ use outrigger_model::FAILOVER_READY;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::api::Query;
 use crate::views::{App, Cluster, Event, Explanation, Severity, Status, WhatIf};
 
 const ROWS: usize = 50;
 const CLUSTERS_A_REGION: usize = 8;
 const RECENT_EVENTS: usize = 20;
 const OUTCOMES_WORST_FIRST: [&str; 4] = ["Stranded", "ColdStarts", "FailsOver", "KeepsServing"];
+
+pub type Query = BTreeMap<String, String>;
 
 pub struct Filter {
     text: String,
@@ -40,10 +41,6 @@ impl Filter {
     }
 }
 
-fn id(app: &App) -> String {
-    format!("{}/{}", app.namespace, app.name)
-}
-
 fn region_of(cluster: &Cluster) -> &str {
     cluster.region.as_deref().unwrap_or("(no ClusterMember)")
 }
@@ -54,12 +51,12 @@ fn regions(status: &Status) -> BTreeSet<&str> {
 
 pub fn fleet(status: &Status, filter: &Filter) -> Value {
     let mut apps = Vec::from_iter(status.apps.iter().filter(|app| {
-        filter.matches(&id(app))
+        filter.matches(&app.id())
             || app.routes.iter().any(|route| filter.matches(&route.hostname))
             || app.sites.iter().any(|site| filter.matches(&site.cluster) || filter.matches(&site.region))
     }));
     apps.sort_by_cached_key(|app| app.severity());
-    let count = |severity| status.apps.iter().filter(|app| app.severity() == severity).count();
+    let count = |severity| status.count_apps(severity);
     json!({
         "regions": Vec::from_iter(regions(status).into_iter().map(|name| region(status, name, filter))),
         "counts": {"failing": count(Severity::Failing), "atRisk": count(Severity::AtRisk), "fine": count(Severity::Fine)},
@@ -94,7 +91,7 @@ fn row(app: &App) -> Value {
             "phase": site.phase, "reason": site.reason, "frontDoors": site.front_doors, "serves": serves})
     });
     json!({
-        "id": id(app),
+        "id": app.id(),
         "severity": app.severity(),
         "canFailOver": app.holds(FAILOVER_READY) && app.freeze.is_none(),
         "sites": Vec::from_iter(sites),

@@ -3,7 +3,7 @@
 use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
 use serde::Serialize;
 
-use super::{App, Condition, Status};
+use super::{App, Condition, Order, Status};
 
 /// Worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -54,9 +54,17 @@ impl App {
 }
 
 impl Status {
+    /// The freeze of the whole fleet, as opposed to that of one app.
+    pub fn freeze(&self) -> Option<&Order> {
+        self.orders.iter().find(|order| order.kind == "Freeze" && order.subject == "all apps")
+    }
+
+    pub fn count_apps(&self, severity: Severity) -> usize {
+        self.apps.iter().filter(|app| app.severity() == severity).count()
+    }
+
     /// What keeps the fleet as a whole from failing over, or this view of it from being true.
     pub fn cautions(&self) -> Vec<String> {
-        let is_frozen = self.orders.iter().any(|order| order.kind == "Freeze" && order.subject == "all apps");
         let all = [
             (
                 !self.current,
@@ -66,7 +74,10 @@ impl Status {
                 ),
             ),
             (self.recovering, "RESTORED: the hubs decide nothing and answer no DNS query yet.".to_owned()),
-            (is_frozen, "FROZEN: nothing fails over by itself until `outrigger unfreeze`.".to_owned()),
+            (
+                self.freeze().is_some(),
+                "FROZEN: nothing fails over by itself until `outrigger unfreeze`.".to_owned(),
+            ),
             (
                 !self.pinned_names.is_empty(),
                 format!("PINNED: {} will not follow a failover.", self.pinned_names.join(", ")),
