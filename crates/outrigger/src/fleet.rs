@@ -20,6 +20,7 @@ use crate::{Globals, files::replace_secret, output::note, text::printable};
 const GRACE: Duration = Duration::from_millis(250);
 /// How long to hope for a current hub's answer.
 const SEARCH: Duration = Duration::from_millis(1500);
+const POLL: Duration = Duration::from_millis(250);
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 /// A shorter wait is not worth a line.
 pub const QUIET: Duration = Duration::from_secs(3);
@@ -89,7 +90,7 @@ impl Fleet {
                 note(format_args!("waiting: {cause}"));
                 reported = cause;
             }
-            tokio::time::sleep(GRACE).await;
+            tokio::time::sleep(POLL).await;
         }
     }
 
@@ -157,7 +158,7 @@ pub fn warn_unless_current(hub: &str, is_current: bool) {
     }
 }
 
-fn failure(status: Status) -> anyhow::Error {
+pub fn failure(status: Status) -> anyhow::Error {
     anyhow!(printable(&describe(&status)))
 }
 

@@ -14,6 +14,7 @@ use super::{
     diff::Diff,
     drill::Drill,
     failover::{Failback, Failover},
+    print_receipt,
     rollback::Rollback,
     validate::Validate,
     wrap::Wrap,
@@ -115,11 +116,8 @@ impl Command {
                     reason,
                 };
                 let stored = fleet.call(|mut hub| async move { hub.forget_app(request.clone()).await }).await;
-                let receipt =
-                    views::Receipt::from(stored.with_context(|| format!("cannot forget {app}"))?.receipt);
-                globals
-                    .output
-                    .print(&receipt, text::receipt(&receipt, format!("{app} is gone or going already")))
+                let stored = stored.with_context(|| format!("cannot forget {app}"))?;
+                print_receipt(globals, stored.receipt, format!("{app} is gone or going already"))
             }
         }
     }

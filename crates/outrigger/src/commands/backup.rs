@@ -8,7 +8,10 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use super::arguments::{Reason, Wait};
+use super::{
+    arguments::{Reason, Wait},
+    follow::is_app,
+};
 use crate::{
     Globals,
     fleet::{Fleet, Reading, answer},
@@ -130,8 +133,7 @@ async fn restored(fleet: &Fleet, id: &AppId, order_id: u64) -> Result<()> {
     let (mut progress, mut is_restored) = (Progress::of_order(fleet, order_id), false);
     loop {
         let Reading { mut hub, status } = progress.read().await;
-        let app =
-            status.apps.into_iter().find(|app| (&*app.namespace, &*app.name) == (id.namespace(), id.name()));
+        let app = status.apps.into_iter().find(|app| is_app(app, id));
         let app = app.with_context(|| format!("{id} was deleted meanwhile"))?;
         let serves = |cluster: &String| {
             app.sites.iter().any(|site| site.cluster == *cluster && site.phase == "Serving")

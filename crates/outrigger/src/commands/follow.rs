@@ -55,7 +55,7 @@ pub async fn follow(fleet: &Fleet, id: &AppId, order: u64) -> Ended {
     }
 }
 
-fn is_app(app: &App, id: &AppId) -> bool {
+pub fn is_app(app: &App, id: &AppId) -> bool {
     app.namespace == id.namespace() && app.name == id.name()
 }
 

@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use outrigger_model::HubName;
-use outrigger_wire::{admin::PromoteSourceRequest, describe, request_id};
+use outrigger_wire::{admin::PromoteSourceRequest, request_id};
 use serde_json::json;
 
 use super::arguments::Reason;
-use crate::{Globals, fleet::Fleet, text, views};
+use crate::{
+    Globals,
+    fleet::{Fleet, failure},
+    text, views,
+};
 
 /// Longer than a hub takes to give up on reading its source.
 const PATIENCE: Duration = Duration::from_secs(135);
@@ -39,10 +43,7 @@ impl Command {
         let reply = client.promote_source(PromoteSourceRequest { request_id: request_id(), dry_run, reason });
         let failed = || format!("cannot promote the source of hub {hub}");
         let reply = tokio::time::timeout(PATIENCE, reply).await.with_context(failed)?;
-        let reply = reply
-            .map_err(|status| anyhow!(text::printable(&describe(&status))))
-            .with_context(failed)?
-            .into_inner();
+        let reply = reply.map_err(failure).with_context(failed)?.into_inner();
 
         let differences = reply.differences.iter();
         let table = match reply.differences.is_empty() {

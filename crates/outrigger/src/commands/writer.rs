@@ -7,8 +7,8 @@ use outrigger_wire::{
     request_id,
 };
 
-use super::arguments::Reason;
-use crate::{Globals, fleet::Fleet, text, views::Receipt};
+use super::{arguments::Reason, print_receipt};
+use crate::{Globals, fleet::Fleet};
 
 /// Vouch that an app's old writer is stopped and will stay so, which lets the next one start
 #[derive(clap::Args)]
@@ -33,10 +33,8 @@ impl Fence {
             reason,
         };
         let stored = fleet.call(|mut hub| async move { hub.fence_app(request.clone()).await }).await;
-        let receipt = Receipt::from(stored.with_context(|| format!("cannot fence {app}"))?.receipt);
-        globals
-            .output
-            .print(&receipt, text::receipt(&receipt, format!("{app} waits for no writer in {cluster}")))
+        let stored = stored.with_context(|| format!("cannot fence {app}"))?;
+        print_receipt(globals, stored.receipt, format!("{app} waits for no writer in {cluster}"))
     }
 }
 
@@ -59,8 +57,7 @@ impl Override {
         let (fleet, Self { app, hook, reason: Reason { reason } }) = (Fleet::open(globals)?, self);
         let request = &OverrideHookRequest { request_id: request_id(), app: app.to_string(), hook, reason };
         let stored = fleet.call(|mut hub| async move { hub.override_hook(request.clone()).await }).await;
-        let receipt =
-            Receipt::from(stored.with_context(|| format!("cannot override a hook of {app}"))?.receipt);
-        globals.output.print(&receipt, text::receipt(&receipt, "that hook is overridden already".to_owned()))
+        let stored = stored.with_context(|| format!("cannot override a hook of {app}"))?;
+        print_receipt(globals, stored.receipt, "that hook is overridden already")
     }
 }
