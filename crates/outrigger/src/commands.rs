@@ -1,35 +1,23 @@
-//! One module for each group of commands, and one for each command that outgrew its group.
+//! One module for each first word of the command line. A subcommand that outgrew it is in its folder.
 
 pub mod agent;
 pub mod app;
 mod arguments;
-mod backup;
-mod bootstrap;
 pub mod ca;
 pub mod check;
 pub mod cluster;
 pub mod completions;
 pub mod demo;
-mod diff;
 pub mod dns;
-mod drain;
-mod drill;
 pub mod events;
-mod failover;
-mod follow;
 pub mod freeze;
 pub mod hub;
 pub mod init;
-mod input;
 pub mod order;
-mod rollback;
 pub mod source;
 pub mod status;
 pub mod user;
-mod validate;
 pub mod whatif;
-mod wrap;
-mod writer;
 
 use std::{fmt::Display, time::Duration};
 

@@ -1,5 +1,16 @@
 //! `outrigger app`.
 
+mod backup;
+mod diff;
+mod drill;
+mod failover;
+mod follow;
+mod input;
+mod rollback;
+mod validate;
+mod wrap;
+mod writer;
+
 use anyhow::{Context, Result};
 use outrigger_model::AppId;
 use outrigger_wire::{
@@ -8,18 +19,17 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use super::{
-    arguments::Reason,
+use self::{
     backup::{Backup, Backups, Restore},
     diff::Diff,
     drill::Drill,
     failover::{Failback, Failover},
-    print_receipt,
     rollback::Rollback,
     validate::Validate,
     wrap::Wrap,
     writer::{Fence, Override},
 };
+use super::{arguments::Reason, print_receipt};
 use crate::{
     Globals,
     fleet::{Fleet, answer, warn_unless_current},

@@ -1,5 +1,7 @@
 //! `outrigger cluster`.
 
+mod drain;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,9 +15,9 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
+use self::drain::Drain;
 use super::{
     arguments::{Place, Reason},
-    drain::Drain,
     parse_duration, print_receipt,
 };
 use crate::{Globals, fleet::Fleet, text, views};

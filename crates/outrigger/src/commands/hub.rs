@@ -1,5 +1,6 @@
 //! `outrigger hub`.
 
+mod bootstrap;
 mod disaster;
 mod members;
 
@@ -15,9 +16,9 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
+use self::bootstrap::Bootstrap;
 use super::{
     arguments::{NameServer, Reason},
-    bootstrap::Bootstrap,
     parse_duration, print_receipt,
 };
 use crate::{Globals, fleet::Fleet, process::stop_on_signal, text, views};

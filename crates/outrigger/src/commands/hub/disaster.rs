@@ -19,9 +19,10 @@ use outrigger_wire::{
 use serde_json::json;
 use tokio::time::timeout;
 
+use super::bootstrap::Bootstrap;
 use crate::{
     Globals,
-    commands::{arguments::Reason, bootstrap::Bootstrap, print_receipt},
+    commands::{arguments::Reason, parse_duration, print_receipt},
     files::create_secret,
     fleet::Fleet,
 };
@@ -60,7 +61,7 @@ pub enum Command {
         #[arg(long, value_name = "HUB", value_delimiter = ',')]
         only: Vec<HubName>,
         /// How long to wait for every hub to start, and then for the agents and the source
-        #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = crate::commands::parse_duration)]
+        #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = parse_duration)]
         timeout: Duration,
     },
     /// Let restored hubs take over without the agents or apps that they wait for

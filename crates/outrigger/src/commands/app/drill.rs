@@ -17,13 +17,20 @@ use self::{
     arrivals::Arrivals,
     report::{Outcome, Report},
 };
-use super::{
-    arguments::{Reason, Wait, or_empty},
-    follow::follow,
-    order::cancel,
-    parse_duration,
+use super::follow::follow;
+use crate::{
+    Globals,
+    commands::{
+        arguments::{Reason, Wait, or_empty},
+        order::cancel,
+        parse_duration,
+    },
+    fleet::Fleet,
+    output::note,
+    process::stop_on_signal,
+    text,
+    views::Receipt,
 };
-use crate::{Globals, fleet::Fleet, output::note, process::stop_on_signal, text, views::Receipt};
 
 /// Move an app's real traffic away and back, and report how long each way took
 ///

@@ -5,8 +5,7 @@ use outrigger_model::AppId;
 use outrigger_wire::{admin::RollbackAppRequest, request_id};
 use serde_json::json;
 
-use super::arguments::Reason;
-use crate::{Globals, fleet::Fleet, text, views};
+use crate::{Globals, commands::arguments::Reason, fleet::Fleet, text, views};
 
 /// Run an earlier revision, until the source declares a new one
 #[derive(clap::Args)]

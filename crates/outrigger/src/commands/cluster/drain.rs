@@ -7,8 +7,14 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use super::arguments::{Place, Reason, Wait};
-use crate::{Globals, fleet::Fleet, output::note, progress::Progress, text, views};
+use crate::{
+    Globals,
+    commands::arguments::{Place, Reason, Wait},
+    fleet::Fleet,
+    output::note,
+    progress::Progress,
+    text, views,
+};
 
 /// Move every site away, traffic first, and keep new ones out until `uncordon`
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::arrivals::{Arrivals, MOVES};
-use crate::{commands::follow::Ended, text, views};
+use crate::{commands::app::follow::Ended, text, views};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -7,8 +7,11 @@ use outrigger_wire::{
     request_id,
 };
 
-use super::{arguments::Reason, print_receipt};
-use crate::{Globals, fleet::Fleet};
+use crate::{
+    Globals,
+    commands::{arguments::Reason, print_receipt},
+    fleet::Fleet,
+};
 
 /// Vouch that an app's old writer is stopped and will stay so, which lets the next one start
 #[derive(clap::Args)]

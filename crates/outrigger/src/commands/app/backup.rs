@@ -8,12 +8,10 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use super::{
-    arguments::{Reason, Wait},
-    follow::is_app,
-};
+use super::follow::is_app;
 use crate::{
     Globals,
+    commands::arguments::{Reason, Wait},
     fleet::{Fleet, Reading, answer},
     progress::Progress,
     text::{self, printable},

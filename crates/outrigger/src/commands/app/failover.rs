@@ -7,12 +7,10 @@ use outrigger_wire::{
     request_id,
 };
 
-use super::{
-    arguments::{Reason, Wait, or_empty},
-    follow::follow,
-};
+use super::follow::follow;
 use crate::{
     Globals,
+    commands::arguments::{Reason, Wait, or_empty},
     fleet::Fleet,
     text,
     views::{self, Receipt},

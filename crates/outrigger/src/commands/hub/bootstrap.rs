@@ -12,8 +12,8 @@ use outrigger_wire::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::parse_duration;
 use crate::{
+    commands::parse_duration,
     fleet::{Fleet, QUIET, answer},
     output::note,
 };
