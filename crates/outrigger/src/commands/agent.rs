@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use outrigger_agent::{Cluster, Options};
 
+use super::arguments::SYSTEM_NAMESPACE;
 use crate::process::stop_on_signal;
 
 /// Empty if the build could make no static program.
@@ -28,7 +29,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  outrigger agent relay")]
     Relay {
         /// Where the agent keeps its credentials
-        #[arg(long, env = "POD_NAMESPACE", default_value = "outrigger-system")]
+        #[arg(long, env = "POD_NAMESPACE", default_value = SYSTEM_NAMESPACE)]
         namespace: String,
         /// Where guards reach it, on UDP port 7402
         #[arg(long, value_name = "IP", default_value = "0.0.0.0")]
@@ -52,7 +53,7 @@ pub struct Run {
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// Where the agent keeps its credentials and inventory
-    #[arg(long, env = "POD_NAMESPACE", default_value = "outrigger-system")]
+    #[arg(long, env = "POD_NAMESPACE", default_value = SYSTEM_NAMESPACE)]
     namespace: String,
     /// Run only the apps of these namespaces, and need no right beyond Roles in them
     #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',', conflicts_with = "embedded")]

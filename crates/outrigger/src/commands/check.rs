@@ -15,12 +15,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use futures::future::join_all;
 use jiff::Timestamp;
-use outrigger_demo::SYSTEM_NAMESPACE;
 use outrigger_model::ClusterName;
 use serde_json::json;
 
 use self::finding::{Finding, Outcome};
-use super::dns::Servers;
+use super::{arguments::SYSTEM_NAMESPACE, dns::Servers};
 use crate::{Globals, fleet::Fleet, text};
 
 /// Diagnose an installation: hubs, quorum, agents, certificates, DNS, and in each cluster its CRDs and RBAC
