@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use outrigger_telemetry::server::serve_page;
 use tokio::net::TcpListener;
 
-use crate::{record::cluster_of_node, script::interruption};
+use crate::{interrupt::interruption, record::cluster_of_node};
 
 /// Answers every request with `text` until told to stop. The name of one of the demo's nodes stands for
 /// its cluster's name: a pod can learn the former, though its manifest is the same in every cluster.

@@ -1,6 +1,9 @@
 //! Bringing a fleet up, in the order that a user would, and taking it down.
 
-use std::path::Path;
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
@@ -21,7 +24,20 @@ impl Fleet {
         Self::up_named(options, binary, dir, Names::default()).await
     }
 
-    pub(crate) async fn up_named(options: &Options, binary: &Path, dir: &Path, names: Names) -> Result<Self> {
+    /// Like [`Fleet::up`], in a new folder that goes when the fleet does.
+    pub async fn up_in_temporary_dir(options: &Options, binary: &Path) -> Result<Self> {
+        Self::up(options, binary, &temporary_dir()).await
+    }
+
+    /// Kind clusters with names and a Docker network of their own. Other fleets may come and go beside
+    /// them, and a revived node still gets its address back.
+    pub async fn up_apart(binary: &Path, dir: Option<&Path>) -> Result<Self> {
+        let names = Names { network: Some(format!("outrigger-{:06x}", rand::random::<u32>() >> 8)) };
+        let dir = dir.map_or_else(temporary_dir, Path::to_owned);
+        Self::up_named(&Options { kind: true, image: None }, binary, &dir, names).await
+    }
+
+    async fn up_named(options: &Options, binary: &Path, dir: &Path, names: Names) -> Result<Self> {
         let layout = Layout::new(dir)?;
         if layout.record().exists() {
             let old = Record::load(&layout)?;
@@ -121,6 +137,10 @@ impl Fleet {
         }
         self.apply(self.region(REGIONS[0])?, objects).await
     }
+}
+
+fn temporary_dir() -> PathBuf {
+    env::temp_dir().join(format!("outrigger-demo-{:016x}", rand::random::<u64>()))
 }
 
 /// Checks the machine and chooses what to make, without making anything.
