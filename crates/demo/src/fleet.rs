@@ -34,7 +34,7 @@ impl Fleet {
     pub fn open(dir: &Path) -> Result<Self> {
         let layout = Layout::new(dir)?;
         let record = Record::load(&layout)?;
-        let admin = AdminClient::new(&ClientConfig::load(&layout.credential("config.yaml"))?)?;
+        let admin = AdminClient::new(&ClientConfig::load(&layout.config())?)?;
         Ok(Self { layout, record, admin })
     }
 
@@ -76,12 +76,12 @@ impl Fleet {
 
     /// The command line, as the fleet's admin.
     pub fn outrigger(&self) -> Tool {
-        Tool::new(&self.record.binary).arg("--config").arg(self.layout.credential("config.yaml"))
+        Tool::new(&self.record.binary).arg("--config").arg(self.layout.config())
     }
 
     /// After a command has rewritten the admin's configuration.
     pub fn reload_credentials(&self) -> Result<()> {
-        self.admin.keyring.replace(ClientConfig::load(&self.layout.credential("config.yaml"))?.credentials)
+        self.admin.keyring.replace(ClientConfig::load(&self.layout.config())?.credentials)
     }
 
     pub fn binary(&self) -> &Path {
@@ -98,8 +98,7 @@ impl Fleet {
     }
 
     pub async fn load_image(&self, region: &Region, image: &str) -> Result<()> {
-        let name = region.names.cluster(&region.name);
-        Tool::new("kind").args(["load", "docker-image", image, "--name", &name]).run().await.map(drop)
+        kind::load_image(&region.names.cluster(&region.name), image).await
     }
 
     /// Stands in for a provisioner, once the hub's claim has been deleted.

@@ -38,6 +38,10 @@ impl Layout {
         self.credentials().join(name)
     }
 
+    pub(crate) fn config(&self) -> PathBuf {
+        self.credential("config.yaml")
+    }
+
     pub(crate) fn credentials(&self) -> PathBuf {
         self.0.join("credentials")
     }

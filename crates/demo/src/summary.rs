@@ -38,7 +38,7 @@ impl Fleet {
         };
         let credential = |name| self.layout.credential(name).display().to_string();
         let mut variables = vec![
-            ("OUTRIGGER_CONFIG", credential("config.yaml")),
+            ("OUTRIGGER_CONFIG", self.layout.config().display().to_string()),
             ("OUTRIGGER_HUBS", each(|region| region.hub)),
             ("OUTRIGGER_DNS", each(|region| region.dns)),
             ("OUTRIGGER_CA", credential("ca.pem")),

@@ -11,7 +11,7 @@ use outrigger_demo::{
     tool::{self, DOCKER, HELM, KIND, KUBECTL},
 };
 
-use crate::{cargo, pinned};
+use crate::{cargo, chart::CHART, pinned};
 
 const RANDOM_DURATION: Duration = Duration::from_secs(600);
 
@@ -74,7 +74,7 @@ pub fn run(options: &Options) -> Result<()> {
         !is_upgrade || (options.scenarios.len() == 1 && options.repeat == 1 && options.dir.is_none()),
         "`rolling-upgrade` starts a fleet of its own, so run it alone, once, and without --dir"
     );
-    let chart = cargo::workspace().join("deploy/chart");
+    let chart = cargo::workspace().join(CHART);
     let release = is_upgrade.then(|| binary(options)).transpose()?.map(|binary| Release { binary, chart });
     let suite = Suite { scenarios, writers, passes: options.repeat, bug: options.bug, release, reports };
     tool::require(&[DOCKER, KIND, KUBECTL, HELM])?;

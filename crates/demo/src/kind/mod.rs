@@ -4,7 +4,7 @@ mod install;
 mod nodes;
 
 pub(crate) use install::{install, install_agent, logs, provide_volume, write_chart};
-pub(crate) use nodes::{check_machine, create, docker, is_running, own_image, remove, revive};
+pub(crate) use nodes::{check_machine, create, docker, is_running, load_image, own_image, remove, revive};
 
 use crate::{Layout, Region, tool::Tool};
 

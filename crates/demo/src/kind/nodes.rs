@@ -99,10 +99,14 @@ async fn create_one(layout: &Layout, mark: &str, names: &Names, image: &str, reg
         .args(node_image.iter().flat_map(|image| ["--image", image]))
         .run()
         .await?;
-    Tool::new("kind").args(["load", "docker-image", image, "--name", &name]).run().await?;
+    load_image(&name, image).await?;
     let address = address(&names.node(region)).await?;
     progress(format!("{name} is up at {address}"));
     Ok(Region { names: names.clone(), ..Region::new(region, address, HUB_NODE_PORT, DNS_NODE_PORT) })
+}
+
+pub(crate) async fn load_image(cluster: &str, image: &str) -> Result<()> {
+    Tool::new("kind").args(["load", "docker-image", image, "--name", cluster]).run().await.map(drop)
 }
 
 /// With one node there is no one to elect, and a revived node would sit out its own old leases.
