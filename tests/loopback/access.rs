@@ -2,7 +2,6 @@
 
 use std::{fs, slice, time::Duration};
 
-use futures::{StreamExt, stream};
 use outrigger_wire::{
     CertificateAuthority, ClientConfig, Credentials, HubClient, Identity, JoinToken, LONG_LIFETIME,
     admin::{CreateTokenRequest, DescribeHubRequest, GetStatusRequest},
@@ -11,42 +10,17 @@ use outrigger_wire::{
         agent_service_client::AgentServiceClient, attend_request, attend_response,
         join_service_client::JoinServiceClient,
     },
-    anonymous_channel, channel, generate_key,
+    anonymous_channel, channel,
     peer::{ProposeRequest, peer_service_client::PeerServiceClient},
-    request_id, signing_request,
+    request_id,
 };
-use tonic::{Code, Status, transport::Channel};
+use tonic::Code;
 
-use crate::harness::{App, EU, Fleet, US, eventually, run};
-
-pub async fn join(fleet: &Fleet, cluster: &str) -> Channel {
-    channel(&fleet.grpc(EU).to_string(), &enrol(fleet, cluster).await).unwrap()
-}
-
-/// Joins as an agent does, with the cluster's name for its UID.
-pub async fn enrol(fleet: &Fleet, cluster: &str) -> Credentials {
-    let token: JoinToken = fleet.cli(&format!("cluster token {cluster}")).await.ok().parse().unwrap();
-    let key_pem = generate_key().unwrap();
-    let csr_pem = signing_request(&key_pem).unwrap();
-    let request =
-        JoinRequest { cluster: cluster.into(), secret: token.secret, csr_pem, cluster_uid: cluster.into() };
-    let mut client = JoinServiceClient::new(anonymous_channel(&token.hubs[0], &token.ca_pem).unwrap());
-    let certificate_pem = client.join(request).await.unwrap().into_inner().certificate_pem;
-    Credentials { ca_pem: token.ca_pem, certificate_pem, key_pem }
-}
-
-pub async fn attend(channel: &Channel, cluster: &str) -> Result<(), Status> {
-    let hello = Hello {
-        cluster: cluster.into(),
-        cluster_uid: cluster.into(),
-        epoch: Some(Default::default()),
-        ..Hello::default()
-    };
-    let requests = stream::iter([AttendRequest { message: Some(attend_request::Message::Hello(hello)) }]);
-    let responses =
-        AgentServiceClient::new(channel.clone()).attend(requests.chain(stream::pending())).await?;
-    responses.into_inner().message().await.map(|first| assert!(first.is_some()))
-}
+use crate::harness::{
+    App, EU, Fleet, US,
+    agent::{attend, join},
+    eventually, run,
+};
 
 #[tokio::test]
 async fn each_certificate_opens_only_its_own_door() {

@@ -12,9 +12,10 @@ use outrigger_wire::{
     channel, request_id,
 };
 
-use crate::{
-    access::{attend, enrol, join},
-    harness::{EU, Fleet, eventually, ports},
+use crate::harness::{
+    EU, Fleet,
+    agent::{attend, enrol, join},
+    eventually, ports,
 };
 
 const SNAPSHOT_EVERY: u64 = 32;

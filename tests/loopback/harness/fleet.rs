@@ -188,10 +188,14 @@ impl Fleet {
         assert!(self.processes.insert(name, process).is_none(), "it was already running");
     }
 
+    pub async fn give_token(&self, region: Region) {
+        let token = self.cli(&format!("cluster token {}", region.cluster)).await.ok();
+        fs::write(self.path(&format!("{}.token", region.cluster)), token).unwrap();
+    }
+
     pub async fn join(&mut self, regions: &[Region]) {
         for &region in regions {
-            let token = self.cli(&format!("cluster token {}", region.cluster)).await.ok();
-            fs::write(self.path(&format!("{}.token", region.cluster)), token).unwrap();
+            self.give_token(region).await;
             self.start_agent(region);
         }
         eventually("the agents to report", async || {

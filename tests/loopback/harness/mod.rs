@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod agent;
 mod app;
 mod command;
 mod fleet;

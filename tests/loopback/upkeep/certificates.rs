@@ -9,11 +9,6 @@ use crate::harness::{AP, EU, REGIONS, SA, US, await_answer, ports, run};
 
 const LIFETIME: Duration = Duration::from_secs(10);
 
-async fn give_token(fleet: &Fleet, region: Region) {
-    let token = fleet.cli(&format!("cluster token {}", region.cluster)).await.ok();
-    fs::write(fleet.path(&format!("{}.token", region.cluster)), token).unwrap();
-}
-
 fn agent(region: Region) -> String {
     format!(
         "agent run --embedded {} --token-file {}.token --data-dir agent-{}",
@@ -45,7 +40,7 @@ async fn certificates_expire_three_times_and_the_ca_is_rotated_with_no_move() {
     tokio::time::sleep(LIFETIME + Duration::from_secs(1)).await;
     fs::write(fleet.path("ap-1.token"), fs::read(fleet.path("us-1.token")).unwrap()).unwrap();
     run(fleet.command(&agent(AP))).await.fails_with(&["outrigger cluster token"]);
-    give_token(&fleet, AP).await;
+    fleet.give_token(AP).await;
     fleet.start_agent(AP);
     await_heard(&fleet, EU, AP).await;
 
@@ -70,7 +65,7 @@ async fn certificates_expire_three_times_and_the_ca_is_rotated_with_no_move() {
     fleet.cli("ca rotate --finish --force").await.ok();
     fleet.cli("status --config ada").await.ok();
     fleet.cli("status --config bob").await.fails_with(&["no hub could answer"]);
-    give_token(&fleet, AP).await;
+    fleet.give_token(AP).await;
     fleet.start_agent(AP);
     three_lifetimes.await;
 
@@ -124,7 +119,7 @@ async fn a_revoked_agent_is_cut_off_and_its_name_is_free_for_a_rebuilt_cluster()
 
     fleet.kill(&["agent-ap"]);
     fs::remove_dir_all(fleet.path("agent-ap")).unwrap();
-    give_token(&fleet, AP).await;
+    fleet.give_token(AP).await;
     run(fleet.command(&agent(AP))).await.fails_with(&["bound to another cluster", "cluster revoke"]);
     fleet.cli("cluster revoke ap-1").await.ok();
     fleet.join(&[AP]).await;

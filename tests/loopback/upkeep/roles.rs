@@ -15,10 +15,7 @@ use tonic::{Code, Request, client::Grpc, transport::Channel};
 use tonic_prost::ProstCodec;
 
 use super::*;
-use crate::{
-    access::join,
-    harness::{EU, PATIENCE, US},
-};
+use crate::harness::{EU, PATIENCE, US, agent::join};
 
 /// Its configuration is the file of that name.
 async fn add_user(fleet: &Fleet, name: &str, flags: &str) -> Channel {

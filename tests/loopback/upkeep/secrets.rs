@@ -12,10 +12,7 @@ use outrigger_wire::{
 use serde_json::json;
 
 use super::*;
-use crate::{
-    access::join,
-    harness::{EU, holds},
-};
+use crate::harness::{EU, agent::join, holds};
 
 const PLANTED: &str = "planted-4f1c9a7e-value-1";
 
