@@ -1,4 +1,4 @@
-//! A single writer's pod in each cluster, with the shipped guard's lease, and `one-writer`.
+//! A single writer's pod in each cluster, with the shipped guard's lease.
 
 use outrigger_guard::Lease;
 use outrigger_model::Duty;
@@ -28,17 +28,7 @@ pub struct Pod {
 pub fn tick(env: &mut Env) {
     env.schedule(env.now + TICK, Event::Guards);
     (0..env.truth.clusters.len()).for_each(|at| run_pod(at, env));
-    // A person who has an app forgotten, or a cluster, may leave that app's writer behind.
-    let writing = env.truth.clusters.iter().zip(&env.truth.layout.clusters).filter_map(|(cluster, name)| {
-        let site = &cluster.sites[APP];
-        site.pod
-            .as_ref()
-            .filter(|pod| site.is_writing && pod.token >= env.judge.writer_declared_at)
-            .map(|pod| (name, pod.token))
-    });
-    if let [(one, its), (other, token), ..] = Vec::from_iter(writing)[..] {
-        judge::fail(env, "one-writer", format!("{one} writes with token {its}, and {other} with {token}"));
-    }
+    judge::check_writers(env);
 }
 
 fn run_pod(at: usize, env: &mut Env) {

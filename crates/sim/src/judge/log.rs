@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use outrigger_consensus::Status;
-use outrigger_model::{Epoch, EventKind, Fleet};
-use outrigger_state::{Change, Command};
+use outrigger_model::{Epoch, Fleet};
+use outrigger_state::Change;
 
-use super::{fail, moves, names, restore, revisions, room};
-use crate::{cluster::replicas, counts::Count, env::Env};
+use super::{fail, moves, names, restore, revisions, room, story, writers};
+use crate::{counts::Count, env::Env};
 
 pub struct Entry {
     term: u64,
@@ -30,27 +30,12 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
     after.epoch.index = index;
     let after = Arc::new(after);
     (env.judge.fleet, env.judge.committed_at) = (after.clone(), env.now);
-    tell(env, &command, &before, &after);
+    story::tell(env, &command, &before, &after);
 
     if after.members != before.members || !after.agents.keys().eq(before.agents.keys()) {
         env.judge.members_changed_at = env.now;
     }
-    let writer = &env.truth.layout.apps[crate::writer::APP];
-    if !before.apps.contains_key(writer) {
-        env.judge.writer_declared_at = index;
-    }
-    let news = after
-        .events
-        .iter()
-        .rev()
-        .take_while(|event| Some(event.sequence) > before.events.back().map(|last| last.sequence));
-    for event in news.filter(|event| event.note.kind == EventKind::WriterFenced) {
-        env.counts.note(if event.note.message.contains("lease") {
-            Count::LeaseWait
-        } else {
-            Count::WriterStopped
-        });
-    }
+    writers::note_change(env, &before, &after);
     match &command.change {
         Change::Decide { term: decided_in, decisions, .. } => {
             for decision in decisions {
@@ -74,32 +59,6 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
     }
     moves::check_change(env, term, &command, &before, &after);
     env.judge.log.insert(index, Entry { term, bytes, fleet: after });
-}
-
-fn tell(env: &mut Env, command: &Command, before: &Fleet, after: &Fleet) {
-    if env.story.is_none() {
-        return;
-    }
-    let index = after.epoch.index;
-    for event in after.events.iter().skip_while(|event| before.events.contains(event)) {
-        let app = event.note.app.as_ref().map_or(String::new(), |app| format!("{app}: "));
-        env.tell(format_args!("entry {index}: {} {app}{}", event.note.kind, event.note.message));
-    }
-    for (id, app) in after.apps.iter().filter(|(id, app)| before.apps.get(id) != Some(app)) {
-        if matches!(command.change, Change::Declare { .. }) {
-            env.tell(format_args!("entry {index}: {id} is {:?}", app.spec));
-        }
-        let sites = app.plan.sites.iter().map(|(cluster, site)| {
-            let overdue = if site.overdue { " overdue" } else { "" };
-            let duty = site.shape.duty.map_or(String::new(), |duty| format!(" {duty:?}"));
-            let (revision, pods) = (&site.revision.as_str()[..12], replicas(&site.revision, &site.shape));
-            format!(
-                "{cluster} {} {:?} {}{overdue} {revision}x{pods}{duty}",
-                site.role, site.traffic, site.health
-            )
-        });
-        env.tell(format_args!("entry {index}: {id} has [{}]", Vec::from_iter(sites).join(", ")));
-    }
 }
 
 /// A state that a hub shows, be it from entries, a snapshot or its disk, is the one that the log gives.

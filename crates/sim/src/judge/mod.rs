@@ -8,6 +8,8 @@ mod restore;
 mod revisions;
 mod room;
 mod settling;
+mod story;
+mod writers;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -19,6 +21,7 @@ pub use self::{
     recovery::time_recoveries,
     restore::restored,
     settling::has_settled,
+    writers::check_writers,
 };
 use crate::{clock::Time, env::Env, layout::Layout};
 
@@ -47,7 +50,7 @@ pub struct Judge {
     lost: Option<Arc<Fleet>>,
     committed_at: Time,
     /// The log index at which the single writer was last declared anew.
-    pub writer_declared_at: u64,
+    writer_declared_at: u64,
     acknowledged: u64,
     /// By term.
     leaders: BTreeMap<u64, usize>,

@@ -1,0 +1,39 @@
+//! `one-writer`: no two pods of the single writer write at once.
+
+use outrigger_model::{EventKind, Fleet};
+
+use super::fail;
+use crate::{counts::Count, env::Env, writer::APP};
+
+pub fn check_writers(env: &mut Env) {
+    // A person who has an app forgotten, or a cluster, may leave that app's writer behind.
+    let writing = env.truth.clusters.iter().zip(&env.truth.layout.clusters).filter_map(|(cluster, name)| {
+        let site = &cluster.sites[APP];
+        site.pod
+            .as_ref()
+            .filter(|pod| site.is_writing && pod.token >= env.judge.writer_declared_at)
+            .map(|pod| (name, pod.token))
+    });
+    if let [(one, its), (other, token), ..] = Vec::from_iter(writing)[..] {
+        fail(env, "one-writer", format!("{one} writes with token {its}, and {other} with {token}"));
+    }
+}
+
+pub fn note_change(env: &mut Env, before: &Fleet, after: &Fleet) {
+    let writer = &env.truth.layout.apps[APP];
+    if !before.apps.contains_key(writer) {
+        env.judge.writer_declared_at = after.epoch.index;
+    }
+    let news = after
+        .events
+        .iter()
+        .rev()
+        .take_while(|event| Some(event.sequence) > before.events.back().map(|last| last.sequence));
+    for event in news.filter(|event| event.note.kind == EventKind::WriterFenced) {
+        env.counts.note(if event.note.message.contains("lease") {
+            Count::LeaseWait
+        } else {
+            Count::WriterStopped
+        });
+    }
+}
