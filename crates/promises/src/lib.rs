@@ -6,8 +6,8 @@ mod expectations;
 mod facts;
 mod history;
 mod judge;
+mod judgement;
 mod spans;
-mod verdict;
 mod writers;
 
 pub use expectations::{Expectations, Moves, Probe};
@@ -15,5 +15,5 @@ pub use history::{
     Answer, Effect, Epoch, Fault, Harm, History, Millis, Objects, Region, Request, Sample, View, Write,
 };
 pub use judge::judge;
-pub use verdict::{Judgement, Move, Outcome, Promise, Recovery, Seconds};
+pub use judgement::{Judgement, Move, Outcome, Promise, Recovery, Seconds};
 pub use writers::{Accepted, Reign, overlaps, reigns};

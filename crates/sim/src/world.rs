@@ -275,7 +275,7 @@ impl World {
                     volume.crash(&mut env.random, &mut env.counts);
                 }
                 self.hubs[at] = None;
-                judge::crashed(env, at);
+                judge::stopped_serving(env, at);
             }
             Node::Agent(at) | Node::Door(at) => self.agents[at] = None,
         }

@@ -1,4 +1,4 @@
-//! The rules, and the verdict on a whole run.
+//! The rules, and the judgement of a whole run.
 
 mod deletes;
 mod hubs;

@@ -14,7 +14,7 @@ use crate::{
     layout::{Node, hub_of},
 };
 
-pub type Verdict = Result<(), Rejection>;
+pub type Outcome = Result<(), Rejection>;
 
 pub enum Step {
     Applied { index: u64, term: u64, command: Vec<u8> },
@@ -27,9 +27,9 @@ pub struct Machine {
 }
 
 impl StateMachine for Machine {
-    type Output = Verdict;
+    type Output = Outcome;
 
-    fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Verdict, String> {
+    fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Outcome, String> {
         drop(self.steps.send(Step::Applied { index, term, command: command.to_vec() }));
         let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
         Ok(outrigger_state::apply(&mut self.fleet, index, term, command))
@@ -68,10 +68,10 @@ pub enum Ticket {
 pub struct Outlet<'a> {
     pub node_id: u64,
     pub env: &'a mut Env,
-    pub answers: &'a mut Vec<(Ticket, Answer<Verdict>)>,
+    pub answers: &'a mut Vec<(Ticket, Answer<Outcome>)>,
 }
 
-impl Effects<Ticket, Verdict> for Outlet<'_> {
+impl Effects<Ticket, Outcome> for Outlet<'_> {
     fn send(&mut self, Outgoing { to, lane, bytes }: Outgoing) -> bool {
         let (env, from, peer) = (&mut *self.env, hub_of(self.node_id), hub_of(to));
         if !env.truth.process(Node::Hub(peer)).is_alive {
@@ -89,7 +89,7 @@ impl Effects<Ticket, Verdict> for Outlet<'_> {
         true
     }
 
-    fn answer(&mut self, ticket: Ticket, answer: Answer<Verdict>) {
+    fn answer(&mut self, ticket: Ticket, answer: Answer<Outcome>) {
         self.answers.push((ticket, answer));
     }
 

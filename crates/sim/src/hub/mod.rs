@@ -20,7 +20,7 @@ use outrigger_state::Command;
 pub use self::agents::FromAgent;
 use self::{
     agents::Session,
-    machine::{Machine, Outlet, Step, Ticket, Verdict},
+    machine::{Machine, Outcome, Outlet, Step, Ticket},
     peers::{Peer, Write},
 };
 use crate::{
@@ -55,7 +55,7 @@ pub struct Hub {
     clock: Clock,
     replica: Replica<Machine, Ticket>,
     steps: mpsc::Receiver<Step>,
-    answers: Vec<(Ticket, Answer<Verdict>)>,
+    answers: Vec<(Ticket, Answer<Outcome>)>,
     status: Status,
     pub fleet: Arc<Fleet>,
     hearing: Hearing,
@@ -280,7 +280,7 @@ impl Hub {
         let (newest, is_current) = (self.hearing.newest_within_reach(now), self.is_current(env));
         self.is_answering = self.freshness.epoch_to_serve(&self.fleet, newest, is_current, now).is_some();
         if self.fleet.recovery.is_some() && !self.is_answering || env.truth.retiring == Some(self.at) {
-            return judge::crashed(env, self.at);
+            return judge::stopped_serving(env, self.at);
         }
         judge::serving(env, self.at, self.clock.started, self.is_answering.then_some(&self.fleet));
     }

@@ -3,7 +3,7 @@
 mod log;
 mod moves;
 mod names;
-mod recovery;
+mod recovers;
 mod restore;
 mod revisions;
 mod room;
@@ -17,8 +17,8 @@ use outrigger_model::{Epoch, Fleet};
 
 pub use self::{
     log::{acknowledged, applied, elected, obeyed, published, took_work},
-    names::{crashed, removing, serving, told_of_newer_epoch},
-    recovery::time_recoveries,
+    names::{removing, serving, stopped_serving, told_of_newer_epoch},
+    recovers::time_recoveries,
     restore::restored,
     settling::has_settled,
     writers::check_writers,
@@ -75,7 +75,7 @@ struct SiteRecord {
     is_abandoned: bool,
     /// It was forgotten, detached or deleted, and has not been published since.
     has_lost_history: bool,
-    outage: Option<recovery::Outage>,
+    outage: Option<recovers::Outage>,
 }
 
 impl Judge {

@@ -5,7 +5,7 @@ use outrigger_model::{
 };
 use outrigger_state::{Change, Command};
 
-use super::{fail, recovery::probe_detection};
+use super::{fail, recovers::probe_detection};
 use crate::{
     clock::{SECOND, Time, at_most},
     counts::Count,

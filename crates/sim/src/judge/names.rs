@@ -56,7 +56,8 @@ pub fn told_of_newer_epoch(env: &mut Env, hub: usize) {
     env.judge.servers[hub].told_of_newer_at = Some(env.now);
 }
 
-pub fn crashed(env: &mut Env, hub: usize) {
+/// The hub is dead, is about to be removed, or was restored and has yet to take over.
+pub fn stopped_serving(env: &mut Env, hub: usize) {
     env.judge.servers[hub] = Server::default();
 }
 
