@@ -123,14 +123,18 @@ impl Layout {
         Member::in_region(name(REGIONS[self.regions[cluster]]))
     }
 
+    pub fn voter(&self, hub: usize, node_id: u64) -> HubRecord {
+        let own = &self.hubs[hub];
+        HubRecord::voter(node_id, name(own.as_str()), format!("{own}:1"))
+    }
+
     /// The state at the bootstrap. Its members have joined already.
     pub fn founding(&self) -> Fleet {
         let epoch = Epoch { incarnation: 1, index: 0 };
         let mut fleet = Fleet { epoch, source: Some(source()), ..Fleet::default() };
         fleet.zones.insert(name("global"), Zone::new(name("global.test")));
         for (at, hub) in self.hubs.iter().enumerate() {
-            let (region, address) = (name(hub.as_str()), format!("{hub}:1"));
-            fleet.hubs.insert(hub.clone(), HubRecord::voter(node_id(at), region, address));
+            fleet.hubs.insert(hub.clone(), self.voter(at, node_id(at)));
         }
         for (at, cluster) in self.clusters.iter().enumerate() {
             let (key_fingerprint, cluster_uid) = (cluster.to_string(), cluster.to_string());

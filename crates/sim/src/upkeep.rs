@@ -10,7 +10,7 @@ use crate::{
     counts::Count,
     env::Env,
     hub::Hub,
-    layout::{name, next_node_id},
+    layout::next_node_id,
     random::Random,
 };
 
@@ -33,8 +33,7 @@ pub struct Admin {
 }
 
 fn record(hub: usize, env: &Env) -> HubRecord {
-    let own = &env.truth.layout.hubs[hub];
-    HubRecord::voter(env.truth.node_ids[hub], name(own.as_str()), format!("{own}:1"))
+    env.truth.layout.voter(hub, env.truth.node_ids[hub])
 }
 
 /// Every hub is a voter, on the disk that it has now.
