@@ -1,5 +1,8 @@
-//! Chooses the faults, and works out what those that are on add up to.
+//! When faults begin and end, and what those that are on add up to.
 
+mod choice;
+
+use self::choice::{KINDS, Kind, choose};
 use crate::{
     clock::{SECOND, Time},
     counts::Count,
@@ -27,47 +30,6 @@ pub enum Fault {
     Crowded { cluster: usize, limit: u32 },
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    KillHub,
-    KillAllHubs,
-    KillAgent,
-    KillRegion,
-    Pause,
-    PauseRegion,
-    Isolate,
-    OneWay,
-    Partial,
-    BadLinks,
-    Disk,
-    ApiDown,
-    DoorClosed,
-    AppCrash,
-    Flap,
-    Crowd,
-}
-
-/// All but `Disk`.
-const KINDS: [Kind; 15] = {
-    use Kind::*;
-    [
-        KillHub,
-        KillAllHubs,
-        KillAgent,
-        KillRegion,
-        Pause,
-        PauseRegion,
-        Isolate,
-        OneWay,
-        Partial,
-        BadLinks,
-        ApiDown,
-        DoorClosed,
-        AppCrash,
-        Flap,
-        Crowd,
-    ]
-};
 const CUT: Damage = Damage { is_cut: true, loss: 0, duplication: 0, delay: 0 };
 
 struct Planned {
@@ -196,59 +158,4 @@ impl Faults {
             _ => None,
         })
     }
-}
-
-/// Half of all faults aim at the leader or at a site that takes traffic. Those of disks and bad links
-/// are counted only when they bite.
-fn choose(kind: Kind, env: &mut Env) -> (Fault, Option<Count>) {
-    let Env { random, truth, judge, .. } = env;
-    let layout = &truth.layout;
-    let app = random.index(layout.apps.len());
-    let plan = judge.fleet().apps.get(&layout.apps[app]).map(|app| &app.plan);
-    let serving = plan.and_then(|plan| plan.published().next()).map(|(name, _)| layout.cluster(name));
-    let cluster = serving.filter(|_| random.percent(50)).unwrap_or(random.index(layout.clusters.len()));
-    let hub = judge.leader().filter(|_| random.percent(50)).unwrap_or(random.index(layout.hubs.len()));
-    let region = random.pick(&[hub, layout.region(Node::Door(cluster))]);
-
-    let mut group = || match random.index(4) {
-        0 => vec![Node::Hub(hub)],
-        1 => vec![random.pick(&[Node::Agent(cluster), Node::Door(cluster)])],
-        2 => layout.nodes().filter(|node| layout.region(*node) == region).collect(),
-        _ => layout.nodes().filter(|_| random.percent(40)).collect(),
-    };
-    let from: Vec<_> = group();
-    let share = random.pick(&[30, 60, 100]);
-    let to = Vec::from_iter(layout.nodes().filter(|node| !from.contains(node) && random.percent(share)));
-    let (from, to) = if random.percent(50) { (from, to) } else { (to, from) };
-    let links = |both_ways, damage| Fault::Links { from, to, both_ways, damage };
-
-    let (fault, count) = match kind {
-        Kind::KillHub => (Fault::Kill(Node::Hub(hub)), Count::HubCrash),
-        Kind::KillAllHubs => (Fault::KillAllHubs, Count::AllHubsCrash),
-        Kind::KillAgent => (Fault::Kill(Node::Agent(cluster)), Count::AgentCrash),
-        Kind::KillRegion => (Fault::KillRegion(region), Count::RegionLoss),
-        Kind::Pause => (Fault::Pause(random.pick(&[Node::Hub(hub), Node::Agent(cluster)])), Count::Pause),
-        Kind::PauseRegion => (Fault::PauseRegion(region), Count::Pause),
-        Kind::Isolate => (Fault::Isolate(region), Count::Isolation),
-        Kind::OneWay => (links(false, CUT), Count::OneWayPartition),
-        Kind::Partial => (links(true, CUT), Count::PartialPartition),
-        Kind::ApiDown => (Fault::ApiDown(cluster), Count::ApiOutage),
-        Kind::DoorClosed => (Fault::DoorClosed(cluster), Count::DoorOutage),
-        Kind::AppCrash => (Fault::AppCrash { cluster, app }, Count::AppCrash),
-        Kind::Flap => (Fault::AppCrash { cluster, app }, Count::Flap),
-        Kind::Crowd => {
-            let (cluster, limit) = (random.index(layout.clusters.len()), random.pick(&[0, 2, 4, 6]));
-            (Fault::Crowded { cluster, limit }, Count::Crowding)
-        }
-        Kind::BadLinks => {
-            let (loss, duplication) = (random.pick(&[0, 5, 30]), random.pick(&[0, 20]));
-            let damage = Damage { is_cut: false, loss, duplication, delay: random.pick(&[50, 400, 1500]) };
-            return (links(true, damage), None);
-        }
-        Kind::Disk => {
-            let fault = random.pick(&[DiskFault::PowerCut, DiskFault::FailedSync, DiskFault::Full]);
-            return (Fault::Disk(hub, fault), None);
-        }
-    };
-    (fault, Some(count))
 }
