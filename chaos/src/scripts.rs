@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use outrigger_demo::{Region, condition, fetch, site, wait};
+use outrigger_demo::{Region, condition, fetch, wait};
 use tokio::time::sleep;
 
 use crate::{
@@ -127,9 +127,7 @@ async fn new_standby(run: &Run<'_>, first: &Region, second: &Region) -> Result<(
 /// Had the revision gone any further, the judge would see pods deleted where there was no fault, or no move.
 async fn bad_rollout(run: &Run<'_>, active: &Region) -> Result<()> {
     let (fleet, id) = (run.fleet, run.fleet.web().id());
-    let before = fleet.app(&id).await?;
-    let standby = fleet.others(active).into_iter().find(|region| site(&before, region).is_ok());
-    let standby = standby.context("there is no standby")?;
+    let standby = stage::standby(fleet, active).await?;
     run.strike(&Kind::BadRevision.on(standby)).await?;
     new_standby(run, active, standby).await?;
     wait::until("the rollout to stop", PATIENCE, async || {

@@ -4,7 +4,7 @@ use std::{cell::RefCell, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, select_ok};
-use outrigger_demo::{Fleet, Region, condition, wait};
+use outrigger_demo::{Fleet, Region, condition, site, wait};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -26,6 +26,22 @@ pub struct Stage<'a> {
 
 pub fn source(fleet: &Fleet) -> Result<&Region> {
     fleet.region("eu")
+}
+
+/// Another region in which the app has a site. With one standby, it is that.
+pub async fn standby<'a>(fleet: &'a Fleet, active: &Region) -> Result<&'a Region> {
+    let app = fleet.app(&fleet.web().id()).await?;
+    let has_site = |region: &&Region| *region != active && site(&app, region).is_ok();
+    fleet.regions().iter().find(has_site).context("there is no standby")
+}
+
+/// Moves the raft leader into the region, or out of it, unless that is so already.
+pub async fn place_leader(fleet: &Fleet, region: &Region, is_inside: bool) -> Result<()> {
+    if (fleet.wait_whole().await? == region) != is_inside {
+        let elsewhere = fleet.others(region).first().copied().filter(|_| !is_inside);
+        fleet.move_leader(elsewhere.unwrap_or(region)).await?;
+    }
+    Ok(())
 }
 
 pub fn demo_declaration(fleet: &Fleet) -> Result<Value> {

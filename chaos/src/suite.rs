@@ -171,9 +171,6 @@ async fn set_up<'a>(
             apps.push(app);
         }
     }
-    if (fleet.wait_whole().await? == active) != scenario.leader_beside_app {
-        let elsewhere = fleet.others(active).first().copied().filter(|_| !scenario.leader_beside_app);
-        fleet.move_leader(elsewhere.unwrap_or(active)).await?;
-    }
+    stage::place_leader(fleet, active, scenario.leader_beside_app).await?;
     Ok((apps, active))
 }

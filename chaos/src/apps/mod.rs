@@ -14,6 +14,7 @@ pub use self::{
     race::{Race, race},
     trial::try_app,
 };
+use crate::stage;
 
 fn read(file: &Path) -> Result<Vec<Value>> {
     let bytes = fs::read(file).with_context(|| format!("could not read {}", file.display()))?;
@@ -42,5 +43,5 @@ async fn wrap(fleet: &Fleet, file: &Path, namespace: &str, standby: u32) -> Resu
 
 async fn delete_app(fleet: &Fleet, namespace: &str) -> Result<()> {
     let delete = format!("-n {namespace} delete globalapp/app --timeout 3m");
-    fleet.kubectl(fleet.region("eu")?).words(delete).run().await.map(drop)
+    fleet.kubectl(stage::source(fleet)?).words(delete).run().await.map(drop)
 }

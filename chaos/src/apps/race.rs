@@ -17,6 +17,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{delete_app, make_namespace, read, wrap};
+use crate::stage;
 
 const PATIENCE: Duration = Duration::from_secs(120);
 /// For the kubelet to finish with the last run's pods.
@@ -50,7 +51,7 @@ impl fmt::Display for Race {
 
 /// The file's objects must be namespaced, and name no namespace.
 pub async fn race(fleet: &Fleet, file: &Path, runs: u16) -> Result<Race> {
-    let (source, member, objects) = (fleet.region("eu")?, fleet.region("us")?, read(file)?);
+    let (source, member, objects) = (stage::source(fleet)?, fleet.region("us")?, read(file)?);
     let (at_source, at_member) = (fleet.kubernetes(source).await?, fleet.kubernetes(member).await?);
     let mut race = Race { objects: objects.len(), ..Race::default() };
     let batch: u16 = rand::random();

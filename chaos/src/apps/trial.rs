@@ -9,6 +9,7 @@ use outrigger_manifests::{group, is_kept, items, text, title};
 use serde_json::{Value, json};
 
 use super::{compare::difference, delete_app, list, make_namespace, read, wrap};
+use crate::stage;
 
 const PATIENCE: Duration = Duration::from_secs(180);
 
@@ -27,7 +28,7 @@ pub async fn try_app(fleet: &Fleet, file: &Path) -> Result<String> {
         .map(|found| text(&found["metadata"]["name"]));
     let namespace =
         own.or(file.file_stem().and_then(|stem| stem.to_str())).context("its name is not text")?;
-    let trial = Trial { fleet, source: fleet.region("eu")?, namespace: namespace.to_owned() };
+    let trial = Trial { fleet, source: stage::source(fleet)?, namespace: namespace.to_owned() };
     trial.prepare().await?;
     // Three clusters' pods at once would starve a small machine, and kubectl's need not run.
     let nodes = async |verb| fleet.kubectl(trial.source).words(verb).words("-l kubernetes.io/os").run().await;

@@ -8,6 +8,7 @@ use outrigger_model::timers;
 use tokio::time::sleep;
 
 use super::report::{ColdStart, Report};
+use crate::stage;
 
 /// The fault, and whether the lost region holds the leader. Kills and freezes alternate, so that a site
 /// sits out its recovery time while the next region reboots.
@@ -50,17 +51,10 @@ async fn failover(fleet: &Fleet, fault: Fault, with_leader: bool) -> Result<Time
     fleet.wait_whole().await?;
     let whole_since = Instant::now();
     let victim = fleet.wait_ready(&web, 1).await?;
-    place_leader(fleet, victim, with_leader).await?;
+    stage::place_leader(fleet, victim, with_leader).await?;
     // A hub that has just come back abstains for a while. That would be a second fault.
     sleep(timers::DETECTION_WINDOW.saturating_sub(whole_since.elapsed())).await;
     strike(fleet, victim, fault, &web).await
-}
-
-async fn place_leader(fleet: &Fleet, victim: &Region, with_leader: bool) -> Result<()> {
-    if (fleet.wait_whole().await? == victim) != with_leader {
-        fleet.move_leader(if with_leader { victim } else { fleet.others(victim)[0] }).await?;
-    }
-    Ok(())
 }
 
 async fn strike(fleet: &Fleet, victim: &Region, fault: Fault, app: &WebApp) -> Result<Timeline> {
@@ -84,12 +78,12 @@ async fn idle_region(fleet: &Fleet) -> Result<&Region> {
 
 /// Uses a new app each time: one whose site has been Down could not go back there for a while.
 async fn cold_start(fleet: &Fleet, victim: &Region, run: u16) -> Result<ColdStart> {
-    let (source, target) = (fleet.region("eu")?, fleet.others(victim)[usize::from(run % 2)]);
+    let (source, target) = (stage::source(fleet)?, fleet.others(victim)[usize::from(run % 2)]);
     let named = |name: &str, port| WebApp { name: format!("{name}-{run}"), port, ..fleet.web() };
     let (app, bare) =
         (named("cold", FIRST_COLD_PORT + 2 * run), named("bare", FIRST_COLD_PORT + 2 * run + 1));
 
-    place_leader(fleet, victim, false).await?;
+    stage::place_leader(fleet, victim, false).await?;
     let mut declared = [app.global_app(&[victim, target], 0)];
     // This shortens only the deletion at the end.
     declared[0]["spec"]["failover"]["drain"] = "0s".into();

@@ -9,12 +9,12 @@ mod trust;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use outrigger_demo::{Region, site};
+use outrigger_demo::Region;
 use outrigger_promises::{Effect, Harm};
 use tokio::time::sleep;
 
 pub use self::{install::Release, replica::Replica};
-use crate::{run::Run, scripts::FOLLOW};
+use crate::{run::Run, scripts::FOLLOW, stage};
 
 /// For a pod to start on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -66,12 +66,7 @@ fn restarting(region: &Region) -> Effect {
 async fn move_away<'a>(run: &Run<'a>, from: &Region) -> Result<&'a Region> {
     let (fleet, id) = (run.fleet, run.fleet.web().id());
     ensure!(run.stage.settle(&run.apps[0]).await? == from, "{id} is no longer active in {}", from.cluster);
-    let app = fleet.app(&id).await?;
-    let to = fleet
-        .others(from)
-        .into_iter()
-        .find(|region| site(&app, region).is_ok())
-        .context("there is no standby")?;
+    let to = stage::standby(fleet, from).await?;
     let effect = Effect { cluster: Some((from.name.clone(), Harm::Drained)), ..Effect::default() };
     let order = fleet.outrigger().args(["app", "failover", &id, "--to", &to.cluster]).run();
     run.act(&format!("an operator moves the app to {}", to.name), vec![effect], order).await?;
