@@ -39,7 +39,7 @@ pub async fn prepare(fleet: &Fleet) -> Result<()> {
     start_store(fleet, store).await
 }
 
-/// No scenario strikes it.
+/// No writer's scenario strikes it.
 fn store_region(fleet: &Fleet) -> Result<&Region> {
     fleet.region("ap")
 }

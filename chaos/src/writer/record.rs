@@ -18,7 +18,6 @@ use kube::{
 };
 use outrigger_demo::{Region, resolve};
 use outrigger_promises::{Accepted, Millis};
-use serde::Serialize;
 use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
@@ -30,7 +29,7 @@ use crate::record::Clock;
 const PERIOD: Duration = Duration::from_millis(100);
 const WRITE_PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default)]
 pub struct Seen {
     pub accepted: Vec<Accepted>,
     /// When any hub first answered with each region.
@@ -39,7 +38,7 @@ pub struct Seen {
     pub busy: Vec<Busy>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Busy {
     pub region: String,
     pub pod: String,

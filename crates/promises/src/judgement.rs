@@ -100,10 +100,6 @@ pub struct Judgement {
 }
 
 impl Judgement {
-    pub fn is_broken(&self, promise: Promise) -> bool {
-        self.promises.iter().any(|(name, outcome)| *name == promise && matches!(outcome, Outcome::Broken(_)))
-    }
-
     /// Empty if the run passed.
     pub fn failures(&self) -> Vec<String> {
         let breaches = self.promises.iter().flat_map(|(promise, outcome)| {
