@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn object(kind: &str, name: &str, spec: Value) -> Value {
-    json!({"apiVersion": "outrigger.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
+fn bad(kind: &str, spec: Value) -> Value {
+    object("outrigger.dev/v1alpha1", kind, "bad", "spec", spec)
 }
 
 async fn expect_stalled(fleet: &Fleet, region: &Region, app: &WebApp, causes: &[&str]) -> Result<()> {
@@ -22,7 +22,7 @@ async fn expect_stalled(fleet: &Fleet, region: &Region, app: &WebApp, causes: &[
 }
 
 pub async fn the_api_server_refuses_invalid_resources(fleet: &Fleet) -> Result<()> {
-    let app = |spec| object("GlobalApp", "bad", spec);
+    let app = |spec| bad("GlobalApp", spec);
     let route = |field: &str, value: Value| {
         let mut route = json!({"hostname": "bad.global.test", "service": {"name": "bad", "port": 80}});
         route[field] = value;
@@ -40,8 +40,8 @@ pub async fn the_api_server_refuses_invalid_resources(fleet: &Fleet) -> Result<(
             app(json!({"manifests": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}}]})),
             "secretRef",
         ),
-        (object("ClusterMember", "bad", json!({})), "spec.region"),
-        (object("DNSZone", "bad", json!({"domain": "two..dots"})), "spec.domain"),
+        (bad("ClusterMember", json!({})), "spec.region"),
+        (bad("DNSZone", json!({"domain": "two..dots"})), "spec.domain"),
     ];
     for (object, cause) in cases {
         let apply = fleet.kubectl(source(fleet)?).words("-n demo apply -f -").input(to_yaml(&[object])?);
