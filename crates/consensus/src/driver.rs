@@ -63,7 +63,10 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
             if let Some(following) = tick_after(next_tick, Instant::now(), self.tick) {
                 let late = next_tick.elapsed();
                 if late > self.tick * LATE_TICKS {
-                    tracing::warn!(?late, "raft stood still, which can cause an election; give this hub more CPU or a faster disk");
+                    tracing::warn!(
+                        ?late,
+                        "raft stood still, which can cause an election; give this hub more CPU or a faster disk"
+                    );
                 }
                 next_tick = following;
                 self.replica.tick();

@@ -7,7 +7,7 @@ use super::{Steward, job, writer::has_ended};
 use crate::{
     apply::check_namespace,
     member::{Actor, ApiError, Live, Write},
-    stored::JobMaker,
+    stored::{JobMaker, LateJob},
 };
 
 impl Steward<'_> {
@@ -42,12 +42,12 @@ impl Steward<'_> {
         let (name, service_account) = (job::name(self.app, call), copy.conduct.service_account.clone());
         let (object, actor) =
             (job::reference(self.app, &name), Actor::of(self.app, service_account.as_deref(), false));
-        // Whatever follows the report must not run beside it.
-        if let Some((selector, failure)) = self.late.get(&name) {
-            let pods = self.member.pods(self.app.namespace(), selector).await?;
-            return Ok(pods.iter().all(has_ended).then(|| Err(failure.clone())));
-        }
         let mut ledger = self.ledger().await?;
+        // Whatever follows the report must not run beside it.
+        if let Some(LateJob { uid, failure }) = ledger.late.get(&name) {
+            self.member.delete(&actor, &object, uid).await.map_err(while_it_may_run)?;
+            return Ok(self.pods_of(uid).await?.iter().all(has_ended).then(|| Err(failure.clone())));
+        }
         ledger.jobs.insert(name.clone(), JobMaker { service_account });
         self.save(ledger).await?;
         let job = match self.member.get(&actor, &object).await? {
@@ -58,8 +58,7 @@ impl Steward<'_> {
                 self.member.write(&actor, &object, Write::Apply(&body)).await?
             }
         };
-        let selector = format!("batch.kubernetes.io/controller-uid={}", job.uid());
-        let pods = self.member.pods(self.app.namespace(), &selector).await?;
+        let pods = self.pods_of(job.uid()).await?;
         let is_late =
             self.started.entry(name.clone()).or_insert_with(Instant::now).elapsed() >= call.spec.timeout;
         Ok(match job::has_passed(&job, &pods) {
@@ -71,12 +70,18 @@ impl Steward<'_> {
                     call.spec.timeout,
                     self.explain(&job, &pods).await
                 );
-                self.member.delete(&actor, &object, job.uid()).await?;
-                self.late.insert(name, (selector, failure));
+                let mut ledger = self.ledger().await?;
+                ledger.late.insert(name, LateJob { uid: job.uid().to_owned(), failure });
+                self.save(ledger).await.map_err(while_it_may_run)?;
                 None
             }
             None => None,
         })
+    }
+
+    async fn pods_of(&self, job_uid: &str) -> Result<Vec<Live>, ApiError> {
+        let selector = format!("batch.kubernetes.io/controller-uid={job_uid}");
+        self.member.pods(self.app.namespace(), &selector).await.map_err(while_it_may_run)
     }
 
     async fn explain(&self, job: &Live, pods: &[Live]) -> String {
@@ -105,8 +110,53 @@ impl Steward<'_> {
                 Err(error) => return Err(error),
             }
             self.started.remove(name);
-            self.late.remove(name);
+            ledger.late.remove(name);
         }
         if over.is_empty() { Ok(()) } else { self.save(ledger).await }
+    }
+}
+
+/// Once a Job exists, a refusal says nothing of its result.
+fn while_it_may_run(error: ApiError) -> ApiError {
+    match error {
+        ApiError::Rejected(cause) | ApiError::Immutable(cause) => ApiError::Waiting(cause),
+        other => other,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{net::Ipv4Addr, time::Duration};
+
+    use outrigger_model::{Hook, HookSpec, RevisionId};
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        member::{Embedded, Member},
+        object::ObjectRef,
+    };
+
+    #[tokio::test]
+    async fn a_restarted_agent_reports_a_hook_that_timed_out_and_does_not_start_it_again() {
+        let (dir, app) = (tempfile::tempdir().unwrap(), "demo/db".parse().unwrap());
+        let member = Embedded::open(dir.path().into(), Ipv4Addr::LOCALHOST.into()).unwrap();
+        let namespace = ObjectRef::new("v1", "Namespace", "", "demo");
+        member.write(&Actor::Agent, &namespace, Write::Apply(&json!({}))).await.unwrap();
+        let job = json!({"suspend": true, "template": {"spec": {}}});
+        let spec = HookSpec { job: job.to_string().into(), timeout: Duration::ZERO };
+        let calls = [HookCall { hook: Hook::Migrate, epoch: 7, spec, environment: Default::default() }];
+        let (revision, (shape, conduct)) = (RevisionId::from_digest(&[1; 32]), Default::default());
+        let copy = SiteCopy { revision, shape, trusted: false, conduct, lease_key: None };
+        let object = job::reference(&app, &job::name(&app, &calls[0]));
+
+        assert!(Steward::new(&member, &app).run_hooks(&copy, &calls).await.unwrap());
+        assert!(member.get(&Actor::Agent, &object).await.unwrap().is_some());
+        for _restart in 0..2 {
+            let mut steward = Steward::new(&member, &app);
+            assert!(!steward.run_hooks(&copy, &calls).await.unwrap());
+            assert!(steward.findings.hooks[&(Hook::Migrate, 7)].as_ref().unwrap_err().contains("timed out"));
+            assert_eq!(member.get(&Actor::Agent, &object).await.unwrap(), None);
+        }
     }
 }

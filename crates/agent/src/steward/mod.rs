@@ -46,8 +46,6 @@ pub struct Steward<'a> {
     is_stored: bool,
     /// When each Job was first seen by this run of the agent.
     started: BTreeMap<String, Instant>,
-    /// For each Job that was deleted for being late: its pods' selector, and what to report once they have ended.
-    late: BTreeMap<String, (String, String)>,
     findings: Findings,
 }
 
@@ -58,15 +56,7 @@ pub async fn attend(
     mut charges: watch::Receiver<Charge>,
     findings: watch::Sender<Findings>,
 ) {
-    let mut steward = Steward {
-        member,
-        app,
-        ledger: None,
-        is_stored: false,
-        started: BTreeMap::new(),
-        late: BTreeMap::new(),
-        findings: Findings::default(),
-    };
+    let mut steward = Steward::new(member, app);
     let (mut charged_at, mut last_error) = (Instant::now(), None);
     loop {
         let charge = charges.borrow_and_update().clone();
@@ -90,7 +80,18 @@ pub async fn attend(
     }
 }
 
-impl Steward<'_> {
+impl<'a> Steward<'a> {
+    fn new(member: &'a dyn Member, app: &'a AppId) -> Self {
+        Self {
+            member,
+            app,
+            ledger: None,
+            is_stored: false,
+            started: BTreeMap::new(),
+            findings: Findings::default(),
+        }
+    }
+
     /// Returns whether there is anything to keep looking at.
     async fn round(&mut self, charge: &Charge) -> Result<bool, ApiError> {
         self.findings.is_clear = false;

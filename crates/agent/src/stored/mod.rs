@@ -80,6 +80,16 @@ pub struct Ledger {
     pub writers: BTreeMap<String, u64>,
     /// The hooks' Jobs that may exist, and who made each.
     pub jobs: BTreeMap<String, JobMaker>,
+    /// Those that ran out of time. Each is deleted, so only this keeps a restarted agent from making it again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub late: BTreeMap<String, LateJob>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LateJob {
+    pub uid: String,
+    /// What to report once its pods have ended.
+    pub failure: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -56,7 +56,8 @@ impl Object {
         metadata["managedFields"] =
             json!([{"manager": FIELD_MANAGER, "operation": "Apply", "fieldsV1": fields}]);
         (metadata["uid"], metadata["generation"]) = (self.uid.clone().into(), self.generation.into());
-        if object["kind"] == "Job" || object["kind"] == "CustomResourceDefinition" {
+        let has_run = object["kind"] == "Job" && object["spec"]["suspend"] != true;
+        if has_run || object["kind"] == "CustomResourceDefinition" {
             let met = ["Complete", "Established"].map(|kind| json!({"type": kind, "status": "True"}));
             object["status"] = json!({ "conditions": met });
         }
