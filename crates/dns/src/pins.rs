@@ -15,14 +15,14 @@ pub struct PinBoard {
     path: PathBuf,
     pins: watch::Sender<Arc<Pins>>,
     /// What is on the disk.
-    saved: Mutex<Arc<Pins>>,
+    saved: Arc<Mutex<Arc<Pins>>>,
 }
 
 impl PinBoard {
     pub fn open(data_dir: &Path) -> Result<Self> {
         let path = data_dir.join("pins.json");
         let pins: Arc<Pins> = stored::load(&path)?.unwrap_or_default();
-        Ok(Self { path, pins: watch::Sender::new(pins.clone()), saved: Mutex::new(pins) })
+        Ok(Self { path, pins: watch::Sender::new(pins.clone()), saved: Mutex::new(pins).into() })
     }
 
     pub fn current(&self) -> Arc<Pins> {
@@ -35,7 +35,7 @@ impl PinBoard {
 
     /// They take effect even if they cannot be saved: a full disk is just when they may be needed.
     pub async fn merge(&self, offered: Pins) -> Result<()> {
-        let mut saved = self.saved.lock().await;
+        let mut saved = self.saved.clone().lock_owned().await;
         let before = self.current();
         let pins = Arc::new(before.merged(offered));
         for (name, pin) in pins.0.iter().filter(|(name, pin)| before.0.get(name) != Some(pin)) {
@@ -50,9 +50,9 @@ impl PinBoard {
             self.pins.send_replace(pins.clone());
         }
         if pins != *saved {
-            let (path, content) = (self.path.clone(), pins.clone());
-            tokio::task::spawn_blocking(move || stored::save(&path, &content)).await??;
-            *saved = pins;
+            // The write keeps the lock, since it goes on if this call is dropped.
+            let path = self.path.clone();
+            tokio::task::spawn_blocking(move || stored::save(&path, &pins).map(|()| *saved = pins)).await??;
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ pub struct Copy {
     authority: Authority,
     /// `None` for SERVFAIL.
     served: watch::Sender<Option<Arc<Publication>>>,
-    held: Mutex<Held>,
+    held: Arc<Mutex<Held>>,
     heard: watch::Sender<Instant>,
 }
 
@@ -47,7 +47,7 @@ impl Copy {
             path,
             authority,
             served: watch::Sender::new(stored),
-            held,
+            held: Arc::new(held),
             heard: watch::Sender::new(Instant::now()),
         })
     }
@@ -67,7 +67,8 @@ impl Copy {
     }
 
     pub async fn take(&self, reply: FollowResponse) -> Result<()> {
-        let (mut held, epoch) = (self.held.lock().await, reply.epoch.map(Epoch::from).unwrap_or_default());
+        let (mut held, epoch) =
+            (self.held.clone().lock_owned().await, reply.epoch.map(Epoch::from).unwrap_or_default());
         self.heard.send_replace(Instant::now());
         if epoch > held.publication.epoch {
             let read = match reply.publication.is_empty() {
@@ -85,8 +86,10 @@ impl Copy {
             self.served.send_replace(Some(held.publication.clone()));
         }
         if held.saved < held.publication.epoch {
-            let (path, publication) = (self.path.clone(), held.publication.clone());
-            tokio::task::spawn_blocking(move || outrigger_dns::save(&path, &publication)).await??;
+            // The write keeps the lock, since it goes on if this call is dropped.
+            let path = self.path.clone();
+            let save = move || outrigger_dns::save(&path, &held.publication).map(|()| held);
+            held = tokio::task::spawn_blocking(save).await??;
             held.saved = held.publication.epoch;
         }
         ensure!(
