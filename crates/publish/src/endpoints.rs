@@ -46,6 +46,13 @@ fn spec(record: &Record) -> Value {
     json!({"endpoints": Vec::from_iter(endpoints)})
 }
 
+async fn delete(api: &Api<DynamicObject>, name: &str) -> kube::Result<()> {
+    match api.delete(name, &DeleteParams::default()).await {
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        deleted => deleted.map(drop),
+    }
+}
+
 async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
     match tokio::time::timeout(PATIENCE, call).await {
         Ok(Err(kube::Error::Api(status))) if status.code == 404 => {
@@ -86,7 +93,7 @@ impl Endpoints {
             writes.extend((body != present.get(name)).then_some(async move {
                 match body {
                     Some(body) => request(api.patch(name, params, &Patch::Apply(body))).await.map(drop),
-                    None => request(api.delete(name, &DeleteParams::default())).await.map(drop),
+                    None => request(delete(api, name)).await,
                 }
             }));
         }

@@ -12,7 +12,6 @@ use crate::trail::Trail;
 /// Fencing tokens and hooks' epochs are log indexes, so the new log begins above any that the old can have
 /// reached since its backup. Incarnations count seconds, and no fleet averages this many commits in one.
 const INDEXES_A_SECOND: u64 = 1000;
-const MAX_CAUSES_LISTED: usize = 10;
 const ACTOR: &str = "restore";
 
 /// `founding` has the new hubs and incarnation, and the backup's checksum. Every founder gets the same result.
@@ -64,7 +63,7 @@ pub fn testify(fleet: &mut Fleet, cluster: ClusterName, testimony: Testimony) ->
 }
 
 pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
-    let mut missing = fleet.recovery_waits_for();
+    let missing = fleet.recovery_waits_for();
     let recovery = fleet.recovery.take()?;
     let memories = recovery.memories();
     let has_let_go =
@@ -101,7 +100,6 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
     }
     let mut message = "the hubs have taken over from what the agents were last told".to_owned();
     if !missing.is_empty() {
-        missing.truncate(MAX_CAUSES_LISTED);
         message += &format!(", though {}", joined(missing, "; "));
     }
     Some(Note::new(EventKind::Resumed, message))

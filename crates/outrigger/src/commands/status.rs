@@ -42,7 +42,7 @@ impl Status {
 }
 
 async fn watch(fleet: &Fleet, format: Format) -> Result<()> {
-    let (mut hub, mut last, mut shown) = (None, None, String::new());
+    let (mut hub, mut last, mut shown) = (None, None, (String::new(), None));
     let is_screen = format == Format::Text && stdout().is_terminal();
     loop {
         let began = Instant::now();
@@ -56,7 +56,9 @@ async fn watch(fleet: &Fleet, format: Format) -> Result<()> {
         let size = rustix::termios::tcgetwinsize(stdout()).ok().filter(|size| size.ws_row > 0);
         let size = size.map(|size| (size.ws_col.into(), size.ws_row.into()));
         let glance = text::glance(last.as_ref(), failure.as_deref(), size, takes_colour(&stdout()));
-        if glance != shown {
+        // Any change to the fleet has a new epoch, and the summary leaves most of them out.
+        let epoch = last.as_ref().filter(|_| format == Format::Json).map(|status| status.epoch.clone());
+        if (&glance, &epoch) != (&shown.0, &shown.1) {
             let frame = match (format, failure) {
                 (Format::Text, _) if is_screen => Some(format!("{CLEAR_SCREEN}{glance}")),
                 (Format::Text, _) => Some(format!("{:.0}\n{glance}\n", jiff::Timestamp::now())),
@@ -69,7 +71,7 @@ async fn watch(fleet: &Fleet, format: Format) -> Result<()> {
             if !frame.map_or(Ok(true), |frame| print_line(&frame))? {
                 return Ok(());
             }
-            shown = glance;
+            shown = (glance, epoch);
         }
         sleep(began.elapsed().clamp(PAUSE, 3 * PAUSE)).await;
     }

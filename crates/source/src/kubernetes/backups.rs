@@ -30,7 +30,10 @@ pub async fn run(context: Arc<Context>) {
                 Event::Apply(object) | Event::InitApply(object) if !ended.contains(&object.uid()) => {
                     open.insert((object.namespace().unwrap_or_default(), object.name_any(), object.uid()));
                 }
-                Event::Delete(object) => drop(ended.remove(&object.uid())),
+                Event::Delete(object) => {
+                    open.remove(&(object.namespace().unwrap_or_default(), object.name_any(), object.uid()));
+                    ended.remove(&object.uid());
+                }
                 _ => {}
             },
             _ = ticks.tick(), if !open.is_empty() => {

@@ -85,7 +85,11 @@ impl Target {
         };
         let answers = join_all(fleet.client.hubs().map(|(_, hub)| ask(hub))).await;
         let mut replicas = BTreeSet::from_iter(self.replica.iter().cloned());
-        match answers.into_iter().flatten().max_by_key(|described| described.applied_index) {
+        match answers
+            .into_iter()
+            .flatten()
+            .max_by_key(|described| (described.incarnation, described.applied_index))
+        {
             Some(described) => {
                 if is_pinning {
                     self.check_name(&publication(&described)?)?;

@@ -7,14 +7,14 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use futures::stream;
 use outrigger_hub::{Backup, MAX_BACKUP_BYTES};
 use outrigger_model::{HubName, joined};
 use outrigger_wire::{
     HubClient, Recovery,
     admin::{BackUpHubRequest, Founding, RestoreHubRequest, ResumeHubsRequest},
-    describe, proof_of_bundle, request_id, wall_time,
+    proof_of_bundle, request_id, wall_time,
 };
 use serde_json::json;
 use tokio::time::timeout;
@@ -130,7 +130,7 @@ async fn back_up(globals: &Globals, file: &Path) -> Result<()> {
     };
     let failed = || format!("cannot get a backup from hub {}", reading.status.hub);
     let bytes = timeout(TRANSFER_DEADLINE, download).await.with_context(failed)?;
-    let bytes = bytes.map_err(|status| anyhow!(describe(&status))).with_context(failed)?;
+    let bytes = bytes.map_err(crate::fleet::failure).with_context(failed)?;
     let backup = Backup::read(&bytes).with_context(failed)?;
     create_secret(file, &*bytes)?;
     let text = format!(
@@ -173,10 +173,7 @@ async fn restore(
             .chunks(CHUNK_BYTES)
             .map(|chunk| RestoreHubRequest { chunk: chunk.to_vec(), ..Default::default() });
         let requests = stream::iter(Vec::from_iter([first].into_iter().chain(chunks)));
-        timeout(TRANSFER_DEADLINE, hub.restore_hub(requests))
-            .await?
-            .map(drop)
-            .map_err(|status| anyhow!(describe(&status)))
+        timeout(TRANSFER_DEADLINE, hub.restore_hub(requests)).await?.map(drop).map_err(crate::fleet::failure)
     };
     let founding = Founding { incarnation, restored_from: backup.checksum.clone(), founders: Vec::new() };
     bootstrap
