@@ -24,7 +24,7 @@ impl StateMachine for Machine {
 
     fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Self::Output, String> {
         let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
-        let told = self.fleet.events.back().map_or(0, |event| event.sequence);
+        let told = self.fleet.last_event();
         let outcome = outrigger_state::apply(&mut self.fleet, index, term, command);
         let events = &self.fleet.events;
         for event in events.range(events.partition_point(|event| event.sequence <= told)..) {

@@ -70,6 +70,16 @@ impl Fleet {
         self.agents.get(cluster).map_or(Link::NotJoined, |agent| agent.link)
     }
 
+    /// How often agents and hubs tell each other that they are there.
+    pub fn heartbeat(&self) -> std::time::Duration {
+        if self.agents.len() > timers::SLOW_ABOVE_AGENTS { timers::SLOW_HEARTBEAT } else { timers::HEARTBEAT }
+    }
+
+    /// The number of the latest event, or 0.
+    pub fn last_event(&self) -> u64 {
+        self.events.back().map_or(0, |event| event.sequence)
+    }
+
     pub fn index_hostnames(&mut self) {
         let routes =
             self.apps.iter().flat_map(|(id, app)| app.spec.routes.iter().map(move |route| (id, route)));

@@ -14,6 +14,8 @@ pub struct Observations {
     pub dns_confirmed: BTreeMap<String, u64>,
     /// For each publisher, the names that it could not write.
     pub dns_refused: BTreeMap<String, Vec<String>>,
+    /// The one that agents have been asked for, if that is longer than the usual.
+    pub heartbeat: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -82,7 +84,8 @@ impl Observations {
         self.refresh(cluster, version, at);
         // An agent that has just spoken will bring that version itself.
         let first_hand_at = self.clusters.get(cluster).and_then(|heard| heard.first_hand_at);
-        self.lacks(cluster, version, at) && first_hand_at.is_none_or(|at| now.since(at) > HEARTBEAT)
+        self.lacks(cluster, version, at)
+            && first_hand_at.is_none_or(|at| now.since(at) > self.heartbeat.max(HEARTBEAT))
     }
 
     fn refresh(&mut self, cluster: &ClusterName, version: ReportVersion, at: Moment) {

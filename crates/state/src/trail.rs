@@ -15,7 +15,7 @@ pub struct Trail {
 impl Trail {
     pub fn append(&self, fleet: &mut Fleet, notes: Vec<Note>) {
         for note in notes {
-            let sequence = fleet.events.back().map_or(1, |last| last.sequence + 1);
+            let sequence = fleet.last_event() + 1;
             fleet.events.push_back(Arc::new(Event {
                 sequence,
                 time: self.time,

@@ -1,35 +1,31 @@
 //! The stream to one hub: reports and heartbeats go out, work comes in.
 
-use std::{
-    convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
-use futures::{Stream, StreamExt, stream};
-use outrigger_model::{Report, Work, timers};
+use futures::{StreamExt, stream};
+use outrigger_model::Work;
 use outrigger_wire::{
     agent::{
-        AttendRequest, Heartbeat, Hello, TestifyRequest, agent_service_client::AgentServiceClient,
-        attend_request, attend_response,
+        AttendRequest, Hello, TestifyRequest, agent_service_client::AgentServiceClient, attend_request,
+        attend_response,
     },
     describe, write_memories,
 };
 use tokio::{
     sync::watch,
-    time::{Instant, error::Elapsed, sleep_until, timeout},
+    time::{Instant, error::Elapsed, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Hubs;
-use crate::{backoff::Backoff, last_cause::LastCause, reporter::Reporter};
+use super::{
+    Hubs,
+    reports::{Terms, reports},
+};
+use crate::{backoff::Backoff, last_cause::LastCause};
 
-/// Four missed heartbeats, and short enough to be back before that hub counts this agent as silent.
-const HUB_SILENCE: Duration = Duration::from_secs(2);
+/// Beyond the time that a heartbeat is due. Short enough to be back before that hub counts this agent as silent.
+const HUB_LATENESS: Duration = Duration::from_millis(1500);
 /// For a stream that follows a silent one. A hub that is merely busy would never catch up if the whole fleet kept
 /// hanging up and shaking hands again.
 const SECOND_SILENCE: Duration = Duration::from_secs(5);
@@ -38,12 +34,6 @@ const SECOND_CHANCE: Duration = Duration::from_secs(60);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(3);
 const LONGEST_RECONNECT: Duration = Duration::from_secs(1);
 const MAX_WORK_BYTES: usize = 32 << 20;
-/// A change after a quiet spell goes at once. Those that follow it share a report.
-const REPORT_PACE: Duration = Duration::from_millis(50);
-/// After this many with no pause, as when the whole fleet is changing, reports go no more often than heartbeats.
-const BRISK_REPORTS: u32 = 6;
-/// With fewer probes and sites than this, the fleet is too small for that to be worth the delay.
-const LARGE_REPORT: usize = 50;
 const UNREADABLE: &str = "the hub sent unreadable work";
 
 impl Hubs {
@@ -80,9 +70,9 @@ impl Hubs {
         // The connection owns the outgoing half, and would go on sending after we stopped listening.
         let ended = CancellationToken::new();
         let _end_on_return = ended.clone().drop_guard();
-        let takes_amendments = Arc::new(AtomicBool::new(false));
+        let terms = watch::Sender::new(Terms::default());
         let outgoing = stream::iter([hello])
-            .chain(reports(self.reporter.clone(), takes_amendments.clone()))
+            .chain(reports(self.reporter.clone(), terms.subscribe()))
             .map(|message| AttendRequest { message: Some(message) })
             .take_until(ended.cancelled_owned());
 
@@ -91,16 +81,17 @@ impl Hubs {
         let mut incoming = opened.map_err(|status| anyhow!(describe(&status)))?.into_inner();
         let mut last: Option<Work> = None;
         loop {
-            let mut response = timeout(HUB_SILENCE, incoming.message()).await;
+            let silence = terms.borrow().heartbeat + HUB_LATENESS;
+            let mut response = timeout(silence, incoming.message()).await;
             if response.is_err() && Instant::now() < patient_until {
                 self.heard.send_if_modified(|heard| heard.remove(address));
-                response = timeout(SECOND_SILENCE - HUB_SILENCE, incoming.message()).await;
+                response = timeout(SECOND_SILENCE - silence, incoming.message()).await;
             }
             let response = response
                 .context("the hub went silent")?
                 .map_err(|status| anyhow!(describe(&status)))?
                 .context("the hub ended the stream")?;
-            takes_amendments.store(response.takes_amendments, Ordering::Relaxed);
+            crate::notify::set_if_changed(&terms, Terms::of(&response));
             match response.message {
                 Some(attend_response::Message::Work(work)) => {
                     self.inbox.offer(last.insert(work.try_into().context(UNREADABLE)?).clone());
@@ -122,52 +113,6 @@ impl Hubs {
             if self.heard.send_if_modified(|heard| heard.insert(address.to_owned())) {
                 tracing::info!(hub = address, "connected to a hub");
             }
-        }
-    }
-}
-
-/// The report now and whenever it changes, with heartbeats between. A slow hub skips to the latest.
-fn reports(
-    reporter: Arc<Reporter>,
-    takes_amendments: Arc<AtomicBool>,
-) -> impl Stream<Item = attend_request::Message> + Send {
-    let mut report = reporter.subscribe();
-    report.mark_changed();
-    let outgoing =
-        Outgoing { reporter, report, takes_amendments, sent: None, in_a_row: 0, next_report: Instant::now() };
-    stream::unfold(outgoing, |mut outgoing| async move { Some((outgoing.next().await, outgoing)) })
-}
-
-struct Outgoing {
-    reporter: Arc<Reporter>,
-    report: watch::Receiver<Report>,
-    takes_amendments: Arc<AtomicBool>,
-    sent: Option<Report>,
-    in_a_row: u32,
-    next_report: Instant,
-}
-
-impl Outgoing {
-    async fn next(&mut self) -> attend_request::Message {
-        let changed = timeout(timers::HEARTBEAT, self.report.changed()).await.is_ok();
-        if changed && Instant::now() < self.next_report {
-            sleep_until(self.next_report).await;
-        }
-        self.reporter.stalls();
-        let latest = self.report.borrow_and_update();
-        if !changed && !latest.has_changed() {
-            self.in_a_row = 0;
-            return attend_request::Message::Heartbeat(Heartbeat {});
-        }
-        self.in_a_row = self.in_a_row.saturating_add(1);
-        let is_brisk =
-            self.in_a_row < BRISK_REPORTS || latest.probes.len() + latest.sites.len() < LARGE_REPORT;
-        self.next_report = Instant::now() + if is_brisk { REPORT_PACE } else { timers::HEARTBEAT };
-        let before =
-            self.sent.replace(latest.clone()).filter(|_| self.takes_amendments.load(Ordering::Relaxed));
-        match before.and_then(|before| latest.since(&before)) {
-            Some(amendment) => attend_request::Message::Amendment((&amendment).into()),
-            None => attend_request::Message::Report((&*latest).into()),
         }
     }
 }

@@ -4,6 +4,7 @@ mod attend;
 mod credentials;
 mod fetch;
 mod join;
+mod reports;
 mod testimony;
 
 use std::{

@@ -164,7 +164,7 @@ impl AgentService for Hub {
                 Some(work) => attend_response::Message::Work(work.into()),
                 None => attend_response::Message::Heartbeat(agent::Heartbeat {}),
             };
-            Some((Ok(agent::AttendResponse { message: Some(message), takes_amendments: false }), work))
+            Some((Ok(agent::AttendResponse { message: Some(message), ..Default::default() }), work))
         });
         Ok(Response::new(responses.boxed()))
     }

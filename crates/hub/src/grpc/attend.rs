@@ -69,10 +69,11 @@ pub async fn instruct(
     loop {
         // From before the look, so that no change falls in between.
         let rung = pin!(bell.notified());
-        let is_awaited = {
+        let (is_awaited, heartbeat) = {
             let fleet = hub.fleet.borrow();
             speaker.check(&fleet)?;
-            speaker.is_awaited(&fleet)
+            // An agent that takes no amendments is of a release that knows one pace.
+            (speaker.is_awaited(&fleet), if hello.takes_amendments { fleet.heartbeat() } else { HEARTBEAT })
         };
         let news = {
             let dispatch = hub.dispatch.borrow();
@@ -91,15 +92,19 @@ pub async fn instruct(
             None => is_heartbeat_due.then_some(ToAgent::Heartbeat(Heartbeat {})),
         };
         if message.is_some() {
-            let response = Ok(AttendResponse { message, takes_amendments: true });
+            let response = Ok(AttendResponse {
+                message,
+                takes_amendments: true,
+                heartbeat_ms: heartbeat.as_millis() as u32,
+            });
             let taken = outgoing.send_timeout(response, IDLE_LIMIT).await;
             taken.map_err(|_| Status::cancelled("the agent is not reading"))?;
         }
         // Every stream's heartbeat falls on the same instant, so that one wakeup serves them all.
-        let into_beat = Duration::from_micros((hub.now().0.as_micros() % HEARTBEAT.as_micros()) as u64);
+        let into_beat = Duration::from_micros((hub.now().0.as_micros() % heartbeat.as_micros()) as u64);
         is_heartbeat_due = tokio::select! {
             () = rung => false,
-            () = sleep(HEARTBEAT - into_beat) => true,
+            () = sleep(heartbeat - into_beat) => true,
         };
     }
 }

@@ -119,6 +119,8 @@ impl PeerService for Peer {
         };
         self.hub.hearing().formats.insert(name.clone(), format);
         let heard = heard.into_iter().map(hearsay).collect::<Result<_, _>>()?;
+        let heartbeat = self.hub.view().heartbeat();
+        self.hub.hearing().agents.heartbeat = heartbeat;
         let receipt = self.hub.hearing().take_relay(name, applied.index, heard, self.hub.now());
         if receipt.has_new_evidence {
             self.hub.new_evidence.notify_one();

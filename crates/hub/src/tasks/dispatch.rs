@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{Fleet, timers::HEARTBEAT};
 use tokio::time::timeout;
 
 use crate::{hub::Hub, pace::paced};
@@ -19,9 +18,8 @@ const LONGEST_FLOOD: Duration = Duration::from_secs(2);
 pub async fn prepare(hub: Arc<Hub>) {
     let mut changes = hub.fleet.subscribe();
     loop {
-        let last_event = |fleet: &Fleet| fleet.events.back().map_or(0, |event| event.sequence);
-        let told = last_event(&hub.dispatch.borrow().fleet);
-        if told > 0 && last_event(&hub.view()).saturating_sub(told) >= FLOOD {
+        let told = hub.dispatch.borrow().fleet.last_event();
+        if told > 0 && hub.view().last_event().saturating_sub(told) >= FLOOD {
             let lull = async { while let Ok(Ok(())) = timeout(LULL, changes.changed()).await {} };
             let _ = timeout(LONGEST_FLOOD, lull).await;
         }
@@ -32,8 +30,9 @@ pub async fn prepare(hub: Arc<Hub>) {
             after.changed_since(&before).map(|cluster| hub.bell(cluster).notify_waiters()).count()
         })
         .await;
+        let pause = (PAUSE_PER_STREAM * woken as u32).min(fleet.heartbeat());
         drop((fleet, before));
-        tokio::time::sleep((PAUSE_PER_STREAM * woken as u32).min(HEARTBEAT)).await;
+        tokio::time::sleep(pause).await;
         if changes.changed().await.is_err() {
             return;
         }

@@ -21,10 +21,6 @@ pub struct Notice {
     message: String,
 }
 
-pub fn latest(fleet: &Fleet) -> u64 {
-    fleet.events.back().map_or(0, |event| event.sequence)
-}
-
 pub fn after(fleet: &Fleet, sequence: u64) -> impl Iterator<Item = &model::Event> {
     fleet.events.range(fleet.events.partition_point(|event| event.sequence <= sequence)..).map(AsRef::as_ref)
 }

@@ -42,7 +42,7 @@ pub async fn reconcile(context: &Context, key: &Key) -> Result<bool> {
         // What happened before this process met the resource is not told again.
         context
             .memories
-            .with(key, |memory| memory.last_event = memory.last_event.or(Some(events::latest(fleet))));
+            .with(key, |memory| memory.last_event = memory.last_event.or(Some(fleet.last_event())));
     }
     let is_deleting = resource.object.metadata.deletion_timestamp.is_some();
     let outcome = match step(standing, is_deleting, resource.has_finalizer()) {
@@ -179,7 +179,7 @@ impl Reconcile<'_> {
     }
 
     async fn publish_news(&self, fleet: &Fleet) {
-        let latest = events::latest(fleet);
+        let latest = fleet.last_event();
         let last = self.context.memories.with(self.key, |memory| memory.last_event.replace(latest));
         for news in events::since(fleet, self.key, last.unwrap_or(latest)) {
             self.publish(Some(events::Notice::from(news))).await;

@@ -19,7 +19,7 @@ pub fn concerned(old: &Fleet, new: &Fleet, kind: Kind, all: impl FnOnce() -> Vec
         subjects.extend(new.refusals.keys());
     }
     let mut keys = BTreeSet::from_iter(subjects.into_iter().filter_map(Key::of_subject));
-    keys.extend(events::after(new, events::latest(old)).filter_map(events::subject_of));
+    keys.extend(events::after(new, old.last_event()).filter_map(events::subject_of));
     let named = |name: &dyn ToString| Key { kind, namespace: None, name: name.to_string() };
     match kind {
         Kind::ClusterMember => {
