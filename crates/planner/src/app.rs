@@ -17,6 +17,7 @@ use crate::{
     retire::{former_ttl, retire},
     rollout,
     room::Room,
+    rush::Stake,
     shift, sizing,
     timers::AppTimers,
     traffic, waiting,
@@ -30,7 +31,7 @@ pub struct Draft<'a> {
     had_order: bool,
     order_age: Duration,
     abandoned: Option<StepEnd>,
-    holds_room: bool,
+    pub holds_room: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -69,6 +70,16 @@ impl<'a> Draft<'a> {
 
     fn order(&self) -> Option<&'a Order> {
         self.context.app.order.as_ref().filter(|_| self.abandoned.is_none())
+    }
+
+    pub fn stake(&self) -> Stake {
+        let published = self.sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
+        let each = published.map(|(cluster, site)| match self.sites.judgement(cluster).is_faltering {
+            _ if site.has_failed() => Stake::Failed,
+            true => Stake::Faltering,
+            false => Stake::None,
+        });
+        each.max().unwrap_or(Stake::None)
     }
 
     pub fn hold_room_if_failing(&mut self, room: &mut Room<'_>) {

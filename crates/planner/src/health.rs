@@ -32,6 +32,8 @@ pub struct Judgement {
     pub is_shaped: bool,
     /// It may be about to be found Down.
     pub is_in_doubt: bool,
+    /// The last probe from every region that has a vote has failed.
+    pub is_faltering: bool,
     /// It is starting, and its agent is heard or has not been silent for long.
     pub keeps_its_turn: bool,
     /// It has not been shown serving for `tolerate`.
@@ -126,6 +128,7 @@ pub fn judge(
         is_rolled_out: rolled_out.is_some(),
         is_shaped: rolled_out.is_some_and(|report| report.shape == site.shape),
         is_in_doubt: has_no_clean_vote || matches!(found.health, Health::Degraded | Health::Unknown),
+        is_faltering: has_no_clean_vote,
         proven: verified && has_no_flaw,
         evidence_complete_at: found.complete_at,
         keeps_its_turn: false,

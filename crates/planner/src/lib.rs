@@ -35,6 +35,7 @@ mod retire;
 mod rollout;
 mod room;
 mod round;
+mod rush;
 mod shift;
 mod sizing;
 mod stable_hash;
@@ -61,7 +62,10 @@ pub use round::Timers;
 pub use what_if::{AppForecast, Forecast, Outcome, preview, what_if};
 pub use work::{work_by_cluster, work_since};
 
-use crate::{observations::link_of, round::decide_all};
+use crate::{
+    observations::link_of,
+    round::{Haste, decide_all},
+};
 
 /// Everything that a plan depends on, but for the timers.
 #[derive(Clone, Copy)]
@@ -95,7 +99,7 @@ impl Changes {
 
 pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
     let Inputs { fleet, observations, now, .. } = inputs;
-    let decisions = decide_all(inputs, timers);
+    let decisions = decide_all(inputs, timers, Haste::MovesFirst);
     let links = side_by_side(&fleet.agents, observations.all_fresh(now))
         .filter_map(|(cluster, agent, report)| {
             let (agent, link) = (agent?, link_of(report));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use outrigger_model::{App, Health, Moment};
 
-use crate::timers::AppTimers;
+use crate::{rush::Stake, timers::AppTimers};
 
 /// What a revisit finds is a timer that has run out, or a change in a cluster where the app has no site.
 /// Each app that waits puts off the others by this much, which keeps revisits to a share of a core.
@@ -18,6 +18,8 @@ pub enum Rest {
     /// Its plan has just changed, or it competes for room, which goes by priority within one round.
     #[default]
     None,
+    /// Until the rush is over.
+    PutOff(Stake),
     Waiting {
         since: Moment,
     },
@@ -42,7 +44,7 @@ impl Rest {
     /// `waiting` of the fleet's `apps` do. `place` is its own among them, by which their turns are staggered.
     pub fn is_over(self, now: Moment, place: usize, waiting: usize, apps: usize) -> bool {
         let (since, period) = match self {
-            Self::None => return true,
+            Self::None | Self::PutOff(_) => return true,
             Self::Waiting { since } => (since, (FOR_EACH_WAITING * waiting as u32).min(LONGEST_WAITING)),
             Self::Settled { since } => (since, (FOR_EACH_APP * apps as u32).max(SHORTEST_SETTLED)),
         };

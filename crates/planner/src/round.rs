@@ -12,6 +12,7 @@ use crate::{
     probers::Probers,
     rest::Rest,
     room::{Reservation, Room},
+    rush::Rush,
     timers::AppTimers,
 };
 
@@ -21,6 +22,7 @@ pub struct Timers {
     apps: BTreeMap<AppId, Box<Tracked>>,
     seen: Seen,
     waiting: usize,
+    rush: Rush,
     /// How many apps the last round planned.
     pub planned: usize,
     pub(crate) next_verdict: Option<Moment>,
@@ -35,6 +37,13 @@ struct Tracked {
     next_verdict: Option<Moment>,
     owed: Vec<(ClusterName, Resources)>,
     reserved: Vec<Reservation>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Haste {
+    /// A [`Rush`] may leave some apps to a later round.
+    MovesFirst,
+    AllAtOnce,
 }
 
 enum Turn<'a> {
@@ -55,7 +64,7 @@ impl Timers {
 }
 
 /// Room goes by priority: first to every app's active sites, and then to standbys.
-pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
+pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers, haste: Haste) -> Vec<Decision> {
     let Inputs { fleet, now, .. } = inputs;
     if !timers.apps.keys().eq(fleet.apps.keys()) {
         let mut known = std::mem::take(&mut timers.apps).into_iter().peekable();
@@ -76,12 +85,14 @@ pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
 
     let (probers, mut room) = (Probers::of(fleet), Room::unclaimed(inputs));
     let (mut turns, mut waiting, mut next_verdict) = (Vec::new(), 0, None);
+    let mut stakes = Vec::new();
     timers.planned = 0;
     for (place, ((id, app), tracked)) in fleet.apps.iter().zip(timers.apps.values_mut()).enumerate() {
         waiting += usize::from(matches!(tracked.rest, Rest::Waiting { .. }));
+        let is_put_off = matches!(tracked.rest, Rest::PutOff(_)) && timers.rush.is_on();
         let is_due = tracked.app.as_ref().is_none_or(|planned| !Arc::ptr_eq(planned, app))
             || tracked.next_verdict.is_some_and(|at| at <= now)
-            || tracked.rest.is_over(now, place, timers.waiting, fleet.apps.len());
+            || (!is_put_off && tracked.rest.is_over(now, place, timers.waiting, fleet.apps.len()));
         if is_due {
             timers.planned += 1;
             tracked.timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
@@ -89,6 +100,9 @@ pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
             (tracked.owed, tracked.reserved) = (room.count_sites(fleet, id, app), Vec::new());
             turns.push((app.spec.priority, Turn::Due(id, app), tracked));
         } else {
+            if let Rest::PutOff(stake) = tracked.rest {
+                stakes.push((app.spec.priority, stake));
+            }
             room.count_owed(&tracked.owed);
             next_verdict = next_verdict.into_iter().chain(tracked.next_verdict).min();
             if !tracked.reserved.is_empty() {
@@ -105,11 +119,19 @@ pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
                 *turn = draft.map_or(Turn::Resting, |draft| Turn::Begun(Box::new(draft)));
             }
         }
-        for (_, turn, _) in equals {
+        for (priority, turn, _) in equals {
             if let Turn::Begun(draft) = turn {
                 draft.hold_room_if_failing(&mut room);
+                stakes.push((*priority, draft.stake()));
             }
         }
+    }
+    let was_in_a_rush = timers.rush.is_on();
+    if haste == Haste::MovesFirst {
+        timers.rush.weigh(&stakes, now);
+    }
+    if was_in_a_rush && !timers.rush.is_on() {
+        next_verdict = Some(now);
     }
     let mut decisions = Vec::new();
     for (_, turn, tracked) in turns {
@@ -118,14 +140,19 @@ pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers) -> Vec<Decision> {
             continue;
         };
         let app = draft.context.app;
-        let (decision, wants_room) = draft.finish(&mut tracked.timers, &mut room);
-        if decision.is_none() && !wants_room {
-            tracked.rest = Rest::of(app, &tracked.timers, now);
+        let (stake, holds_room) = (draft.stake(), draft.holds_room);
+        if timers.rush.puts_off(app, stake) {
+            tracked.rest = if holds_room { Rest::None } else { Rest::PutOff(stake) };
+        } else {
+            let (decision, wants_room) = draft.finish(&mut tracked.timers, &mut room);
+            if decision.is_none() && !wants_room {
+                tracked.rest = Rest::of(app, &tracked.timers, now);
+            }
+            decisions.extend(decision);
         }
         (tracked.reserved, tracked.next_verdict) =
             (room.take_reservations(), tracked.timers.next_verdict(now));
         next_verdict = next_verdict.into_iter().chain(tracked.next_verdict).min();
-        decisions.extend(decision);
     }
     (timers.waiting, timers.next_verdict) = (waiting, next_verdict);
     decisions

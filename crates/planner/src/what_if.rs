@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use outrigger_model::{App, AppId, ClusterName, Moment, Plan, Region, Role, listed, timers::FIRST_PLACEMENT};
 
-use crate::{Inputs, Timers, decide_all};
+use crate::{Haste, Inputs, Timers, decide_all};
 
 #[derive(Debug)]
 pub struct Forecast {
@@ -48,7 +48,8 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region) -> Forecast {
     let mut timers = Timers::default();
     let [at_once, later] = [inputs.now, inputs.now + longest].map(|now| {
         timers.wake_all();
-        let decisions = decide_all(Inputs { observations, now, ..inputs }, &mut timers).into_iter();
+        let decisions =
+            decide_all(Inputs { observations, now, ..inputs }, &mut timers, Haste::AllAtOnce).into_iter();
         BTreeMap::from_iter(decisions.filter(|_| keeps_quorum).map(|decision| (decision.app, decision.plan)))
     });
 
@@ -79,8 +80,9 @@ pub fn preview(inputs: Inputs<'_>, id: &AppId) -> Option<Plan> {
     let mut timers = Timers::default();
     timers.app(id).unplaced.track(true, Moment::default());
     let now = inputs.now.max(Moment(FIRST_PLACEMENT));
-    let decided =
-        decide_all(Inputs { now, ..inputs }, &mut timers).into_iter().find(|decision| decision.app == *id);
+    let decided = decide_all(Inputs { now, ..inputs }, &mut timers, Haste::AllAtOnce)
+        .into_iter()
+        .find(|decision| decision.app == *id);
     decided.map(|decision| decision.plan).or_else(|| Some(inputs.fleet.apps.get(id)?.plan.clone()))
 }
 

@@ -68,3 +68,40 @@ fn a_site_has_ten_probers_at_most_however_large_the_fleet_and_none_in_its_own_re
         assert!(!by_region.contains_key("eu"));
     }
 }
+
+#[test]
+fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_rest_follows() {
+    let mut world = World::serving(|_| {});
+    world.put_app("demo/bystander".parse().unwrap(), 1, |spec| spec.placement.prefer.reverse());
+    world.put_app("demo/urgent".parse().unwrap(), 1, |spec| spec.priority = 1);
+    world.run(5);
+    for (kind, model) in [("moves", id()), ("stays", "demo/bystander".parse().unwrap())] {
+        let app = world.fleet.apps[&model].clone();
+        world
+            .fleet
+            .apps
+            .extend((0..520).map(|at| (format!("{kind}/app-{at}").parse().unwrap(), app.clone())));
+    }
+    world.run(1);
+    let in_eu =
+        |world: &World, app: &str| world.fleet.apps[&app.parse().unwrap()].plan.sites[&name("eu-1")].clone();
+    let before = in_eu(&world, "stays/app-0");
+
+    world.faults("eu-1").faltering = true;
+    world.step();
+    assert_eq!(in_eu(&world, "stays/app-0"), before);
+    assert_eq!(
+        world.fleet.apps[&"stays/app-0".parse().unwrap()].plan.failover_blocker,
+        None,
+        "not yet restated"
+    );
+
+    world.heal("eu-1");
+    world.faults("eu-1").door_closed = true;
+    world.step();
+    assert!(world.fleet.apps.values().all(|app| app.plan.is_published(&name("us-1"))));
+    assert_eq!(in_eu(&world, "stays/app-0"), before, "its standby waits for the moves");
+    world.step();
+    world.step();
+    assert!(world.fleet.apps.values().all(|app| app.plan.sites.contains_key(&name("ap-1"))));
+}
