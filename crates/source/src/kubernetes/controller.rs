@@ -132,7 +132,16 @@ impl Controller {
         while let Some(event) = events.next().await {
             writer.apply_watcher_event(&event);
             match event {
-                Event::Apply(object) => self.wake(vec![key_of(self.kind, &object)]).await,
+                Event::Apply(object) => {
+                    let (key, version) = (key_of(self.kind, &object), object.resource_version());
+                    if self
+                        .context
+                        .memories
+                        .with(&key, |memory| version.is_none() || memory.written != version)
+                    {
+                        self.wake(vec![key]).await;
+                    }
+                }
                 Event::InitDone => {
                     self.is_listed.store(true, Ordering::Relaxed);
                     self.wake(self.keys()).await;

@@ -18,6 +18,8 @@ pub struct Memory {
     pub accepted: Option<(Inputs, RevisionId)>,
     /// The last of the fleet's events that was considered for this resource.
     pub last_event: Option<u64>,
+    /// The resource's version after this hub last wrote its status. The watch's word of that is no news.
+    pub written: Option<String>,
 }
 
 /// The versions of a resource and of each thing that it refers to.

@@ -166,10 +166,12 @@ impl Reconcile<'_> {
             Observation { key: self.key, origin: self.origin(), outcome, fleet, now: Timestamp::now() };
         let report_age = |cluster: &_| self.context.declarer.intake.last_report_age(cluster);
         if let Some(status) = status::next(&previous, &observation, report_age) {
-            self.context
+            let written = self
+                .context
                 .cluster
                 .set_status(self.key, &self.object, status::to_json(self.key.kind, &status))
                 .await?;
+            self.context.memories.with(self.key, |memory| memory.written = written);
             self.publish(events::refusal(&self.object, outcome, &previous)).await;
         }
         if let Some(fleet) = fleet.filter(|_| !matches!(outcome, Outcome::Ignored(_))) {
