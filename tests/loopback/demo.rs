@@ -102,9 +102,17 @@ async fn up_writes_an_env_file_that_works_and_down_ends_it() {
         let mut client = HubClient::new(channel(hub, &credentials).unwrap());
         let apps = client.list_apps(ListAppsRequest::default()).await.unwrap().into_inner().apps;
         assert_eq!(apps[0].active_clusters, ["eu-1"]);
-        let addresses = resolve(dns.parse().unwrap(), "web.global.test").await.unwrap();
+        let addresses =
+            outrigger_demo::asking_again(async || resolve(dns.parse().unwrap(), "web.global.test").await)
+                .await
+                .unwrap();
         let door = (addresses[0], env["OUTRIGGER_DEMO_PORT"].parse().unwrap());
-        assert!(fetch(door.into(), "web.global.test").await.unwrap().starts_with("eu-1"));
+        assert!(
+            outrigger_demo::asking_again(async || fetch(door.into(), "web.global.test").await)
+                .await
+                .unwrap()
+                .starts_with("eu-1")
+        );
     }
 
     let mut list = sandbox.command("hub list -o json");

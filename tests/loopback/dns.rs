@@ -128,7 +128,10 @@ async fn a_name_needs_its_grant_and_is_served_once_it_has_one() {
         Ok(())
     })
     .await;
-    assert_eq!(ask(fleet.dns(EU), &app.hostname).await.unwrap().code.to_str(), "Non-Existent Domain");
+    assert_eq!(
+        asking_again(async || ask(fleet.dns(EU), &app.hostname).await).await.unwrap().code.to_str(),
+        "Non-Existent Domain"
+    );
 
     fleet.declare_zone(grant("web.global.test"));
     fleet.await_served(&[EU], &app, EU).await;

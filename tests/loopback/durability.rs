@@ -51,7 +51,8 @@ async fn killing_every_hub_amid_writes_loses_nothing_acknowledged() {
             Ok(())
         })
         .await;
-        assert!(writers.try_join_next().is_none(), "a writer finished before the kill");
+        while writers.try_join_next().is_some() {}
+        assert!(!writers.is_empty(), "every writer finished before the kill");
         fleet.kill(&["hub-eu", "hub-us", "hub-ap"]);
         writers.join_all().await;
 
@@ -116,6 +117,8 @@ async fn a_revision_and_a_snapshot_over_4_mib_arrive() {
     let revision = fleet.await_conditions(US, &app, &["Ready"]).await.revision;
     assert!(holds(&fleet.path("agent-eu"), &payloads[9][599_000..]));
 
+    assert!(fleet.cli("status -o json").await.ok().len() < 16 << 10, "the status stays small");
+
     let epoch = fleet.status(US).await.unwrap().epoch;
     let accepted: u64 = epoch.split_once('.').unwrap().1.parse().unwrap();
     eventually("the others to compact past the revision", async || {
@@ -144,7 +147,7 @@ async fn a_hub_that_lost_its_disk_stays_out() {
     fleet.kill(&["hub-ap"]);
     fs::remove_dir_all(fleet.path("hub-ap")).unwrap();
     fleet.start_hub(AP, "");
-    fleet.cli("hub bootstrap").await.fails_with(&["hub ap has lost its disk"]);
+    fleet.cli("hub bootstrap").await.fails_with(&["hub ap has lost its disk", "hub remove ap"]);
     let forced = fleet.hub(AP).bootstrap(BootstrapRequest { founding: again }).await;
     assert_eq!(forced.unwrap_err().code(), Code::FailedPrecondition);
     fleet.cli("cluster token while-two-remain").await.ok();

@@ -3,7 +3,7 @@
 use std::{fs, net::SocketAddr, process::Command};
 
 use futures::{StreamExt, stream};
-use outrigger_demo::{ask, scrape};
+use outrigger_demo::{ask, asking_again, scrape};
 use outrigger_wire::{
     admin::{GetStatusRequest, UnfreezeRequest},
     agent::{
@@ -22,9 +22,9 @@ const SNAPSHOT_EVERY: u64 = 32;
 const ROUNDS: u64 = 5;
 const WRITES_A_ROUND: u64 = 150;
 
-async fn log_entries(metrics: SocketAddr) -> u64 {
+async fn gauge(metrics: SocketAddr, name: &str) -> u64 {
     let text = scrape(metrics).await.unwrap();
-    let value = text.lines().find_map(|line| line.strip_prefix("outrigger_raft_log_entries ")).unwrap();
+    let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).unwrap();
     value.parse::<f64>().unwrap() as u64
 }
 
@@ -58,7 +58,8 @@ async fn memory_and_the_log_level_off_under_queries_reconnects_and_a_stalled_age
             hub.unfreeze(UnfreezeRequest { request_id: request_id(), ..Default::default() }).await.unwrap();
             attend(&channel(&fleet.grpc(EU).to_string(), &busy).unwrap(), "eu-1").await.unwrap();
             for _ in 0..10 {
-                ask(fleet.dns(EU), &format!("{}.global.test", request_id())).await.unwrap();
+                let name = format!("{}.global.test", request_id());
+                asking_again(async || ask(fleet.dns(EU), &name).await).await.unwrap();
             }
         }
         resident_kib(fleet.id_of("hub-eu"))
@@ -69,9 +70,11 @@ async fn memory_and_the_log_level_off_under_queries_reconnects_and_a_stalled_age
     }
     // A connection that was never freed would hold over 20 KiB, and 900 were made in between.
     assert!(memory[4] < memory[1] + 6 * 1024, "{memory:?} KiB");
-    eventually("the log to be cut", async || {
-        let entries = log_entries(metrics).await;
+    eventually("the log to be cut, and the tasks to end", async || {
+        let entries = gauge(metrics, "outrigger_raft_log_entries").await;
         anyhow::ensure!((1..2 * SNAPSHOT_EVERY).contains(&entries), "it holds {entries} entries");
+        let tasks = gauge(metrics, "outrigger_tasks").await;
+        anyhow::ensure!(tasks < WRITES_A_ROUND, "{tasks} tasks are left of those connections");
         Ok(())
     })
     .await;

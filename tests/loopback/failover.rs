@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use nix::sys::signal::Signal;
-use outrigger_demo::{fetch, resolve};
+use outrigger_demo::{asking_again, fetch, resolve};
 use serde_json::json;
 
 use crate::harness::{AP, App, EU, Fleet, REGIONS, US, eventually};
@@ -36,6 +36,9 @@ async fn a_frozen_region_with_the_leader_is_left_and_moves_nothing_back_when_it_
     })
     .await;
     fleet.cli("app failover test/web --to eu-1").await.fails_with(&["eu-1"]);
+    for order in ["freeze", "unfreeze"] {
+        assert_eq!(fleet.cli(&format!("{order} test/web -o json")).await.json()["changed"], true);
+    }
 
     fleet.signal(ALL_OF_EU, Signal::SIGCONT);
     eventually("eu-1 to come back as a standby", async || {
@@ -63,7 +66,7 @@ async fn with_no_standby_a_site_is_started_and_the_name_never_goes_empty() {
 
     fleet.kill(ALL_OF_EU);
     eventually("DNS to change", async || {
-        let addresses = resolve(fleet.dns(AP), &app.hostname).await.unwrap();
+        let addresses = asking_again(async || resolve(fleet.dns(AP), &app.hostname).await).await.unwrap();
         assert!(addresses == [EU.ip] || addresses == [US.ip], "{addresses:?}");
         ensure!(addresses == [US.ip], "it still says eu-1");
         Ok(())

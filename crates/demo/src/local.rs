@@ -21,7 +21,7 @@ const ADDRESSES: [Ipv4Addr; 3] =
 const METRICS_PORTS: [Range<u16>; 2] = [8000..9000, 9000..10000];
 const HUB_PORTS: Range<u16> = 20000..25000;
 const DNS_PORTS: Range<u16> = 25000..30000;
-const NODE_PORTS: Range<u16> = 30000..32768;
+const NODE_PORTS: Range<u16> = 32000..32768;
 
 /// The regions and the app's port, on ports that are free now.
 pub(crate) fn choose_addresses() -> Result<(Vec<Region>, u16)> {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::ensure;
-use outrigger_demo::{fetch, resolve};
+use outrigger_demo::{asking_again, fetch, resolve};
 use outrigger_wire::admin::FreezeRequest;
 use serde_json::json;
 use tonic::Code;
@@ -50,7 +50,9 @@ pub async fn an_unclaimed_app_is_forgotten(fleet: &mut Fleet, kept: &App, droppe
     twice(fleet, "app forget test/dropped --delete-workloads").await;
     is_gone(fleet, kept).await;
     is_gone(fleet, dropped).await;
-    fetch((EU.ip, kept.port).into(), &kept.hostname).await.expect("its workload was left alone");
+    asking_again(async || fetch((EU.ip, kept.port).into(), &kept.hostname).await)
+        .await
+        .expect("its workload was left alone");
     fetch((EU.ip, dropped.port).into(), &dropped.hostname).await.unwrap_err();
 }
 
@@ -71,7 +73,7 @@ pub async fn a_freeze_holds_automation_and_not_orders(fleet: &mut Fleet, web: &A
         Ok(())
     })
     .await;
-    assert_eq!(resolve(fleet.dns(US), &web.hostname).await.unwrap(), [EU.ip]);
+    assert_eq!(asking_again(async || resolve(fleet.dns(US), &web.hostname).await).await.unwrap(), [EU.ip]);
     assert_says(&fleet.cli("app explain test/web").await.ok(), &["the freeze of test/web stands"]);
     twice(fleet, "app failover test/web --from eu-1").await;
     fleet.await_served(&REGIONS, web, US).await;

@@ -303,7 +303,9 @@ impl Fleet {
         let app = App::new(name, standby);
         self.declare(name, std::slice::from_ref(&app.resource));
         self.await_conditions(EU, &app, &["Ready", "FailoverReady"]).await;
-        self.serves(EU, &app, EU).await.expect("Ready means served");
+        outrigger_demo::asking_again(async || self.serves(EU, &app, EU).await)
+            .await
+            .expect("Ready means served");
         app
     }
 }

@@ -14,8 +14,9 @@ pub fn for_hub() -> u16 {
     free(10_000..20_000)
 }
 
+/// A demo that runs meanwhile takes one of the node ports above these.
 pub fn for_app() -> u16 {
-    free(30_000..32_768)
+    free(30_000..32_000)
 }
 
 fn free(range: Range<u32>) -> u16 {

@@ -5,7 +5,7 @@ use outrigger_consensus::Config;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::group::{Group, IDS, Sent};
+use crate::group::{Group, IDS, Sent, others};
 
 /// Returns the state that all members ended with, and how many commands were acknowledged.
 fn run(seed: u64) -> (Vec<Bytes>, usize) {
@@ -66,4 +66,21 @@ fn faults_lose_nothing_that_was_acknowledged() {
 #[test]
 fn a_seed_repeats_its_run() {
     assert_eq!(run(100), run(100));
+}
+
+#[test]
+fn one_link_that_is_cut_either_way_or_both_leaves_the_leader_leading() {
+    for (outward, inward) in [(true, false), (false, true), (true, true)] {
+        let mut group = Group::new(1, Config::default());
+        let leader = group.elect();
+        let (term, [far, _]) = (group.replica(leader).status().term, others(leader));
+        group
+            .cut_links
+            .extend(outward.then_some((leader, far)).into_iter().chain(inward.then_some((far, leader))));
+        // Thirty times as long as a follower waits.
+        group.run(300);
+        group.commit(leader, "across the cut");
+        let status = group.replica(leader).status();
+        assert_eq!((status.leading, status.term), (true, term), "outward {outward}, inward {inward}");
+    }
 }

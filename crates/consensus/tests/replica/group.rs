@@ -26,6 +26,8 @@ pub struct Sent {
 pub struct Group {
     pub members: BTreeMap<u64, Member>,
     pub cut_off: BTreeSet<u64>,
+    /// From one member to another.
+    pub cut_links: BTreeSet<(u64, u64)>,
     pub in_flight: VecDeque<Sent>,
     pub answers: BTreeMap<usize, Answer<usize>>,
     pub failures: BTreeMap<u64, String>,
@@ -116,7 +118,9 @@ impl Group {
 
     /// Steps the receiver without processing. Returns its id.
     pub fn deliver(&mut self, Sent { from, message: Outgoing { to, lane, bytes }, .. }: Sent) -> u64 {
-        let arrives = !self.cut_off.contains(&from) && !self.cut_off.contains(&to);
+        let arrives = !self.cut_off.contains(&from)
+            && !self.cut_off.contains(&to)
+            && !self.cut_links.contains(&(from, to));
         if arrives
             && let Some(member) = self.members.get_mut(&to)
             && let Err(error) = member.replica.step(Incoming::decode(from, to, &bytes).unwrap())

@@ -5,6 +5,8 @@ mod discovery;
 mod errors;
 mod objects;
 mod pods;
+#[cfg(test)]
+mod tests;
 mod trim;
 mod watches;
 
@@ -53,9 +55,19 @@ impl Kubernetes {
         trusted_account: Option<String>,
         guard_image: Option<String>,
     ) -> anyhow::Result<Self> {
-        let mut config = Config::infer()
+        let config = Config::infer()
             .await
             .context("found no Kubernetes cluster; run the agent in a pod, or set KUBECONFIG")?;
+        Self::new(config, namespace, only_namespaces, trusted_account, guard_image)
+    }
+
+    fn new(
+        mut config: Config,
+        namespace: String,
+        only_namespaces: Vec<String>,
+        trusted_account: Option<String>,
+        guard_image: Option<String>,
+    ) -> anyhow::Result<Self> {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         // The client's own retries would hide an outage.
         config.default_retry = false;
