@@ -59,6 +59,10 @@ pub async fn a_new_fleet_takes_over_running_apps_with_no_restart(fleet: &Fleet) 
         Ok(())
     })
     .await?;
+    let check = fleet.outrigger().envs([("KUBECONFIG", fleet.layout().kubeconfig())]);
+    let report =
+        check.words(format!("check --no-delegation --context {}", active.context())).output().await?;
+    expect_in(&String::from_utf8_lossy(&report.stdout), &["demo/web", "of which the hubs show nothing"])?;
     upgrade(fleet, eu, json!({"hub": {"source": true}})).await?;
 
     ensure!(fleet.wait_ready(&web, 1).await? == active, "the app has left {}", active.cluster);

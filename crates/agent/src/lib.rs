@@ -36,6 +36,7 @@ use outrigger_telemetry::metrics::{Gauges, endpoint};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
+pub use crate::object::{APP_ANNOTATION, MANAGED_LABEL};
 use crate::{
     hubs::Hubs,
     inbox::Inbox,

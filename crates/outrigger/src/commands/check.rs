@@ -8,6 +8,7 @@ mod finding;
 mod hubs;
 mod names;
 mod rights;
+mod strays;
 mod workloads;
 
 use std::path::PathBuf;
@@ -62,6 +63,11 @@ impl Check {
             None => vec![Finding::new("dns", "all zones", Outcome::Skipped, "no hub answers")],
         });
         findings.extend(clusters.iter().flat_map(|cluster| cluster.findings.clone()));
+        if let Some(status) = hubs::best(&visits) {
+            let judge =
+                |seen: &cluster::Inspection| strays::judge(&seen.context, seen.apps.as_ref(), &status.apps);
+            findings.extend(clusters.iter().map(judge));
+        }
         if clusters.is_empty() {
             let advice = "pass --context for each, to check its pods, CRDs and RBAC";
             findings.push(Finding::new("kubernetes", "all clusters", Outcome::Skipped, advice));

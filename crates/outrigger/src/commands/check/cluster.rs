@@ -1,11 +1,15 @@
 //! Every request to a cluster's API. None reads a Secret, a ConfigMap or a log.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use futures::{StreamExt, TryStreamExt, stream};
-use http::{Request, header::CONTENT_TYPE};
+use http::{
+    Request,
+    header::{ACCEPT, CONTENT_TYPE},
+};
 use kube::{Client, Config, config::KubeConfigOptions};
+use outrigger_agent::{APP_ANNOTATION, MANAGED_LABEL};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -29,6 +33,8 @@ pub struct Inspection {
     pub version: Value,
     pub workloads: Vec<Value>,
     pub pods: Vec<Value>,
+    /// Those that have a workload there.
+    pub apps: Option<BTreeSet<String>>,
     pub findings: Vec<Finding>,
 }
 
@@ -80,6 +86,7 @@ impl Inspection {
                 .context("cannot create SubjectAccessReviews")?;
             self.findings.extend(rights::judge(&self.context, workload, &needed, &allowed));
         }
+        self.apps = apps(&client).await.ok();
         Ok(())
     }
 }
@@ -98,6 +105,18 @@ async fn get(client: &Client, path: &str) -> Result<Value> {
         Err(kube::Error::Api(status)) if status.code == 404 => Ok(Value::Null),
         found => Ok(found?),
     }
+}
+
+async fn apps(client: &Client) -> Result<BTreeSet<String>> {
+    let mut apps = BTreeSet::new();
+    for kind in ["deployments", "statefulsets", "daemonsets"] {
+        let request = Request::get(format!("/apis/apps/v1/{kind}?labelSelector={MANAGED_LABEL}%3Dtrue"))
+            .header(ACCEPT, "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
+        let list: Value = client.request(request.body(Vec::new())?).await?;
+        let owners = items(&list["items"]).iter().map(|one| &one["metadata"]["annotations"][APP_ANNOTATION]);
+        apps.extend(owners.filter_map(Value::as_str).map(String::from));
+    }
+    Ok(apps)
 }
 
 async fn allows(client: &Client, right: &Right, namespace: &str, account: &str) -> Result<bool> {
