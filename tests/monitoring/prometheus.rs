@@ -130,3 +130,24 @@ async fn the_demo_is_scraped_a_failover_is_counted_and_the_loss_of_the_quorum_fi
     fleet.kill(&fleet.regions()[1]).await.unwrap();
     prometheus.finds(r#"ALERTS{alertname="OutriggerNoQuorum", alertstate="firing"}"#).await;
 }
+
+/// It fires five minutes later, as the rules' own tests show.
+#[tokio::test]
+async fn a_silent_agent_sets_off_its_alert() {
+    let mut fleet = Fleet::init(&[EU]).await;
+    fleet.metrics.insert("hub-eu".to_owned(), (EU.ip, ports::for_hub()).into());
+    fleet.start_hub(EU, "");
+    fleet.cli("hub bootstrap").await.ok();
+    fleet.join(&REGIONS).await;
+    // A simulated cluster dies with its agent, so this app has no route whose probes would show that.
+    let mut app = App::new("worker", 1);
+    (app.resource["spec"]["routes"], app.resource["spec"]["failover"]["tolerate"]) = (json!([]), json!("1h"));
+    fleet.declare("worker", std::slice::from_ref(&app.resource));
+    fleet.await_conditions(EU, &app, &["Ready"]).await;
+    let prometheus = Prometheus::scraping(fleet.metrics.values().copied().collect()).await;
+    let alert = r#"ALERTS{alertname="OutriggerSiteUnobserved"}"#;
+    prometheus.finds(&format!(r#"outrigger_sites{{health="Healthy"}} == 2 unless on () {alert}"#)).await;
+
+    fleet.kill(&["agent-eu"]);
+    prometheus.finds(alert).await;
+}

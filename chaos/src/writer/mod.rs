@@ -174,7 +174,13 @@ impl WriterScenario {
             Script::Freeze => play.freeze_region().await,
             Script::AgentDead => play.lose_agent().await,
             Script::Switchover => play.switch_over().await,
-            Script::UpgradeThenSwitchover => play.upgrade_control_plane().await.and(play.switch_over().await),
+            Script::UpgradeThenSwitchover => {
+                async {
+                    play.upgrade_control_plane().await?;
+                    play.switch_over().await
+                }
+                .await
+            }
             Script::Upgrade => play.upgrade().await,
             Script::Restore => play.restore().await,
             Script::Manual => play.fence_by_hand().await,

@@ -33,7 +33,7 @@ pub async fn measure(binary: &Path, Options { size, minutes }: Options) -> Resul
     let (rig, mut report) = (&mut Rig::start(binary, size).await?, Report::new(NOTE));
     rig.load().await?;
     let (began, length) = (Instant::now(), Duration::from_secs(60) * minutes.into());
-    let (mut peaks, mut cycles, mut failovers, mut false_moves) = ([[0.0; 4]; 3], 0, 0, 0);
+    let (mut thirds, mut cycles, mut failovers, mut false_moves) = (<[Vec<[f64; 4]>; 3]>::default(), 0, 0, 0);
     while began.elapsed() < length {
         let lost =
             &Vec::from_iter(rig.clusters.iter().copied().filter(|it| it % REGIONS == cycles % REGIONS));
@@ -50,9 +50,7 @@ pub async fn measure(binary: &Path, Options { size, minutes }: Options) -> Resul
         for _ in 0..REST.as_secs() / SAMPLE_EVERY.as_secs() {
             sleep(SAMPLE_EVERY).await;
             let third = (3 * began.elapsed().as_secs() / length.as_secs()).min(2) as usize;
-            for (peak, figure) in peaks[third].iter_mut().zip(sample(rig).await?) {
-                *peak = figure.max(*peak);
-            }
+            thirds[third].push(sample(rig).await?);
         }
         false_moves += rig.moved_unseen().await?.len();
         (cycles, failovers) = (cycles + 1, failovers + served.len());
@@ -68,13 +66,21 @@ pub async fn measure(binary: &Path, Options { size, minutes }: Options) -> Resul
     }
     report.add("false_moves", false_moves as f64, 0.0);
     for (at, name) in RESOURCES.iter().enumerate() {
-        ["first", "middle", "last"]
-            .iter()
-            .zip(peaks)
-            .for_each(|(third, peaks)| report.add(format!("{name}_{third}_third"), peaks[at], None));
-        report.add(format!("{name}_growth"), peaks[2][at] / peaks[0][at].max(peaks[1][at]), 1.1);
+        let figures =
+            thirds.each_ref().map(|samples| Vec::from_iter(samples.iter().map(|sample| sample[at])));
+        for (third, figures) in ["first", "middle", "last"].iter().zip(&figures) {
+            report.add(format!("{name}_{third}_third"), largest(figures.iter().copied()), None);
+        }
+        // A leak raises every sample. A peak only shows whether a sample fell amid the reconnects.
+        let [first, middle, last] = figures.map(median);
+        report.add(format!("{name}_growth"), last / first.max(middle), 1.1);
     }
     Ok(report)
+}
+
+fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures.get(figures.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
 /// Each of [`RESOURCES`], for the hub that uses the most of it.

@@ -19,7 +19,7 @@ const TICK: Time = 100;
 const LONGEST_STOP: Time = 4 * SECOND;
 
 pub struct Pod {
-    token: u64,
+    pub token: u64,
     guard: Option<(Lease, Clock)>,
     /// Once it has been deleted. It writes until then.
     ends_at: Option<Time>,
