@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    apply::{Order, preflight},
+    apply::{Rendition, preflight},
     backoff::Backoff,
     inbox::LatestWork,
     member::ApiError,
@@ -57,11 +57,11 @@ async fn answer(
     turns: Arc<Semaphore>,
 ) {
     let bundle = fetch(&context, &app, &copy.revision, true).await;
-    let order = Order { app: &app, copy: &copy, labels: &labels, bundle: &bundle };
+    let rendition = Rendition { app: &app, copy: &copy, labels: &labels, bundle: &bundle };
     let mut backoff = Backoff::up_to(LONGEST_RETRY);
     loop {
         let turn = turns.acquire().await;
-        let outcome = preflight(&*context.member, order, is_running).await;
+        let outcome = preflight(&*context.member, rendition, is_running).await;
         drop(turn);
         if let Err(ApiError::Unavailable(cause)) = &outcome {
             tracing::debug!(%app, cause, "could not finish a preflight; retrying");

@@ -5,13 +5,13 @@ use outrigger_manifests::{Guard, guard_image, runs_pods};
 use outrigger_model::Duty;
 use serde_json::json;
 
-use super::{manifest::Manifest, prepare::Order};
+use super::{manifest::Manifest, prepare::Rendition};
 use crate::{
     member::{ApiError, Member},
     object::derived_name,
 };
 
-impl Order<'_> {
+impl Rendition<'_> {
     pub(super) async fn assign_duty(
         &self,
         member: &dyn Member,

@@ -7,7 +7,7 @@ use outrigger_manifests::{group, is_kept, text, title};
 use outrigger_model::AppId;
 use serde_json::{Value, json};
 
-use super::prepare::Order;
+use super::prepare::Rendition;
 use crate::{
     member::{Actor, Scope},
     object::{APP_ANNOTATION, MANAGED_LABEL, ObjectKey, ObjectRef},
@@ -39,16 +39,17 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    pub fn read_all(order: &Order<'_>) -> Result<Vec<Self>, String> {
-        let rendered = order.bundle.render(order.app.namespace(), order.labels, &order.copy.shape)?;
+    pub fn read_all(rendition: &Rendition<'_>) -> Result<Vec<Self>, String> {
+        let rendered =
+            rendition.bundle.render(rendition.app.namespace(), rendition.labels, &rendition.copy.shape)?;
         let extends_the_api =
             |body: &&Value| matches!(group(body), "apiextensions.k8s.io" | "apiregistration.k8s.io");
         let own_groups = rendered.objects.iter().filter(extends_the_api).map(|body| &body["spec"]);
         let own_kinds =
             Vec::from_iter(own_groups.map(|spec| (spec["group"].clone(), spec["names"]["kind"].clone())));
-        let directions = &order.bundle.directions;
+        let directions = &rendition.bundle.directions;
         let manifests = rendered.objects.into_iter().enumerate().map(|(position, body)| {
-            let read = Self::read(order.app, position, body)?;
+            let read = Self::read(rendition.app, position, body)?;
             let (key, body) = (read.key(), &read.body);
             let ignored = directions.ignored.iter().filter(|one| one.target.matches(body));
             Ok(Self {

@@ -25,7 +25,7 @@ use outrigger_model::{AppId, listed};
 use tokio::sync::watch;
 
 pub use self::{
-    claims::Claims, installed::Installed, preflight::preflight, prepare::Order, tenancy::check_namespace,
+    claims::Claims, installed::Installed, preflight::preflight, prepare::Rendition, tenancy::check_namespace,
 };
 use self::{
     manifest::Manifest,
@@ -95,20 +95,20 @@ impl Applier {
         Ok(inventory)
     }
 
-    pub async fn apply(&mut self, order: Order<'_>) -> Result<(), ApiError> {
+    pub async fn apply(&mut self, rendition: Rendition<'_>) -> Result<(), ApiError> {
         let (member, claims) = (self.member.clone(), self.claims.clone());
-        let (inventory, placed) = tokio::join!(self.load(), order.place(&*member));
+        let (inventory, placed) = tokio::join!(self.load(), rendition.place(&*member));
         let (mut inventory, Placed { manifests, unserved }) = (inventory?, placed?);
         let own = manifests.iter().map(|manifest| manifest.key().clone()).filter(|key| !key.is_namespace());
         let _claim = claims.take(own.collect())?;
-        let Looked { steps, unread } = order.look_up(&*member, manifests).await?;
-        self.actor = order.actor();
+        let Looked { steps, unread } = rendition.look_up(&*member, manifests).await?;
+        self.actor = rendition.actor();
 
         let mut pass = Pass { errors: [unserved, unread].concat(), ..Pass::default() };
-        let outcome = match order.copy.conduct.is_suspended {
-            true if inventory.has_applied(&order.copy.revision) => Ok(()),
+        let outcome = match rendition.copy.conduct.is_suspended {
+            true if inventory.has_applied(&rendition.copy.revision) => Ok(()),
             true => Err(ApiError::Waiting("spec.suspend stops all writes".into())),
-            false => self.write(order, &steps, &mut inventory, &mut pass).await,
+            false => self.write(rendition, &steps, &mut inventory, &mut pass).await,
         };
         let keys: BTreeSet<_> = steps.iter().map(|(manifest, _)| manifest.key()).collect();
         self.written.retain(|key, _| keys.contains(key));
@@ -119,13 +119,13 @@ impl Applier {
 
     async fn write(
         &mut self,
-        order: Order<'_>,
+        rendition: Rendition<'_>,
         steps: &[Step],
         inventory: &mut Inventory,
         pass: &mut Pass,
     ) -> Result<(), ApiError> {
-        let revision = &order.copy.revision;
-        let intended = with_intent(inventory, order, steps);
+        let revision = &rendition.copy.revision;
+        let intended = with_intent(inventory, rendition, steps);
         self.save(inventory, intended).await?;
         let (finished, due): (Vec<_>, _) = steps.iter().partition(|step| has_run(inventory, revision, step));
         let writer = Writer { member: &*self.member, actor: &self.actor, app: self.app.as_str() };
@@ -151,7 +151,7 @@ impl Applier {
                 |key: &&ObjectKey| inventory.applied.as_ref().is_some_and(|old| !old.workloads.contains(key));
             self.amend(|installed| {
                 installed.newcomers.extend(workloads.iter().filter(is_new).cloned());
-                installed.shape = order.copy.shape.clone();
+                installed.shape = rendition.copy.shape.clone();
                 installed.writer = steps
                     .iter()
                     .find(|(manifest, _)| manifest.is_writer)
@@ -275,7 +275,7 @@ impl Applier {
 }
 
 /// The inventory to store before applying. What is never pruned is not listed.
-fn with_intent(inventory: &Inventory, order: Order<'_>, steps: &[Step]) -> Inventory {
+fn with_intent(inventory: &Inventory, rendition: Rendition<'_>, steps: &[Step]) -> Inventory {
     let mut objects: BTreeMap<_, _> = inventory.objects.iter().map(|object| (&object.key, object)).collect();
     for (manifest, _) in steps {
         objects.remove(manifest.key());
@@ -283,9 +283,9 @@ fn with_intent(inventory: &Inventory, order: Order<'_>, steps: &[Step]) -> Inven
     }
     Inventory {
         objects: objects.into_values().cloned().collect(),
-        updating: !inventory.has_applied(&order.copy.revision),
-        service_account: order.copy.conduct.service_account.clone(),
-        is_trusted: order.copy.trusted,
+        updating: !inventory.has_applied(&rendition.copy.revision),
+        service_account: rendition.copy.conduct.service_account.clone(),
+        is_trusted: rendition.copy.trusted,
         ..inventory.clone()
     }
 }

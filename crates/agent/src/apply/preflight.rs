@@ -11,7 +11,7 @@ use super::{
     concurrently,
     manifest::Manifest,
     pass::verdict,
-    prepare::{Order, Placed, Step, explain_refusal},
+    prepare::{Placed, Rendition, Step, explain_refusal},
     sharing::body_for,
 };
 use crate::{
@@ -19,27 +19,32 @@ use crate::{
     object::ObjectRef,
 };
 
-/// `order` has no Secrets' contents. Where `is_running`, only what differs from a standby's copy is tried.
-pub async fn preflight(member: &dyn Member, order: Order<'_>, is_running: bool) -> Result<(), ApiError> {
-    let Placed { mut manifests, mut unserved } = order.place(member).await?;
+/// `rendition` has no Secrets' contents. Where `is_running`, only what differs from a standby's copy is tried.
+pub async fn preflight(
+    member: &dyn Member,
+    rendition: Rendition<'_>,
+    is_running: bool,
+) -> Result<(), ApiError> {
+    let Placed { mut manifests, mut unserved } = rendition.place(member).await?;
     // The revision brings the CRDs of these.
     unserved.retain(|(_, error)| matches!(error, ApiError::Rejected(_)));
     verdict(&unserved)?;
     let bodies = Vec::from_iter(manifests.iter().map(|manifest| manifest.body.clone()));
-    let lacking = lacking(member, needs(&bodies, order.app.namespace())).await?;
+    let lacking = lacking(member, needs(&bodies, rendition.app.namespace())).await?;
 
     if is_running {
-        let copy = &SiteCopy { shape: Shape { as_standby: true, ..Shape::default() }, ..order.copy.clone() };
-        let standby = Order { copy, ..order }.place(member).await?.manifests;
+        let copy =
+            &SiteCopy { shape: Shape { as_standby: true, ..Shape::default() }, ..rendition.copy.clone() };
+        let standby = Rendition { copy, ..rendition }.place(member).await?.manifests;
         let proven: BTreeSet<_> = standby.iter().map(|manifest| fingerprint(&manifest.body)).collect();
         manifests.retain(|manifest| !proven.contains(&fingerprint(&manifest.body)));
     }
-    let steps = order.look_up(member, manifests).await?.steps;
-    let actor = order.actor();
+    let steps = rendition.look_up(member, manifests).await?.steps;
+    let actor = rendition.actor();
     let (namespaces, others): (Vec<_>, Vec<_>) =
         steps.iter().partition(|(manifest, _)| manifest.key().is_namespace());
     for (manifest, _) in
-        namespaces.into_iter().filter(|(_, live)| live.is_none() && !order.copy.conduct.is_suspended)
+        namespaces.into_iter().filter(|(_, live)| live.is_none() && !rendition.copy.conduct.is_suspended)
     {
         let created =
             member.write(manifest.actor(&actor), &manifest.object, Write::Apply(&manifest.body)).await;

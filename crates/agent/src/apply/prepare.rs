@@ -18,7 +18,7 @@ use crate::{
 
 /// One site's copy of a revision, in one member.
 #[derive(Clone, Copy)]
-pub struct Order<'a> {
+pub struct Rendition<'a> {
     pub app: &'a AppId,
     pub copy: &'a SiteCopy,
     pub labels: &'a BTreeMap<String, String>,
@@ -34,7 +34,7 @@ pub struct Placed {
 /// An object to apply, and what is there now.
 pub type Step = (Manifest, Option<Live>);
 
-impl Order<'_> {
+impl Rendition<'_> {
     pub fn actor(&self) -> Actor {
         Actor::of(self.app, self.copy.conduct.service_account.as_deref(), self.copy.trusted)
     }

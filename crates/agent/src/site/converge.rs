@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::{Brief, Context, Goal, LastPass};
 use crate::{
-    apply::{Applier, Order},
+    apply::{Applier, Rendition},
     backoff::Backoff,
     member::{ApiError, Member},
     object::{ObjectKey, ObjectRef},
@@ -50,7 +50,7 @@ pub(super) async fn keep_converged(
             (Goal::Remove, _) => context.turns.take(|| applier.remove()).await,
             (Goal::Release, _) => context.turns.take(|| applier.release()).await,
             (Goal::Run { copy, labels }, Some((id, bundle))) if *id == copy.revision => {
-                context.turns.take(|| applier.apply(Order { app, copy, labels, bundle })).await
+                context.turns.take(|| applier.apply(Rendition { app, copy, labels, bundle })).await
             }
             (Goal::Run { copy, .. }, _) => {
                 // The inventory lets a restarted agent report its site while it fetches. If it cannot

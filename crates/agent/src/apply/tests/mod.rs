@@ -48,7 +48,7 @@ fn copy(revision: u8, trusted: bool) -> SiteCopy {
 
 async fn run(applier: &mut Applier, copy: &SiteCopy, bodies: &[Value]) -> Result<(), ApiError> {
     let (app, bundle) = (applier.app.clone(), Bundle { objects: bodies.to_vec(), ..Bundle::default() });
-    applier.apply(Order { app: &app, copy, labels: &BTreeMap::new(), bundle: &bundle }).await
+    applier.apply(Rendition { app: &app, copy, labels: &BTreeMap::new(), bundle: &bundle }).await
 }
 
 impl Cluster {

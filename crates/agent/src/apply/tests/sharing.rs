@@ -72,8 +72,9 @@ async fn a_preflight_names_what_is_missing_and_creates_only_the_namespace() {
         json!({"spec": {"containers": [{"envFrom": [{"secretRef": {"name": "login"}}]}]}});
     let check = async |objects| {
         let (app, bundle) = ("demo/web".parse().unwrap(), Bundle { objects, ..Bundle::default() });
-        let order = Order { app: &app, copy: &copy(1, false), labels: &BTreeMap::new(), bundle: &bundle };
-        preflight(&*cluster.member, order, false).await
+        let rendition =
+            Rendition { app: &app, copy: &copy(1, false), labels: &BTreeMap::new(), bundle: &bundle };
+        preflight(&*cluster.member, rendition, false).await
     };
     assert_eq!(
         rejection(check(vec![body.clone()]).await),
