@@ -77,10 +77,14 @@ fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_res
     world.run(5);
     for (kind, model) in [("moves", id()), ("stays", "demo/bystander".parse().unwrap())] {
         let app = world.fleet.apps[&model].clone();
-        world
-            .fleet
-            .apps
-            .extend((0..520).map(|at| (format!("{kind}/app-{at}").parse().unwrap(), app.clone())));
+        for at in 0..520 {
+            let twin: AppId = format!("{kind}/app-{at}").parse().unwrap();
+            for cluster in app.plan.sites.keys() {
+                let copy = world.copies[&(cluster.clone(), model.clone())].clone();
+                world.copies.insert((cluster.clone(), twin.clone()), copy);
+            }
+            world.fleet.apps.insert(twin, app.clone());
+        }
     }
     world.run(1);
     let in_eu =
@@ -99,7 +103,9 @@ fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_res
     world.heal("eu-1");
     world.faults("eu-1").door_closed = true;
     world.step();
-    assert!(world.fleet.apps.values().all(|app| app.plan.is_published(&name("us-1"))));
+    for (id, app) in &world.fleet.apps {
+        assert!(app.plan.is_published(&name("us-1")), "{id}: {:#?}", app.plan.sites);
+    }
     assert_eq!(in_eu(&world, "stays/app-0"), before, "its standby waits for the moves");
     world.step();
     world.step();

@@ -13,28 +13,29 @@ use super::*;
 
 #[derive(Default)]
 struct Asked {
-    lists: AtomicUsize,
+    watches: AtomicUsize,
     gets: AtomicUsize,
 }
 
-/// The first request for a namespace gets no answer. Watches begin and stay silent, though a node has come.
+/// The first request for a namespace gets no answer. The first watch of nodes stays silent, though one has come.
 async fn answer(socket: TcpStream, asked: Arc<Asked>) {
     let (mut socket, mut head) = (BufReader::new(socket), String::new());
     while !head.ends_with("\r\n\r\n") && socket.read_line(&mut head).await.is_ok_and(|count| count > 0) {}
-    let body = if head.contains("watch=true") {
-        None
-    } else if head.starts_with("GET /api/v1/nodes") {
-        let nodes =
-            vec![json!({"metadata": {"name": "late"}}); asked.lists.fetch_add(1, Ordering::Relaxed).min(1)];
-        Some(json!({"metadata": {"resourceVersion": "1"}, "items": nodes}))
-    } else if head.contains("/kube-system") && asked.gets.fetch_add(1, Ordering::Relaxed) > 0 {
+    let (is_watch, is_of_nodes) = (head.contains("watch=true"), head.starts_with("GET /api/v1/nodes"));
+    let is_repeated = |count: &AtomicUsize| count.fetch_add(1, Ordering::Relaxed) > 0;
+    let body = if is_watch {
+        let node = json!({"metadata": {"name": "late", "resourceVersion": "2"}});
+        (is_of_nodes && is_repeated(&asked.watches)).then(|| json!({"type": "ADDED", "object": node}))
+    } else if is_of_nodes {
+        Some(json!({"metadata": {"resourceVersion": "1"}, "items": []}))
+    } else if head.contains("/kube-system") && is_repeated(&asked.gets) {
         Some(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"uid": "answered"}}))
     } else {
         return std::future::pending().await;
     };
-    let text = body.as_ref().map(ToString::to_string).unwrap_or_default();
+    let text = body.map(|body| format!("{body}\n")).unwrap_or_default();
     socket.write_all(format!("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{text}").as_bytes()).await.unwrap();
-    if body.is_none() {
+    if is_watch {
         std::future::pending().await
     }
 }
