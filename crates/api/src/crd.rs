@@ -78,11 +78,25 @@ fn completed(mut crd: Value) -> Value {
     // Without it, kstatus takes a resource that no hub has seen for a ready one.
     version["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] =
         json!({"observedGeneration": -1});
+    make_whole(&mut crd);
     crd
 }
 
+/// The generator gives every bound as a float, where an API server gives back an integer.
+fn make_whole(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        _ => {
+            if let Some(number) = value.as_f64().filter(|number| value.is_f64() && number.fract() == 0.0) {
+                *value = json!(number as i64);
+            }
+        }
+    }
+}
+
 /// AppBackup is no [`Kind`], since it asks for something once and declares nothing.
-pub(crate) fn all() -> Vec<Value> {
+pub fn definitions() -> Vec<Value> {
     Kind::ALL.map(Kind::crd).into_iter().chain([completed(json!(AppBackup::crd()))]).collect()
 }
 
@@ -96,7 +110,7 @@ pub fn crds() -> Vec<(String, String)> {
     let file = |crd: &Value| {
         (format!("{}.yaml", text(&crd["spec"]["names"]["plural"])), format!("{header}{}", document(crd)))
     };
-    all().iter().map(file).collect()
+    definitions().iter().map(file).collect()
 }
 
 #[cfg(test)]
@@ -114,7 +128,7 @@ mod tests {
 
     #[test]
     fn every_field_is_described() {
-        for crd in all() {
+        for crd in definitions() {
             visit(text(&crd["metadata"]["name"]), schema_of(&crd), &|path, field| {
                 assert!(field["description"].is_string(), "{path}")
             });
@@ -123,7 +137,7 @@ mod tests {
 
     #[test]
     fn specs_are_bounded_and_leave_defaults_to_the_code() {
-        for crd in all() {
+        for crd in definitions() {
             visit(text(&crd["metadata"]["name"]), &schema_of(&crd)["properties"]["spec"], &|path, field| {
                 assert!(field.get("default").is_none(), "{path}");
                 assert!(field["type"] != "array" || field["maxItems"].is_u64(), "{path}");

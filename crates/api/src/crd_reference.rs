@@ -11,7 +11,7 @@ pub fn crd_reference() -> String {
          Their API version is `{API_VERSION}`. Durations are written like `5s` or `1m30s`, up to `24h`.\n\
          `kubectl explain` shows the same text.\n"
     );
-    for crd in crd::all() {
+    for crd in crd::definitions() {
         let schema = crd::schema_of(&crd);
         page += &format!("\n## {}\n\n{}\n", text(&crd["spec"]["names"]["kind"]), prose(schema));
         for part in ["spec", "status"] {

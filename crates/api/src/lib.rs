@@ -14,7 +14,7 @@ mod wrap;
 mod yaml;
 
 pub use convert::{AppDraft, Invalid, ZoneDraft, to_app, to_member, to_zone};
-pub use crd::{API_VERSION, GROUP, Kind, crds};
+pub use crd::{API_VERSION, GROUP, Kind, crds, definitions};
 pub use crd_reference::crd_reference;
 pub use holder::{Holder, Reference, find_holder};
 pub use object::in_namespace;

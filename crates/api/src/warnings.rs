@@ -1,6 +1,6 @@
 //! What a member may refuse. Only the member knows for certain, so these are warnings.
 
-use outrigger_manifests::text;
+use outrigger_manifests::{CLUSTER_SCOPED_KINDS, text};
 use serde_json::Value;
 
 use crate::object::{is_in, kind_and_name};
@@ -25,26 +25,6 @@ const BUILT_IN_VERSIONS: [&str; 19] = [
     "resource.k8s.io/v1",
     "scheduling.k8s.io/v1",
     "storage.k8s.io/v1",
-];
-
-const CLUSTER_SCOPED_KINDS: [&str; 17] = [
-    "APIService",
-    "CSIDriver",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "FlowSchema",
-    "IngressClass",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
 ];
 
 pub fn about(objects: &[Value], namespace: &str) -> Vec<String> {

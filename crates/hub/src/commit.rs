@@ -4,13 +4,12 @@
 use std::time::Duration;
 
 use outrigger_consensus::{MAX_COMMAND_BYTES, ProposeError};
+use outrigger_model::timers::COMMIT_DEADLINE;
 use outrigger_state::{Change, Command, Rejection};
 use outrigger_wire::peer::{self, peer_service_client::PeerServiceClient};
 
 use crate::hub::{Group, Hub, NotBootstrapped};
 
-/// Outlasts an election, and one more if that is tied.
-pub const COMMIT_DEADLINE: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]

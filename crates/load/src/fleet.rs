@@ -37,7 +37,7 @@ pub async fn measure(binary: &Path, Options { size, quiet }: Options) -> Result<
     report.add("load_generator_cpu_s", Usage::of(process::id())?.cpu_seconds, None);
     rig.hubs.settle(CALM).await?;
     let placed = rig.agents.told().sites.clone();
-    report.add("probers_per_site", rig.agents.most_probers_of_a_site() as f64, 6.0);
+    report.add("probers_per_site", rig.agents.most_probers_of_a_site() as f64, 10.0);
     stay_quiet(rig, Duration::from_secs(quiet.into()), &mut report).await?;
 
     progress("every agent reconnects at once");

@@ -16,7 +16,9 @@ pub use bundle::{Bundle, Directions, HealthRule, Ignored, Rendered, is_direction
 pub use diff::{Change, FieldChange, ObjectChange, diff};
 pub use footprint::pod_requests;
 pub use needs::{Need, needs};
-pub use object::{PRUNE_ANNOTATION, Target, group, is_kept, is_secret, items, text, title};
+pub use object::{
+    CLUSTER_SCOPED_KINDS, PRUNE_ANNOTATION, Target, group, is_kept, is_secret, items, text, title,
+};
 pub use overrides::{Image, Override, Patch, PatchKind, Replicas};
 pub use quantity::resources;
 pub use rule::{check_rule, evaluate_rule};

@@ -30,6 +30,27 @@ pub fn is_secret(object: &Value) -> bool {
 
 pub const PRUNE_ANNOTATION: &str = "outrigger.dev/prune";
 
+/// Kubernetes' own, for where there is no API server to ask.
+pub const CLUSTER_SCOPED_KINDS: [&str; 17] = [
+    "APIService",
+    "CSIDriver",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "CustomResourceDefinition",
+    "FlowSchema",
+    "IngressClass",
+    "MutatingWebhookConfiguration",
+    "Namespace",
+    "Node",
+    "PersistentVolume",
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+];
+
 /// Whether the object stays in a member when it leaves the app, or the app leaves. By default those do
 /// whose deletion would take data, or other people's objects, with it.
 pub fn is_kept(object: &Value) -> bool {

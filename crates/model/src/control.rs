@@ -94,6 +94,9 @@ impl fmt::Display for Place {
     }
 }
 
+/// The subject of a freeze of the whole fleet, where orders are listed.
+pub const ALL_APPS: &str = "all apps";
+
 /// An order that stands until it is lifted.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hold {

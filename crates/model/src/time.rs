@@ -36,6 +36,14 @@ pub mod timers {
     /// An agent unheard for this long is silent, and its votes are stale. Above the time that three
     /// probes take, it would delay a failover that rests on one vote.
     pub const SILENCE: Duration = Duration::from_secs(3);
+    /// How late a hub's heartbeat may be. Short enough for the agent to be back before that hub counts it as silent.
+    pub const HUB_LATENESS: Duration = Duration::from_millis(1500);
+    /// How long an agent waits for a hub to open a stream. Above the channel's own limit, whose error says more.
+    pub const STREAM_OPEN: Duration = Duration::from_secs(3);
+    /// When a hub frees a stream. Its agent counts as silent well before.
+    pub const STREAM_IDLE: Duration = Duration::from_secs(10);
+    /// Outlasts an election, and one more if that is tied.
+    pub const COMMIT_DEADLINE: Duration = Duration::from_secs(5);
     pub const PROBE_INTERVAL: Duration = Duration::from_secs(1);
     pub const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
     pub const PROBE_FAILURES: u32 = 3;

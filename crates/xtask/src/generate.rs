@@ -32,21 +32,19 @@ struct Sources {
     replica: Vec<Value>,
 }
 
-fn crds() -> Result<Vec<Value>> {
-    let read = outrigger_api::crds().into_iter().map(|(name, text)| read_objects(&name, text.as_bytes()));
-    Ok(read.collect::<Result<Vec<_>, _>>()?.concat())
-}
-
 fn yaml(objects: &[Value]) -> String {
-    let Ok(text) = outrigger_api::to_yaml(objects);
-    format!("{HEADER}{text}")
+    format!("{HEADER}{}", outrigger_api::to_yaml(objects))
 }
 
 fn wanted() -> Result<Files> {
     let root = cargo::workspace();
     let part = |name| chart::part(&root.join(chart::CHART), name);
-    let sources =
-        Sources { crds: crds()?, hub: part("hub")?, agent: part("agent")?, replica: part("dnsReplica")? };
+    let sources = Sources {
+        crds: outrigger_api::definitions(),
+        hub: part("hub")?,
+        agent: part("agent")?,
+        replica: part("dnsReplica")?,
+    };
     let mut examples = Vec::new();
     for path in EXAMPLES {
         examples.extend(read_objects(path, &fs::read(root.join(path)).context(path)?)?);

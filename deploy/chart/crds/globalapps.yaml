@@ -71,8 +71,8 @@ spec:
                       How many are remembered, beside the newest that is verified. The backup hook gets their names in
                       OUTRIGGER_KEEP, and may delete the rest. Default: 10.
                     format: int32
-                    maximum: 100.0
-                    minimum: 1.0
+                    maximum: 100
+                    minimum: 1
                     nullable: true
                     type: integer
                   testEvery:
@@ -138,8 +138,8 @@ spec:
                       failures:
                         description: "How many probes in a row must fail. Default: 3."
                         format: int32
-                        maximum: 100.0
-                        minimum: 1.0
+                        maximum: 100
+                        minimum: 1
                         nullable: true
                         type: integer
                       interval:
@@ -178,8 +178,8 @@ spec:
                         description: "Rising percentages of the answers, such as [10, 50]. After the last, all traffic moves."
                         items:
                           format: int32
-                          maximum: 99.0
-                          minimum: 1.0
+                          maximum: 99
+                          minimum: 1
                           type: integer
                         maxItems: 20
                         minItems: 1
@@ -713,8 +713,8 @@ spec:
                           count:
                             description: Its replicas. If one of the app's HorizontalPodAutoscalers scales it, this sets minReplicas.
                             format: int32
-                            maximum: 100000.0
-                            minimum: 0.0
+                            maximum: 100000
+                            minimum: 0
                             type: integer
                           name:
                             description: The name of a Deployment or a StatefulSet.
@@ -840,8 +840,8 @@ spec:
                           A standby's replicas as a percentage of an active site's, rounded up. It grows on promotion.
                           Default: 100.
                         format: int32
-                        maximum: 100.0
-                        minimum: 1.0
+                        maximum: 100
+                        minimum: 1
                         nullable: true
                         type: integer
                       weights:
@@ -907,8 +907,8 @@ spec:
                             weight:
                               description: The share of each.
                               format: int32
-                              maximum: 1000.0
-                              minimum: 1.0
+                              maximum: 1000
+                              minimum: 1
                               type: integer
                           required:
                           - weight
@@ -923,23 +923,23 @@ spec:
                       maxPerRegion:
                         description: The most sites in one region.
                         format: int32
-                        maximum: 1000.0
-                        minimum: 1.0
+                        maximum: 1000
+                        minimum: 1
                         nullable: true
                         type: integer
                       maxPerZone:
                         description: The most sites in one zone. A ClusterMember with no zone is not counted.
                         format: int32
-                        maximum: 1000.0
-                        minimum: 1.0
+                        maximum: 1000
+                        minimum: 1
                         nullable: true
                         type: integer
                     type: object
                   standby:
                     description: "How many sites run but take no traffic. With 0, a replacement starts only on a failure. Default: 1."
                     format: int32
-                    maximum: 1000.0
-                    minimum: 0.0
+                    maximum: 1000
+                    minimum: 0
                     nullable: true
                     type: integer
                   tolerations:
@@ -979,8 +979,8 @@ spec:
                   When clusters are short of room, the app with the higher priority gets it first. Nothing that runs is
                   evicted. Default: 0.
                 format: int32
-                maximum: 1000000000.0
-                minimum: -1000000000.0
+                maximum: 1000000000
+                minimum: -1000000000
                 nullable: true
                 type: integer
               rollout:
@@ -990,8 +990,8 @@ spec:
                   history:
                     description: "How many good revisions are kept to roll back to, the current one included. Default: 3."
                     format: int32
-                    maximum: 10.0
-                    minimum: 1.0
+                    maximum: 10
+                    minimum: 1
                     nullable: true
                     type: integer
                   rollback:
@@ -1050,8 +1050,8 @@ spec:
                         port:
                           description: "The port of one of its listeners. Default: 443 if the check uses TLS, else 80."
                           format: int32
-                          maximum: 65535.0
-                          minimum: 1.0
+                          maximum: 65535
+                          minimum: 1
                           nullable: true
                           type: integer
                       required:
@@ -1141,8 +1141,8 @@ spec:
                         port:
                           description: The port to probe in place of the route's. Behind a Service, name one of its ports.
                           format: int32
-                          maximum: 65535.0
-                          minimum: 1.0
+                          maximum: 65535
+                          minimum: 1
                           nullable: true
                           type: integer
                         tcp:
@@ -1172,8 +1172,8 @@ spec:
                         port:
                           description: "The port on which its controller takes clients. Default: 443 if the check uses TLS, else 80."
                           format: int32
-                          maximum: 65535.0
-                          minimum: 1.0
+                          maximum: 65535
+                          minimum: 1
                           nullable: true
                           type: integer
                       required:
@@ -1193,8 +1193,8 @@ spec:
                         port:
                           description: "One of the Service's ports: its `port`, not its `targetPort` or `nodePort`."
                           format: int32
-                          maximum: 65535.0
-                          minimum: 1.0
+                          maximum: 65535
+                          minimum: 1
                           type: integer
                       required:
                       - name
@@ -1286,8 +1286,8 @@ spec:
                               weight:
                                 description: The share of each. With 0, a site is given only when no other is left.
                                 format: int32
-                                maximum: 1000.0
-                                minimum: 0.0
+                                maximum: 1000
+                                minimum: 0
                                 type: integer
                             required:
                             - weight

@@ -4,7 +4,10 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use futures::{StreamExt, stream};
-use outrigger_model::Work;
+use outrigger_model::{
+    Work,
+    timers::{HUB_LATENESS, STREAM_OPEN},
+};
 use outrigger_wire::{
     agent::{
         AttendRequest, Hello, TestifyRequest, agent_service_client::AgentServiceClient, attend_request,
@@ -24,14 +27,10 @@ use super::{
 };
 use crate::{backoff::Backoff, last_cause::LastCause};
 
-/// Beyond the time that a heartbeat is due. Short enough to be back before that hub counts this agent as silent.
-const HUB_LATENESS: Duration = Duration::from_millis(1500);
 /// For a stream that follows a silent one. A hub that is merely busy would never catch up if the whole fleet kept
 /// hanging up and shaking hands again.
 const SECOND_SILENCE: Duration = Duration::from_secs(5);
 const SECOND_CHANCE: Duration = Duration::from_secs(60);
-/// Longer than the channel's own limit on connecting, whose error says more.
-const OPEN_TIMEOUT: Duration = Duration::from_secs(3);
 const LONGEST_RECONNECT: Duration = Duration::from_secs(1);
 const MAX_WORK_BYTES: usize = 32 << 20;
 const UNREADABLE: &str = "the hub sent unreadable work";
@@ -76,8 +75,7 @@ impl Hubs {
             .map(|message| AttendRequest { message: Some(message) })
             .take_until(ended.cancelled_owned());
 
-        let opened =
-            timeout(OPEN_TIMEOUT, client.attend(outgoing)).await.context("the hub did not answer")?;
+        let opened = timeout(STREAM_OPEN, client.attend(outgoing)).await.context("the hub did not answer")?;
         let mut incoming = opened.map_err(|status| anyhow!(describe(&status)))?.into_inner();
         let mut last: Option<Work> = None;
         loop {
@@ -104,8 +102,7 @@ impl Hubs {
                 Some(attend_response::Message::Recall(_)) if let Some(testimony) = self.testimony() => {
                     let (epoch, memories) =
                         (Some(testimony.epoch.into()), write_memories(&testimony.memories));
-                    let sent =
-                        timeout(OPEN_TIMEOUT, client.testify(TestifyRequest { epoch, memories })).await;
+                    let sent = timeout(STREAM_OPEN, client.testify(TestifyRequest { epoch, memories })).await;
                     sent.context("the hub did not answer")?.map_err(|status| anyhow!(describe(&status)))?;
                 }
                 _ => {}

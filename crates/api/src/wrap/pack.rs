@@ -18,7 +18,7 @@ pub fn pack(holder: Holder, objects: &[Value], options: &WrapOptions) -> Result<
     if objects.is_empty() {
         return Ok(Vec::new());
     }
-    let Ok(yaml) = to_yaml(objects);
+    let yaml = to_yaml(objects);
     let packed = gzip(yaml.as_bytes()).map_err(|error| format!("could not compress the objects: {error}"))?;
     if packed.len() > MAX_PACKED_BYTES {
         if let [object] = objects {

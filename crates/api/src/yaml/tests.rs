@@ -106,7 +106,7 @@ fn what_is_written_reads_back_the_same() {
     for text in texts {
         let value = json!({text: text, "list": [text, [text, {}], {"a": [], "b": text}, null, 1.5]});
         let objects = vec![json!({"apiVersion": "v1", "kind": "Thing", "value": value}); 2];
-        assert_eq!(read_objects("a", to_yaml(&objects).unwrap().as_bytes()), Ok(objects), "{text:?}");
+        assert_eq!(read_objects("a", to_yaml(&objects).as_bytes()), Ok(objects), "{text:?}");
     }
     assert_eq!(document(&json!({"on": ["0644", "1e3", "web"]})), "\"on\":\n- \"0644\"\n- \"1e3\"\n- web\n");
 }

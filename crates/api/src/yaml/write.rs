@@ -1,14 +1,12 @@
 //! Writes YAML that versions 1.1 and 1.2 read alike: whatever is in doubt is quoted.
 
-use std::convert::Infallible;
-
 use serde_json::Value;
 
 use super::scalar::resolve;
 
 /// One document for each object.
-pub fn to_yaml(objects: &[Value]) -> Result<String, Infallible> {
-    Ok(objects.iter().map(document).collect::<Vec<_>>().join("---\n"))
+pub fn to_yaml(objects: &[Value]) -> String {
+    objects.iter().map(document).collect::<Vec<_>>().join("---\n")
 }
 
 pub fn document(value: &Value) -> String {

@@ -2,7 +2,10 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use outrigger_model::{ClusterName, Epoch, Report, Work, timers::HEARTBEAT};
+use outrigger_model::{
+    ClusterName, Epoch, Report, Work,
+    timers::{HEARTBEAT, STREAM_IDLE},
+};
 use outrigger_wire::agent::{
     self, AttendRequest, AttendResponse, Heartbeat, Hello, Recall, WorkAmendment, assignment::Intent,
     attend_request::Message as FromAgent, attend_response::Message as ToAgent,
@@ -16,14 +19,12 @@ use tonic::{Status, Streaming};
 use super::{invalid, speaker::Speaker};
 use crate::hub::Hub;
 
-/// Only frees the stream. The agent counts as silent well before.
-const IDLE_LIMIT: Duration = Duration::from_secs(10);
 /// Of sites, probes and preflights together. Amendments could otherwise grow a report for ever.
 const MAX_REPORT_ENTRIES: usize = 200_000;
 
 /// `None` for a kind of message that this release does not know.
 pub async fn next(incoming: &mut Streaming<AttendRequest>) -> Result<Option<FromAgent>, Status> {
-    let request = timeout(IDLE_LIMIT, incoming.message()).await;
+    let request = timeout(STREAM_IDLE, incoming.message()).await;
     let request = request.map_err(|_| Status::deadline_exceeded("the agent went silent"))??;
     Ok(request.ok_or_else(|| Status::cancelled("the agent closed the stream"))?.message)
 }
@@ -97,7 +98,7 @@ pub async fn instruct(
                 takes_amendments: true,
                 heartbeat_ms: heartbeat.as_millis() as u32,
             });
-            let taken = outgoing.send_timeout(response, IDLE_LIMIT).await;
+            let taken = outgoing.send_timeout(response, STREAM_IDLE).await;
             taken.map_err(|_| Status::cancelled("the agent is not reading"))?;
         }
         // Every stream's heartbeat falls on the same instant, so that one wakeup serves them all.

@@ -1,6 +1,9 @@
 //! The admin calls that add, move and remove hubs, and choose their leader.
 
-use outrigger_model::{Fleet, HubChange, HubName, HubStep, timers::SILENCE};
+use outrigger_model::{
+    Fleet, HubChange, HubName, HubStep,
+    timers::{COMMIT_DEADLINE, SILENCE},
+};
 use outrigger_planner::check_hub_change;
 use outrigger_state::Upkeep;
 use outrigger_wire::{
@@ -13,7 +16,7 @@ use tokio::time::timeout;
 use tonic::Status;
 
 use super::{invalid, parse, views::View, write::Write};
-use crate::{commit::COMMIT_DEADLINE, hub::Hub};
+use crate::hub::Hub;
 
 pub async fn add(
     hub: &Hub,

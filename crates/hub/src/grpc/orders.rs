@@ -1,6 +1,6 @@
 //! Moves and holds as the admin API shows them.
 
-use outrigger_model::{AppId, Fleet, Hold, HoldKind, Issued, Order, Purpose, listed};
+use outrigger_model::{ALL_APPS, AppId, Fleet, Hold, HoldKind, Issued, Order, Purpose, listed};
 use outrigger_wire::admin;
 
 use super::views::{text, timestamp};
@@ -38,7 +38,7 @@ pub fn of_hold(hold: &Hold) -> admin::Order {
             ("Drain", place.to_string())
         }
         HoldKind::Freeze(Some(app)) => ("Freeze", app.to_string()),
-        HoldKind::Freeze(None) => ("Freeze", "all apps".to_owned()),
+        HoldKind::Freeze(None) => ("Freeze", ALL_APPS.to_owned()),
         HoldKind::Rollback { app, .. } => ("Rollback", app.to_string()),
         HoldKind::Excuse(hub) => ("Excuse", format!("hub {hub}")),
         HoldKind::ExcuseDns(name) => ("Excuse", name.clone()),

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_model::{Epoch, HubName, Report, ReportVersion};
+use outrigger_model::{Epoch, HubName, Report, ReportVersion, timers::COMMIT_DEADLINE};
 use outrigger_protocol::Hearsay;
 use outrigger_wire::{
     Identity,
@@ -18,10 +18,7 @@ use outrigger_wire::{
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Reply, blocking, gather, identity, invalid, parse};
-use crate::{
-    commit::COMMIT_DEADLINE,
-    hub::{Group, Hub},
-};
+use crate::hub::{Group, Hub};
 
 /// The largest snapshot that a hub will take in.
 const MAX_MESSAGE_BYTES: usize = 1 << 30;

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use outrigger_consensus::Status;
+use outrigger_model::timers::COMMIT_DEADLINE;
 use outrigger_protocol::Lead;
 use outrigger_state::Change;
 
 use crate::{
-    commit::{COMMIT_DEADLINE, command},
+    commit::command,
     hub::{Group, Hub},
     pace::{aside, pause_after},
 };

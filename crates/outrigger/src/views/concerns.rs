@@ -1,6 +1,6 @@
 //! What whoever is on call should see first, on the page and in the terminal.
 
-use outrigger_model::{FAILOVER_READY, READY, RECONCILING, STALLED};
+use outrigger_model::{ALL_APPS, FAILOVER_READY, READY, RECONCILING, STALLED};
 use serde::Serialize;
 
 use super::{App, Condition, Order, Status};
@@ -56,7 +56,7 @@ impl App {
 impl Status {
     /// The freeze of the whole fleet, as opposed to that of one app.
     pub fn freeze(&self) -> Option<&Order> {
-        self.orders.iter().find(|order| order.kind == "Freeze" && order.subject == "all apps")
+        self.orders.iter().find(|order| order.kind == "Freeze" && order.subject == ALL_APPS)
     }
 
     pub fn count_apps(&self, severity: Severity) -> usize {

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Moment, ReportVersion, timers::HEARTBEAT};
+use outrigger_model::{
+    Moment, ReportVersion,
+    timers::{HEARTBEAT, HUB_LATENESS, STREAM_OPEN},
+};
 use outrigger_protocol::{Finding, amend};
 
 use super::Agent;
@@ -11,9 +14,6 @@ use crate::{
     hub::{FromAgent, HubInput},
     layout::{Node, hub_in},
 };
-
-const HUB_SILENCE: Duration = Duration::from_secs(2);
-const OPEN_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Stream {
@@ -40,7 +40,7 @@ impl Agent {
         if stream.id != Some(id) || stream.received + 1 != sequence {
             return false;
         }
-        (stream.received, stream.deadline) = (sequence, now + HUB_SILENCE);
+        (stream.received, stream.deadline) = (sequence, now + HEARTBEAT + HUB_LATENESS);
         if sequence == 1 {
             self.report_regions();
         }
@@ -68,7 +68,7 @@ impl Agent {
             // A dead hub refuses the connection at once.
             if stream.id.is_none() && now >= stream.deadline && env.truth.process(Node::Hub(hub)).is_alive {
                 let id = env.random.any();
-                (stream.id, stream.deadline) = (Some(id), now + OPEN_TIMEOUT);
+                (stream.id, stream.deadline) = (Some(id), now + STREAM_OPEN);
                 send(env, id, 0, FromAgent::Hello { obeyed: self.gate.highest(self.work.as_deref()) });
             }
             let Some(id) = stream.id else { continue };

@@ -1,8 +1,11 @@
 //! A hub's end of each agent's stream.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use outrigger_model::{Epoch, Moment, Report, ReportVersion, Testimony, WallTime, Work, timers::HEARTBEAT};
+use outrigger_model::{
+    Epoch, Moment, Report, ReportVersion, Testimony, WallTime, Work,
+    timers::{HEARTBEAT, STREAM_IDLE},
+};
 
 use outrigger_state::{Command, Upkeep};
 
@@ -12,8 +15,6 @@ use crate::{
     env::{Env, Input},
     layout::Node,
 };
-
-const IDLE_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub enum FromAgent {
@@ -88,7 +89,7 @@ impl Hub {
     fn instruct(&mut self, cluster: usize, has_news: bool, now: Moment, env: &mut Env) {
         let (slot, name) = (&mut self.sessions[cluster], &env.truth.layout.clusters[cluster]);
         let is_unknown = has_news && !self.fleet.agents.contains_key(name);
-        slot.take_if(|session| is_unknown || now >= session.heard_at + IDLE_LIMIT);
+        slot.take_if(|session| is_unknown || now >= session.heard_at + STREAM_IDLE);
         let Some(session) = slot else { return };
         let news = has_news.then(|| self.dispatch.news(name, session.obeyed, session.work.as_ref()));
         let work = match news.flatten() {

@@ -13,7 +13,7 @@ use std::{
 
 use bytes::Bytes;
 use outrigger_consensus::{Answer, Config, Incoming, NodeError, Replica, Status};
-use outrigger_model::{ClusterName, Fleet, HubChange, HubName, Moment, WallTime};
+use outrigger_model::{ClusterName, Fleet, HubChange, HubName, Moment, WallTime, timers::COMMIT_DEADLINE};
 use outrigger_protocol::{Dispatch, Freshness, Hearing, Hearsay, Lead, Progress};
 use outrigger_state::Command;
 
@@ -33,7 +33,6 @@ use crate::{
 const TICK: Duration = Duration::from_millis(100);
 /// The raft thread's pause before it syncs the commit index alone.
 const QUIET: Duration = Duration::from_millis(5);
-const COMMIT_DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub enum HubInput {

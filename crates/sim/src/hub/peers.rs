@@ -3,11 +3,14 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
-use outrigger_model::{ClusterName, Moment, timers::SILENCE};
+use outrigger_model::{
+    ClusterName, Moment,
+    timers::{COMMIT_DEADLINE, SILENCE},
+};
 use outrigger_protocol::{Hearsay, Relay};
 use outrigger_state::Command;
 
-use super::{COMMIT_DEADLINE, Hub, HubInput};
+use super::{Hub, HubInput};
 use crate::{
     env::{Env, Input},
     judge,

@@ -3,6 +3,7 @@
 //! OLM runs only Deployments and makes accounts and roles itself, so the chart's objects are recast.
 
 use anyhow::{Context, Result, bail, ensure};
+use outrigger_manifests::{items, text};
 use serde_json::{Value, json};
 
 use super::{Files, HEADER, Sources, yaml};
@@ -36,14 +37,6 @@ pub fn files(sources: &Sources, examples: &[Value]) -> Result<Files> {
         examples: &[],
     };
     Ok(hub.files()?.into_iter().chain(agent.files()?).collect())
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl Package<'_> {

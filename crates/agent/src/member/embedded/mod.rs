@@ -24,21 +24,6 @@ use crate::{
 };
 
 const CLUSTER_FILE: &str = "cluster";
-const CLUSTER_SCOPED: &[&str] = &[
-    "APIService",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "IngressClass",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingWebhookConfiguration",
-];
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Object {
@@ -164,7 +149,7 @@ impl Member for Embedded {
         let ObjectKey { group, kind, .. } = &object.key;
         let scope = |cluster_wide| if cluster_wide { Scope::Cluster } else { Scope::Namespaced };
         if !group.contains('.') || group.ends_with(".k8s.io") {
-            return Ok(Some(scope(CLUSTER_SCOPED.contains(&kind.as_str()))));
+            return Ok(Some(scope(outrigger_manifests::CLUSTER_SCOPED_KINDS.contains(&kind.as_str()))));
         }
         let objects = self.objects.borrow();
         let definitions = objects.iter().filter(|(key, _)| key.is_definition());

@@ -80,7 +80,7 @@ impl Wrap {
         for flags in &wrapped.suggestions {
             note(printable(&format!("hint: for a DNS name that follows the app, add {flags}")));
         }
-        let yaml = to_yaml(&wrapped.objects)?;
+        let yaml = to_yaml(&wrapped.objects);
         globals.output.print(&json!({ "apiVersion": "v1", "kind": "List", "items": wrapped.objects }), yaml)
     }
 }

@@ -10,6 +10,7 @@ use http::{
 };
 use kube::{Client, Config, config::KubeConfigOptions};
 use outrigger_agent::{APP_ANNOTATION, MANAGED_LABEL};
+use outrigger_manifests::{items, text};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -17,7 +18,7 @@ use super::{
     crds,
     finding::{Finding, Outcome::Failed},
     rights::{self, Right},
-    workloads::{self, Workload, items, text},
+    workloads::{self, Workload},
 };
 
 /// For all of one cluster's requests.
@@ -67,7 +68,7 @@ impl Inspection {
         self.findings.extend(workloads::judge(&self.context, namespace, &workloads, &self.pods));
 
         if workloads.iter().any(Workload::is_source) {
-            for wanted in crds::shipped()? {
+            for wanted in outrigger_api::definitions() {
                 let name = text(&wanted["metadata"]["name"]);
                 let path = format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}");
                 let found =

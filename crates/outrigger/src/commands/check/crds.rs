@@ -1,24 +1,15 @@
 //! Whether a cluster's CRDs have all that this release's do. Helm never upgrades them.
 
-use anyhow::Result;
-use outrigger_api::read_objects;
+use outrigger_manifests::{items, text};
 use outrigger_model::listed;
 use serde_json::Value;
 
-use super::{
-    finding::{
-        Finding,
-        Outcome::{Failed, Passed, Warning},
-    },
-    workloads::{items, text},
+use super::finding::{
+    Finding,
+    Outcome::{Failed, Passed, Warning},
 };
 
 const ADVICE: &str = "apply deploy/chart/crds with `kubectl apply --server-side --force-conflicts`";
-
-pub fn shipped() -> Result<Vec<Value>> {
-    let read = outrigger_api::crds().into_iter().map(|(name, text)| read_objects(&name, text.as_bytes()));
-    Ok(read.collect::<Result<Vec<_>, _>>()?.concat())
-}
 
 /// `found` is null if the cluster has none.
 pub fn judge(context: &str, wanted: &Value, found: &Value) -> Finding {
@@ -61,8 +52,10 @@ mod tests {
 
     #[test]
     fn a_crd_that_is_missing_fails_and_an_old_one_warns() {
-        let wanted =
-            shipped().unwrap().into_iter().find(|crd| crd["spec"]["names"]["kind"] == "GlobalApp").unwrap();
+        let wanted = outrigger_api::definitions()
+            .into_iter()
+            .find(|crd| crd["spec"]["names"]["kind"] == "GlobalApp")
+            .unwrap();
         let [mut old, mut unserved] = [wanted.clone(), wanted.clone()];
         let route =
             "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/routes/items/properties";

@@ -1,5 +1,6 @@
 //! Which of Outrigger's parts a cluster has, how each is set up, and whether it runs.
 
+use outrigger_manifests::{items, text};
 use serde_json::Value;
 
 use super::finding::{
@@ -8,14 +9,6 @@ use super::finding::{
 };
 
 const COMPONENT: &str = "app.kubernetes.io/component";
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
 
 /// A Deployment or a StatefulSet.
 pub struct Workload<'a>(pub &'a Value);
