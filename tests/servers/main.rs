@@ -1,5 +1,6 @@
-//! Outrigger with BIND, Knot and Unbound, all on loopback: `cargo xtask dns`.
+//! Outrigger with BIND, Knot and Unbound, and with wrong clocks, all on loopback: `cargo xtask dns`.
 
+mod clocks;
 #[allow(dead_code, unused_imports, reason = "the loopback tests use the rest")]
 #[path = "../loopback/harness/mod.rs"]
 mod harness;

@@ -5,7 +5,8 @@ use outrigger_demo::tool::{self, DOCKER, GRPCURL, HELM, KDIG, KIND, KUBECTL, Nee
 
 use crate::{cargo, generate};
 
-const DNS_TOOLS: [Needed; 6] = [
+const DNS_TOOLS: [Needed; 7] = [
+    ("faketime", "the faketime package"),
     ("named", "the bind9 package"),
     ("named-checkzone", "the bind9-utils package"),
     ("knotd", "the knot package"),

@@ -40,7 +40,7 @@ enum Task {
     },
     /// Run the tests on three kind clusters
     E2e,
-    /// Run the tests against BIND, Knot and Unbound on loopback; one needs port 53, and so root
+    /// Run the tests against BIND, Knot and Unbound, and with wrong clocks, on loopback; one needs port 53, and so root
     Dns,
     /// Run the tests of the live page in Chromium, and of the metrics and alerts in Prometheus
     Monitoring,

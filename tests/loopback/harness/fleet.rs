@@ -198,6 +198,10 @@ impl Fleet {
             self.give_token(region).await;
             self.start_agent(region);
         }
+        self.await_reports(regions).await;
+    }
+
+    pub async fn await_reports(&self, regions: &[Region]) {
         eventually("the agents to report", async || {
             let clusters = self.status(EU).await?.clusters;
             let reports = |region: &Region| {
