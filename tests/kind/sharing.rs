@@ -175,11 +175,16 @@ pub async fn a_running_app_is_adopted_suspended_and_left_running(fleet: &Fleet) 
 pub async fn a_resource_converges_behind_its_crd_and_a_slow_webhook(fleet: &Fleet) -> Result<()> {
     let [eu, _, ap] = regions(fleet)?;
     let app = new_app(fleet, "widgets", 0).await?;
+    // The API server shares the node's network. Its calls to this port hang until they time out.
+    let hang = "add table ip slow; add chain ip slow in { type filter hook input priority 0; }; \
+        add rule ip slow in ip daddr 127.0.0.1 tcp dport 9443 drop";
+    fleet.in_node(ap, &format!("nft '{hang}'")).run().await?;
     let webhook = json!([{
         "name": "slow.example.com",
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
-        "clientConfig": {"service": {"namespace": "default", "name": "not-yet"}},
+        "clientConfig": {"url": "https://127.0.0.1:9443"},
+        "timeoutSeconds": 3,
         "rules": [{"apiGroups": ["example.com"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"]}],
     }]);
     let kind = "ValidatingWebhookConfiguration";
@@ -193,6 +198,7 @@ pub async fn a_resource_converges_behind_its_crd_and_a_slow_webhook(fleet: &Flee
     let words = ["Widget widgets/a, Widget widgets/b: the webhook slow.example.com does not answer"];
     declare_until_status(fleet, &app, &declared, &words).await?;
     kubectl(fleet, ap, &format!("delete {kind}/slow")).await?;
+    fleet.in_node(ap, "nft delete table ip slow").run().await?;
     declare_until_status(fleet, &app, &declared, &["Widget widgets/a does not meet its rule"]).await?;
 
     let set_status = async |name: &str, status: Value| {

@@ -52,6 +52,8 @@ pub async fn a_new_fleet_takes_over_running_apps_with_no_restart(fleet: &Fleet) 
         create_secret(fleet, region, "outrigger-token", "token", token).await?;
     }
     try_join_all([eu, us].map(|region| upgrade(fleet, region, json!({"agent": {"enabled": true}})))).await?;
+    // Kustomize started this one before it had its token.
+    kubectl(fleet, ap, &format!("-n {SYSTEM_NAMESPACE} rollout restart deployment/outrigger-agent")).await?;
     eventually("every agent to join", async || {
         let clusters = fleet.status_at(eu).await?.clusters;
         let joined = clusters.iter().filter(|cluster| cluster.agent == "Reporting").count();
