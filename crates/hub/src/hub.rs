@@ -23,6 +23,7 @@ const MAX_UNTOLD_EVENTS: usize = 32_768;
 const NEWS: Duration = Duration::from_secs(300);
 
 pub struct Settings {
+    pub express: tokio::runtime::Handle,
     pub raft: Config,
     pub has_geoip: bool,
     pub source: Option<Source>,

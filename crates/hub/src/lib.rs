@@ -4,6 +4,7 @@
 
 mod backup;
 mod commit;
+mod express;
 mod founding;
 mod grpc;
 mod hub;
@@ -29,10 +30,13 @@ use outrigger_wire::HubIdentity;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::hub::{Hub, Settings};
 pub use crate::{
     backup::{Backup, MAX_BACKUP_BYTES},
     tasks::{BackupSchedule, Form, Webhook},
+};
+use crate::{
+    express::Express,
+    hub::{Hub, Settings},
 };
 
 pub struct Options {
@@ -60,7 +64,9 @@ pub async fn run(options: Options, stop: CancellationToken) -> Result<()> {
     let config = Config { snapshot_every: options.snapshot_every, ..Config::default() };
     let authority = outrigger_dns::Authority::new(&options.dns)?;
     let pins = outrigger_dns::PinBoard::open(&options.data_dir)?;
+    let express = Express::start()?;
     let settings = Settings {
+        express: express.handle.clone(),
         raft: config,
         has_geoip: authority.has_geoip(),
         source: options.source.clone(),

@@ -49,6 +49,8 @@ impl Links {
     ) -> Result<Channel> {
         let mut lanes = Vec::new();
         for lane in [Lane::Control, Lane::Log, Lane::Snapshot] {
+            // The channel's tasks, and the carrier, run where they are made.
+            let _on_express = hub.settings.express.enter();
             let client = PeerServiceClient::new(hub.keyring.channel(&peer.address)?);
             let carrier = Carrier { hub: hub.clone(), name: name.clone(), node_id: peer.node_id, client };
             let (sender, queue) = mpsc::channel(if lane == Lane::Snapshot { 1 } else { QUEUE });

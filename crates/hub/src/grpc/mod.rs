@@ -27,14 +27,15 @@ mod users;
 mod views;
 mod write;
 
-use std::{sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use outrigger_consensus::MAX_COMMAND_BYTES;
 use outrigger_model::{Fleet, InvalidName};
 use outrigger_state::Rejection;
 use outrigger_wire::{
-    Caller, FILE_DESCRIPTOR_SET, Identity, Signed,
+    Caller, Connection, FILE_DESCRIPTOR_SET, Identity, Signed,
     admin::admin_service_server::AdminServiceServer,
     agent::{
         agent_service_server::AgentServiceServer, join_service_server::JoinServiceServer,
@@ -43,8 +44,14 @@ use outrigger_wire::{
     dns::{feed_service_server::FeedServiceServer, pin_service_server::PinServiceServer},
     peer::peer_service_server::PeerServiceServer,
 };
-use tokio::net::TcpListener;
-use tonic::{Request, Status, Streaming, service::InterceptorLayer, transport::Server};
+use tokio::{net::TcpListener, sync::mpsc};
+use tokio_stream::wrappers::ReceiverStream;
+use tokio_util::task::AbortOnDropHandle;
+use tonic::{
+    Request, Status, Streaming,
+    service::InterceptorLayer,
+    transport::{Server, server::Connected},
+};
 use tower::util::MapRequestLayer;
 
 use crate::{
@@ -54,6 +61,8 @@ use crate::{
 };
 
 const MAX_STREAMS_PER_CONNECTION: u32 = 256;
+/// Connections that have shaken hands, and that their server has yet to take.
+const UNSERVED: usize = 64;
 const KEEPALIVE: Duration = Duration::from_secs(10);
 /// Anyone may send a join, so it is kept to little more than a signing request needs.
 const MAX_JOIN_BYTES: usize = 16 << 10;
@@ -64,7 +73,22 @@ type Reply<T> = Result<tonic::Response<T>, Status>;
 
 /// Returns only if serving fails.
 pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
-    let incoming = outrigger_wire::accept(listener, hub.keyring.clone());
+    let ((hubs, of_hubs), (others, of_others)) = (mpsc::channel(UNSERVED), mpsc::channel(UNSERVED));
+    let express = AbortOnDropHandle::new(hub.settings.express.spawn(serve_connections(hub.clone(), of_hubs)));
+    let sort = outrigger_wire::accept(listener, hub.keyring.clone()).try_for_each(|connection| {
+        let is_a_hubs = matches!(connection.connect_info().identity, Some(Identity::Hub(_)));
+        let server = if is_a_hubs { &hubs } else { &others };
+        server.send(connection).map_err(|_| io::Error::other("the gRPC server has ended"))
+    });
+    tokio::select! {
+        ended = express => ended??,
+        ended = serve_connections(hub.clone(), of_others) => ended?,
+        ended = sort => ended?,
+    }
+    bail!("the gRPC listener closed")
+}
+
+async fn serve_connections(hub: Arc<Hub>, connections: mpsc::Receiver<Connection>) -> Result<()> {
     let (health, health_service) = tonic_health::server::health_reporter();
     health.set_serving::<AdminServiceServer<admin::Admin>>().await;
     let reflection = || {
@@ -99,9 +123,9 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener) -> Result<()> {
         .add_service(health_service)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
-        .serve_with_incoming(incoming)
+        .serve_with_incoming(ReceiverStream::new(connections).map(io::Result::Ok))
         .await?;
-    bail!("the gRPC listener closed")
+    Ok(())
 }
 
 fn caller<T>(request: &Request<T>) -> Caller {
