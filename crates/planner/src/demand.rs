@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use outrigger_model::{ActiveCount, ClusterName, Division, Fleet, Resources, RevisionId, Site};
 
-use crate::{context::Context, rollout::starting_revision};
+use crate::{context::Context, lifecycle, rollout::starting_revision};
 
 pub struct Demand<'a> {
     /// By `KIND NAME`.
     pub parts: BTreeMap<&'a str, Part>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Part {
     pub replicas: u32,
     pub pod: Resources,
@@ -55,8 +56,13 @@ impl<'a> Demand<'a> {
     pub fn of_new_site(context: &Context<'a>, cluster: &ClusterName, as_standby: bool) -> Self {
         let (fleet, app) = (context.inputs.fleet, context.app);
         let placement = &app.spec.placement;
-        let mut demand =
-            Self::declared(fleet, starting_revision(fleet, context.id, app), cluster, as_standby);
+        let starting = starting_revision(fleet, context.id, app);
+        let mut demand = Self::declared(fleet, starting, cluster, as_standby);
+        let target = lifecycle::target(app, fleet.target_of(context.id, app));
+        // Standbys take a new revision first, perhaps in the decision that starts them.
+        if as_standby && target != starting && !app.plan.rollout.is_halted(target) {
+            demand.widen(Self::declared(fleet, target, cluster, true));
+        }
         let sites = active_count(context);
         for (name, part) in &mut demand.parts {
             if part.is_free {
@@ -72,6 +78,14 @@ impl<'a> Demand<'a> {
             part.replicas = part.replicas.max(load.map_or(0, |load| load.div_ceil(sites)));
         }
         demand
+    }
+
+    fn widen(&mut self, other: Self) {
+        for (name, other) in other.parts {
+            let part = self.parts.entry(name).or_insert(other);
+            part.replicas = part.replicas.max(other.replicas);
+            part.pod = part.pod.at_least(other.pod);
+        }
     }
 
     pub fn total(&self) -> Resources {

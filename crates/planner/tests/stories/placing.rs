@@ -145,3 +145,20 @@ fn a_starting_site_keeps_its_turn_through_a_short_silence_and_not_a_long_one() {
         assert_eq!(world.dns(), [serving]);
     }
 }
+
+#[test]
+fn a_standby_that_starts_during_a_rollout_needs_room_for_the_new_revision() {
+    for (room, has_a_standby) in [(7, false), (8, true)] {
+        let mut world = World::serving(|spec| spec.placement.standby = 0);
+        for cluster in ["us-1", "ap-1"] {
+            world.faults(cluster).room = Some(room);
+        }
+        world.run(1);
+        world.put(2, |_| {});
+        let mut larger = (*world.fleet.footprints[&revision(2)]).clone();
+        larger.workloads.values_mut().for_each(|workload| workload.replicas = 8);
+        world.fleet.footprints.insert(revision(2), larger.into());
+        world.step();
+        assert_eq!(world.app().plan.sites.contains_key(&name("us-1")), has_a_standby, "room for {room}");
+    }
+}
