@@ -73,8 +73,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn stake(&self) -> Stake {
+        let had_failed = |cluster| self.context.app.plan.sites.get(cluster).is_some_and(Site::has_failed);
         let published = self.sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
         let each = published.map(|(cluster, site)| match self.sites.judgement(cluster).is_faltering {
+            _ if site.has_failed() && had_failed(cluster) => Stake::Stranded,
             _ if site.has_failed() => Stake::Failed,
             true => Stake::Faltering,
             false => Stake::None,

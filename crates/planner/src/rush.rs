@@ -20,6 +20,8 @@ pub enum Stake {
     None,
     /// The last probes of one have all failed, and a verdict may follow.
     Faltering,
+    /// One had failed already, and is kept for want of a better. The others do not wait for that to end.
+    Stranded,
     Failed,
 }
 
@@ -37,7 +39,7 @@ impl Rush {
 
     /// Takes the priority and the stake of each app that is due or put off.
     pub fn weigh(&mut self, apps: &[(i32, Stake)], now: Moment) {
-        let at_stake = apps.iter().filter(|(_, stake)| *stake != Stake::None);
+        let at_stake = apps.iter().filter(|(_, stake)| matches!(stake, Stake::Faltering | Stake::Failed));
         let lowest = at_stake.map(|(priority, _)| *priority).min().filter(|_| apps.len() > CROWD);
         let is_spent = self.crowded.has_held(lowest.is_some(), LONGEST, now);
         self.lowest = lowest.filter(|_| !is_spent);
@@ -48,7 +50,7 @@ impl Rush {
     pub fn puts_off(&self, app: &App, stake: Stake) -> bool {
         let plan = &app.plan;
         self.lowest.is_some_and(|lowest| app.spec.priority <= lowest)
-            && stake != Stake::Failed
+            && stake < Stake::Stranded
             && (app.order.is_none() && app.spec.hooks.is_empty() && app.spec.single_writer.is_none())
             && (plan.rollout.trial.is_none() && plan.shift.is_none())
     }
@@ -64,6 +66,7 @@ mod tests {
         for (name, others, stake, millis, expected) in [
             ("a small crowd", CROWD - 1, Stake::Failed, 0, false),
             ("nothing at stake", CROWD, Stake::None, 0, false),
+            ("one app has nowhere to go", CROWD, Stake::Stranded, 0, false),
             ("a verdict is near", CROWD, Stake::Faltering, 1000, true),
             ("just within the limit", CROWD, Stake::Failed, 5999, true),
             ("at the limit", CROWD, Stake::Faltering, 6000, false),
