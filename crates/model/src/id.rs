@@ -13,6 +13,9 @@ pub struct InvalidName {
     pub rule: &'static str,
 }
 
+/// Where the docs have Outrigger installed.
+pub const SYSTEM_NAMESPACE: &str = "outrigger-system";
+
 const LABEL: &str = "1 to 63 lower-case letters, digits and inner hyphens";
 const DOTTED: &str =
     "lower-case letters, digits and inner hyphens, in dot-separated parts of up to 63 and 253 in all";

@@ -5,10 +5,10 @@ mod nodes;
 
 pub(crate) use install::{install, install_agent, logs, provide_volume, write_chart};
 pub(crate) use nodes::{check_machine, create, docker, is_running, load_image, own_image, remove, revive};
+pub use outrigger_model::SYSTEM_NAMESPACE;
 
 use crate::{Layout, Region, tool::Tool};
 
-pub const SYSTEM_NAMESPACE: &str = "outrigger-system";
 /// On each node.
 pub const HUB_VOLUME: &str = "/var/lib/outrigger-hub";
 

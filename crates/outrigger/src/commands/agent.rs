@@ -11,8 +11,8 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use outrigger_agent::{Cluster, Options};
+use outrigger_model::SYSTEM_NAMESPACE;
 
-use super::arguments::SYSTEM_NAMESPACE;
 use crate::process::stop_on_signal;
 
 /// Empty if the build could make no static program.

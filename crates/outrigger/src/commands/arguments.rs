@@ -9,9 +9,6 @@ use outrigger_wire::admin::{self, place};
 
 use super::parse_duration;
 
-/// Where the docs have Outrigger installed.
-pub const SYSTEM_NAMESPACE: &str = "outrigger-system";
-
 #[derive(clap::Args)]
 pub struct Reason {
     /// Why, in one line, for the audit trail

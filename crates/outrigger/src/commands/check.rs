@@ -16,11 +16,11 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use futures::future::join_all;
 use jiff::Timestamp;
-use outrigger_model::ClusterName;
+use outrigger_model::{ClusterName, SYSTEM_NAMESPACE};
 use serde_json::json;
 
 use self::finding::{Finding, Outcome};
-use super::{arguments::SYSTEM_NAMESPACE, dns::Servers};
+use super::dns::Servers;
 use crate::{Globals, fleet::Fleet, text};
 
 /// Diagnose an installation: hubs, quorum, agents, certificates, DNS, and in each cluster its CRDs and RBAC
