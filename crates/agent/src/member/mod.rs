@@ -14,10 +14,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 pub use self::{embedded::Embedded, kubernetes::Kubernetes, live::*, view::*};
-use crate::{
-    object::{ObjectKey, ObjectRef},
-    stored::Record,
-};
+use crate::{object::ObjectRef, stored::Record};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
@@ -86,8 +83,8 @@ pub struct GuardKit {
     pub relay: SocketAddr,
 }
 
-/// Each object of ours that changes, or `None` when any may have.
-pub type Changes = BoxStream<'static, Option<ObjectKey>>;
+/// Yields whenever an object of ours may have changed.
+pub type Changes = BoxStream<'static, ()>;
 
 /// Every request ends within a deadline, and none is retried.
 #[async_trait]
@@ -118,8 +115,7 @@ pub trait Member: Send + Sync + 'static {
 
     async fn guard_kit(&self) -> Result<GuardKit, ApiError>;
 
-    /// For the objects of this one's kind, in its namespace at least.
-    fn changes(&self, like: &ObjectRef) -> Changes;
+    fn changes(&self, object: &ObjectRef) -> Changes;
 
     /// Keeps `view` current, and `pods`, which it drops if it cannot. Never returns.
     async fn observe(

@@ -1,9 +1,6 @@
 //! When one app's objects are applied: on a new goal, on drift, after a failure, and from time to time.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::{
     FutureExt, StreamExt,
@@ -129,7 +126,7 @@ async fn next_pass_is_due(goal: &Goal, outcome: &Result<(), ApiError>, backoff: 
 #[derive(Default)]
 struct Watched {
     objects: Vec<ObjectRef>,
-    changes: SelectAll<BoxStream<'static, Vec<ObjectKey>>>,
+    changes: SelectAll<BoxStream<'static, ObjectKey>>,
 }
 
 impl Watched {
@@ -138,23 +135,10 @@ impl Watched {
         if objects == self.objects {
             return;
         }
-        let mut kinds = BTreeMap::<_, (&ObjectRef, Vec<ObjectKey>)>::new();
-        for object @ ObjectRef { key, .. } in &objects {
-            kinds
-                .entry((&key.group, &key.kind, &key.namespace))
-                .or_insert((object, Vec::new()))
-                .1
-                .push(key.clone());
-        }
-        let streams = kinds.into_values().map(|(example, keys)| {
+        let streams = objects.iter().map(|object| {
             // Something may have happened between the pass and now.
-            let changes = stream::iter([None]).chain(member.changes(example));
-            let ours = changes.map(move |changed| {
-                Vec::from_iter(
-                    keys.iter().filter(|key| changed.iter().all(|changed| changed == *key)).cloned(),
-                )
-            });
-            ours.filter(|keys| std::future::ready(!keys.is_empty())).boxed()
+            let (changes, key) = (stream::iter([()]).chain(member.changes(object)), object.key.clone());
+            changes.map(move |()| key.clone()).boxed()
         });
         // The new subscriptions come first, so that a watch that both need runs on.
         self.changes = streams.collect();
@@ -165,9 +149,9 @@ impl Watched {
     async fn drift(&mut self, context: &Context, applier: &Applier) {
         while let Some(first) = self.changes.next().await {
             tokio::time::sleep(SETTLE).await;
-            let mut keys = BTreeSet::from_iter(first);
+            let mut keys = BTreeSet::from([first]);
             while let Some(Some(more)) = self.changes.next().now_or_never() {
-                keys.extend(more);
+                keys.insert(more);
             }
             if context.turns.take(|| applier.inspect(&keys)).await {
                 return;

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, net::IpAddr, path::PathBuf};
 use anyhow::Context;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
-use outrigger_model::ClusterName;
+use outrigger_model::{ClusterName, SYSTEM_NAMESPACE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Mutex, watch};
@@ -118,7 +118,7 @@ impl Embedded {
 #[async_trait]
 impl Member for Embedded {
     fn own_namespace(&self) -> &str {
-        "outrigger-system"
+        SYSTEM_NAMESPACE
     }
 
     fn only_namespaces(&self) -> &[String] {
@@ -210,7 +210,7 @@ impl Member for Embedded {
 
     fn changes(&self, _: &ObjectRef) -> Changes {
         let next = async |mut objects: watch::Receiver<Objects>| {
-            next_burst(&mut objects).await.map(|()| (None, objects))
+            next_burst(&mut objects).await.map(|()| ((), objects))
         };
         stream::unfold(self.objects.subscribe(), next).boxed()
     }

@@ -4,7 +4,7 @@
 use std::{
     collections::BTreeMap,
     pin::pin,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
 };
 
@@ -14,7 +14,7 @@ use kube::{
     api::{DynamicObject, PartialObjectMeta},
     runtime::watcher::{self, Event},
 };
-use tokio::sync::broadcast::{self, error::RecvError};
+use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{discovery::Discovery, watches};
@@ -25,14 +25,36 @@ use crate::{
     object::{ObjectKey, ObjectRef},
 };
 
-/// A subscriber that falls further behind looks at all its objects of the kind.
-const BACKLOG: usize = 256;
 /// A kind that may not be watched is asked for this often, and otherwise left to the resync.
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 struct Watch {
-    sender: broadcast::Sender<Option<ObjectKey>>,
+    bells: Arc<Bells>,
     _task: AbortOnDropHandle<()>,
+}
+
+/// One for each object that is followed, so that a change wakes only the app that it concerns.
+#[derive(Default)]
+struct Bells(Mutex<BTreeMap<ObjectKey, watch::Sender<()>>>);
+
+impl Bells {
+    fn all(&self) -> MutexGuard<'_, BTreeMap<ObjectKey, watch::Sender<()>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn listen(&self, object: ObjectKey) -> watch::Receiver<()> {
+        let mut all = self.all();
+        all.retain(|_, bell| !bell.is_closed());
+        all.entry(object).or_default().subscribe()
+    }
+
+    fn ring(&self, object: &ObjectKey) {
+        self.all().get(object).into_iter().for_each(|bell| bell.send_replace(()));
+    }
+
+    fn ring_all(&self) {
+        self.all().values().for_each(|bell| bell.send_replace(()));
+    }
 }
 
 pub struct Watches {
@@ -47,33 +69,24 @@ impl Watches {
         Self { client, discovery, running: Mutex::default() }
     }
 
-    pub fn subscribe(&self, kind: ObjectRef) -> Changes {
+    pub fn subscribe(&self, kind: ObjectRef, object: ObjectKey) -> Changes {
         let mut running = self.running.lock().unwrap_or_else(PoisonError::into_inner);
         running.retain(|_, watch| watch.strong_count() > 0);
         let watch = running.get(&kind.key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let (sender, key) = (broadcast::Sender::new(BACKLOG), kind.key.clone());
-            let task =
-                tokio::spawn(follow(self.client.clone(), self.discovery.clone(), kind, sender.clone()));
-            let watch = Arc::new(Watch { sender, _task: AbortOnDropHandle::new(task) });
+            let (bells, key) = (Arc::<Bells>::default(), kind.key.clone());
+            let task = tokio::spawn(follow(self.client.clone(), self.discovery.clone(), kind, bells.clone()));
+            let watch = Arc::new(Watch { bells, _task: AbortOnDropHandle::new(task) });
             running.insert(key, Arc::downgrade(&watch));
             watch
         });
-        let changes = stream::unfold((watch.sender.subscribe(), watch), async |(mut receiver, watch)| {
-            match receiver.recv().await {
-                Err(RecvError::Closed) => None,
-                received => Some((received.ok().flatten(), (receiver, watch))),
-            }
+        let changes = stream::unfold((watch.bells.listen(object), watch), async |(mut bell, watch)| {
+            bell.changed().await.ok().map(|()| ((), (bell, watch)))
         });
         changes.boxed()
     }
 }
 
-async fn follow(
-    client: Client,
-    discovery: Arc<Discovery>,
-    kind: ObjectRef,
-    sender: broadcast::Sender<Option<ObjectKey>>,
-) {
+async fn follow(client: Client, discovery: Arc<Discovery>, kind: ObjectRef, bells: Arc<Bells>) {
     let (mut backoff, mut last_cause) = (Backoff::up_to(LONGEST_RETRY), LastCause::default());
     let key = |object: PartialObjectMeta<DynamicObject>| ObjectKey {
         namespace: object.metadata.namespace.unwrap_or_default(),
@@ -88,13 +101,13 @@ async fn follow(
             };
             let mut events = pin!(watcher::watcher(api, watches::only_ours()));
             while let Some(event) = events.next().await {
-                let change = match event {
-                    Ok(Event::Init | Event::InitApply(_)) => continue,
+                match event {
+                    Ok(Event::Init | Event::InitApply(_)) => {}
                     // Anything may have happened before this list.
-                    Ok(Event::InitDone) => None,
+                    Ok(Event::InitDone) => bells.ring_all(),
                     Ok(Event::Apply(object) | Event::Delete(object)) => {
                         backoff.reset();
-                        Some(key(object))
+                        bells.ring(&key(object));
                     }
                     Err(error) => {
                         let cause = error.to_string();
@@ -103,10 +116,26 @@ async fn follow(
                         }
                         break;
                     }
-                };
-                let _ = sender.send(change);
+                }
             }
         }
         backoff.wait().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_wakes_only_its_own_objects_listener_and_one_that_left_is_forgotten() {
+        let (bells, key) = (Bells::default(), |name| ObjectKey::new("", "ConfigMap", "demo", name));
+        drop(bells.listen(key("gone")));
+        let listeners = ["a", "b"].map(|name| bells.listen(key(name)));
+        let woken = || listeners.each_ref().map(|listener| listener.has_changed().unwrap());
+        bells.ring(&key("a"));
+        assert_eq!((woken(), bells.all().len()), ([true, false], 2));
+        bells.ring_all();
+        assert_eq!(woken(), [true, true]);
     }
 }

@@ -186,13 +186,13 @@ impl Member for Kubernetes {
         self.find_guard_kit().await
     }
 
-    fn changes(&self, like: &ObjectRef) -> Changes {
-        let mut kind = like.clone();
+    fn changes(&self, object: &ObjectRef) -> Changes {
+        let mut kind = object.clone();
         kind.key.name.clear();
         if self.only_namespaces.is_empty() {
             kind.key.namespace.clear();
         }
-        self.changes.subscribe(kind)
+        self.changes.subscribe(kind, object.key.clone())
     }
 
     async fn observe(&self, _: &ClusterName, view: watch::Sender<View>, pods: watch::Sender<Cache<Pod>>) {
