@@ -15,7 +15,7 @@ use std::{
 };
 
 use anyhow::Context;
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use outrigger_model::{Fleet, SourceId, Subject};
 
 use self::{
@@ -33,7 +33,7 @@ use crate::{
 
 /// Also the least time for which a resource must be absent before it is deleted.
 const SCAN_INTERVAL: Duration = Duration::from_millis(500);
-/// Those that are on their way together share a sync of each hub's disk.
+/// Those that are on their way together share a sync of each hub's disk, and a copy of its state.
 const AT_ONCE: usize = 256;
 const FOLDER: &str = "Folder";
 
@@ -190,12 +190,12 @@ impl Folder {
         for keys in unshown.chunk_by(|one, next| one.kind == next.kind) {
             let is_due = |key: &&Key| self.tries.get(key).is_none_or(|last| now >= last.retry_at);
             let (due, catalog) = (Vec::from_iter(keys.iter().filter(is_due).cloned()), self.catalog.clone());
-            let tries = stream::iter(due).map(|key| put(&self.declarer, catalog.clone(), key));
-            let mut tries = tries.buffered(AT_ONCE);
-            while let Some((key, outcome, read)) = tries.next().await {
-                let mut backoff = self.tries.get(&key).map(|last| last.backoff).unwrap_or_default();
-                let (retry_at, version) = (now + backoff.after_failure(), catalog.version(&key, &read));
-                self.tries.insert(key, Try { outcome, retry_at, backoff, read, version });
+            for batch in due.chunks(AT_ONCE) {
+                for (key, outcome, read) in put_together(&self.declarer, &catalog, batch).await {
+                    let mut backoff = self.tries.get(&key).map(|last| last.backoff).unwrap_or_default();
+                    let (retry_at, version) = (now + backoff.after_failure(), catalog.version(&key, &read));
+                    self.tries.insert(key, Try { outcome, retry_at, backoff, read, version });
+                }
             }
             // An app is placed among the members that are there when it is declared.
             let is_waiting =
@@ -208,13 +208,26 @@ impl Folder {
     }
 }
 
-async fn put(declarer: &Declarer, catalog: Arc<Catalog>, key: Key) -> (Key, Outcome, Vec<Held>) {
-    let mut read = Vec::new();
-    let outcome = declarer.submit(&key, catalog.declaration(&key, &mut read)).await;
-    if let Outcome::Unavailable(cause) = &outcome {
-        tracing::info!("{key} is waiting: {cause}");
+/// All are read before any is sent, or they would trickle into the log.
+async fn put_together(
+    declarer: &Declarer,
+    catalog: &Catalog,
+    keys: &[Key],
+) -> Vec<(Key, Outcome, Vec<Held>)> {
+    let mut puts = Vec::new();
+    for key in keys {
+        let mut read = Vec::new();
+        let wanted = catalog.declaration(key, &mut read);
+        puts.push(async move {
+            let outcome = declarer.submit(key, wanted).await;
+            if let Outcome::Unavailable(cause) = &outcome {
+                tracing::info!("{key} is waiting: {cause}");
+            }
+            (key.clone(), outcome, read)
+        });
+        tokio::task::yield_now().await;
     }
-    (key, outcome, read)
+    join_all(puts).await
 }
 
 impl Try {
