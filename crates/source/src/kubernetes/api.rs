@@ -174,16 +174,16 @@ impl Cluster {
             .context("could not set its finalizers")
     }
 
-    /// Fails if the resource has changed since `object` was read. Returns its new version.
+    /// Fails if the resource has changed since `object` was read.
     pub async fn set_status(
         &self,
         key: &Key,
         object: &DynamicObject,
         status: Value,
-    ) -> Result<Option<String>> {
+    ) -> Result<DynamicObject> {
         let patch = json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
         let written = self.api_of(key).patch_status(&key.name, &manager(), &Patch::Merge(patch)).await;
-        written.map(|object| object.resource_version()).context("could not write its status")
+        written.context("could not write its status")
     }
 
     pub async fn get_backup(&self, namespace: &str, name: &str) -> Result<Option<AppBackup>> {

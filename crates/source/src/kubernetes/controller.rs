@@ -42,7 +42,7 @@ use crate::{
     rules::{self, Departure},
 };
 
-const CONCURRENCY: u16 = 8;
+const CONCURRENCY: u16 = 16;
 const RECONCILE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Nothing signals a change of `is_current`, so it is polled.
 const CURRENCY_INTERVAL: Duration = Duration::from_millis(250);
@@ -68,7 +68,7 @@ pub async fn run(kind: Kind, context: Arc<Context>) {
         wakes,
     };
     let reconciles = applier(
-        move |object, context| attempt(context, key_of(kind, &object)).boxed(),
+        move |object, context| attempt(context, kind, object).boxed(),
         move |object, failure, context| retry(&context, &key_of(kind, &object), failure),
         context,
         writer.as_reader(),
@@ -93,8 +93,9 @@ fn key_of(kind: Kind, object: &Metadata) -> Key {
 #[error(transparent)]
 struct Failure(anyhow::Error);
 
-async fn attempt(context: Arc<Context>, key: Key) -> Result<Action, Failure> {
-    let finished = timeout(RECONCILE_TIMEOUT, reconcile(&context, &key)).await;
+async fn attempt(context: Arc<Context>, kind: Kind, object: Arc<Metadata>) -> Result<Action, Failure> {
+    let (key, watched) = (key_of(kind, &object), object.resource_version().unwrap_or_default());
+    let finished = timeout(RECONCILE_TIMEOUT, reconcile(&context, &key, &watched)).await;
     let is_unfinished = finished.map_err(|elapsed| Failure(elapsed.into()))?.map_err(Failure)?;
     Ok(context.memories.with(&key, |memory| {
         if is_unfinished {

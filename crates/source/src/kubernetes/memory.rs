@@ -8,6 +8,7 @@ use std::{
 use outrigger_api::Reference;
 use outrigger_model::{Origin, RevisionId};
 
+use super::copy::LastCopy;
 use crate::{backoff::Backoff, key::Key};
 
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub struct Memory {
     pub last_event: Option<u64>,
     /// The resource's version after this hub last wrote its status. The watch's word of that is no news.
     pub written: Option<String>,
+    pub copy: Option<LastCopy>,
 }
 
 /// The versions of a resource and of each thing that it refers to.

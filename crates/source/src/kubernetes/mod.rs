@@ -6,6 +6,7 @@
 mod api;
 mod backups;
 mod controller;
+mod copy;
 mod events;
 mod memory;
 mod profiles;

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Context,
     api::describe,
+    copy::LastCopy,
     events,
     memory::Inputs,
     status::{self, Observation},
@@ -26,9 +27,9 @@ use crate::{
 
 const NO_QUORUM: &str = "the hub here is not in touch with a leader; see `outrigger hub list`";
 
-/// Returns whether to try again although nothing changes.
-pub async fn reconcile(context: &Context, key: &Key) -> Result<bool> {
-    let Some(object) = context.cluster.get(key).await? else { return Ok(false) };
+/// Takes the version that the watch last showed. Returns whether to try again although nothing changes.
+pub async fn reconcile(context: &Context, key: &Key, watched: &str) -> Result<bool> {
+    let Some(object) = read(context, key, watched).await? else { return Ok(false) };
     let mut resource = Reconcile { context, key, object };
     let fleet = context.declarer.current_fleet();
     let ignored = fleet.as_ref().and_then(|fleet| context.declarer.why_ignored(fleet));
@@ -56,7 +57,21 @@ pub async fn reconcile(context: &Context, key: &Key) -> Result<bool> {
     let Some(outcome) = outcome else { return Ok(fleet.is_none()) };
     let fleet = fleet.and_then(|_| context.declarer.current_fleet());
     resource.report(&outcome, fleet.as_deref()).await?;
+    if outcome == Outcome::Accepted {
+        let origin = resource.origin();
+        let copy = LastCopy::of(resource.object, origin);
+        context.memories.with(key, |memory| memory.copy = copy);
+    }
     Ok(outcome.is_worth_retrying() || fleet.is_none())
+}
+
+/// The copy is taken, so that a reconcile that fails is followed by a real read.
+async fn read(context: &Context, key: &Key, watched: &str) -> Result<Option<DynamicObject>> {
+    let copy = context.memories.with(key, |memory| memory.copy.take());
+    match copy.and_then(|copy| copy.if_current(key, watched, &context.declarer.fleet())) {
+        None => context.cluster.get(key).await,
+        current => Ok(current),
+    }
 }
 
 struct Reconcile<'a> {
@@ -159,19 +174,19 @@ impl Reconcile<'_> {
         self.set_finalizer(false).await.map(|()| None)
     }
 
-    async fn report(&self, outcome: &Outcome, fleet: Option<&Fleet>) -> Result<()> {
+    async fn report(&mut self, outcome: &Outcome, fleet: Option<&Fleet>) -> Result<()> {
         let stored = self.object.data.get("status").cloned().unwrap_or(Value::Null);
         let previous: GlobalAppStatus = serde_json::from_value(stored).unwrap_or_default();
         let observation =
             Observation { key: self.key, origin: self.origin(), outcome, fleet, now: Timestamp::now() };
         let report_age = |cluster: &_| self.context.declarer.intake.last_report_age(cluster);
         if let Some(status) = status::next(&previous, &observation, report_age) {
-            let written = self
+            self.object = self
                 .context
                 .cluster
                 .set_status(self.key, &self.object, status::to_json(self.key.kind, &status))
                 .await?;
-            self.context.memories.with(self.key, |memory| memory.written = written);
+            self.context.memories.with(self.key, |memory| memory.written = self.object.resource_version());
             self.publish(events::refusal(&self.object, outcome, &previous)).await;
         }
         if let Some(fleet) = fleet.filter(|_| !matches!(outcome, Outcome::Ignored(_))) {
