@@ -86,8 +86,13 @@ pub async fn the_charts_replica_answers_and_keeps_a_pin_through_a_restart(fleet:
     let check = format!("dns check --no-delegation --server {}:30054 --server {}", ap.address, eu.dns);
     eventually("the replica to agree", async || outrigger(&check).run().await).await?;
 
-    let pinned = outrigger(&format!("dns pin pinned.global.test {}", ap.address)).run().await?;
-    ensure!(pinned.matches("pinned to").count() == 4, "{pinned}");
+    // It goes through the replica's other Service, which gets its endpoint separately.
+    eventually("every server to take the pin", async || {
+        let pinned = outrigger(&format!("dns pin pinned.global.test {}", ap.address)).run().await?;
+        ensure!(pinned.matches("pinned to").count() == 4, "{pinned}");
+        Ok(())
+    })
+    .await?;
     in_system("delete pod/outrigger-replica-0").run().await?;
     answers(ap).await?;
 
