@@ -41,6 +41,10 @@ impl Move<'_> {
         })
     }
 
+    fn is_gone(&self, cluster: &ClusterName) -> bool {
+        self.is_lost(cluster) || self.sites.judgement(cluster).is_past_tolerate
+    }
+
     fn has(&self, hook: Hook) -> bool {
         self.context.app.spec.hooks.contains_key(&hook)
     }
@@ -117,10 +121,10 @@ impl Lifecycle {
         self.seat = Some(seat);
     }
 
-    /// A switchover whose successor can no longer take over returns to the site with the data, and starts again from there.
+    /// A move whose successor can no longer take over returns to the site with the data, and starts again from there.
     fn way_back(&self, at: &Move<'_>, seat: &Seat) -> Option<ClusterName> {
         let has_stopped = !matches!(seat.step, Step::Write | Step::Demote | Step::BackUp { .. });
-        let is_stuck = has_stopped && seat.is_planned && self.first_step(at, seat, at.to?).is_err();
+        let is_stuck = has_stopped && self.first_step(at, seat, at.to?).is_err();
         seat.newest
             .clone()
             .filter(|newest| is_stuck && !at.is_lost(newest) && at.context.is_reporting(newest))
@@ -130,7 +134,7 @@ impl Lifecycle {
         let (context, cluster) = (at.context, &seat.cluster);
         let then = |step| Some(Seat { step, ..seat.clone() });
         let elsewhere = at.to.filter(|to| *to != cluster);
-        let is_gone = at.is_lost(cluster) || at.sites.judgement(cluster).is_past_tolerate;
+        let is_gone = at.is_gone(cluster);
         match &seat.step {
             Step::Write => self.leave(at, seat),
             Step::Demote | Step::BackUp { .. } if is_gone || elsewhere.is_none() => {
@@ -194,7 +198,8 @@ impl Lifecycle {
         if !is_lost && (is_migrating || !at.sites.is_verified(to)) {
             return None;
         }
-        let can_back_up = !is_lost && needs_a_backup(at, seat, to);
+        let can_back_up =
+            !at.is_gone(cluster) && context.is_reporting(cluster) && needs_a_backup(at, seat, to);
         if let Some(lack) = self
             .first_step(at, &Seat { is_planned: !is_lost, ..seat.clone() }, to)
             .err()

@@ -171,10 +171,7 @@ fn a_shorter_lease_does_not_shorten_the_wait_for_a_longer_one_that_was_granted()
 
 #[test]
 fn a_writer_is_not_revoked_for_a_site_that_could_only_start_empty() {
-    let mut world = World::serving(|spec| {
-        writer(spec, Some(30), false);
-        with_hooks(spec, &[Backup, Restore]);
-    });
+    let mut world = moved_by_backup();
     assert!(world.condition(FAILOVER_READY).message.contains("no backup to restore"));
     world.kill("eu-1");
     world.run(120);
@@ -182,6 +179,41 @@ fn a_writer_is_not_revoked_for_a_site_that_could_only_start_empty() {
     world.heal("eu-1");
     world.run(60);
     assert_eq!((world.writers(), world.condition(READY).status), (vec!["eu-1"], true));
+}
+
+fn moved_by_backup() -> World {
+    World::serving(|spec| {
+        writer(spec, Some(30), false);
+        with_hooks(spec, &[Backup, Restore]);
+    })
+}
+
+#[test]
+fn a_switchover_that_needs_a_backup_leaves_a_silent_writer_alone() {
+    let mut world = moved_by_backup();
+    let token = seat(&world).token;
+    world.faults("eu-1").agent_silent = true;
+    world.run(10);
+    world.give(Order { to: Some(name("us-1")), ..Order::default() });
+    world.run(300);
+    assert!(is_leased(&world, "eu-1", token), "{:?}", seat(&world));
+}
+
+#[test]
+fn a_writer_that_was_lost_amid_a_switchovers_backup_takes_over_again_when_it_returns() {
+    let mut world = moved_by_backup();
+    world.failing_hooks.insert(Backup);
+    world.give(Order { to: Some(name("us-1")), ..Order::default() });
+    world.run(10);
+    assert!(matches!(seat(&world).step, Step::BackUp { .. }), "{:?}", seat(&world));
+    world.kill("eu-1");
+    world.run(120);
+    assert_eq!(seat(&world).step, Step::Fence);
+    world.failing_hooks.clear();
+    world.heal("eu-1");
+    world.run(600);
+    assert_eq!(seat(&world).step, Step::Write, "{:?}", world.app().plan.waiting);
+    assert_eq!((world.writers(), world.condition(READY).status), (world.dns(), true));
 }
 
 #[test]
