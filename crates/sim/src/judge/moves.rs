@@ -104,7 +104,9 @@ impl Case<'_> {
         if was_published && !is_published && self.old.claim != Claim::Deleted {
             let is_automatic =
                 self.old.spec.failover.mode == FailoverMode::Automatic && self.fleet.freeze_of(id).is_none();
-            if new.has_failed() && is_automatic {
+            // Steps towards a site that fails are undone in any mode.
+            let was_shifting_in = self.old.plan.shift.as_ref().is_some_and(|shift| shift.to.contains(name));
+            if new.has_failed() && (is_automatic || was_shifting_in) {
                 env.counts.note(Count::Failover);
             } else if self.is_planned(name)
                 || self.old.plan.seat.as_ref().is_some_and(|seat| seat.cluster != *name)
