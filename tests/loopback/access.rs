@@ -74,10 +74,9 @@ async fn one_lying_agent_moves_nothing() {
     let (say, said) = futures::channel::mpsc::unbounded();
     let send = |message| say.unbounded_send(AttendRequest { message: Some(message) }).unwrap();
     send(attend_request::Message::Hello(Hello {
-        takes_amendments: false,
         cluster: "ap-1".into(),
         cluster_uid: "ap-1".into(),
-        epoch: None,
+        ..Hello::default()
     }));
     let mut told = liar.attend(said).await.unwrap().into_inner();
     let mut lie = Report {

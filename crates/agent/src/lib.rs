@@ -101,6 +101,7 @@ async fn serve(options: Options) -> anyhow::Result<()> {
     let sites = site::Context {
         claims: Arc::default(),
         turns: Arc::default(),
+        shelf: Arc::default(),
         member: member.clone(),
         revisions: hubs.clone(),
         view: view.clone(),

@@ -56,12 +56,12 @@ async fn answer(
     (Preflight { app, copy, is_running }, labels): Question,
     turns: Arc<Semaphore>,
 ) {
-    let bundle = fetch(&context, &app, &copy.revision, true).await;
-    let rendition = Rendition { app: &app, copy: &copy, labels: &labels, bundle: &bundle };
+    let held = fetch(&context, &app, &copy.revision, !is_running).await;
+    let rendition = Rendition { app: &app, copy: &copy, labels: &labels, bundle: &held.bundle };
     let mut backoff = Backoff::up_to(LONGEST_RETRY);
     loop {
         let turn = turns.acquire().await;
-        let outcome = preflight(&*context.member, rendition, is_running).await;
+        let outcome = Box::pin(preflight(&*context.member, rendition, is_running)).await;
         drop(turn);
         if let Err(ApiError::Unavailable(cause)) = &outcome {
             tracing::debug!(%app, cause, "could not finish a preflight; retrying");

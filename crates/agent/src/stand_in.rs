@@ -68,9 +68,14 @@ impl StandIn {
         work.iter().flat_map(|work| &work.probes).map(|target| target.key()).collect()
     }
 
+    /// Call it often. The whole process stalls at once, so one timer can serve every stand-in.
+    pub fn look_for_a_stall(&self) {
+        self.reporter.stalls();
+    }
+
     /// Carries out its work, for ever.
     pub async fn work(&self, outages: watch::Receiver<Outages>, witness: impl Witness) {
-        tokio::join!(self.reporter.clone().watch_for_stalls(), self.probe(outages), self.run(witness));
+        tokio::join!(self.probe(outages), self.run(witness));
     }
 
     async fn probe(&self, mut outages: watch::Receiver<Outages>) {
@@ -106,7 +111,7 @@ impl StandIn {
             differences(&running, &runs)
                 .for_each(|(app, _, revision)| witness.assigned(app, revision.is_some()));
             running = runs;
-            let checked = work.preflights.iter().map(|one| (one.copy.revision.clone(), true));
+            let checked = work.preflights.iter().map(|one| (one.copy.revision.clone(), !one.is_running));
             let wanted = BTreeSet::from_iter(running.values().map(|id| (id.clone(), false)).chain(checked));
             held.retain(|key, _| wanted.contains(key));
             for key in wanted {
@@ -173,7 +178,7 @@ impl StandIn {
         }
         for asked in &work.preflights {
             let revision = asked.copy.revision.clone();
-            if let Some(Some(_)) = held.get(&(revision.clone(), true)) {
+            if let Some(Some(_)) = held.get(&(revision.clone(), !asked.is_running)) {
                 self.reporter.set_preflight(&asked.app, Some(PreflightResult { revision, problem: None }));
             }
         }

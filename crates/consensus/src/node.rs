@@ -117,6 +117,10 @@ impl<Output: Send + 'static> Node<Output> {
         self.0.status.clone()
     }
 
+    pub fn is_leading(&self) -> bool {
+        self.0.status.borrow().leading
+    }
+
     /// Resolves, with the reason, if the thread stops on an error; never after a clean shutdown.
     pub async fn failed(&self) -> String {
         match self.ended().await {

@@ -136,6 +136,10 @@ impl Hub {
         self.group.get().map(|group| group.node.status().borrow().clone()).unwrap_or_default()
     }
 
+    pub fn is_leading(&self) -> bool {
+        self.group.get().is_some_and(|group| group.node.is_leading())
+    }
+
     /// Whether the applied state can be taken for the fleet's present one.
     pub fn is_current(&self) -> bool {
         let Status { applied, caught_up, leading, .. } = self.raft_status();

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::SocketAddr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use anyhow::Result;
@@ -16,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{hubs::Hubs, resources};
 
 const JOINS_AT_ONCE: usize = 32;
+const PULSE: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Told {
@@ -58,16 +60,20 @@ pub struct Agents {
     all: Vec<Agent>,
     told: Arc<Mutex<Told>>,
     outages: watch::Sender<Outages>,
+    _pulse: AbortOnDropHandle<()>,
 }
 
 impl Agents {
     /// Each front door is on `port` of its cluster's own loopback address.
     pub async fn join(hubs: &Hubs, count: usize, port: u16) -> Result<Self> {
         let (told, outages) = (Arc::<Mutex<Told>>::default(), watch::Sender::default());
+        let joined = Arc::<Mutex<Vec<Arc<StandIn>>>>::default();
+        let pulse = AbortOnDropHandle::new(tokio::spawn(pulse(joined.clone())));
         let join = async |cluster| {
             let door = SocketAddr::from((resources::address(cluster), port));
             let stand_in =
                 Arc::new(StandIn::join(hubs.token(&resources::cluster(cluster)).await?, door).await?);
+            joined.lock().unwrap_or_else(PoisonError::into_inner).push(stand_in.clone());
             let (worker, outages, clerk) =
                 (stand_in.clone(), outages.subscribe(), Clerk { cluster, told: told.clone() });
             let work = AbortOnDropHandle::new(tokio::spawn(async move { worker.work(outages, clerk).await }));
@@ -76,7 +82,7 @@ impl Agents {
             anyhow::Ok(agent)
         };
         let all = stream::iter(0..count).map(join).buffered(JOINS_AT_ONCE).try_collect().await?;
-        Ok(Self { all, told, outages })
+        Ok(Self { all, told, outages, _pulse: pulse })
     }
 
     pub fn told(&self) -> MutexGuard<'_, Told> {
@@ -114,6 +120,13 @@ impl Agent {
     fn connect(&mut self) {
         let stand_in = self.stand_in.clone();
         self.streams = Some(AbortOnDropHandle::new(tokio::spawn(async move { stand_in.attend().await })));
+    }
+}
+
+async fn pulse(all: Arc<Mutex<Vec<Arc<StandIn>>>>) {
+    loop {
+        all.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|one| one.look_for_a_stall());
+        tokio::time::sleep(PULSE).await;
     }
 }
 

@@ -82,10 +82,10 @@ impl Observations {
     ) -> bool {
         let at = earlier(now, age);
         self.refresh(cluster, version, at);
-        // An agent that has just spoken will bring that version itself.
+        // An agent that has just spoken will bring that version itself: in a large fleet, with its next heartbeat.
+        let patience = if self.heartbeat > HEARTBEAT { self.heartbeat + HEARTBEAT } else { HEARTBEAT };
         let first_hand_at = self.clusters.get(cluster).and_then(|heard| heard.first_hand_at);
-        self.lacks(cluster, version, at)
-            && first_hand_at.is_none_or(|at| now.since(at) > self.heartbeat.max(HEARTBEAT))
+        self.lacks(cluster, version, at) && first_hand_at.is_none_or(|at| now.since(at) > patience)
     }
 
     fn refresh(&mut self, cluster: &ClusterName, version: ReportVersion, at: Moment) {

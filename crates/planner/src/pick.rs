@@ -52,6 +52,12 @@ impl<'a, Claim: Copy, Rank: Ord> Contest<'a, '_, Claim, Rank> {
         if best.as_ref().is_some_and(|((rank, ..), _)| *rank < ideal()) {
             return best.map(|(_, winner)| winner);
         }
+        let named = placement.prefer.iter().filter_map(|cluster| entry(context.member(cluster)?));
+        best = best.into_iter().chain(named).min_by(|(one, _), (other, _)| one.cmp(other));
+        // Those that are left come after every one that `prefer` names.
+        if best.as_ref().is_some_and(|(score, _)| *score < (ideal(), 0, 0, (usize::MAX, 0))) {
+            return best.map(|(_, winner)| winner);
+        }
         for (cluster, member) in &context.inputs.fleet.members {
             let could_win = best.as_ref().is_none_or(|(to_beat, _)| {
                 (ideal(), 0, 0, context.preference(cluster)) < *to_beat

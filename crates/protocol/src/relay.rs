@@ -2,9 +2,16 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use outrigger_model::{ClusterName, HubName, Moment, Report, ReportVersion, timers::HEARTBEAT};
+use outrigger_model::{
+    ClusterName, HubName, Moment, Report, ReportVersion,
+    timers::{HEARTBEAT, SLOW_ABOVE_AGENTS},
+};
 
 use crate::Hearing;
+
+/// A large fleet's agents bring their own reports within this long of a hub's start, so it asks no other hub for them.
+/// That leaves time to ask for the rest before it ends its abstention.
+const AGENTS_RETURN: Duration = Duration::from_millis(2500);
 
 #[derive(Debug, Clone)]
 pub struct Hearsay {
@@ -51,11 +58,12 @@ impl Hearing {
     pub fn take_relay(&mut self, from: HubName, applied: u64, heard: Vec<Hearsay>, now: Moment) -> Receipt {
         self.hear_peer(from, applied, now);
         let mut receipt = Receipt::default();
+        let awaits_agents = now.0 < AGENTS_RETURN && heard.len() > SLOW_ABOVE_AGENTS;
         for Hearsay { cluster, age, version, report } in heard {
             if let Some(report) = report {
                 self.agents.record(&cluster, report, age, now);
                 receipt.has_new_evidence = true;
-            } else if self.agents.hearsay(&cluster, version, age, now) {
+            } else if self.agents.hearsay(&cluster, version, age, now) && !awaits_agents {
                 receipt.wanted.insert(cluster);
             }
         }

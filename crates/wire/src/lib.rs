@@ -4,6 +4,7 @@
 mod admin_client;
 mod authority;
 mod client;
+mod codec;
 mod convert;
 mod event_stream;
 mod files;

@@ -36,7 +36,7 @@ use self::{
 };
 use crate::{
     health::ailment,
-    member::{Actor, ApiError, Live, Member},
+    member::{Actor, ApiError, Live, Member, fingerprint},
     object::{ObjectKey, ObjectRef},
     stored::{self, AppliedRevision, Inventory, Record, StartedJob},
 };
@@ -202,9 +202,13 @@ impl Applier {
         self.amend(|installed| installed.observe(manifest, live, found));
     }
 
-    /// Reads objects that a watch has seen change. Returns whether any needs a pass.
+    /// Reads objects that a watch has seen change, unless by the last pass. Returns whether any needs a pass.
     pub async fn inspect(&self, keys: &BTreeSet<ObjectKey>) -> bool {
-        let manifests = Vec::from_iter(keys.iter().filter_map(|key| self.manifests.get(key)));
+        let is_news = |manifest: &&Manifest| {
+            let watched = self.member.watched_version(&manifest.object).map(|version| fingerprint(&version));
+            watched.is_none() || watched != self.written.get(manifest.key()).map(|written| written.version)
+        };
+        let manifests = Vec::from_iter(keys.iter().filter_map(|key| self.manifests.get(key)).filter(is_news));
         let requests = manifests.iter().map(|manifest| self.member.get(&self.actor, &manifest.object));
         let mut needs_a_pass = false;
         for (manifest, found) in manifests.iter().zip(concurrently(requests.collect()).await) {

@@ -19,7 +19,7 @@ use crate::{
     object::ObjectRef,
 };
 
-/// `rendition` has no Secrets' contents. Where `is_running`, only what differs from a standby's copy is tried.
+/// Where `is_running`, only what differs from a standby's copy is tried. Otherwise `rendition` has no Secrets' contents.
 pub async fn preflight(
     member: &dyn Member,
     rendition: Rendition<'_>,

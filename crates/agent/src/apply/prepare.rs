@@ -79,7 +79,10 @@ impl Rendition<'_> {
     /// Fails if any object is another's. A namespace that someone else made is used, and not written to.
     pub async fn look_up(&self, member: &dyn Member, manifests: Vec<Manifest>) -> Result<Looked, ApiError> {
         let actor = self.actor();
-        let requests = manifests.iter().map(|manifest| member.get(manifest.actor(&actor), &manifest.object));
+        let requests = manifests.iter().map(|manifest| match manifest.is_implied {
+            true => member.get_recent(manifest.actor(&actor), &manifest.object),
+            false => member.get(manifest.actor(&actor), &manifest.object),
+        });
         let found = concurrently(requests.collect()).await;
         let mut looked = Looked::default();
         for (manifest, found) in manifests.into_iter().zip(found) {

@@ -19,6 +19,8 @@ const HANDOVER_TRIES: usize = 5;
 pub struct Written {
     manifest: u64,
     pub stamp: u64,
+    /// The fingerprint of its `resourceVersion`.
+    pub version: u64,
 }
 
 pub struct Outcome {
@@ -54,7 +56,11 @@ impl Writer<'_> {
                 Some(last_editor(before).map_or("changed".to_owned(), |who| format!("changed by {who}")))
             }
         });
-        Ok(Outcome { written: Written { manifest: wanted, stamp: live.stamp() }, live, drift })
+        Ok(Outcome {
+            written: Written { manifest: wanted, stamp: live.stamp(), version: fingerprint(&live.version()) },
+            live,
+            drift,
+        })
     }
 
     async fn send(&self, manifest: &Manifest, before: Option<&Live>) -> Result<Live, ApiError> {

@@ -5,13 +5,14 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::{Context, anyhow};
 use futures::{StreamExt, stream};
 use outrigger_model::{
-    Work,
+    Epoch, Moment, Work,
     timers::{HUB_LATENESS, STREAM_OPEN},
 };
+use outrigger_protocol::{Panel, Word};
 use outrigger_wire::{
     agent::{
-        AttendRequest, Hello, TestifyRequest, agent_service_client::AgentServiceClient, attend_request,
-        attend_response,
+        AttendRequest, AttendResponse, Hello, TestifyRequest, agent_service_client::AgentServiceClient,
+        attend_request, attend_response,
     },
     describe, write_memories,
 };
@@ -44,7 +45,7 @@ impl Hubs {
             if error.is::<Elapsed>() {
                 patient_until = Instant::now() + SECOND_CHANCE;
             }
-            if self.heard.send_if_modified(|heard| heard.remove(&address)) {
+            if self.lose(&address) {
                 backoff.reset();
                 last_cause = LastCause::default();
             }
@@ -60,18 +61,20 @@ impl Hubs {
         // A new connection each time, since the old one may be what hung.
         let channel = self.keyring.channel(address)?;
         let mut client = AgentServiceClient::new(channel).max_decoding_message_size(MAX_WORK_BYTES);
+        let stands_by = self.panel.borrow().treatment(address).stands_by;
         let hello = attend_request::Message::Hello(Hello {
             cluster: self.enrolment.membership.cluster.to_string(),
             cluster_uid: self.enrolment.cluster_uid.clone(),
             epoch: Some(self.inbox.highest().into()),
             takes_amendments: true,
+            stand_by: stands_by,
         });
         // The connection owns the outgoing half, and would go on sending after we stopped listening.
         let ended = CancellationToken::new();
         let _end_on_return = ended.clone().drop_guard();
         let terms = watch::Sender::new(Terms::default());
         let outgoing = stream::iter([hello])
-            .chain(reports(self.reporter.clone(), terms.subscribe()))
+            .chain(reports(self, address, stands_by, terms.subscribe()))
             .map(|message| AttendRequest { message: Some(message) })
             .take_until(ended.cancelled_owned());
 
@@ -82,7 +85,7 @@ impl Hubs {
             let silence = terms.borrow().heartbeat + HUB_LATENESS;
             let mut response = timeout(silence, incoming.message()).await;
             if response.is_err() && Instant::now() < patient_until {
-                self.heard.send_if_modified(|heard| heard.remove(address));
+                self.lose(address);
                 response = timeout(SECOND_SILENCE - silence, incoming.message()).await;
             }
             let response = response
@@ -90,6 +93,7 @@ impl Hubs {
                 .map_err(|status| anyhow!(describe(&status)))?
                 .context("the hub ended the stream")?;
             crate::notify::set_if_changed(&terms, Terms::of(&response));
+            self.hear(address, &response);
             match response.message {
                 Some(attend_response::Message::Work(work)) => {
                     self.inbox.offer(last.insert(work.try_into().context(UNREADABLE)?).clone());
@@ -107,9 +111,31 @@ impl Hubs {
                 }
                 _ => {}
             }
-            if self.heard.send_if_modified(|heard| heard.insert(address.to_owned())) {
-                tracing::info!(hub = address, "connected to a hub");
-            }
         }
+    }
+
+    fn hear(&self, address: &str, response: &AttendResponse) {
+        let word = Word {
+            epoch: response.epoch.map(Epoch::from).unwrap_or_default(),
+            is_unhurried: response.unhurried,
+        };
+        if self.amend_panel(|panel| panel.hear(address, word, Moment(self.started.elapsed()))) {
+            tracing::info!(hub = address, "connected to a hub");
+        }
+    }
+
+    /// Returns whether it was heard.
+    fn lose(&self, address: &str) -> bool {
+        self.amend_panel(|panel| panel.lose(address))
+    }
+
+    fn amend_panel(&self, change: impl FnOnce(&mut Panel) -> bool) -> bool {
+        let mut is_news = false;
+        self.panel.send_if_modified(|panel| {
+            let before = panel.treatments();
+            is_news = change(panel);
+            is_news || panel.treatments() != before
+        });
+        is_news
     }
 }

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tonic::{Streaming, transport::Channel};
 
 use super::Hubs;
-use crate::{member::fingerprint, site::Revisions};
+use crate::site::Revisions;
 
 /// Before the next hub is asked too. Much less would triple the load of hubs that are only busy.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -26,13 +26,12 @@ const MAX_PACKED_BYTES: usize = MAX_REVISION_BYTES + (64 << 10);
 const UNPACKED_IN_PLACE_BYTES: usize = 4 << 10;
 
 impl Hubs {
-    /// Those that are heard come first. Each agent keeps to one of them, so that the fleet spreads over all.
     fn in_order_of_promise(&self) -> Vec<(String, Channel)> {
-        let (mut hubs, heard) = (Vec::from_iter(self.bulk.borrow().clone()), self.heard.borrow());
-        hubs.sort_by_key(|(address, _)| {
-            (!heard.contains(address), fingerprint(&(&self.enrolment.cluster_uid, address)))
-        });
-        hubs
+        let (bulk, panel) = (self.bulk.borrow(), self.panel.borrow());
+        panel
+            .in_order_of_promise()
+            .filter_map(|address| Some((address.clone(), bulk.get(address)?.clone())))
+            .collect()
     }
 }
 

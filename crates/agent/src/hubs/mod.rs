@@ -7,19 +7,17 @@ mod join;
 mod reports;
 mod testimony;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use outrigger_model::Testimony;
+use outrigger_protocol::Panel;
 use outrigger_wire::Keyring;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::Channel;
 
 pub use self::join::{Enrolment, enrol, trade};
-use crate::{inbox::Inbox, reporter::Reporter};
+use crate::{inbox::Inbox, member::fingerprint, reporter::Reporter};
 
 pub struct Hubs {
     enrolment: Enrolment,
@@ -28,8 +26,9 @@ pub struct Hubs {
     reporter: Arc<Reporter>,
     /// By address, a connection that carries only revisions.
     bulk: watch::Sender<BTreeMap<String, Channel>>,
-    /// The addresses whose streams are alive.
-    heard: watch::Sender<BTreeSet<String>>,
+    /// Signals when a hub is heard or lost, and when its treatment changes.
+    panel: watch::Sender<Panel>,
+    started: Instant,
     /// None until the stored one has been read.
     testimony: watch::Sender<Option<Testimony>>,
 }
@@ -37,12 +36,12 @@ pub struct Hubs {
 impl Hubs {
     pub fn new(enrolment: Enrolment, inbox: Arc<Inbox>, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
         let keyring = Keyring::new(enrolment.membership.credentials(&enrolment.key_pem))?;
-        let (bulk, heard, testimony) = Default::default();
-        Ok(Self { enrolment, keyring, inbox, reporter, bulk, heard, testimony })
+        let (bulk, panel, testimony) = Default::default();
+        Ok(Self { enrolment, keyring, inbox, reporter, bulk, panel, started: Instant::now(), testimony })
     }
 
     pub fn heard(&self) -> usize {
-        self.heard.borrow().len()
+        self.panel.borrow().heard()
     }
 
     pub fn certificate_life(&self) -> Option<(outrigger_model::WallTime, outrigger_model::WallTime)> {
@@ -51,7 +50,7 @@ impl Hubs {
 
     /// Keeps one stream open to each hub on the latest list.
     pub async fn attend_all(self: Arc<Self>) {
-        let (mut work, mut heard) = (self.inbox.subscribe(), self.heard.subscribe());
+        let (mut work, mut panel) = (self.inbox.subscribe(), self.panel.subscribe());
         let mut addresses = self.enrolment.membership.hubs.clone();
         let mut streams = BTreeMap::new();
         loop {
@@ -60,6 +59,9 @@ impl Hubs {
             if !contacts.is_empty() {
                 addresses = contacts.iter().map(|hub| hub.address.clone()).collect();
             }
+            // Each agent has an order of its own, so that the fleet spreads over all.
+            addresses.sort_by_key(|address| fingerprint(&(&self.enrolment.cluster_uid, address)));
+            self.panel.send_modify(|panel| panel.set_hubs(addresses.clone()));
             streams.retain(|address, _| addresses.contains(address));
             self.bulk.send_modify(|bulk| bulk.retain(|address, _| addresses.contains(address)));
             for address in &addresses {
@@ -71,12 +73,18 @@ impl Hubs {
                     AbortOnDropHandle::new(tokio::spawn(self.clone().attend(address.clone())))
                 });
             }
-            let alive = heard.borrow_and_update().clone();
-            let reached = contacts.into_iter().filter(|hub| alive.contains(&hub.address));
-            self.reporter.set_reached_regions(reached.map(|hub| hub.region).collect());
+            let reached = {
+                let panel = panel.borrow_and_update();
+                contacts
+                    .iter()
+                    .filter(|hub| panel.is_heard(&hub.address))
+                    .map(|hub| hub.region.clone())
+                    .collect()
+            };
+            self.reporter.set_reached_regions(reached);
             tokio::select! {
-                _ = work.changed() => {}
-                _ = heard.changed() => {}
+                _ = work.wait_for(|work| work.as_ref().is_some_and(|work| work.hubs != contacts)) => {}
+                _ = panel.changed() => {}
             }
         }
     }

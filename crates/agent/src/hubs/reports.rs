@@ -7,13 +7,15 @@ use outrigger_model::{
     Report,
     timers::{HEARTBEAT, SLOW_HEARTBEAT},
 };
-use outrigger_wire::agent::{AttendResponse, Heartbeat, attend_request::Message};
+use outrigger_protocol::Panel;
+use outrigger_wire::agent::{AttendResponse, Heartbeat, Preference, attend_request::Message};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep_until},
 };
 
-use crate::reporter::Reporter;
+use super::Hubs;
+use crate::{inbox::Inbox, reporter::Reporter};
 
 /// A change after a quiet spell goes at once. Those that follow it share a report.
 const REPORT_PACE: Duration = Duration::from_millis(50);
@@ -42,18 +44,38 @@ impl Default for Terms {
     }
 }
 
-/// A slow hub skips to the latest.
-pub fn reports(reporter: Arc<Reporter>, terms: watch::Receiver<Terms>) -> impl Stream<Item = Message> + Send {
-    let mut report = reporter.subscribe();
+/// A slow hub skips to the latest. `stands_by` is what the Hello told it.
+pub fn reports(
+    hubs: &Hubs,
+    address: &str,
+    stands_by: bool,
+    terms: watch::Receiver<Terms>,
+) -> impl Stream<Item = Message> + Send + use<> {
+    let mut report = hubs.reporter.subscribe();
     report.mark_changed();
-    let outgoing = Outgoing { reporter, report, terms, sent: None, in_a_row: 0, next_report: Instant::now() };
+    let outgoing = Box::new(Outgoing {
+        address: address.to_owned(),
+        reporter: hubs.reporter.clone(),
+        inbox: hubs.inbox.clone(),
+        report,
+        terms,
+        panel: hubs.panel.subscribe(),
+        stands_by,
+        sent: None,
+        in_a_row: 0,
+        next_report: Instant::now(),
+    });
     stream::unfold(outgoing, |mut outgoing| async move { Some((outgoing.next().await, outgoing)) })
 }
 
 struct Outgoing {
+    address: String,
     reporter: Arc<Reporter>,
+    inbox: Arc<Inbox>,
     report: watch::Receiver<Report>,
     terms: watch::Receiver<Terms>,
+    panel: watch::Receiver<Panel>,
+    stands_by: bool,
     sent: Option<Report>,
     in_a_row: u32,
     next_report: Instant,
@@ -62,7 +84,26 @@ struct Outgoing {
 impl Outgoing {
     async fn next(&mut self) -> Message {
         let terms = *self.terms.borrow();
-        let changed = timeout(terms.heartbeat, self.report.changed()).await.is_ok();
+        let beat = Instant::now() + terms.heartbeat;
+        let changed = loop {
+            let treatment = self.panel.borrow_and_update().treatment(&self.address);
+            if self.stands_by != treatment.stands_by {
+                // Like any message it vouches for the last report, so any change to that goes first.
+                self.reporter.stalls();
+                if self.report.has_changed().unwrap_or(false) {
+                    break false;
+                }
+                self.stands_by = treatment.stands_by;
+                let epoch = Some(self.inbox.highest().into());
+                return Message::Preference(Preference { epoch, stand_by: self.stands_by });
+            }
+            tokio::select! {
+                biased;
+                _ = self.report.changed(), if !treatment.may_wait || self.sent.is_none() => break true,
+                () = sleep_until(beat) => break false,
+                Ok(()) = self.panel.changed() => {}
+            }
+        };
         if changed && Instant::now() < self.next_report {
             sleep_until(self.next_report).await;
         }

@@ -24,6 +24,10 @@ impl Live {
         text(&self.0["metadata"]["uid"])
     }
 
+    pub fn version(&self) -> &str {
+        text(&self.0["metadata"]["resourceVersion"])
+    }
+
     /// The app that its annotation names.
     pub fn owner(&self) -> Option<&str> {
         self.0["metadata"]["annotations"][APP_ANNOTATION].as_str()

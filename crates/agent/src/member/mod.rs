@@ -104,6 +104,10 @@ pub trait Member: Send + Sync + 'static {
     /// None if the member does not serve the object's kind in that version.
     async fn scope(&self, object: &ObjectRef) -> Result<Option<Scope>, ApiError>;
     async fn get(&self, actor: &Actor, object: &ObjectRef) -> Result<Option<Live>, ApiError>;
+    /// The same, but an object that was there a moment ago may be taken to be there still.
+    async fn get_recent(&self, actor: &Actor, object: &ObjectRef) -> Result<Option<Live>, ApiError> {
+        self.get(actor, object).await
+    }
     async fn write(&self, actor: &Actor, object: &ObjectRef, write: Write<'_>) -> Result<Live, ApiError>;
     /// Deletes the object only if it still has that UID.
     async fn delete(&self, actor: &Actor, object: &ObjectRef, uid: &str) -> Result<(), ApiError>;
@@ -116,6 +120,10 @@ pub trait Member: Send + Sync + 'static {
     async fn guard_kit(&self) -> Result<GuardKit, ApiError>;
 
     fn changes(&self, object: &ObjectRef) -> Changes;
+    /// Its `resourceVersion`, as last seen by what feeds `changes`.
+    fn watched_version(&self, _object: &ObjectRef) -> Option<String> {
+        None
+    }
 
     /// Keeps `view` current, and `pods`, which it drops if it cannot. Never returns.
     async fn observe(

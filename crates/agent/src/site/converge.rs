@@ -10,7 +10,7 @@ use outrigger_manifests::Bundle;
 use outrigger_model::{AppId, RevisionId};
 use tokio::sync::watch;
 
-use super::{Brief, Context, Goal, LastPass};
+use super::{Brief, Context, Goal, LastPass, shelf::Held};
 use crate::{
     apply::{Applier, Rendition},
     backoff::Backoff,
@@ -34,7 +34,7 @@ pub(super) async fn keep_converged(
     mut brief: watch::Receiver<Brief>,
     last_pass: watch::Sender<LastPass>,
 ) {
-    let mut held: Option<(RevisionId, Bundle)> = None;
+    let mut held: Option<(RevisionId, Held)> = None;
     let mut backoff = Backoff::up_to(LONGEST_APPLY_RETRY);
     let mut watched = Watched::default();
     loop {
@@ -46,7 +46,7 @@ pub(super) async fn keep_converged(
         let outcome = match (&goal, &held) {
             (Goal::Remove, _) => context.turns.take(|| applier.remove()).await,
             (Goal::Release, _) => context.turns.take(|| applier.release()).await,
-            (Goal::Run { copy, labels }, Some((id, bundle))) if *id == copy.revision => {
+            (Goal::Run { copy, labels }, Some((id, Held { bundle, .. }))) if *id == copy.revision => {
                 context.turns.take(|| applier.apply(Rendition { app, copy, labels, bundle })).await
             }
             (Goal::Run { copy, .. }, _) => {
@@ -88,7 +88,12 @@ fn log(app: &AppId, goal: &Goal, outcome: &Result<(), ApiError>) {
     }
 }
 
-pub async fn fetch(context: &Context, app: &AppId, revision: &RevisionId, without_secrets: bool) -> Bundle {
+pub async fn fetch(context: &Context, app: &AppId, revision: &RevisionId, without_secrets: bool) -> Held {
+    let download = Box::pin(download(context, app, revision, without_secrets));
+    context.shelf.take((revision.clone(), without_secrets), download).await
+}
+
+async fn download(context: &Context, app: &AppId, revision: &RevisionId, without_secrets: bool) -> Bundle {
     let mut backoff = Backoff::up_to(LONGEST_FETCH_RETRY);
     let mut last_cause = String::new();
     loop {

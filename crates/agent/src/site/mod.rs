@@ -4,6 +4,7 @@ mod converge;
 mod observe;
 mod proxies;
 mod resolve;
+mod shelf;
 mod turns;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -38,6 +39,7 @@ pub struct Context {
     pub member: Arc<dyn Member>,
     pub claims: Arc<Claims>,
     pub turns: Arc<turns::Turns>,
+    pub shelf: Arc<shelf::Shelf>,
     pub revisions: Arc<dyn Revisions>,
     pub view: watch::Receiver<View>,
     pub prober: Arc<Prober>,

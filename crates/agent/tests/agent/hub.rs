@@ -149,6 +149,7 @@ impl AgentService for Hub {
                     }
                     attend_request::Message::Report(report) => heard.reports.push(report.try_into().unwrap()),
                     attend_request::Message::Heartbeat(_) => heard.heartbeats += 1,
+                    attend_request::Message::Preference(_) => {}
                     attend_request::Message::Amendment(_) => panic!("this hub, like an old one, takes none"),
                 });
             }

@@ -14,13 +14,17 @@ use outrigger_wire::{
     },
     read_memories,
 };
-use tokio::{sync::mpsc, task::spawn_blocking, time::timeout};
+use tokio::{
+    sync::{mpsc, watch},
+    task::spawn_blocking,
+    time::timeout,
+};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{
     Reply,
-    attend::{instruct, listen, next},
+    attend::{Wish, instruct, listen, next},
     internal, invalid, parse,
     speaker::Speaker,
 };
@@ -36,7 +40,7 @@ pub struct Agents(pub Arc<Hub>);
 
 #[tonic::async_trait]
 impl AgentService for Agents {
-    type AttendStream = ReceiverStream<Result<AttendResponse, Status>>;
+    type AttendStream = BoxStream<'static, Result<AttendResponse, Status>>;
     type FetchRevisionStream = BoxStream<'static, Result<FetchRevisionResponse, Status>>;
 
     async fn attend(&self, request: Request<Streaming<AttendRequest>>) -> Reply<Self::AttendStream> {
@@ -60,17 +64,21 @@ impl AgentService for Agents {
         }
 
         let (outgoing, responses) = mpsc::channel(2);
+        let wish =
+            Wish { obeyed: hello.epoch.map(Epoch::from).unwrap_or_default(), stand_by: hello.stand_by };
+        let (wish, wishes) = watch::channel(wish);
         tokio::spawn(async move {
             let ended = tokio::select! {
-                ended = listen(&hub, &speaker.cluster, incoming) => ended,
-                ended = instruct(&hub, &speaker, hello, &outgoing) => ended,
+                biased;
+                ended = listen(&hub, &speaker.cluster, incoming, &wish) => ended,
+                ended = instruct(&hub, &speaker, hello.takes_amendments, wishes, &outgoing) => ended,
             };
             if let Err(status) = ended {
                 tracing::debug!(cluster = %speaker.cluster, cause = status.message(), "an agent's stream ended");
-                let _ = outgoing.try_send(Err(status));
+                let _ = outgoing.try_send(Box::new(Err(status)));
             }
         });
-        Ok(Response::new(ReceiverStream::new(responses)))
+        Ok(Response::new(ReceiverStream::new(responses).map(|response| *response).boxed()))
     }
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {

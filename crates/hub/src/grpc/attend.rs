@@ -1,18 +1,18 @@
 //! One agent's stream: its reports come in, and its work goes out.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc};
 
 use outrigger_model::{
     ClusterName, Epoch, Report, Work,
     timers::{HEARTBEAT, STREAM_IDLE},
 };
 use outrigger_wire::agent::{
-    self, AttendRequest, AttendResponse, Heartbeat, Hello, Recall, WorkAmendment, assignment::Intent,
+    self, AttendRequest, AttendResponse, Heartbeat, Recall, WorkAmendment, assignment::Intent,
     attend_request::Message as FromAgent, attend_response::Message as ToAgent,
 };
 use tokio::{
-    sync::mpsc,
-    time::{sleep, timeout},
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until, timeout},
 };
 use tonic::{Status, Streaming};
 
@@ -22,6 +22,17 @@ use crate::hub::Hub;
 /// Of sites, probes and preflights together. Amendments could otherwise grow a report for ever.
 const MAX_REPORT_ENTRIES: usize = 200_000;
 
+/// Boxed, since a channel makes room for 32 at a time.
+pub type Outgoing = mpsc::Sender<Box<Result<AttendResponse, Status>>>;
+
+/// What the agent last asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Wish {
+    /// It gets no work from before this.
+    pub obeyed: Epoch,
+    pub stand_by: bool,
+}
+
 /// `None` for a kind of message that this release does not know.
 pub async fn next(incoming: &mut Streaming<AttendRequest>) -> Result<Option<FromAgent>, Status> {
     let request = timeout(STREAM_IDLE, incoming.message()).await;
@@ -29,14 +40,23 @@ pub async fn next(incoming: &mut Streaming<AttendRequest>) -> Result<Option<From
     Ok(request.ok_or_else(|| Status::cancelled("the agent closed the stream"))?.message)
 }
 
+/// Each message signals `wish`, changed or not.
 pub async fn listen(
     hub: &Hub,
     cluster: &ClusterName,
     mut incoming: Streaming<AttendRequest>,
+    wish: &watch::Sender<Wish>,
 ) -> Result<(), Status> {
     let (mut version, mut last) = (None, None::<Arc<Report>>);
     loop {
-        let report = match next(&mut incoming).await? {
+        let message = next(&mut incoming).await?;
+        wish.send_modify(|wish| {
+            if let Some(FromAgent::Preference(said)) = &message {
+                *wish =
+                    Wish { obeyed: said.epoch.map(Epoch::from).unwrap_or_default(), stand_by: said.stand_by };
+            }
+        });
+        let report = match message {
             Some(FromAgent::Report(report)) => Some(Report::try_from(report).map_err(invalid)?),
             Some(FromAgent::Amendment(amendment)) => {
                 let last = last.take().ok_or_else(|| invalid("an amendment must follow a report"))?;
@@ -62,27 +82,34 @@ pub async fn listen(
 pub async fn instruct(
     hub: &Hub,
     speaker: &Speaker,
-    hello: Hello,
-    outgoing: &mpsc::Sender<Result<AttendResponse, Status>>,
+    takes_amendments: bool,
+    mut wishes: watch::Receiver<Wish>,
+    outgoing: &Outgoing,
 ) -> Result<(), Status> {
-    let (cluster, obeyed) = (&speaker.cluster, hello.epoch.map(Epoch::from).unwrap_or_default());
+    let cluster = &speaker.cluster;
     let (bell, mut sent, mut is_heartbeat_due) = (hub.bell(cluster), None::<Arc<Work>>, true);
+    let mut spoke_at = Instant::now();
     loop {
         // From before the look, so that no change falls in between.
         let rung = pin!(bell.notified());
-        let (is_awaited, heartbeat) = {
+        let wish = *wishes.borrow_and_update();
+        let (is_awaited, is_large, heartbeat) = {
             let fleet = hub.fleet.borrow();
             speaker.check(&fleet)?;
             // An agent that takes no amendments is of a release that knows one pace.
-            (speaker.is_awaited(&fleet), if hello.takes_amendments { fleet.heartbeat() } else { HEARTBEAT })
+            let is_large = takes_amendments && fleet.is_large();
+            (speaker.is_awaited(&fleet), is_large, if is_large { fleet.heartbeat() } else { HEARTBEAT })
         };
-        let news = {
+        let stands_by = is_large && wish.stand_by;
+        sent.take_if(|_| stands_by);
+        let (epoch, news) = {
             let dispatch = hub.dispatch.borrow();
-            dispatch.news(cluster, obeyed, sent.as_ref()).map(|work| (dispatch.epoch, work.clone()))
+            let news = (!stands_by).then(|| dispatch.news(cluster, wish.obeyed, sent.as_ref()));
+            (dispatch.epoch, news.flatten().cloned())
         };
         let message = match news {
-            Some((epoch, work)) => {
-                let before = sent.replace(work.clone()).filter(|_| hello.takes_amendments);
+            Some(work) => {
+                let before = sent.replace(work.clone()).filter(|_| takes_amendments);
                 let address = |work| address(hub, cluster, epoch, work);
                 Some(match before.map(|before| WorkAmendment::from(&work.since(&before))) {
                     Some(it) => ToAgent::Amendment(WorkAmendment { changed: it.changed.map(address), ..it }),
@@ -93,19 +120,25 @@ pub async fn instruct(
             None => is_heartbeat_due.then_some(ToAgent::Heartbeat(Heartbeat {})),
         };
         if message.is_some() {
-            let response = Ok(AttendResponse {
+            let response = Box::new(Ok(AttendResponse {
                 message,
                 takes_amendments: true,
                 heartbeat_ms: heartbeat.as_millis() as u32,
-            });
+                epoch: Some(epoch.into()),
+                unhurried: is_large && !hub.is_leading(),
+            }));
             let taken = outgoing.send_timeout(response, STREAM_IDLE).await;
             taken.map_err(|_| Status::cancelled("the agent is not reading"))?;
+            spoke_at = Instant::now();
         }
-        // Every stream's heartbeat falls on the same instant, so that one wakeup serves them all.
-        let into_beat = Duration::from_micros((hub.now().0.as_micros() % heartbeat.as_micros()) as u64);
+        // A heartbeat that answers the agent's shares its wakeup and carries its acknowledgement, and so costs far less.
+        let is_ripe = || spoke_at.elapsed() >= heartbeat * 2 / 3;
+        let grace = if is_large { heartbeat / 8 } else { Default::default() };
         is_heartbeat_due = tokio::select! {
-            () = rung => false,
-            () = sleep(heartbeat - into_beat) => true,
+            biased;
+            _ = wishes.wait_for(|latest| *latest != wish || (is_large && is_ripe())) => is_ripe(),
+            () = rung, if !stands_by => false,
+            () = sleep_until(spoke_at + heartbeat + grace) => true,
         };
     }
 }

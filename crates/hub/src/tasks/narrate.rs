@@ -48,7 +48,7 @@ pub async fn narrate(hub: Arc<Hub>) {
             EventKind::TrafficMoved | EventKind::Published => Kind::Traffic,
             _ => continue,
         };
-        if let Some(failover) = note.failover.filter(|_| hub.raft_status().leading) {
+        if let Some(failover) = note.failover.filter(|_| hub.is_leading()) {
             let subject = app.unwrap_or_default().to_owned();
             Step { failover, kind, subject, message: note.message.clone(), ended: *time }.record();
         }

@@ -16,7 +16,7 @@ use std::{
 
 use anyhow::Context;
 use futures::future::join_all;
-use outrigger_model::{Fleet, SourceId, Subject};
+use outrigger_model::{Fleet, SourceId, Subject, timers::DETECTION_WINDOW};
 
 use self::{
     absence::Absences,
@@ -38,7 +38,12 @@ const AT_ONCE: usize = 256;
 const FOLDER: &str = "Folder";
 
 pub async fn run(path: &Path, intake: Arc<dyn Intake>) -> anyhow::Result<()> {
-    let mut folder = Folder::open(path, intake)?;
+    let mut folder = Folder::open(path, intake.clone())?;
+    // Nothing can be declared until the hub has caught up, and reading a large folder would slow that.
+    let began = Instant::now();
+    while !intake.is_current() && began.elapsed() < DETECTION_WINDOW {
+        tokio::time::sleep(SCAN_INTERVAL / 5).await;
+    }
     loop {
         folder.pass(Instant::now()).await?;
         tokio::time::sleep(SCAN_INTERVAL).await;

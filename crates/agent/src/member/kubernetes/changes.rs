@@ -33,27 +33,34 @@ struct Watch {
     _task: AbortOnDropHandle<()>,
 }
 
-/// One for each object that is followed, so that a change wakes only the app that it concerns.
+/// One for each object that is followed or has been seen, so that a change wakes only the app that it concerns.
+/// It holds the object's version.
 #[derive(Default)]
-struct Bells(Mutex<BTreeMap<ObjectKey, watch::Sender<()>>>);
+struct Bells(Mutex<BTreeMap<ObjectKey, Bell>>);
+
+type Bell = watch::Sender<Option<String>>;
 
 impl Bells {
-    fn all(&self) -> MutexGuard<'_, BTreeMap<ObjectKey, watch::Sender<()>>> {
+    fn all(&self) -> MutexGuard<'_, BTreeMap<ObjectKey, Bell>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn listen(&self, object: ObjectKey) -> watch::Receiver<()> {
+    fn listen(&self, object: ObjectKey) -> watch::Receiver<Option<String>> {
         let mut all = self.all();
-        all.retain(|_, bell| !bell.is_closed());
+        all.retain(|_, bell| !bell.is_closed() || bell.borrow().is_some());
         all.entry(object).or_default().subscribe()
     }
 
-    fn ring(&self, object: &ObjectKey) {
-        self.all().get(object).into_iter().for_each(|bell| bell.send_replace(()));
+    fn ring(&self, object: ObjectKey, version: Option<String>) {
+        self.all().entry(object).or_default().send_replace(version);
     }
 
     fn ring_all(&self) {
-        self.all().values().for_each(|bell| bell.send_replace(()));
+        self.all().values().for_each(|bell| drop(bell.send_replace(None)));
+    }
+
+    fn version(&self, object: &ObjectKey) -> Option<String> {
+        self.all().get(object)?.borrow().clone()
     }
 }
 
@@ -67,6 +74,11 @@ pub struct Watches {
 impl Watches {
     pub fn new(client: Client, discovery: Arc<Discovery>) -> Self {
         Self { client, discovery, running: Mutex::default() }
+    }
+
+    pub fn version(&self, kind: &ObjectRef, object: &ObjectKey) -> Option<String> {
+        let watch = self.running.lock().unwrap_or_else(PoisonError::into_inner).get(&kind.key)?.upgrade()?;
+        watch.bells.version(object)
     }
 
     pub fn subscribe(&self, kind: ObjectRef, object: ObjectKey) -> Changes {
@@ -95,7 +107,7 @@ async fn follow(client: Client, discovery: Arc<Discovery>, kind: ObjectRef, bell
     };
     loop {
         if let Ok(Some(found)) = discovery.find(&kind).await {
-            let api = match kind.key.namespace.as_str() {
+            let api: Api<PartialObjectMeta<DynamicObject>> = match kind.key.namespace.as_str() {
                 "" => Api::all_with(client.clone(), &found.resource),
                 namespace => Api::namespaced_with(client.clone(), namespace, &found.resource),
             };
@@ -105,9 +117,14 @@ async fn follow(client: Client, discovery: Arc<Discovery>, kind: ObjectRef, bell
                     Ok(Event::Init | Event::InitApply(_)) => {}
                     // Anything may have happened before this list.
                     Ok(Event::InitDone) => bells.ring_all(),
-                    Ok(Event::Apply(object) | Event::Delete(object)) => {
+                    Ok(Event::Apply(mut object)) => {
                         backoff.reset();
-                        bells.ring(&key(object));
+                        let version = object.metadata.resource_version.take();
+                        bells.ring(key(object), version);
+                    }
+                    Ok(Event::Delete(object)) => {
+                        backoff.reset();
+                        bells.ring(key(object), None);
                     }
                     Err(error) => {
                         let cause = error.to_string();
@@ -133,9 +150,10 @@ mod tests {
         drop(bells.listen(key("gone")));
         let listeners = ["a", "b"].map(|name| bells.listen(key(name)));
         let woken = || listeners.each_ref().map(|listener| listener.has_changed().unwrap());
-        bells.ring(&key("a"));
+        bells.ring(key("a"), Some("7".into()));
         assert_eq!((woken(), bells.all().len()), ([true, false], 2));
+        assert_eq!(bells.version(&key("a")).as_deref(), Some("7"));
         bells.ring_all();
-        assert_eq!(woken(), [true, true]);
+        assert_eq!((woken(), bells.version(&key("a"))), ([true, true], None));
     }
 }

@@ -5,12 +5,16 @@ mod discovery;
 mod errors;
 mod objects;
 mod pods;
+mod recent;
 #[cfg(test)]
 mod tests;
 mod trim;
 mod watches;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use async_trait::async_trait;
@@ -43,6 +47,7 @@ pub struct Kubernetes {
     watches: Client,
     discovery: Arc<Discovery>,
     changes: changes::Watches,
+    recent: recent::Recent,
     only_namespaces: Vec<String>,
     trusted_user: Option<String>,
     guard_image: Option<String>,
@@ -87,10 +92,20 @@ impl Kubernetes {
             watches,
             discovery,
             changes,
+            recent: Default::default(),
             only_namespaces,
             trusted_user,
             guard_image,
         })
+    }
+
+    fn watched_kind(&self, object: &ObjectRef) -> ObjectRef {
+        let mut kind = object.clone();
+        kind.key.name.clear();
+        if self.only_namespaces.is_empty() {
+            kind.key.namespace.clear();
+        }
+        kind
     }
 
     fn secrets(&self) -> Api<Secret> {
@@ -166,6 +181,15 @@ impl Member for Kubernetes {
         self.get_object(actor, object).await
     }
 
+    async fn get_recent(&self, actor: &Actor, object: &ObjectRef) -> Result<Option<Live>, ApiError> {
+        if let Some(live) = self.recent.find(&object.key, Instant::now()) {
+            return Ok(Some(live));
+        }
+        let found = self.get_object(actor, object).await?;
+        found.iter().for_each(|live| self.recent.keep(&object.key, live, Instant::now()));
+        Ok(found)
+    }
+
     async fn write(&self, actor: &Actor, object: &ObjectRef, write: Write<'_>) -> Result<Live, ApiError> {
         self.write_object(actor, object, write).await
     }
@@ -187,12 +211,11 @@ impl Member for Kubernetes {
     }
 
     fn changes(&self, object: &ObjectRef) -> Changes {
-        let mut kind = object.clone();
-        kind.key.name.clear();
-        if self.only_namespaces.is_empty() {
-            kind.key.namespace.clear();
-        }
-        self.changes.subscribe(kind, object.key.clone())
+        self.changes.subscribe(self.watched_kind(object), object.key.clone())
+    }
+
+    fn watched_version(&self, object: &ObjectRef) -> Option<String> {
+        self.changes.version(&self.watched_kind(object), &object.key)
     }
 
     async fn observe(&self, _: &ClusterName, view: watch::Sender<View>, pods: watch::Sender<Cache<Pod>>) {
