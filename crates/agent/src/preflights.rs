@@ -20,27 +20,28 @@ const LONGEST_RETRY: Duration = Duration::from_secs(10);
 /// They must never crowd out a real apply.
 const AT_ONCE: usize = 2;
 
-type Question = (Preflight, BTreeMap<String, String>);
+type Question = (Arc<Preflight>, BTreeMap<String, String>);
 
 pub async fn answer_all(context: Context, mut work: LatestWork) {
     let turns = Arc::new(Semaphore::new(AT_ONCE));
     let mut running = BTreeMap::<AppId, (Question, AbortOnDropHandle<()>)>::new();
     loop {
         let latest = work.borrow_and_update().clone();
-        let asked = latest
-            .iter()
-            .flat_map(|work| work.preflights.iter().map(|one| (Preflight::clone(one), work.labels.clone())));
-        let asked: BTreeMap<_, Question> = asked.map(|question| (question.0.app.clone(), question)).collect();
-        let outdated =
-            Vec::from_iter(running.extract_if(.., |app, (question, _)| asked.get(app) != Some(question)));
+        let asked =
+            latest.iter().flat_map(|work| work.preflights.iter().map(|one| (&one.app, (one, &work.labels))));
+        let asked = BTreeMap::from_iter(asked);
+        let outdated = Vec::from_iter(
+            running.extract_if(.., |app, ((one, labels), _)| asked.get(app) != Some(&(one, labels))),
+        );
         for (app, (_, task)) in outdated {
             // It must have ended, or it could write its result back.
             task.abort();
             let _ = task.await;
             context.reporter.set_preflight(&app, None);
         }
-        for (app, question) in asked {
-            running.entry(app).or_insert_with(|| {
+        for (app, (one, labels)) in asked {
+            running.entry(app.clone()).or_insert_with(|| {
+                let question = (one.clone(), labels.clone());
                 let task = tokio::spawn(answer(context.clone(), question.clone(), turns.clone()));
                 (question, AbortOnDropHandle::new(task))
             });
@@ -51,13 +52,10 @@ pub async fn answer_all(context: Context, mut work: LatestWork) {
     }
 }
 
-async fn answer(
-    context: Context,
-    (Preflight { app, copy, is_running }, labels): Question,
-    turns: Arc<Semaphore>,
-) {
-    let held = fetch(&context, &app, &copy.revision, !is_running).await;
-    let rendition = Rendition { app: &app, copy: &copy, labels: &labels, bundle: &held.bundle };
+async fn answer(context: Context, (asked, labels): Question, turns: Arc<Semaphore>) {
+    let (app, copy, is_running) = (&asked.app, &asked.copy, asked.is_running);
+    let held = fetch(&context, app, &copy.revision, !is_running).await;
+    let rendition = Rendition { app, copy, labels: &labels, bundle: &held.bundle };
     let mut backoff = Backoff::up_to(LONGEST_RETRY);
     loop {
         let turn = turns.acquire().await;
@@ -69,7 +67,7 @@ async fn answer(
             let problem = outcome.as_ref().err().map(ToString::to_string);
             context
                 .reporter
-                .set_preflight(&app, Some(PreflightResult { revision: copy.revision.clone(), problem }));
+                .set_preflight(app, Some(PreflightResult { revision: copy.revision.clone(), problem }));
         }
         if outcome.is_ok() {
             backoff.reset();

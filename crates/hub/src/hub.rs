@@ -49,6 +49,8 @@ pub struct Hub {
     pub settings: Settings,
     /// Wakes the planner.
     pub new_evidence: Notify,
+    /// The same, for evidence that may call for a failover.
+    pub alarm: Notify,
     /// The disk, until raft takes it.
     pub(crate) idle_disk: Mutex<Option<Disk>>,
     pub(crate) group: SetOnce<Group>,
@@ -86,6 +88,7 @@ impl Hub {
             trail: broadcast::Sender::new(MAX_UNTOLD_EVENTS),
             links: Links::default(),
             new_evidence: Notify::new(),
+            alarm: Notify::new(),
             idle_disk: Mutex::default(),
             group: SetOnce::new(),
             hearing: Mutex::default(),

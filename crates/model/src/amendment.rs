@@ -88,6 +88,19 @@ fn amend_list<T: Keyed>(old: &[Arc<T>], changed: Vec<Arc<T>>, dropped: &[T::Key]
     list
 }
 
+fn share_list<T: Keyed>(list: &mut [Arc<T>], held: &[Arc<T>]) {
+    for entry in list {
+        let key = entry.key();
+        share(entry, held.binary_search_by(|other| other.key().cmp(&key)).ok().map(|at| &held[at]));
+    }
+}
+
+fn share<T: Eq>(entry: &mut Arc<T>, held: Option<&Arc<T>>) {
+    if let Some(same) = held.filter(|held| *held == entry) {
+        *entry = same.clone();
+    }
+}
+
 fn compare_maps<K: Ord + Clone, V: PartialEq + Clone>(
     old: &BTreeMap<K, V>,
     new: &BTreeMap<K, V>,
@@ -139,6 +152,16 @@ impl Work {
         let Self { assignments, probes, preflights, memories, .. } = changed;
         let changed = Self { assignments, probes, preflights, memories, ..self.heading() };
         self.amended(Amendment { changed, dropped })
+    }
+
+    /// Swaps each entry for `held`'s, where the two are equal.
+    pub fn share_with(&mut self, held: &Self) {
+        share_list(&mut self.assignments, &held.assignments);
+        share_list(&mut self.probes, &held.probes);
+        share_list(&mut self.preflights, &held.preflights);
+        if let Some((memories, held)) = self.memories.as_mut().zip(held.memories.as_ref()) {
+            memories.iter_mut().for_each(|(app, memory)| share(memory, held.get(app)));
+        }
     }
 
     /// All but its lists.

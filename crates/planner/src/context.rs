@@ -76,7 +76,11 @@ impl<'a> Context<'a> {
     /// Lower is better: the place in `prefer`, then a hash that spreads apps.
     pub fn preference(&self, cluster: &ClusterName) -> (usize, u64) {
         let place = self.app.spec.placement.prefer.iter().position(|name| name == cluster);
-        (place.unwrap_or(usize::MAX), self.id_hash.and(cluster.as_str()).finish())
+        (place.unwrap_or(usize::MAX), self.spread(cluster))
+    }
+
+    pub fn spread(&self, cluster: &ClusterName) -> u64 {
+        self.id_hash.and(cluster.as_str()).finish()
     }
 
     /// A failed site keeps its workload, so that it can be examined and can recover.

@@ -53,8 +53,10 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
         return evidence;
     }
     let target = (context.id.clone(), cluster.clone(), work::digest(context.app, site));
+    let mut heard = Vec::new();
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
-        let heard = Vec::from_iter(
+        heard.clear();
+        heard.extend(
             probers
                 .filter_map(|prober| observations.fresh(prober, now))
                 .map(|heard| (heard, heard.report.probes.get(&target))),

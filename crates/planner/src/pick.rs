@@ -7,6 +7,9 @@ use outrigger_model::{ClusterName, Member};
 
 use crate::{context::Context, crowding::Crowding};
 
+/// Lower is better: the rank, the sites in its region and in its zone, and the preference.
+type Score<Rank> = (Rank, u32, u32, (usize, u64));
+
 pub struct Contest<'a, 'b, Claim, Rank> {
     pub context: &'b Context<'a>,
     /// The few that may have a better claim than `best_of_others`.
@@ -58,14 +61,21 @@ impl<'a, Claim: Copy, Rank: Ord> Contest<'a, '_, Claim, Rank> {
         if best.as_ref().is_some_and(|(score, _)| *score < (ideal(), 0, 0, (usize::MAX, 0))) {
             return best.map(|(_, winner)| winner);
         }
+        // Once only the hash can do better, nothing else need be looked at for most clusters.
+        let bar = |best: &Option<(Score<Rank>, _)>| match best {
+            Some(((rank, 0, 0, (_, spread)), _)) if *rank == ideal() => *spread,
+            _ => u64::MAX,
+        };
+        let mut highest = bar(&best);
         for (cluster, member) in &context.inputs.fleet.members {
-            let could_win = best.as_ref().is_none_or(|(to_beat, _)| {
-                (ideal(), 0, 0, context.preference(cluster)) < *to_beat
-                    && score(self.best_of_others, cluster, member) < *to_beat
-            });
+            let could_win = context.spread(cluster) <= highest
+                && best
+                    .as_ref()
+                    .is_none_or(|(to_beat, _)| score(self.best_of_others, cluster, member) < *to_beat);
             if could_win && placement.selects(cluster, member) {
                 let better = |(score, _): &(_, _)| best.as_ref().is_none_or(|(to_beat, _)| score < to_beat);
                 best = entry((cluster, member)).filter(better).or(best);
+                highest = bar(&best);
             }
         }
         best.map(|(_, winner)| winner)

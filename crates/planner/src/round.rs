@@ -34,6 +34,8 @@ struct Tracked {
     /// The rest is as of the last round that planned it.
     app: Option<Arc<App>>,
     rest: Rest,
+    /// The last round decided for it in a rush, and it got all the room that it wanted.
+    was_rushed: bool,
     next_verdict: Option<Moment>,
     owed: Vec<(ClusterName, Resources)>,
     reserved: Vec<Reservation>,
@@ -85,15 +87,20 @@ pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers, haste: Haste) -> Vec<
 
     let (probers, mut room) = (Probers::of(fleet), Room::unclaimed(inputs));
     let (mut turns, mut waiting, mut next_verdict) = (Vec::new(), 0, None);
-    let mut stakes = Vec::new();
+    let (mut stakes, is_catching_up) = (Vec::new(), timers.rush.take_debt());
     timers.planned = 0;
     for (place, ((id, app), tracked)) in fleet.apps.iter().zip(timers.apps.values_mut()).enumerate() {
         waiting += usize::from(matches!(tracked.rest, Rest::Waiting { .. }));
-        let is_put_off = matches!(tracked.rest, Rest::PutOff(_)) && timers.rush.is_on();
+        let is_put_off = matches!(tracked.rest, Rest::PutOff(_)) && timers.rush.is_on() && !is_catching_up;
         let is_due = tracked.app.as_ref().is_none_or(|planned| !Arc::ptr_eq(planned, app))
             || tracked.next_verdict.is_some_and(|at| at <= now)
             || (!is_put_off && tracked.rest.is_over(now, place, timers.waiting, fleet.apps.len()));
-        if is_due {
+        let gives_way = std::mem::take(&mut tracked.was_rushed) && is_catching_up;
+        if is_due && gives_way {
+            tracked.owed = room.count_sites(fleet, id, app);
+            next_verdict = Some(now);
+            turns.push((app.spec.priority, Turn::Resting, tracked));
+        } else if is_due {
             timers.planned += 1;
             tracked.timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
             (tracked.app, tracked.rest) = (Some(app.clone()), Rest::None);
@@ -148,6 +155,7 @@ pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers, haste: Haste) -> Vec<
             if decision.is_none() && !wants_room {
                 tracked.rest = Rest::of(app, &tracked.timers, now);
             }
+            tracked.was_rushed = decision.is_some() && !wants_room && timers.rush.may_put_off(app);
             decisions.extend(decision);
         }
         (tracked.reserved, tracked.next_verdict) =

@@ -30,6 +30,8 @@ pub struct Rush {
     crowded: Since,
     /// While it is on, the lowest priority of an app whose traffic is at stake.
     lowest: Option<i32>,
+    /// The last round decided every move that was in sight.
+    has_debt: bool,
 }
 
 impl Rush {
@@ -43,14 +45,23 @@ impl Rush {
         let lowest = at_stake.map(|(priority, _)| *priority).min().filter(|_| apps.len() > CROWD);
         let is_spent = self.crowded.has_held(lowest.is_some(), LONGEST, now);
         self.lowest = lowest.filter(|_| !is_spent);
+        self.has_debt = self.is_on() && apps.iter().all(|(_, stake)| *stake != Stake::Faltering);
+    }
+
+    /// Whether this round is for the apps that were put off, ahead of a second look at those that have just moved.
+    pub fn take_debt(&mut self) -> bool {
+        std::mem::take(&mut self.has_debt)
+    }
+
+    pub fn puts_off(&self, app: &App, stake: Stake) -> bool {
+        stake < Stake::Stranded && self.may_put_off(app)
     }
 
     /// Room goes by priority, so an app is never put off for a lower one. Nor is one with steps under way,
     /// whose timers must see every change.
-    pub fn puts_off(&self, app: &App, stake: Stake) -> bool {
+    pub fn may_put_off(&self, app: &App) -> bool {
         let plan = &app.plan;
         self.lowest.is_some_and(|lowest| app.spec.priority <= lowest)
-            && stake < Stake::Stranded
             && (app.order.is_none() && app.spec.hooks.is_empty() && app.spec.single_writer.is_none())
             && (plan.rollout.trial.is_none() && plan.shift.is_none())
     }

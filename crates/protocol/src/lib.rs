@@ -1,9 +1,10 @@
 //! What hubs and agents decide around the planner. No I/O, no clock and no randomness, so the running
 //! parts and the simulator call the same code.
 //!
-//! A hub's side: `hearing`, `relay`, `lead`, `dispatch` and `serving`. An agent's: `gate`, `panel`,
+//! A hub's side: `hearing`, `relay`, `lead`, `churn`, `dispatch` and `serving`. An agent's: `gate`, `panel`,
 //! `probing`, `tally` and `reporting`.
 
+mod churn;
 mod dispatch;
 mod gate;
 mod hearing;
@@ -16,6 +17,7 @@ mod serving;
 mod tally;
 mod upkeep;
 
+pub use churn::Churn;
 pub use dispatch::Dispatch;
 pub use gate::{Gate, Offer};
 pub use hearing::{Hearing, Progress};

@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use anyhow::{Context, anyhow};
 use futures::{StreamExt, stream};
 use outrigger_model::{
-    Epoch, Moment, Work,
+    Amendment, Epoch, Moment, Work,
     timers::{HUB_LATENESS, STREAM_OPEN},
 };
 use outrigger_protocol::{Panel, Word};
@@ -92,15 +92,18 @@ impl Hubs {
                 .context("the hub went silent")?
                 .map_err(|status| anyhow!(describe(&status)))?
                 .context("the hub ended the stream")?;
-            crate::notify::set_if_changed(&terms, Terms::of(&response));
+            terms.send_replace(Terms::of(&response));
             self.hear(address, &response);
             match response.message {
                 Some(attend_response::Message::Work(work)) => {
-                    self.inbox.offer(last.insert(work.try_into().context(UNREADABLE)?).clone());
+                    let mut work = work.try_into().context(UNREADABLE)?;
+                    self.inbox.share(&mut work);
+                    self.inbox.offer(last.insert(work).clone());
                 }
                 Some(attend_response::Message::Amendment(amendment)) => {
-                    let work =
-                        last.take().context(UNREADABLE)?.amended(amendment.try_into().context(UNREADABLE)?);
+                    let mut amendment: Amendment<Work> = amendment.try_into().context(UNREADABLE)?;
+                    self.inbox.share(&mut amendment.changed);
+                    let work = last.take().context(UNREADABLE)?.amended(amendment);
                     self.inbox.offer(last.insert(work).clone());
                 }
                 Some(attend_response::Message::Recall(_)) if let Some(testimony) = self.testimony() => {

@@ -84,7 +84,9 @@ struct Outgoing {
 impl Outgoing {
     async fn next(&mut self) -> Message {
         let terms = *self.terms.borrow();
-        let beat = Instant::now() + terms.heartbeat;
+        // A large fleet's agents answer the hub's heartbeat, so that it hears them all in one wakeup.
+        let (began, answers) = (Instant::now(), terms.heartbeat > HEARTBEAT);
+        let beat = began + if answers { terms.heartbeat * 9 / 8 } else { terms.heartbeat };
         let changed = loop {
             let treatment = self.panel.borrow_and_update().treatment(&self.address);
             if self.stands_by != treatment.stands_by {
@@ -101,6 +103,9 @@ impl Outgoing {
                 biased;
                 _ = self.report.changed(), if !treatment.may_wait || self.sent.is_none() => break true,
                 () = sleep_until(beat) => break false,
+                Ok(()) = self.terms.changed(), if answers => if began.elapsed() >= terms.heartbeat * 2 / 3 {
+                    break false;
+                },
                 Ok(()) = self.panel.changed() => {}
             }
         };

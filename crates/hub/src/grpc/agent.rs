@@ -69,7 +69,6 @@ impl AgentService for Agents {
         let (wish, wishes) = watch::channel(wish);
         tokio::spawn(async move {
             let ended = tokio::select! {
-                biased;
                 ended = listen(&hub, &speaker.cluster, incoming, &wish) => ended,
                 ended = instruct(&hub, &speaker, hello.takes_amendments, wishes, &outgoing) => ended,
             };

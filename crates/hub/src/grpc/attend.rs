@@ -1,6 +1,6 @@
 //! One agent's stream: its reports come in, and its work goes out.
 
-use std::{pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use outrigger_model::{
     ClusterName, Epoch, Report, Work,
@@ -12,7 +12,7 @@ use outrigger_wire::agent::{
 };
 use tokio::{
     sync::{mpsc, watch},
-    time::{Instant, sleep_until, timeout},
+    time::{sleep, timeout},
 };
 use tonic::{Status, Streaming};
 
@@ -26,7 +26,7 @@ const MAX_REPORT_ENTRIES: usize = 200_000;
 pub type Outgoing = mpsc::Sender<Box<Result<AttendResponse, Status>>>;
 
 /// What the agent last asked for.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub struct Wish {
     /// It gets no work from before this.
     pub obeyed: Epoch,
@@ -40,7 +40,6 @@ pub async fn next(incoming: &mut Streaming<AttendRequest>) -> Result<Option<From
     Ok(request.ok_or_else(|| Status::cancelled("the agent closed the stream"))?.message)
 }
 
-/// Each message signals `wish`, changed or not.
 pub async fn listen(
     hub: &Hub,
     cluster: &ClusterName,
@@ -50,17 +49,19 @@ pub async fn listen(
     let (mut version, mut last) = (None, None::<Arc<Report>>);
     loop {
         let message = next(&mut incoming).await?;
-        wish.send_modify(|wish| {
-            if let Some(FromAgent::Preference(said)) = &message {
-                *wish =
-                    Wish { obeyed: said.epoch.map(Epoch::from).unwrap_or_default(), stand_by: said.stand_by };
-            }
-        });
+        let is_alarming = message.as_ref().is_some_and(has_a_failing_probe);
         let report = match message {
             Some(FromAgent::Report(report)) => Some(Report::try_from(report).map_err(invalid)?),
             Some(FromAgent::Amendment(amendment)) => {
                 let last = last.take().ok_or_else(|| invalid("an amendment must follow a report"))?;
                 Some(Arc::unwrap_or_clone(last).amended(amendment.try_into().map_err(invalid)?))
+            }
+            Some(FromAgent::Preference(said)) => {
+                wish.send_replace(Wish {
+                    obeyed: said.epoch.map(Epoch::from).unwrap_or_default(),
+                    stand_by: said.stand_by,
+                });
+                None
             }
             _ => None,
         };
@@ -73,10 +74,21 @@ pub async fn listen(
         }
         let is_new = report.is_some();
         hub.hearing().hear_agent(cluster, &mut version, report, hub.now());
-        if is_new {
+        if is_alarming {
+            hub.alarm.notify_one();
+        } else if is_new {
             hub.new_evidence.notify_one();
         }
     }
+}
+
+fn has_a_failing_probe(message: &FromAgent) -> bool {
+    let news = match message {
+        FromAgent::Report(report) => Some(report),
+        FromAgent::Amendment(amendment) => amendment.changed.as_ref(),
+        _ => None,
+    };
+    news.is_some_and(|news| news.probes.iter().any(|probe| probe.faltering || probe.failure.is_some()))
 }
 
 pub async fn instruct(
@@ -88,7 +100,6 @@ pub async fn instruct(
 ) -> Result<(), Status> {
     let cluster = &speaker.cluster;
     let (bell, mut sent, mut is_heartbeat_due) = (hub.bell(cluster), None::<Arc<Work>>, true);
-    let mut spoke_at = Instant::now();
     loop {
         // From before the look, so that no change falls in between.
         let rung = pin!(bell.notified());
@@ -129,16 +140,14 @@ pub async fn instruct(
             }));
             let taken = outgoing.send_timeout(response, STREAM_IDLE).await;
             taken.map_err(|_| Status::cancelled("the agent is not reading"))?;
-            spoke_at = Instant::now();
         }
-        // A heartbeat that answers the agent's shares its wakeup and carries its acknowledgement, and so costs far less.
-        let is_ripe = || spoke_at.elapsed() >= heartbeat * 2 / 3;
-        let grace = if is_large { heartbeat / 8 } else { Default::default() };
+        // Every stream's heartbeat falls on the same instant, so that one wakeup serves them all.
+        let into_beat = Duration::from_micros((hub.now().0.as_micros() % heartbeat.as_micros()) as u64);
         is_heartbeat_due = tokio::select! {
             biased;
-            _ = wishes.wait_for(|latest| *latest != wish || (is_large && is_ripe())) => is_ripe(),
+            () = sleep(heartbeat - into_beat) => true,
             () = rung, if !stands_by => false,
-            () = sleep_until(spoke_at + heartbeat + grace) => true,
+            Ok(()) = wishes.changed() => false,
         };
     }
 }

@@ -120,7 +120,7 @@ impl PeerService for Peer {
         self.hub.hearing().agents.heartbeat = heartbeat;
         let receipt = self.hub.hearing().take_relay(name, applied.index, heard, self.hub.now());
         if receipt.has_new_evidence {
-            self.hub.new_evidence.notify_one();
+            self.hub.alarm.notify_one();
         }
         Ok(Response::new(RelayResponse {
             wanted: receipt.wanted.iter().map(ToString::to_string).collect(),

@@ -12,7 +12,7 @@ const PAUSE_PER_STREAM: Duration = Duration::from_millis(2);
 /// This many events at once are a region's loss. The answers must move before its sites are replaced, so the agents
 /// hear of it at the first lull in the commits.
 const FLOOD: u64 = 1000;
-const LULL: Duration = Duration::from_millis(300);
+const LULL: Duration = Duration::from_millis(500);
 const LONGEST_FLOOD: Duration = Duration::from_secs(2);
 
 pub async fn prepare(hub: Arc<Hub>) {

@@ -1,11 +1,11 @@
 //! Runs the planner while this hub leads, and commits what it decides.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use outrigger_consensus::Status;
 use outrigger_model::timers::COMMIT_DEADLINE;
-use outrigger_protocol::Lead;
+use outrigger_protocol::{Churn, Lead};
 use outrigger_state::Change;
 
 use crate::{
@@ -15,11 +15,13 @@ use crate::{
 };
 
 const ENTRIES_AT_ONCE: usize = 8;
+/// Under [`Churn`], how long anything but a failing probe may wait for the next round.
+const GATHERING: Duration = Duration::from_millis(500);
 
 pub async fn lead(hub: Arc<Hub>) {
     let group = hub.group.wait().await;
     let mut statuses = group.node.status();
-    let mut lead = Lead::default();
+    let (mut lead, mut churn) = (Lead::default(), Churn::default());
     let mut before = Status::default();
     loop {
         let status = statuses.borrow_and_update().clone();
@@ -41,14 +43,23 @@ pub async fn lead(hub: Arc<Hub>) {
         };
         let cost = hub.now().since(began);
         tracing::debug!(?cost, planned = lead.planned(), entries = round.entries.len(), "a round");
-        let pause = tokio::time::sleep(round.pause(cost));
+        if !round.entries.is_empty() {
+            churn.note_decisions(began);
+        }
+        let is_gathering = churn.is_on(began);
+        let pause = tokio::time::sleep(if is_gathering {
+            round.pause(cost).min(GATHERING)
+        } else {
+            round.pause(cost)
+        });
         drop(fleet);
         tokio::join!(propose(group, round.entries), pause_after(cost));
         before = status;
         tokio::select! {
-            () = hub.new_evidence.notified() => {}
+            () = hub.alarm.notified() => {}
+            () = hub.new_evidence.notified(), if !is_gathering => {}
             // The status holds the applied index, so this is also every commit.
-            Ok(()) = statuses.changed() => {}
+            Ok(()) = statuses.changed(), if !is_gathering => {}
             () = pause => {}
         }
     }

@@ -108,6 +108,8 @@ fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_res
     }
     assert_eq!(in_eu(&world, "stays/app-0"), before, "its standby waits for the moves");
     world.step();
-    world.step();
     assert!(world.fleet.apps.values().all(|app| app.plan.sites.contains_key(&name("ap-1"))));
+    assert_eq!(world.timers.planned, 522, "of those that moved, only the urgent one is looked at again yet");
+    world.step();
+    assert_eq!(world.timers.planned, world.fleet.apps.len());
 }

@@ -159,15 +159,14 @@ impl Cluster {
         Ok(lasts(namespaces.get_metadata_opt(namespace).await.context("could not read its namespace")?))
     }
 
-    /// Fails if the resource has changed since `object` was read.
+    /// Fails if the resource has changed since that version.
     pub async fn set_finalizers(
         &self,
         key: &Key,
-        object: &DynamicObject,
+        version: &str,
         finalizers: Vec<String>,
     ) -> Result<DynamicObject> {
-        let patch =
-            json!({"metadata": {"resourceVersion": object.resource_version(), "finalizers": finalizers}});
+        let patch = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
         self.api_of(key)
             .patch(&key.name, &manager(), &Patch::Merge(patch))
             .await

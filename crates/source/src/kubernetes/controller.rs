@@ -94,8 +94,8 @@ fn key_of(kind: Kind, object: &Metadata) -> Key {
 struct Failure(anyhow::Error);
 
 async fn attempt(context: Arc<Context>, kind: Kind, object: Arc<Metadata>) -> Result<Action, Failure> {
-    let (key, watched) = (key_of(kind, &object), object.resource_version().unwrap_or_default());
-    let finished = timeout(RECONCILE_TIMEOUT, reconcile(&context, &key, &watched)).await;
+    let key = key_of(kind, &object);
+    let finished = timeout(RECONCILE_TIMEOUT, reconcile(&context, &key, &object.metadata)).await;
     let is_unfinished = finished.map_err(|elapsed| Failure(elapsed.into()))?.map_err(Failure)?;
     Ok(context.memories.with(&key, |memory| {
         if is_unfinished {

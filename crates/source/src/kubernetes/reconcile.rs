@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use kube::{ResourceExt, api::DynamicObject};
+use kube::{
+    ResourceExt,
+    api::{DynamicObject, ObjectMeta},
+};
 use outrigger_api::GlobalAppStatus;
 use outrigger_model::{Fleet, Origin};
 use serde_json::{Value, json};
@@ -27,8 +30,8 @@ use crate::{
 
 const NO_QUORUM: &str = "the hub here is not in touch with a leader; see `outrigger hub list`";
 
-/// Takes the version that the watch last showed. Returns whether to try again although nothing changes.
-pub async fn reconcile(context: &Context, key: &Key, watched: &str) -> Result<bool> {
+/// Takes what the watch last showed. Returns whether to try again although nothing changes.
+pub async fn reconcile(context: &Context, key: &Key, watched: &ObjectMeta) -> Result<bool> {
     let Some(object) = read(context, key, watched).await? else { return Ok(false) };
     let mut resource = Reconcile { context, key, object };
     let fleet = context.declarer.current_fleet();
@@ -66,12 +69,30 @@ pub async fn reconcile(context: &Context, key: &Key, watched: &str) -> Result<bo
 }
 
 /// The copy is taken, so that a reconcile that fails is followed by a real read.
-async fn read(context: &Context, key: &Key, watched: &str) -> Result<Option<DynamicObject>> {
+async fn read(context: &Context, key: &Key, watched: &ObjectMeta) -> Result<Option<DynamicObject>> {
     let copy = context.memories.with(key, |memory| memory.copy.take());
-    match copy.and_then(|copy| copy.if_current(key, watched, &context.declarer.fleet())) {
-        None => context.cluster.get(key).await,
-        current => Ok(current),
+    let version = watched.resource_version.as_deref().unwrap_or_default();
+    if let Some(current) = copy.and_then(|copy| copy.if_current(key, version, &context.declarer.fleet())) {
+        return Ok(Some(current));
     }
+    // A new resource is about to be given the finalizer, and the answer to that is the whole resource.
+    if let Some(finalizers) = finalizers_if_new(context, watched)
+        && let Ok(object) = context.cluster.set_finalizers(key, version, finalizers).await
+    {
+        return Ok(Some(object));
+    }
+    context.cluster.get(key).await
+}
+
+fn finalizers_if_new(context: &Context, watched: &ObjectMeta) -> Option<Vec<String>> {
+    let fleet = context.declarer.current_fleet()?;
+    let mut finalizers = watched.finalizers.clone().unwrap_or_default();
+    let is_new = context.declarer.why_ignored(&fleet).is_none()
+        && watched.resource_version.is_some()
+        && watched.deletion_timestamp.is_none()
+        && !finalizers.iter().any(|finalizer| finalizer == FINALIZER);
+    finalizers.push(FINALIZER.to_owned());
+    is_new.then_some(finalizers)
 }
 
 struct Reconcile<'a> {
@@ -97,7 +118,8 @@ impl Reconcile<'_> {
             let mut finalizers = self.object.finalizers().to_vec();
             finalizers.retain(|finalizer| finalizer != FINALIZER);
             finalizers.extend(is_wanted.then(|| FINALIZER.to_owned()));
-            self.object = self.context.cluster.set_finalizers(self.key, &self.object, finalizers).await?;
+            let version = self.object.resource_version().unwrap_or_default();
+            self.object = self.context.cluster.set_finalizers(self.key, &version, finalizers).await?;
         }
         Ok(())
     }
