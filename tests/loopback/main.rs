@@ -12,6 +12,7 @@ mod durability;
 mod endurance;
 mod failover;
 mod harness;
+mod large;
 mod resources;
 mod startup;
 mod stateful;

@@ -11,7 +11,7 @@ use anyhow::Result;
 use futures::{StreamExt, stream::FuturesUnordered};
 use outrigger_model::{
     AppId, Availability, Capacity, ClusterName, FrontDoor, Intent, PreflightResult, ProbeKey, ProbeResult,
-    Resources, RevisionId, SiteReport, Work, differences,
+    ProbeTarget, Resources, RevisionId, SiteReport, Work, differences,
 };
 use outrigger_wire::JoinToken;
 use tokio::sync::watch;
@@ -80,18 +80,23 @@ impl StandIn {
 
     async fn probe(&self, mut outages: watch::Receiver<Outages>) {
         let (mut inbox, mut stalls) = (self.inbox.subscribe(), self.reporter.subscribe_to_stalls());
-        let (mut probed, mut is_all_due) = (Arc::<Work>::default(), false);
+        let (mut probed, mut before, mut has_stalled) = (Arc::<Work>::default(), Outages::default(), false);
         loop {
             let work = inbox.borrow_and_update().clone().unwrap_or_default();
-            let (news, known) = (work.since(&probed), outages.borrow().clone());
+            let (news, known) = (work.since(&probed), outages.borrow_and_update().clone());
             news.dropped.probes.iter().for_each(|key| self.reporter.set_probe(key, None));
-            for target in if is_all_due { &work.probes } else { &news.changed.probes } {
+            let is_due = |target: &&Arc<ProbeTarget>| {
+                has_stalled
+                    || (!Arc::ptr_eq(&known, &before)
+                        && known.get(&target.cluster) != before.get(&target.cluster))
+            };
+            for target in work.probes.iter().filter(is_due).chain(&news.changed.probes) {
                 let result = known.get(&target.cluster).cloned().unwrap_or(ProbeResult::Pass);
                 self.reporter.set_probe(&target.key(), Some(result));
             }
-            probed = work;
-            is_all_due = tokio::select! {
-                Ok(()) = outages.changed() => true,
+            (probed, before) = (work, known);
+            has_stalled = tokio::select! {
+                Ok(()) = outages.changed() => false,
                 _ = stalls.changed() => true,
                 _ = inbox.changed() => false,
             };

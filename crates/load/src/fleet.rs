@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeSet, path::Path, process, time::Duration};
 
-use anyhow::{Context, Result};
-use outrigger_demo::progress;
+use anyhow::{Context, Result, ensure};
+use outrigger_demo::{progress, wait};
 use tokio::time::{Instant, sleep};
 
 use crate::{
     agents::failure,
     answers,
+    hubs::PATIENCE,
     report::Report,
     resources,
     rig::{NOTE, Rig, Size},
@@ -38,10 +39,11 @@ pub async fn measure(binary: &Path, Options { size, quiet }: Options) -> Result<
     rig.hubs.settle(CALM).await?;
     let placed = rig.agents.told().sites.clone();
     report.add("probers_per_site", rig.agents.most_probers_of_a_site() as f64, 10.0);
-    stay_quiet(rig, Duration::from_secs(quiet.into()), &mut report).await?;
+    let idle_cores = stay_quiet(rig, Duration::from_secs(quiet.into()), &mut report).await?;
 
     progress("every agent reconnects at once");
     rig.agents.connect(&rig.clusters);
+    until_the_agents_rest(idle_cores).await?;
     rig.hubs.settle(CALM).await?;
     let mut spurious_elections = rig.hubs.term().await? - first_term;
     let mut peaks = rig.hubs.usage()?;
@@ -65,15 +67,29 @@ pub async fn measure(binary: &Path, Options { size, quiet }: Options) -> Result<
     Ok(report)
 }
 
-async fn stay_quiet(rig: &Rig, quiet: Duration, report: &mut Report) -> Result<()> {
+/// Reconnecting commits nothing, so only their use of CPU shows when it is over.
+async fn until_the_agents_rest(idle_cores: f64) -> Result<()> {
+    wait::until("the agents to have reconnected", PATIENCE, async || {
+        let before = Usage::of(process::id())?;
+        sleep(CALM / 2).await;
+        let cores = Usage::of(process::id())?.cores_since(&before);
+        ensure!(cores < 2.0 * idle_cores + 0.1, "they use {cores:.2} cores");
+        Ok(())
+    })
+    .await
+}
+
+/// Returns the cores that the agents use meanwhile.
+async fn stay_quiet(rig: &Rig, quiet: Duration, report: &mut Report) -> Result<f64> {
     let (commits, hubs, own) = (rig.hubs.commits().await?, rig.hubs.usage()?, Usage::of(process::id())?);
     sleep(quiet).await;
     let cores = rig.hubs.usage()?.into_iter().zip(&hubs).map(|(now, before)| now.cores_since(before));
     report.add("hub_idle_cores", largest(cores), 0.2);
-    report.add("generator_idle_cores", Usage::of(process::id())?.cores_since(&own), None);
+    let idle_cores = Usage::of(process::id())?.cores_since(&own);
+    report.add("generator_idle_cores", idle_cores, None);
     report.add("hub_idle_rss_mib", largest(hubs.iter().map(|hub| hub.rss_mib)), None);
     report.add("idle_commits", rig.hubs.commits().await? - commits, 0.0);
-    Ok(())
+    Ok(idle_cores)
 }
 
 /// One cluster's front doors fail in the same instant, so that the next leader has something to decide.

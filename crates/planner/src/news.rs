@@ -6,11 +6,11 @@ use std::{
 };
 
 use outrigger_model::{
-    AppId, ClusterName, Fleet, Hold, Member, ProbeResult, Report, Shared, Zone, ZoneName, differences,
-    side_by_side,
+    AppId, ClusterName, Fleet, Health, Hold, Member, ProbeKey, ProbeResult, Report, Shared, Zone, ZoneName,
+    differences, side_by_side,
 };
 
-use crate::Inputs;
+use crate::{Inputs, rush::CROWD};
 
 /// What the last round went by, beside the apps.
 #[derive(Debug, Default)]
@@ -39,9 +39,15 @@ impl Seen {
         let changed = side_by_side(&self.reports, observations.all_fresh(now))
             .filter(|(_, old, new)| old.map(Arc::as_ptr) != new.map(Arc::as_ptr));
         let (mut apps, mut latest, silence) = (BTreeSet::new(), Vec::new(), Arc::default());
+        // A lost region had a vote on half of all sites. That moves none that nothing else speaks against.
+        let can_spare_a_vote = |(app, cluster, _): &ProbeKey| {
+            let site = || fleet.apps.get(app)?.plan.sites.get(cluster);
+            fleet.apps.len() > CROWD
+                && site().is_some_and(|site| site.health == Health::Healthy && site.reason.is_empty())
+        };
         for (cluster, old, new) in changed {
             if !is_for_all {
-                concerned(old.unwrap_or(&silence), new.unwrap_or(&silence), &mut apps);
+                concerned(old.unwrap_or(&silence), new.unwrap_or(&silence), can_spare_a_vote, &mut apps);
             }
             latest.push((cluster.clone(), new.cloned()));
         }
@@ -62,7 +68,12 @@ impl Setting {
     }
 }
 
-fn concerned(old: &Report, new: &Report, apps: &mut BTreeSet<AppId>) {
+fn concerned(
+    old: &Report,
+    new: &Report,
+    can_spare_a_vote: impl Fn(&ProbeKey) -> bool,
+    apps: &mut BTreeSet<AppId>,
+) {
     let mut add = |app: &AppId| {
         if !apps.contains(app) {
             apps.insert(app.clone());
@@ -70,7 +81,11 @@ fn concerned(old: &Report, new: &Report, apps: &mut BTreeSet<AppId>) {
     };
     differences(&old.sites, &new.sites).for_each(|(app, ..)| add(app));
     differences(&old.preflights, &new.preflights).for_each(|(app, ..)| add(app));
-    differences(&old.probes, &new.probes).for_each(|((app, ..), ..)| add(app));
+    for (key @ (app, ..), was, is) in differences(&old.probes, &new.probes) {
+        if (was, is) != (Some(&ProbeResult::Pass), None) || !can_spare_a_vote(key) {
+            add(app);
+        }
+    }
     if let Some((old, new)) = old.capacity.as_ref().zip(new.capacity.as_ref()) {
         differences(&old.used, &new.used).for_each(|(app, ..)| add(app));
     }

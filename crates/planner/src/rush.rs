@@ -10,7 +10,7 @@ use outrigger_model::{App, Moment};
 use crate::timers::Since;
 
 /// With no more apps than this, a round is quick anyway.
-const CROWD: usize = 1000;
+pub const CROWD: usize = 1000;
 /// From the first failed probe until well after its verdict, on the default timers.
 const LONGEST: Duration = Duration::from_secs(5);
 

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const PLAIN: u32 = 1;
 const PACKED: u32 = 2;
-/// Of the 1 MiB that a ConfigMap holds. Anything smaller stays readable to people and to earlier releases.
-const MAX_PLAIN_BYTES: usize = 768 << 10;
+/// Anything smaller stays readable to people and to earlier releases. A larger one is slow for an API server to take.
+const MAX_PLAIN_BYTES: usize = 64 << 10;
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize)]

@@ -33,6 +33,8 @@ pub struct Heard {
     /// Those of the latest stream.
     pub reports: Vec<Report>,
     pub heartbeats: usize,
+    /// Whether the latest stream last asked it to.
+    pub stands_by: bool,
 }
 
 #[derive(Default)]
@@ -146,10 +148,11 @@ impl AgentService for Hub {
                     attend_request::Message::Hello(hello) => {
                         heard.hellos.push(hello.epoch.unwrap().into());
                         heard.reports.clear();
+                        heard.stands_by = hello.stand_by;
                     }
                     attend_request::Message::Report(report) => heard.reports.push(report.try_into().unwrap()),
                     attend_request::Message::Heartbeat(_) => heard.heartbeats += 1,
-                    attend_request::Message::Preference(_) => {}
+                    attend_request::Message::Preference(said) => heard.stands_by = said.stand_by,
                     attend_request::Message::Amendment(_) => panic!("this hub, like an old one, takes none"),
                 });
             }
@@ -165,7 +168,8 @@ impl AgentService for Hub {
                 Some(work) => attend_response::Message::Work(work.into()),
                 None => attend_response::Message::Heartbeat(agent::Heartbeat {}),
             };
-            Some((Ok(agent::AttendResponse { message: Some(message), ..Default::default() }), work))
+            let epoch = work.borrow().as_ref().map(|work| work.epoch.into());
+            Some((Ok(agent::AttendResponse { message: Some(message), epoch, ..Default::default() }), work))
         });
         Ok(Response::new(responses.boxed()))
     }

@@ -249,6 +249,26 @@ async fn hubs_are_learned_remembered_and_asked_for_what_another_lacks() {
 }
 
 #[tokio::test]
+async fn one_hub_is_asked_for_the_work_until_it_stays_behind_another() {
+    let (fleet, dir) = (authority(), TempDir::new().unwrap());
+    let (eu, us) = (Hub::start("eu", fleet.clone()).await, Hub::start("us", fleet).await);
+    let hubs = vec![eu.contact.clone(), us.contact.clone()];
+    let reach = |hub: &Hub, index| {
+        hub.work.send_replace(Some(Work { epoch: epoch(index), hubs: hubs.clone(), ..Work::default() }))
+    };
+    reach(&eu, 1);
+    reach(&us, 1);
+    let agent = Agent::start(&dir, Some(&eu.token));
+    us.hears("that it may stand by", |heard| heard.stands_by).await;
+    assert!(!eu.heard.borrow().stands_by);
+
+    reach(&us, 2);
+    us.hears("that it is to send the work", |heard| !heard.stands_by).await;
+    eu.hears("that it may stand by", |heard| heard.stands_by).await;
+    agent.stop().await;
+}
+
+#[tokio::test]
 async fn joining_keeps_one_key_until_it_succeeds_and_follows_a_token_to_another_fleet() {
     let (hub, dir) = (Hub::start("eu", authority()).await, TempDir::new().unwrap());
     assert!(Agent::start(&dir, None).failure().await.contains("outrigger cluster token"));

@@ -24,6 +24,8 @@ const NOTE: &str = "Three kind clusters with the chart's hubs and agents. Each a
 const PATIENCE: Duration = Duration::from_secs(900);
 const HELD_BY_AN_AGENT: usize = 200;
 const UNRELATED: usize = 1000;
+/// The most that three idle clusters write.
+const LEASES_A_SECOND: u64 = 10;
 const WATCHED: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
@@ -112,7 +114,7 @@ impl Bench<'_> {
 
     /// When the counts were first seen at what they then stayed at.
     async fn last_write(&self, before: &[Writes]) -> Result<(Instant, Vec<Writes>)> {
-        let mut last = (Instant::now(), self.since(before).await?);
+        let mut last = (self.end_of_the_rush().await?, self.since(before).await?);
         while last.0.elapsed() < Duration::from_secs(12) {
             sleep(Duration::from_secs(2)).await;
             let now = (Instant::now(), self.since(before).await?);
@@ -124,6 +126,25 @@ impl Bench<'_> {
             };
         }
         Ok(last)
+    }
+
+    /// Counting the writes costs the API servers enough to slow them, so etcd's revisions are watched until they settle.
+    async fn end_of_the_rush(&self) -> Result<Instant> {
+        let revisions = async || {
+            Ok::<u64, anyhow::Error>(
+                try_join_all(self.clusters.iter().map(writes::revision)).await?.iter().sum(),
+            )
+        };
+        let (began, mut last) = (Instant::now(), (revisions().await?, Instant::now()));
+        loop {
+            sleep(Duration::from_secs(1)).await;
+            let now = (revisions().await?, Instant::now());
+            if now.0 <= last.0 + LEASES_A_SECOND {
+                return Ok(last.1);
+            }
+            ensure!(began.elapsed() < PATIENCE, "the writes went on for {PATIENCE:?}");
+            last = now;
+        }
     }
 
     async fn weigh_an_agent(&mut self) -> Result<()> {

@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
     Api, Client,
-    api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
+    api::{
+        ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
+        PostParams,
+    },
 };
 use serde_json::{Value, json};
 
@@ -29,6 +32,13 @@ pub type Writes = BTreeMap<Write, usize>;
 
 pub async fn count(client: &Client) -> Result<Writes> {
     Ok(parse(&client.request_text(http::Request::get("/metrics").body(Vec::new())?).await?))
+}
+
+/// It rises with each write of any kind.
+pub async fn revision(client: &Client) -> Result<u64> {
+    let list =
+        api(client, "default", "", "v1", "ConfigMap").list_metadata(&ListParams::default().limit(1)).await?;
+    Ok(list.metadata.resource_version.context("a list has no version")?.parse()?)
 }
 
 /// One that was refused, as after a conflict, changed nothing and is not counted.

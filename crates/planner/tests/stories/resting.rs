@@ -69,8 +69,8 @@ fn a_site_has_ten_probers_at_most_however_large_the_fleet_and_none_in_its_own_re
     }
 }
 
-#[test]
-fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_rest_follows() {
+/// Half of its apps are served from `eu-1`, and half stand by there.
+fn great_crowd() -> World {
     let mut world = World::serving(|_| {});
     world.put_app("demo/bystander".parse().unwrap(), 1, |spec| spec.placement.prefer.reverse());
     world.put_app("demo/urgent".parse().unwrap(), 1, |spec| spec.priority = 1);
@@ -87,6 +87,12 @@ fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_res
         }
     }
     world.run(1);
+    world
+}
+
+#[test]
+fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_rest_follows() {
+    let mut world = great_crowd();
     let in_eu =
         |world: &World, app: &str| world.fleet.apps[&app.parse().unwrap()].plan.sites[&name("eu-1")].clone();
     let before = in_eu(&world, "stays/app-0");
@@ -112,4 +118,17 @@ fn when_a_region_takes_a_crowd_with_it_the_moves_are_committed_first_and_the_res
     assert_eq!(world.timers.planned, 522, "of those that moved, only the urgent one is looked at again yet");
     world.step();
     assert_eq!(world.timers.planned, world.fleet.apps.len());
+}
+
+#[test]
+fn in_a_great_crowd_the_loss_of_a_passing_vote_wakes_no_app_and_delays_no_failover() {
+    let mut world = great_crowd();
+    world.faults("ap-1").agent_silent = true;
+    let most = (0..16).map(|_| (world.step(), world.timers.planned).1).max().unwrap();
+    assert_eq!(world.fleet.link(&name("ap-1")), Link::Silent);
+    assert!(most < 100, "only those whose turn it was, and not {most}");
+
+    (world.faults("eu-1").door_closed, world.faults("eu-1").unavailable) = (true, true);
+    world.step();
+    assert!(world.fleet.apps.values().all(|app| app.plan.is_published(&name("us-1"))));
 }

@@ -162,7 +162,7 @@ impl Member for Kubernetes {
         }
         let data = Some([(RECORD_KEY.to_owned(), text)].into());
         let config_map = Patch::Apply(ConfigMap { metadata, data, ..ConfigMap::default() });
-        request(self.config_maps().patch(&name, &params, &config_map)).await.map(drop)
+        request(self.config_maps().patch_metadata(&name, &params, &config_map)).await.map(drop)
     }
 
     async fn erase_record(&self, record: &Record) -> Result<(), ApiError> {
