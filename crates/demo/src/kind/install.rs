@@ -10,6 +10,7 @@ const CHART: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/chart.rs"));
 
 /// No provisioner serves this class, so the hub's claim binds to our volume even where kind has one.
 const STORAGE_CLASS: &str = "outrigger-demo";
+const CLAIM: &str = "data-outrigger-hub-0";
 
 pub(crate) fn write_chart(layout: &Layout) -> Result<()> {
     CHART.iter().try_for_each(|(name, contents)| layout::write(&layout.chart().join(name), contents))
@@ -24,6 +25,7 @@ pub(crate) async fn install(layout: &Layout, region: &Region, image: &str) -> Re
     });
     kubectl(layout, region).words("create -f -").input(to_yaml(&[namespace])?).run().await?;
     provide_volume(layout, region).await?;
+    claim_volume(layout, region).await?;
     create_secret(layout, region, "outrigger-hub", "identity.yaml", &layout.identity(region)).await?;
 
     let (repository, tag) = image::split_tag(image)?;
@@ -52,11 +54,30 @@ pub(crate) async fn provide_volume(layout: &Layout, region: &Region) -> Result<(
             "capacity": {"storage": "1Gi"},
             "accessModes": ["ReadWriteOnce"],
             "storageClassName": STORAGE_CLASS,
-            "claimRef": {"namespace": SYSTEM_NAMESPACE, "name": "data-outrigger-hub-0"},
+            "claimRef": {"namespace": SYSTEM_NAMESPACE, "name": CLAIM},
             "hostPath": {"path": HUB_VOLUME},
         },
     });
     kubectl(layout, region).words("create -f -").input(to_yaml(&[volume])?).run().await.map(drop)
+}
+
+/// Ahead of the pod. If the scheduler misses the moment when a claim is bound, it leaves the pod for five minutes.
+async fn claim_volume(layout: &Layout, region: &Region) -> Result<()> {
+    let claim = json!({
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": CLAIM, "namespace": SYSTEM_NAMESPACE},
+        "spec": {
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": STORAGE_CLASS,
+            "resources": {"requests": {"storage": "1Gi"}},
+        },
+    });
+    kubectl(layout, region).words("create -f -").input(to_yaml(&[claim])?).run().await?;
+    let bound = format!(
+        "-n {SYSTEM_NAMESPACE} wait pvc/{CLAIM} --for jsonpath={{.status.phase}}=Bound --timeout 90s"
+    );
+    kubectl(layout, region).words(bound).run().await.map(drop)
 }
 
 pub(crate) async fn install_agent(layout: &Layout, region: &Region) -> Result<()> {
