@@ -1,18 +1,19 @@
-//! What a hub does otherwise once its fleet is large.
+//! What a hub does for the sake of large fleets.
 
 use std::time::Duration;
 
 use futures::{StreamExt, channel::mpsc, stream};
 use outrigger_model::timers::SLOW_ABOVE_AGENTS;
 use outrigger_wire::agent::{
-    AttendRequest, AttendResponse, Epoch, Hello, Preference, agent_service_client::AgentServiceClient,
-    attend_request::Message as ToHub, attend_response::Message as ToAgent,
+    AttendRequest, AttendResponse, Epoch, FetchRevisionRequest, Hello, Preference, Report,
+    agent_service_client::AgentServiceClient, assignment::Intent, attend_request::Message as ToHub,
+    attend_response::Message as ToAgent,
 };
 use tokio::time::timeout;
-use tonic::Streaming;
+use tonic::{Code, Streaming};
 
 use crate::harness::{
-    EU, Fleet,
+    App, EU, Fleet,
     agent::{enrol, join},
 };
 
@@ -52,4 +53,37 @@ async fn a_hub_stands_by_only_in_a_large_fleet_and_sends_the_whole_work_when_it_
     }
     prefer(first.epoch);
     while !matches!(next(&mut responses).await.message, Some(ToAgent::Work(_))) {}
+}
+
+#[tokio::test]
+async fn a_fetch_is_refused_only_if_the_revision_is_over_its_limit() {
+    let fleet = Fleet::with_hubs(&[EU]).await;
+    let mut client = AgentServiceClient::new(join(&fleet, "eu-1").await);
+    let hello = Hello { cluster: "eu-1".into(), cluster_uid: "eu-1".into(), ..Hello::default() };
+    let reports = stream::unfold((), async |()| {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        Some((ToHub::Report(Report { api_reachable: true, ..Report::default() }), ()))
+    });
+    let said = stream::iter([ToHub::Hello(hello)]).chain(reports);
+    let requests = said.map(|message| AttendRequest { message: Some(message) });
+    let mut responses = client.attend(requests).await.unwrap().into_inner();
+    let mut app = App::new("web", 0);
+    app.resource["spec"]["placement"]["prefer"] = ["eu-1"].into();
+    fleet.declare("web", &[app.resource]);
+    let assigned = async {
+        loop {
+            let response = next(&mut responses).await;
+            assert!(response.limits_fetches);
+            if let Some(ToAgent::Work(mut work)) = response.message
+                && let Some(Intent::Run(run)) = work.assignments.pop().and_then(|one| one.intent)
+            {
+                return run.revision;
+            }
+        }
+    };
+    let revision = timeout(Duration::from_secs(60), assigned).await.unwrap();
+    for (max_bytes, refusal) in [(0, None), (8192, None), (100, Some(Code::OutOfRange))] {
+        let request = FetchRevisionRequest { revision: revision.clone(), without_secrets: false, max_bytes };
+        assert_eq!(client.fetch_revision(request).await.err().map(|status| status.code()), refusal);
+    }
 }

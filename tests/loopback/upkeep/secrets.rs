@@ -63,7 +63,7 @@ async fn a_planted_value_is_in_no_data_folder_backup_log_or_status() {
     let mut other = AgentServiceClient::new(join(&fleet, "stranger").await);
     let fetched = async {
         other
-            .fetch_revision(FetchRevisionRequest { revision, without_secrets: false })
+            .fetch_revision(FetchRevisionRequest { revision, without_secrets: false, max_bytes: 1 })
             .await?
             .into_inner()
             .try_next()

@@ -60,7 +60,7 @@ impl Hubs {
     async fn attend_once(&self, address: &str, patient_until: Instant) -> anyhow::Result<Infallible> {
         // A new connection each time, since the old one may be what hung.
         let channel = self.keyring.channel(address)?;
-        let mut client = AgentServiceClient::new(channel).max_decoding_message_size(MAX_WORK_BYTES);
+        let mut client = AgentServiceClient::new(channel.clone()).max_decoding_message_size(MAX_WORK_BYTES);
         let stands_by = self.panel.borrow().treatment(address).stands_by;
         let hello = attend_request::Message::Hello(Hello {
             cluster: self.enrolment.membership.cluster.to_string(),
@@ -80,7 +80,7 @@ impl Hubs {
 
         let opened = timeout(STREAM_OPEN, client.attend(outgoing)).await.context("the hub did not answer")?;
         let mut incoming = opened.map_err(|status| anyhow!(describe(&status)))?.into_inner();
-        let mut last: Option<Work> = None;
+        let (mut last, mut shortcut) = (None::<Work>, None);
         loop {
             let silence = terms.borrow().heartbeat + HUB_LATENESS;
             let mut response = timeout(silence, incoming.message()).await;
@@ -94,6 +94,9 @@ impl Hubs {
                 .context("the hub ended the stream")?;
             terms.send_replace(Terms::of(&response));
             self.hear(address, &response);
+            if response.limits_fetches {
+                shortcut.get_or_insert_with(|| self.offer_shortcut(address, channel.clone()));
+            }
             match response.message {
                 Some(attend_response::Message::Work(work)) => {
                     let mut work = work.try_into().context(UNREADABLE)?;

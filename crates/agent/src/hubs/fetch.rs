@@ -1,6 +1,6 @@
 //! Fetching a revision's objects from whichever hub has them.
 
-use std::{io::Read, time::Duration};
+use std::{io::Read, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_trait::async_trait;
@@ -11,8 +11,11 @@ use outrigger_wire::{
     agent::{FetchRevisionRequest, FetchRevisionResponse, agent_service_client::AgentServiceClient},
     describe,
 };
-use tokio::time::{sleep, timeout};
-use tonic::{Streaming, transport::Channel};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{sleep, timeout},
+};
+use tonic::{Code, Status, Streaming, transport::Channel};
 
 use super::Hubs;
 use crate::site::Revisions;
@@ -24,8 +27,62 @@ const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// Gzip adds a little to what it cannot compress.
 const MAX_PACKED_BYTES: usize = MAX_REVISION_BYTES + (64 << 10);
 const UNPACKED_IN_PLACE_BYTES: usize = 4 << 10;
+/// With the next, the most that a heartbeat can be queued behind.
+const SHORTCUT_BYTES: u32 = 8 << 10;
+const SHORTCUT_FETCHES: usize = 16;
+
+/// A stream's own connection. A small revision that comes by it saves a handshake, at a time when every agent
+/// would need one.
+#[derive(Clone)]
+pub struct Shortcut {
+    channel: Channel,
+    places: Arc<Semaphore>,
+}
+
+/// Fetches take the shortcut until this is dropped.
+pub struct Offered<'a> {
+    hubs: &'a Hubs,
+    address: &'a str,
+}
+
+impl Drop for Offered<'_> {
+    fn drop(&mut self) {
+        self.hubs.shortcuts.send_modify(|all| drop(all.remove(self.address)));
+    }
+}
+
+struct Download {
+    chunks: Streaming<FetchRevisionResponse>,
+    _place: Option<OwnedSemaphorePermit>,
+}
 
 impl Hubs {
+    pub(super) fn offer_shortcut<'a>(&'a self, address: &'a str, channel: Channel) -> Offered<'a> {
+        let shortcut = Shortcut { channel, places: Arc::new(Semaphore::new(SHORTCUT_FETCHES)) };
+        self.shortcuts.send_modify(|all| drop(all.insert(address.to_owned(), shortcut)));
+        Offered { hubs: self, address }
+    }
+
+    async fn open(
+        &self,
+        address: &str,
+        bulk: Channel,
+        request: &FetchRevisionRequest,
+    ) -> Result<Download, Status> {
+        let shortcut = self.shortcuts.borrow().get(address).cloned();
+        if let Some(Shortcut { channel, places }) = shortcut
+            && let Ok(place) = places.try_acquire_owned()
+        {
+            let limited = FetchRevisionRequest { max_bytes: SHORTCUT_BYTES, ..request.clone() };
+            match AgentServiceClient::new(channel).fetch_revision(limited).await {
+                Err(status) if status.code() == Code::OutOfRange => {}
+                answer => return Ok(Download { chunks: answer?.into_inner(), _place: Some(place) }),
+            }
+        }
+        let answer = AgentServiceClient::new(bulk).fetch_revision(request.clone()).await?;
+        Ok(Download { chunks: answer.into_inner(), _place: None })
+    }
+
     fn in_order_of_promise(&self) -> Vec<(String, Channel)> {
         let (bulk, panel) = (self.bulk.borrow(), self.panel.borrow());
         panel
@@ -38,14 +95,15 @@ impl Hubs {
 #[async_trait]
 impl Revisions for Hubs {
     async fn fetch(&self, revision: &RevisionId, without_secrets: bool) -> anyhow::Result<Bundle> {
+        let request = &FetchRevisionRequest { revision: revision.to_string(), without_secrets, max_bytes: 0 };
         let mut unasked = self.in_order_of_promise().into_iter().peekable();
         let (mut answers, mut causes) = (FuturesUnordered::new(), Vec::new());
         loop {
-            answers.extend(
-                unasked.next().map(async |(address, channel)| {
-                    (address, open(channel, revision, without_secrets).await)
-                }),
-            );
+            answers.extend(unasked.next().map(async |(address, bulk)| {
+                let answer = timeout(OPEN_TIMEOUT, self.open(&address, bulk, request)).await;
+                let answer = answer.context("no answer");
+                (address, answer.and_then(|answer| answer.map_err(|status| anyhow!(describe(&status)))))
+            }));
             let answer = tokio::select! {
                 answer = answers.next() => answer,
                 () = sleep(HEAD_START), if unasked.peek().is_some() => continue,
@@ -60,19 +118,7 @@ impl Revisions for Hubs {
     }
 }
 
-async fn open(
-    channel: Channel,
-    revision: &RevisionId,
-    without_secrets: bool,
-) -> anyhow::Result<Streaming<FetchRevisionResponse>> {
-    let mut client = AgentServiceClient::new(channel);
-    let call =
-        client.fetch_revision(FetchRevisionRequest { revision: revision.to_string(), without_secrets });
-    let answer = timeout(OPEN_TIMEOUT, call).await.context("no answer")?;
-    Ok(answer.map_err(|status| anyhow!(describe(&status)))?.into_inner())
-}
-
-async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Result<Bundle> {
+async fn download(Download { mut chunks, _place }: Download) -> anyhow::Result<Bundle> {
     let mut packed = Vec::new();
     let receive = async {
         while let Some(response) = chunks.message().await.map_err(|status| anyhow!(describe(&status)))? {

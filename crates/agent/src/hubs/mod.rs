@@ -24,8 +24,10 @@ pub struct Hubs {
     keyring: Keyring,
     inbox: Arc<Inbox>,
     reporter: Arc<Reporter>,
-    /// By address, a connection that carries only revisions.
+    /// By address, a connection that carries only revisions. It is opened when it is first needed.
     bulk: watch::Sender<BTreeMap<String, Channel>>,
+    /// By address, the connection of the stream, where small revisions may share that.
+    shortcuts: watch::Sender<BTreeMap<String, fetch::Shortcut>>,
     /// Signals when a hub is heard or lost, and when its treatment changes.
     panel: watch::Sender<Panel>,
     started: Instant,
@@ -36,8 +38,9 @@ pub struct Hubs {
 impl Hubs {
     pub fn new(enrolment: Enrolment, inbox: Arc<Inbox>, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
         let keyring = Keyring::new(enrolment.membership.credentials(&enrolment.key_pem))?;
-        let (bulk, panel, testimony) = Default::default();
-        Ok(Self { enrolment, keyring, inbox, reporter, bulk, panel, started: Instant::now(), testimony })
+        let (bulk, shortcuts, panel, testimony) = Default::default();
+        let started = Instant::now();
+        Ok(Self { enrolment, keyring, inbox, reporter, bulk, shortcuts, panel, started, testimony })
     }
 
     pub fn heard(&self) -> usize {

@@ -33,6 +33,7 @@ pub struct Heard {
     /// Those of the latest stream.
     pub reports: Vec<Report>,
     pub heartbeats: usize,
+    pub connections: usize,
     /// Whether the latest stream last asked it to.
     pub stands_by: bool,
 }
@@ -41,6 +42,7 @@ pub struct Heard {
 pub struct Script {
     pub refuse_join: Option<Status>,
     pub silent: bool,
+    pub limits_fetches: bool,
     revisions: BTreeMap<String, Vec<u8>>,
 }
 
@@ -75,9 +77,10 @@ impl Hub {
         let server = tonic::transport::Server::builder()
             .add_service(JoinServiceServer::from_arc(hub.clone()))
             .add_service(AgentServiceServer::from_arc(hub.clone()));
-        tokio::spawn(
-            server.serve_with_incoming(outrigger_wire::accept(listener, Keyring::new(credentials).unwrap())),
-        );
+        let (heard, incoming) =
+            (hub.heard.clone(), outrigger_wire::accept(listener, Keyring::new(credentials).unwrap()));
+        let counted = incoming.inspect(move |_| heard.send_modify(|heard| heard.connections += 1));
+        tokio::spawn(server.serve_with_incoming(counted));
         hub
     }
 
@@ -140,7 +143,7 @@ impl AgentService for Hub {
         &self,
         request: Request<Streaming<agent::AttendRequest>>,
     ) -> Result<Response<Self::AttendStream>, Status> {
-        let silent = self.script.lock().unwrap().silent;
+        let Script { silent, limits_fetches, .. } = *self.script.lock().unwrap();
         let (mut incoming, heard) = (request.into_inner(), self.heard.clone());
         tokio::spawn(async move {
             while let Ok(Some(request)) = incoming.message().await {
@@ -162,14 +165,22 @@ impl AgentService for Hub {
         }
         let mut work = self.work.subscribe();
         work.mark_changed();
-        let responses = stream::unfold(work, |mut work| async move {
+        let responses = stream::unfold(work, move |mut work| async move {
             let changed = timeout(timers::HEARTBEAT, work.changed()).await.is_ok();
             let message = match work.borrow().as_ref().filter(|_| changed) {
                 Some(work) => attend_response::Message::Work(work.into()),
                 None => attend_response::Message::Heartbeat(agent::Heartbeat {}),
             };
             let epoch = work.borrow().as_ref().map(|work| work.epoch.into());
-            Some((Ok(agent::AttendResponse { message: Some(message), epoch, ..Default::default() }), work))
+            Some((
+                Ok(agent::AttendResponse {
+                    message: Some(message),
+                    epoch,
+                    limits_fetches,
+                    ..Default::default()
+                }),
+                work,
+            ))
         });
         Ok(Response::new(responses.boxed()))
     }
@@ -181,6 +192,9 @@ impl AgentService for Hub {
         let script = self.script.lock().unwrap();
         let packed =
             script.revisions.get(&request.get_ref().revision).ok_or(Status::not_found("not here"))?;
+        if script.limits_fetches && (1..packed.len()).contains(&(request.get_ref().max_bytes as usize)) {
+            return Err(Status::out_of_range("too large"));
+        }
         let chunks: Vec<_> = packed.chunks(64).map(|chunk| chunk.to_vec()).collect();
         let responses = stream::iter(chunks).map(|chunk| Ok(agent::FetchRevisionResponse { chunk }));
         Ok(Response::new(responses.boxed()))

@@ -108,7 +108,7 @@ impl AgentService for Agents {
     ) -> Reply<Self::FetchRevisionStream> {
         let speaker = Speaker::of(&request)?;
         speaker.check(&self.0.view())?;
-        let FetchRevisionRequest { revision, without_secrets } = request.into_inner();
+        let FetchRevisionRequest { revision, without_secrets, max_bytes } = request.into_inner();
         let (id, cluster): (RevisionId, _) = (parse(&revision)?, &speaker.cluster);
         let mut dispatch = self.0.dispatch.subscribe();
         let is_assigned = dispatch.wait_for(|dispatch| dispatch.may_have(cluster, &id, without_secrets));
@@ -117,6 +117,9 @@ impl AgentService for Agents {
         let sealed = (fleet.revisions.get(&id).filter(|_| may_have).cloned()).ok_or_else(|| {
             Status::not_found(format!("{cluster} has no site with revision {}", id.short()))
         })?;
+        if max_bytes > 0 && sealed.0.len() > max_bytes as usize {
+            return Err(Status::out_of_range(format!("revision {} is over {max_bytes} bytes", id.short())));
+        }
         let seal = self.0.seal.clone();
         let is_small = sealed.0.len() <= OPENED_IN_PLACE_BYTES;
         let open =

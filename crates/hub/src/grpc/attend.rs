@@ -137,6 +137,7 @@ pub async fn instruct(
                 heartbeat_ms: heartbeat.as_millis() as u32,
                 epoch: Some(epoch.into()),
                 unhurried: is_large && !hub.is_leading(),
+                limits_fetches: true,
             }));
             let taken = outgoing.send_timeout(response, STREAM_IDLE).await;
             taken.map_err(|_| Status::cancelled("the agent is not reading"))?;
