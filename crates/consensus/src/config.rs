@@ -12,7 +12,8 @@ pub struct Config {
     /// Entries applied between snapshots. A quarter as many stay in the log afterwards, so that a
     /// follower that is slightly behind needs no snapshot.
     pub snapshot_every: u64,
-    /// The same limit in bytes of commands. It bounds memory, since the log is also held there.
+    /// The same limit in bytes of commands. It bounds memory, since the log is also held there. In a calm
+    /// spell a quarter of it suffices.
     pub snapshot_bytes: u64,
 }
 

@@ -55,7 +55,9 @@ pub fn encode_fleet(fleet: &Fleet) -> Vec<u8> {
     let mut frame = FrameEncoder::with_frame_info(blocks, vec![PACKED_FORMAT]);
     serde_json::to_writer(BufWriter::new(&mut frame), fleet)
         .expect("every map in the model is keyed by text");
-    frame.finish().expect("writing to memory cannot fail")
+    let mut packed = frame.finish().expect("writing to memory cannot fail");
+    packed.shrink_to_fit();
+    packed
 }
 
 pub fn decode_fleet(bytes: &[u8]) -> Result<Fleet, FormatError> {

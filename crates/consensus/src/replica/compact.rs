@@ -5,6 +5,9 @@ use crate::log::Cut;
 use crate::record::{Position, Snapshot};
 use crate::{Members, NodeError, StateMachine};
 
+/// After this long with no entry the log is compacted early, so that the next burst does not compete with a snapshot.
+const CALM_TICKS: usize = 50;
+
 /// A snapshot that is yet to be encoded.
 pub(crate) type Compaction = Box<dyn FnOnce() -> Snapshot + Send>;
 
@@ -13,8 +16,9 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         let stored = &self.raw.store().snapshot;
         let entries = self.applied.index - stored.index;
         let has_new_members = self.members != stored.members();
-        let is_long =
-            entries >= self.config.snapshot_every || self.bytes_since_snapshot >= self.config.snapshot_bytes;
+        let is_calm = self.ticks_since_apply >= CALM_TICKS;
+        let most_bytes = self.config.snapshot_bytes / if is_calm { 4 } else { 1 };
+        let is_long = entries >= self.config.snapshot_every || self.bytes_since_snapshot >= most_bytes;
         if entries == 0 || !(has_new_members || (is_long && !self.is_compacting)) {
             return Ok(());
         }

@@ -30,6 +30,7 @@ pub struct Replica<Machine, Ticket> {
     /// Those that applied entries have called for, and that raft has yet to be told of.
     next_members: Vec<Members>,
     bytes_since_snapshot: u64,
+    ticks_since_apply: usize,
     compaction: Option<compact::Compaction>,
     is_compacting: bool,
     random: Xoshiro256PlusPlus,
@@ -69,6 +70,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             members,
             next_members: Vec::new(),
             bytes_since_snapshot: 0,
+            ticks_since_apply: 0,
             compaction: None,
             is_compacting: false,
             read: (0, 0),
@@ -84,6 +86,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         }
         self.raw.raft.set_randomized_election_timeout(self.election_timeout);
         self.raw.tick();
+        self.ticks_since_apply = self.ticks_since_apply.saturating_add(1);
     }
 
     pub fn step(&mut self, Incoming { sender, message }: Incoming) -> Result<(), NodeError> {

@@ -99,6 +99,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         if entries.is_empty() {
             return Ok(());
         }
+        self.ticks_since_apply = 0;
         let mut answers = Vec::new();
         for Entry { index, term, command: data, is_about_members } in entries.iter().map(Entry::from) {
             let answer = if data.is_empty() {

@@ -185,6 +185,17 @@ fn compaction_bounds_the_log_by_entries_and_by_bytes() {
 }
 
 #[test]
+fn a_calm_spell_compacts_a_log_that_is_a_quarter_full() {
+    for (commands, ticks, is_compacted) in [(4, 40, false), (4, 50, true), (3, 500, false)] {
+        let (mut group, leader) = elected(Config { snapshot_bytes: 1600, ..Config::default() });
+        (0..commands).for_each(|_| group.commit(leader, [7; 100]));
+        group.run(ticks);
+        let compacted = IDS.map(|id| group.replica(id).status().snapshot_index > 1);
+        assert_eq!(compacted, [is_compacted; 3], "{commands} commands, {ticks} ticks");
+    }
+}
+
+#[test]
 fn only_a_follower_that_is_behind_the_tail_needs_a_snapshot() {
     // The snapshot is taken at the fifteenth command, and four entries stay.
     for (missed, snapshots) in [(4, 0), (5, 1)] {
