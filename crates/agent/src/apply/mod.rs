@@ -174,7 +174,11 @@ impl Applier {
         }
         // Also after a failure, for the sake of the Jobs that did start.
         self.save(inventory, next).await?;
-        let pruned = if may_prune { self.prune(inventory, &wanted).await } else { Ok(()) };
+        let mut pruned = Ok(());
+        if may_prune {
+            let (left, outcome) = self.prune(inventory, &wanted).await;
+            pruned = self.save(inventory, left).await.and(outcome);
+        }
         verdict(&pass.errors).and(pruned)
     }
 
@@ -229,8 +233,10 @@ impl Applier {
             let emptying = Inventory { applied: None, jobs: None, ..inventory.clone() };
             self.save(&mut inventory, emptying).await?;
         }
-        self.prune(&mut inventory, &BTreeSet::new()).await?;
-        self.release().await
+        match self.prune(&inventory, &BTreeSet::new()).await {
+            (_, Ok(())) => self.release().await,
+            (left, failure) => self.save(&mut inventory, left).await.and(failure),
+        }
     }
 
     /// Forgets the app. Its objects keep their marks, which hold nothing once there is no inventory.
@@ -241,7 +247,12 @@ impl Applier {
         Ok(())
     }
 
-    async fn prune(&self, inventory: &mut Inventory, wanted: &BTreeSet<&ObjectKey>) -> Result<(), ApiError> {
+    /// Returns the inventory of what is left, which it does not store.
+    async fn prune(
+        &self,
+        inventory: &Inventory,
+        wanted: &BTreeSet<&ObjectKey>,
+    ) -> (Inventory, Result<(), ApiError>) {
         let (mut objects, surplus): (Vec<_>, Vec<_>) =
             inventory.objects.iter().cloned().partition(|object| wanted.contains(&object.key));
         let failed = Pruner { member: &*self.member, actor: &self.actor, app: self.app.as_str() }
@@ -250,8 +261,8 @@ impl Applier {
         objects.extend(failed.iter().map(|(object, _)| object.clone()));
         objects.sort_by(|left, right| left.key.cmp(&right.key));
         let started = inventory.started.iter().filter(|job| wanted.contains(&job.key)).cloned().collect();
-        self.save(inventory, Inventory { objects, started, ..inventory.clone() }).await?;
-        verdict(&Vec::from_iter(failed.into_iter().map(|(object, error)| (object.key, error))))
+        let failed = Vec::from_iter(failed.into_iter().map(|(object, error)| (object.key, error)));
+        (Inventory { objects, started, ..inventory.clone() }, verdict(&failed))
     }
 
     async fn save(&self, current: &mut Inventory, next: Inventory) -> Result<(), ApiError> {
