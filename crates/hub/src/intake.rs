@@ -15,6 +15,8 @@ use crate::{
 };
 
 const ACTOR: &str = "source";
+/// Hundreds may be declared at once, and a thread for each costs more than sealing one this small.
+const SEALED_IN_PLACE_BYTES: usize = 8 << 10;
 
 #[async_trait]
 impl Intake for Hub {
@@ -66,12 +68,14 @@ impl Intake for Hub {
         }
         if let Declaration::PutApp { id: app, objects: revision, .. } = &mut declaration {
             let (seal, id, app) = (self.seal.clone(), revision.id.clone(), app.clone());
-            let prepared = tokio::task::spawn_blocking(move || {
+            let is_small = plain.len() <= SEALED_IN_PLACE_BYTES;
+            let prepare = move || {
                 let footprint =
                     Bundle::from_json(&plain).map_err(anyhow::Error::msg)?.footprint(app.namespace());
                 Ok((seal.seal(&id, &plain)?, Some(Arc::new(footprint))))
-            });
-            (revision.objects, revision.footprint) = (prepared.await.map_err(anyhow::Error::from).flatten())
+            };
+            let prepared = if is_small { Ok(prepare()) } else { tokio::task::spawn_blocking(prepare).await };
+            (revision.objects, revision.footprint) = (prepared.map_err(anyhow::Error::from).flatten())
                 .map_err(|error| DeclareError::Unavailable(format!("cannot seal its objects: {error:#}")))?;
         }
         Ok(self

@@ -178,6 +178,23 @@ impl Work {
     }
 }
 
+impl Amendment<Work> {
+    /// Adds the lists of one that is about later apps.
+    pub fn append(&mut self, Self { changed, dropped }: Self) {
+        self.changed.assignments.extend(changed.assignments);
+        self.changed.probes.extend(changed.probes);
+        self.changed.preflights.extend(changed.preflights);
+        if let Some((ours, theirs)) = self.changed.memories.as_mut().zip(changed.memories) {
+            ours.extend(theirs);
+        }
+        let Dropped { sites, probes, preflights, memories } = dropped;
+        self.dropped.sites.extend(sites);
+        self.dropped.probes.extend(probes);
+        self.dropped.preflights.extend(preflights);
+        self.dropped.memories.extend(memories);
+    }
+}
+
 impl Report {
     /// Its `capacity` is `None` if that has not changed either, so the loss of it takes a whole report.
     pub fn since(&self, old: &Self) -> Option<Amendment<Self>> {

@@ -13,6 +13,9 @@ use outrigger_model::{
 
 use crate::{lifecycle, probers::Probers, rollout::starting_revision, stable_hash::StableHash};
 
+/// Most of what is made for a changed app is only compared and dropped, so few are made at a time.
+const APPS_AT_ONCE: usize = 256;
+
 /// One app's part in the work of each cluster.
 type Parts<'a> = BTreeMap<&'a ClusterName, Work>;
 
@@ -47,15 +50,22 @@ pub fn work_since<'a>(old: &'a Fleet, new: &'a Fleet) -> Option<BTreeMap<&'a Clu
     if !is_same_setting {
         return None;
     }
-    let (mut before, mut after) = (Parts::new(), Parts::new());
-    for (id, was, is) in new.apps_since(old) {
-        was.into_iter().for_each(|app| add_app(old, &probers, (id, app), &mut before));
-        is.into_iter().for_each(|app| add_app(new, &probers, (id, app), &mut after));
-    }
-    let amendments = side_by_side(before, after)
-        .map(|(cluster, was, is)| (cluster, is.unwrap_or_else(nothing).since(&was.unwrap_or_else(nothing))));
     let unchanged = Amendment { changed: nothing(), ..Amendment::default() };
-    Some(amendments.filter(|(_, amendment)| *amendment != unchanged).collect())
+    let mut amendments = BTreeMap::new();
+    for batch in Vec::from_iter(new.apps_since(old)).chunks(APPS_AT_ONCE) {
+        let (mut before, mut after) = (Parts::new(), Parts::new());
+        for &(id, was, is) in batch {
+            was.into_iter().for_each(|app| add_app(old, &probers, (id, app), &mut before));
+            is.into_iter().for_each(|app| add_app(new, &probers, (id, app), &mut after));
+        }
+        for (cluster, was, is) in side_by_side(before, after) {
+            let amendment = is.unwrap_or_else(nothing).since(&was.unwrap_or_else(nothing));
+            if amendment != unchanged {
+                amendments.entry(cluster).or_insert_with(|| unchanged.clone()).append(amendment);
+            }
+        }
+    }
+    Some(amendments)
 }
 
 fn nothing() -> Work {

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use outrigger_model::{EventKind, Fleet};
 use tokio::time::timeout;
 
 use crate::{hub::Hub, pace::paced};
@@ -12,7 +13,9 @@ const PAUSE_PER_STREAM: Duration = Duration::from_millis(2);
 /// This many events at once are a region's loss. The answers must move before its sites are replaced, so the agents
 /// hear of it at the first lull in the commits.
 const FLOOD: u64 = 1000;
-const LULL: Duration = Duration::from_millis(500);
+const LULL_AFTER_MOVES: Duration = Duration::from_millis(500);
+/// Moves are committed first, so a commit with none is among the last.
+const LULL: Duration = Duration::from_millis(100);
 const LONGEST_FLOOD: Duration = Duration::from_secs(2);
 
 pub async fn prepare(hub: Arc<Hub>) {
@@ -20,7 +23,12 @@ pub async fn prepare(hub: Arc<Hub>) {
     loop {
         let told = hub.dispatch.borrow().fleet.last_event();
         if told > 0 && hub.view().last_event().saturating_sub(told) >= FLOOD {
-            let lull = async { while let Ok(Ok(())) = timeout(LULL, changes.changed()).await {} };
+            let lull = async {
+                loop {
+                    let pause = lull_after(&changes.borrow_and_update());
+                    let Ok(Ok(())) = timeout(pause, changes.changed()).await else { break };
+                }
+            };
             let _ = timeout(LONGEST_FLOOD, lull).await;
         }
         let (fleet, before) = (changes.borrow_and_update().clone(), hub.dispatch.borrow().clone());
@@ -35,6 +43,35 @@ pub async fn prepare(hub: Arc<Hub>) {
         tokio::time::sleep(pause).await;
         if changes.changed().await.is_err() {
             return;
+        }
+    }
+}
+
+fn lull_after(fleet: &Fleet) -> Duration {
+    let last_app = fleet.events.back().map(|event| &event.note.app);
+    let mut of_last_app = fleet.events.iter().rev().take_while(|event| Some(&event.note.app) == last_app);
+    if of_last_app.any(|event| event.note.kind == EventKind::TrafficMoved) { LULL_AFTER_MOVES } else { LULL }
+}
+
+#[cfg(test)]
+mod tests {
+    use outrigger_model::{Event, EventKind::*, Note, WallTime};
+
+    use super::*;
+
+    #[test]
+    fn a_flood_is_nearly_over_once_its_last_decision_moves_no_traffic() {
+        let mut fleet = Fleet::default();
+        for (app, kind, lull) in [
+            ("demo/a", TrafficMoved, LULL_AFTER_MOVES),
+            ("demo/a", SiteStarted, LULL_AFTER_MOVES),
+            ("demo/b", SiteStarted, LULL),
+        ] {
+            let note = Note::new(kind, "").app(&app.parse().unwrap());
+            let event =
+                Event { request_id: None, sequence: 1, time: WallTime(0), actor: String::new(), note };
+            fleet.events.push_back(Arc::new(event));
+            assert_eq!(lull_after(&fleet), lull, "{app} {kind}");
         }
     }
 }

@@ -7,6 +7,7 @@ use outrigger_consensus::Status;
 use outrigger_model::timers::COMMIT_DEADLINE;
 use outrigger_protocol::{Churn, Lead};
 use outrigger_state::Change;
+use tokio::time::timeout;
 
 use crate::{
     commit::command,
@@ -17,6 +18,10 @@ use crate::{
 const ENTRIES_AT_ONCE: usize = 8;
 /// Under [`Churn`], how long anything but a failing probe may wait for the next round.
 const GATHERING: Duration = Duration::from_millis(500);
+/// In a large fleet a round waits for a gap in the failing probes' reports. One that began amid a region's loss would
+/// plan thousands of apps on half of the evidence, and then again.
+const GAP_IN_ALARMS: Duration = Duration::from_millis(30);
+const LONGEST_ALARMS: Duration = Duration::from_millis(300);
 
 pub async fn lead(hub: Arc<Hub>) {
     let group = hub.group.wait().await;
@@ -62,6 +67,10 @@ pub async fn lead(hub: Arc<Hub>) {
             Ok(()) = statuses.changed(), if !is_gathering => {}
             () = pause => {}
         }
+        if before.leading && hub.view().is_large() {
+            let gap = async { while timeout(GAP_IN_ALARMS, hub.alarm.notified()).await.is_ok() {} };
+            let _ = timeout(LONGEST_ALARMS, gap).await;
+        }
     }
 }
 
@@ -69,7 +78,7 @@ pub async fn lead(hub: Arc<Hub>) {
 async fn propose(group: &Group, entries: Vec<Change>) {
     let proposals = stream::iter(entries).map(|change| {
         let bytes = outrigger_state::encode_command(&command("planner", None, change));
-        tokio::time::timeout(COMMIT_DEADLINE, group.node.propose(bytes))
+        timeout(COMMIT_DEADLINE, group.node.propose(bytes))
     });
     let mut outcomes = proposals.buffered(ENTRIES_AT_ONCE);
     while let Some(outcome) = outcomes.next().await {
