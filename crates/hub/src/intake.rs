@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use crate::{
     commit::{CommitError, command},
     hub::Hub,
+    pace::on_a_thread_unless,
 };
 
 const ACTOR: &str = "source";
@@ -74,7 +75,7 @@ impl Intake for Hub {
                     Bundle::from_json(&plain).map_err(anyhow::Error::msg)?.footprint(app.namespace());
                 Ok((seal.seal(&id, &plain)?, Some(Arc::new(footprint))))
             };
-            let prepared = if is_small { Ok(prepare()) } else { tokio::task::spawn_blocking(prepare).await };
+            let prepared = on_a_thread_unless(is_small, prepare).await;
             (revision.objects, revision.footprint) = (prepared.map_err(anyhow::Error::from).flatten())
                 .map_err(|error| DeclareError::Unavailable(format!("cannot seal its objects: {error:#}")))?;
         }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use outrigger_model::Fleet;
-use tokio::task::block_in_place;
+use tokio::task::{JoinError, block_in_place, spawn_blocking};
 
 const SMALL_FLEET: usize = 100;
 const LONGEST_PAUSE: Duration = Duration::from_millis(60);
@@ -19,6 +19,14 @@ pub async fn paced<T>(fleet: &Fleet, work: impl FnOnce() -> T) -> T {
     let outcome = aside(fleet, work);
     pause_after(began.elapsed()).await;
     outcome
+}
+
+/// Gives work on one revision a thread, unless the revision is so small that the thread would cost more.
+pub async fn on_a_thread_unless<T: Send + 'static>(
+    is_small: bool,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, JoinError> {
+    if is_small { Ok(work()) } else { spawn_blocking(work).await }
 }
 
 pub async fn pause_after(cost: Duration) {

@@ -16,7 +16,6 @@ use outrigger_wire::{
 };
 use tokio::{
     sync::{mpsc, watch},
-    task::spawn_blocking,
     time::timeout,
 };
 use tokio_stream::wrappers::ReceiverStream;
@@ -28,7 +27,7 @@ use super::{
     internal, invalid, parse,
     speaker::Speaker,
 };
-use crate::{commit::command, hub::Hub};
+use crate::{commit::command, hub::Hub, pace::on_a_thread_unless};
 
 /// Handing a revision this small to another thread costs more than opening it.
 const OPENED_IN_PLACE_BYTES: usize = 4 << 10;
@@ -124,8 +123,7 @@ impl AgentService for Agents {
         let is_small = sealed.0.len() <= OPENED_IN_PLACE_BYTES;
         let open =
             move || if without_secrets { seal.open_redacted(&id, &sealed) } else { seal.open(&id, &sealed) };
-        let objects = if is_small { open() } else { spawn_blocking(open).await.map_err(internal)? };
-        let objects = objects.map_err(internal)?;
+        let objects = on_a_thread_unless(is_small, open).await.map_err(internal)?.map_err(internal)?;
         let chunks: Vec<_> = objects
             .chunks(CHUNK_BYTES)
             .map(|chunk| FetchRevisionResponse { chunk: chunk.to_vec() })
