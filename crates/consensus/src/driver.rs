@@ -73,13 +73,11 @@ impl<Machine: StateMachine, T: Transport> Driver<Machine, T> {
                 // The inbox may never be quiet.
                 save_commit = true;
             }
-            if let Some(finished) = encoding.take_if(|thread| JoinHandle::is_finished(thread)) {
-                self.replica
-                    .finish_compaction(finished.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
-            }
-            self.replica.process(&mut self.outlet)?;
+            let ended = encoding.take_if(|thread| JoinHandle::is_finished(thread));
+            let finished = ended.map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+            self.replica.process(finished, &mut self.outlet)?;
             if let Some(compaction) = self.replica.take_compaction() {
-                let thread = Builder::new().name("snapshot".to_owned()).spawn(compaction);
+                let thread = Builder::new().name("snapshot".to_owned()).spawn(|| compaction.run());
                 encoding = Some(thread.map_err(NodeError::Thread)?);
             }
             if let Some(number) = self.replica.confirmed_read() {

@@ -24,6 +24,6 @@ pub use error::{NodeError, ProposeError, ReceiveError};
 pub use members::{Members, Seed};
 pub use message::{Incoming, Lane, Outgoing};
 pub use node::Node;
-pub use ports::{Answer, Effects, StateMachine, Status, Transport};
+pub use ports::{Answer, Effects, Encoder, StateMachine, Status, Transport};
 pub use proposals::MAX_COMMAND_BYTES;
-pub use replica::Replica;
+pub use replica::{Compaction, FinishedCompaction, Replica};

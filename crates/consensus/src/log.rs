@@ -47,6 +47,17 @@ impl Log {
         self.entries.get(usize::try_from(offset).ok()?).map(|entry| entry.term)
     }
 
+    /// The term that an entry which is not compacted will have once `change` is written.
+    pub fn term_after(&self, change: &Change, index: u64) -> Option<u64> {
+        if change.entries.first().is_some_and(|first| first.index <= index) {
+            return change.entries.iter().find(|entry| entry.index == index).map(|entry| entry.term);
+        }
+        match &change.cut {
+            Some(Cut::Replace(snapshot)) => (snapshot.index == index).then_some(snapshot.term),
+            Some(Cut::Compact { .. }) | None => self.term_at(index),
+        }
+    }
+
     /// Whether the parts fit together as they do in any log that we wrote.
     pub fn is_consistent(&self) -> bool {
         record::follow(self.base, &self.entries)

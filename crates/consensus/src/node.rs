@@ -44,7 +44,7 @@ impl<Output: Send + 'static> Node<Output> {
         let (status_sender, status) = watch::channel(Status::default());
         let mut outlet = Outlet { transport, status: status_sender };
         let mut replica = Replica::new(disk, config, machine, rand::random())?;
-        replica.process(&mut outlet)?;
+        replica.process(None, &mut outlet)?;
 
         let inbox = Arc::new(Inbox::new());
         let (end_sender, end) = watch::channel(None);

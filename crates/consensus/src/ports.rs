@@ -2,6 +2,9 @@
 
 use crate::{Members, Outgoing, ProposeError};
 
+/// Gives the bytes that [`StateMachine::restore`] takes. It may run on another thread, while later commands are applied.
+pub type Encoder = Box<dyn FnOnce() -> Vec<u8> + Send>;
+
 /// The replicated state. Given the same commands, every copy must reach the same state.
 pub trait StateMachine: Send + 'static {
     type Output: Send + 'static;
@@ -11,11 +14,8 @@ pub trait StateMachine: Send + 'static {
     fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Self::Output, String>;
     /// Replaces the whole state.
     fn restore(&mut self, index: u64, snapshot: &[u8]) -> Result<(), String>;
-    fn snapshot(&self) -> Vec<u8>;
-    /// The same, to be encoded on another thread. Without one, raft stands still while a snapshot is made.
-    fn snapshot_later(&self) -> Option<Box<dyn FnOnce() -> Vec<u8> + Send>> {
-        None
-    }
+    /// Captures the state as it is now. Raft stands still meanwhile, so leave the slow part to the encoder.
+    fn snapshot(&self) -> Encoder;
     /// Whether applying a command may change [`members`](Self::members). It may add or remove one voter at most.
     fn is_about_members(&self, command: &[u8]) -> bool;
     /// Read after each such command.

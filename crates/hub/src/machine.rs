@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use outrigger_consensus::{Members, StateMachine};
+use outrigger_consensus::{Encoder, Members, StateMachine};
 use outrigger_model::{Event, Fleet};
 use outrigger_state::Rejection;
 use tokio::sync::{broadcast, watch};
@@ -39,13 +39,9 @@ impl StateMachine for Machine {
         Ok(())
     }
 
-    fn snapshot(&self) -> Vec<u8> {
-        outrigger_state::encode_fleet(&self.fleet)
-    }
-
-    fn snapshot_later(&self) -> Option<Box<dyn FnOnce() -> Vec<u8> + Send>> {
+    fn snapshot(&self) -> Encoder {
         let fleet = self.fleet.clone();
-        Some(Box::new(move || outrigger_state::encode_fleet(&fleet)))
+        Box::new(move || outrigger_state::encode_fleet(&fleet))
     }
 
     fn is_about_members(&self, command: &[u8]) -> bool {

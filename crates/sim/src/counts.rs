@@ -46,6 +46,7 @@ counts! {
     Restore "restores completed",
     Recalled "moves since a backup recalled",
     Election "elections",
+    Compaction "compactions finished",
     Snapshot "snapshots sent",
     Failover "failovers",
     TimedFailover "failovers held to the bound",

@@ -11,6 +11,7 @@ use raft::{RawNode, SnapshotStatus, StateRole};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
+pub use self::compact::{Compaction, FinishedCompaction};
 use crate::disk::Writer;
 use crate::guard::{self, Ruling, Standing};
 use crate::log::Log;
@@ -29,9 +30,11 @@ pub struct Replica<Machine, Ticket> {
     members: Members,
     /// Those that applied entries have called for, and that raft has yet to be told of.
     next_members: Vec<Members>,
+    /// Since the last `process`.
+    has_changed_members: bool,
     bytes_since_snapshot: u64,
     ticks_since_apply: usize,
-    compaction: Option<compact::Compaction>,
+    compaction: Option<Compaction>,
     is_compacting: bool,
     random: Xoshiro256PlusPlus,
     election_timeout: usize,
@@ -69,6 +72,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
             applied,
             members,
             next_members: Vec::new(),
+            has_changed_members: false,
             bytes_since_snapshot: 0,
             ticks_since_apply: 0,
             compaction: None,
@@ -175,7 +179,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
         }
     }
 
-    /// It has every member, since each change of them is followed by a snapshot.
+    /// Each change of members is followed by a compaction, and this has the new ones once that has finished.
     pub fn seed(&self) -> Seed {
         Seed(self.raw.store().snapshot.clone())
     }

@@ -2,20 +2,31 @@
 
 use raft::eraftpb;
 
-use super::Replica;
+use super::{FinishedCompaction, Replica};
 use crate::log::{Change, Cut};
 use crate::record::{Entry, Position, Snapshot};
 use crate::{Effects, Lane, NodeError, Outgoing, ProposeError, StateMachine};
 
 impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
-    /// Does all that the inputs so far call for.
-    pub fn process(&mut self, effects: &mut impl Effects<Ticket, Machine::Output>) -> Result<(), NodeError> {
+    /// Does all that the inputs so far call for, and then stores the compaction that has `finished`, if one has.
+    pub fn process(
+        &mut self,
+        finished: Option<FinishedCompaction>,
+        effects: &mut impl Effects<Ticket, Machine::Output>,
+    ) -> Result<(), NodeError> {
         while self.raw.has_ready() {
             self.process_ready(effects)?;
         }
         effects.show(self.status());
         self.answer_orphans(effects);
-        self.compact_if_due()?;
+        if let Some(finished) = finished {
+            self.finish_compaction(finished)?;
+        }
+        // A restart finds a change of members that no snapshot has yet by replaying the log up to the commit index.
+        if std::mem::take(&mut self.has_changed_members) {
+            self.save_commit()?;
+        }
+        self.begin_compaction_if_due();
         effects.show(self.status());
         Ok(())
     }
@@ -26,7 +37,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
     }
 
     /// Saves the commit index; call it after `process`, when nothing is waiting. Raft is safe without it,
-    /// so `process` never syncs for it alone.
+    /// so `process` syncs for it alone only after a change of members.
     pub fn save_commit(&mut self) -> Result<(), NodeError> {
         if self.has_unsaved_commit() { self.save(None, Vec::new()) } else { Ok(()) }
     }
@@ -129,6 +140,7 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
                 changed.map_err(|error| NodeError::Members { index, cause: error.to_string() })?;
             }
             self.members = next;
+            self.has_changed_members = true;
         }
         // Raft would leave it leading a group that it is not in.
         if self.is_leader() && !self.members.voters.contains(&self.raw.raft.id) {
@@ -150,6 +162,15 @@ impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
     /// Every write carries the current term, vote and commit index.
     pub(super) fn save(&mut self, cut: Option<Cut>, entries: Vec<Entry>) -> Result<(), NodeError> {
         let change = Change { hard_state: self.raw.raft.hard_state().into(), cut, entries };
+        // A restart applies the stored log up to the stored commit index. If the committed entry were not stored,
+        // the file would be refused as damaged, or an older term's entry would be applied in its place.
+        let commit = change.hard_state.commit;
+        let stored_term = self.raw.store().term_after(&change, commit);
+        let committed_term = self.raw.raft.raft_log.term(commit).ok();
+        assert!(
+            stored_term.is_some() && stored_term == committed_term,
+            "commit index {commit} is ahead of the stored log"
+        );
         self.writer.write(&change, None)?;
         self.raw.mut_store().absorb(change);
         Ok(())

@@ -19,7 +19,8 @@ fn run(seed: u64) -> (Vec<Bytes>, usize) {
             1 => group.cut_off = [id].into(),
             2 | 3 => group.cut_off.clear(),
             4 => group.replica(id).transfer_leader(random.random_range(1..=3)),
-            5..30 => drop(group.propose(id, &[step.to_string()])),
+            5 | 6 => group.slow_to_compact = [id].into(),
+            7..30 => drop(group.propose(id, &[step.to_string()])),
             30..90 => group.tick(id),
             dice => {
                 let Some(sent) = group.in_flight.remove(random.random_range(0..3)) else { continue };

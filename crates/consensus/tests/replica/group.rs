@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
-use outrigger_consensus::{Answer, Config, Disk, Effects, Incoming, Lane, Outgoing, Replica, Status};
+use outrigger_consensus::{
+    Answer, Compaction, Config, Disk, Effects, Incoming, Lane, Outgoing, Replica, Status,
+};
 
 use crate::support::{List, Memory, View};
 
@@ -13,6 +15,7 @@ pub struct Member {
     pub replica: Replica<List, usize>,
     pub disk: Memory,
     pub view: View,
+    pub compaction: Option<Compaction>,
 }
 
 pub struct Sent {
@@ -28,6 +31,8 @@ pub struct Group {
     pub cut_off: BTreeSet<u64>,
     /// From one member to another.
     pub cut_links: BTreeSet<(u64, u64)>,
+    /// The members whose compactions do not finish. Those of the others finish at once.
+    pub slow_to_compact: BTreeSet<u64>,
     pub in_flight: VecDeque<Sent>,
     pub answers: BTreeMap<usize, Answer<usize>>,
     pub failures: BTreeMap<u64, String>,
@@ -78,7 +83,7 @@ impl Group {
         let list = List::default();
         let view = list.view.clone();
         let replica = Replica::new(disk, self.config.clone(), list, self.seed * 10 + id).unwrap();
-        self.members.insert(id, Member { replica, disk: memory, view });
+        self.members.insert(id, Member { replica, disk: memory, view, compaction: None });
         self.process(id, vec![]);
     }
 
@@ -109,11 +114,17 @@ impl Group {
     }
 
     pub fn process(&mut self, id: u64, commands: Vec<(Vec<u8>, usize)>) {
-        let Some(Member { replica, disk, view }) = self.members.get_mut(&id) else { return };
+        let Some(Member { replica, disk, view, compaction }) = self.members.get_mut(&id) else { return };
         let mut outlet =
             Outlet { from: id, disk, view, in_flight: &mut self.in_flight, answers: &mut self.answers };
         replica.propose(commands, &mut outlet);
-        replica.process(&mut outlet).unwrap();
+        let is_slow = self.slow_to_compact.contains(&id);
+        loop {
+            let finished = compaction.take_if(|_| !is_slow).map(Compaction::run);
+            replica.process(finished, &mut outlet).unwrap();
+            let Some(begun) = replica.take_compaction() else { return };
+            assert!(compaction.replace(begun).is_none(), "two compactions at once");
+        }
     }
 
     /// Steps the receiver without processing. Returns its id.

@@ -1,5 +1,6 @@
 //! The protocol, with no threads and no real time.
 
+mod compaction;
 mod faults;
 mod group;
 mod members;

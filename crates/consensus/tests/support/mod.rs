@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use outrigger_consensus::{Outgoing, StateMachine, Transport};
+use outrigger_consensus::{Encoder, Outgoing, StateMachine, Transport};
 use prost::Message;
 use redb::backends::InMemoryBackend;
 use redb::{BackendError, StorageBackend};
@@ -56,8 +56,9 @@ impl StateMachine for List {
         Ok(())
     }
 
-    fn snapshot(&self) -> Vec<u8> {
-        self.commands.encode_to_vec()
+    fn snapshot(&self) -> Encoder {
+        let commands = self.commands.clone();
+        Box::new(move || commands.encode_to_vec())
     }
 
     fn is_about_members(&self, command: &[u8]) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc::Sender};
 
-use outrigger_consensus::{Answer, Effects, Lane, Members, Outgoing, StateMachine, Status};
+use outrigger_consensus::{Answer, Effects, Encoder, Lane, Members, Outgoing, StateMachine, Status};
 use outrigger_model::Fleet;
 use outrigger_state::Rejection;
 
@@ -40,8 +40,9 @@ impl StateMachine for Machine {
         Ok(())
     }
 
-    fn snapshot(&self) -> Vec<u8> {
-        outrigger_state::encode_fleet(&self.fleet)
+    fn snapshot(&self) -> Encoder {
+        let fleet = self.fleet.clone();
+        Box::new(move || outrigger_state::encode_fleet(&fleet))
     }
 
     fn is_about_members(&self, command: &[u8]) -> bool {

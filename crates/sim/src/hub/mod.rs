@@ -4,6 +4,7 @@ mod agents;
 mod leases;
 mod machine;
 mod peers;
+mod snapshots;
 
 use std::{
     collections::BTreeSet,
@@ -22,6 +23,7 @@ use self::{
     agents::Session,
     machine::{Machine, Outcome, Outlet, Step, Ticket},
     peers::{Peer, Write},
+    snapshots::SnapshotThread,
 };
 use crate::{
     clock::Clock,
@@ -53,6 +55,7 @@ pub struct Hub {
     node_id: u64,
     clock: Clock,
     replica: Replica<Machine, Ticket>,
+    snapshot_thread: SnapshotThread,
     steps: mpsc::Receiver<Step>,
     answers: Vec<(Ticket, Answer<Outcome>)>,
     status: Status,
@@ -115,6 +118,7 @@ impl Hub {
             node_id,
             clock: env.new_clock(),
             replica: Replica::new(disk, config, machine, env.random.any())?,
+            snapshot_thread: SnapshotThread::default(),
             steps,
             answers: Vec::new(),
             status: Status::default(),
@@ -230,9 +234,13 @@ impl Hub {
     }
 
     fn process(&mut self, env: &mut Env) -> Result<(), NodeError> {
+        let finished = self.snapshot_thread.take_finished(env);
+        let mut outlet = Outlet { node_id: self.node_id, env, answers: &mut self.answers };
         // What happened before a failed write has happened all the same.
-        let outcome =
-            self.replica.process(&mut Outlet { node_id: self.node_id, env, answers: &mut self.answers });
+        let outcome = self.replica.process(finished, &mut outlet);
+        if let Some(compaction) = self.replica.take_compaction() {
+            self.snapshot_thread.start(compaction, env);
+        }
         let status = self.replica.status();
         if status != self.status {
             let is_elected = status.leading && (!self.status.leading || status.term != self.status.term);
