@@ -18,6 +18,7 @@ mod fleet;
 mod hook;
 mod hubs;
 mod id;
+mod missing_revision;
 mod pins;
 mod placement;
 mod plan;

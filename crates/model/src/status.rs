@@ -183,11 +183,16 @@ impl Fleet {
                 Some(("ApplyFailed", format!("{name}: {}", site.apply_error.as_ref()?)))
             })
         };
+        let missing = || {
+            let message = self.no_usable_revision(app).or_else(|| self.stuck_rollback(id, app))?;
+            Some(("RevisionMissing", message))
+        };
         let halted = || self.halted_rollout(id, app);
         self.refusal(&Subject::app(id))
             .or_else(uncovered)
             .or_else(denied)
             .or_else(|| failing_hook(id, app))
+            .or_else(missing)
             .or_else(halted)
             .or_else(unapplied)
     }

@@ -52,6 +52,7 @@ impl<'a> Context<'a> {
             && self.confinement(cluster).is_none()
             && fleet.cordons_of(cluster).next().is_none()
             && fleet.members.get(cluster).is_some_and(|member| is_tolerated(member))
+            && fleet.no_usable_revision(self.app).is_none()
     }
 
     /// Why the cluster's agent would refuse the app, whatever it holds.

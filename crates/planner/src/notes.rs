@@ -101,6 +101,7 @@ fn rollout_change(context: &Context<'_>, after: &Plan) -> Option<Note> {
     let target = after.target.as_ref()?;
     let is_automatic = *target != app.revision
         && after.is_halted(&app.revision)
+        && context.inputs.fleet.holds_revision(target)
         && context.inputs.fleet.rollback_of(context.id).is_none();
     if let Some(halt) = after.halt.as_ref().filter(|_| after.halt != before.halt) {
         Some(Note::new(EventKind::RolloutHalted, halt.to_string()).cluster(&halt.cluster))

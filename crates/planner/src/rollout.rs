@@ -15,8 +15,18 @@ use crate::{
     timers::{AppTimers, TrialTimers},
 };
 
-/// What a new site runs, and what a failover relies on: the last revision that is known to work.
+/// What a new site runs, and what a failover relies on. The hubs hold it, unless [`Fleet::no_usable_revision`]
+/// says why no site can start.
 pub fn starting_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
+    let known_good = known_good_revision(fleet, id, app);
+    if fleet.holds_revision(known_good) {
+        return known_good;
+    }
+    fleet.substitute_revision(app).unwrap_or(known_good)
+}
+
+/// The last revision that is known to work. Restored hubs may not hold it.
+fn known_good_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
     let serving = || app.plan.published().next().map(|(_, site)| &site.revision);
     let (rollout, target) = (&app.plan.rollout, lifecycle::target(app, fleet.target_of(id, app)));
     // Or an app that is down during each update would be replaced by its old revision for ever.
@@ -104,19 +114,32 @@ fn assign_at_once(
             // A site that has yet to start may be a failover's only hope, so it keeps the revision that is known to work.
             health if (is_good || (skips_trials && health != Health::Starting)) && !is_halted => target,
             // It would pass any trial, so it waits for another site's.
-            _ if site.is_stopped() => starting_revision(fleet, context.id, app),
+            _ if site.is_stopped() => known_good_revision(fleet, context.id, app),
             // It does not serve, so there is nothing to protect, and this may be the fix.
             _ if site.has_failed() && (is_new || is_worth_a_try) => target,
             Health::Starting if is_new && before.is_some() => target,
             _ if is_promoted && (!sites.is_well(cluster) || is_halted) => {
-                starting_revision(fleet, context.id, app)
+                known_good_revision(fleet, context.id, app)
             }
-            _ => return None,
+            _ => &site.revision,
         };
-        Some((cluster.clone(), revision))
+        if fleet.holds_revision(revision) {
+            return (*revision != site.revision).then(|| (cluster.clone(), revision.clone()));
+        }
+        // No agent can fetch that revision, so a site that works stays as it is.
+        let is_yet_to_start =
+            site.health == Health::Starting && context.is_reporting(cluster) && !site.is_converged();
+        let starts_a_writer = is_promoted && app.spec.single_writer.is_some();
+        let would_wait_for_ever =
+            (is_yet_to_start || starts_a_writer) && !fleet.holds_revision(&site.revision);
+        let leaves_a_bad_revision = rollout.is_halted(&site.revision) && *revision != site.revision;
+        if !would_wait_for_ever && !leaves_a_bad_revision {
+            return None;
+        }
+        Some((cluster.clone(), fleet.substitute_revision(app)?.clone()))
     });
     for (cluster, revision) in Vec::from_iter(choices) {
-        assign(sites, &cluster, revision);
+        assign(sites, &cluster, &revision);
     }
 }
 
@@ -188,7 +211,9 @@ fn take_next_step(context: &Context<'_>, sites: &mut Sites, rollout: &mut Rollou
     let is_moving = |(cluster, site): (&ClusterName, &Site)| {
         site.role == Role::Active && site.traffic != Traffic::Published && !sites.is_verified(cluster)
     };
-    let may_begin = context.app.order.is_none() && !sites.all.iter().any(is_moving);
+    let may_begin = context.app.order.is_none()
+        && !sites.all.iter().any(is_moving)
+        && context.inputs.fleet.holds_revision(target);
 
     match behind.filter(|(_, site)| site.traffic != Traffic::Published).or(untried).or(behind) {
         Some((cluster, site)) if context.is_reporting(cluster) && (may_begin || site.revision == *target) => {

@@ -66,6 +66,9 @@ pub fn passed_over(
         );
     }
     let fleet = context.inputs.fleet;
+    if let Some(problem) = fleet.no_usable_revision(context.app) {
+        return problem;
+    }
     let is_limited = context.app.spec.placement.spread != Spread::default();
     // This is said of every app that is stuck, so a large fleet names only a few of the eligible clusters.
     let is_large = fleet.members.len() > MAX_NAMED;

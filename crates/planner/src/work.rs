@@ -86,7 +86,10 @@ fn add_app<'a>(fleet: &'a Fleet, probers: &Probers<'a>, (id, app): (&AppId, &'a 
     let candidates = app.plan.candidates.iter().filter(|name| !app.plan.sites.contains_key(name));
     let candidates = candidates.map(|name| (name, starting_revision(fleet, id, app), false));
     for (cluster, revision, is_running) in standbys.chain(candidates) {
-        if let Some(member) = fleet.members.get(cluster) {
+        // A check begins with a fetch, which would never end for a revision that the hubs do not hold.
+        if let Some(member) = fleet.members.get(cluster)
+            && fleet.holds_revision(revision)
+        {
             let preflight =
                 Preflight { app: id.clone(), copy: copy(member, revision, &Shape::default()), is_running };
             parts.entry(cluster).or_insert_with(nothing).preflights.push(Arc::new(preflight));

@@ -16,6 +16,19 @@ const MAX_REPLICAS: usize = 64;
 /// the declared one. A repeat gives the same answer.
 pub fn rollback_target(fleet: &Fleet, id: &AppId, prefix: Option<&str>) -> Result<RevisionId, String> {
     let app = find(fleet, id)?;
+    let named = named_revision(fleet, id, app, prefix)?;
+    if fleet.holds_revision(&named) {
+        return Ok(named);
+    }
+    let missing = format!("the restored hubs do not hold revision {}; declare it again", named.short());
+    let mut good = app.plan.rollout.history.iter();
+    match good.find(|good| fleet.holds_revision(good) && **good != app.revision) {
+        Some(held) => Err(format!("{missing}, or go further back with `--to {}`", held.short())),
+        None => Err(missing),
+    }
+}
+
+fn named_revision(fleet: &Fleet, id: &AppId, app: &App, prefix: Option<&str>) -> Result<RevisionId, String> {
     let history = &app.plan.rollout.history;
     let standing = fleet.rollback_of(id).map(|(_, to)| to);
     let Some(prefix) = prefix else {

@@ -13,6 +13,7 @@ mod placing;
 mod publishing;
 mod random_faults;
 mod resting;
+mod restoring;
 mod shifting;
 mod sizing;
 mod upgrading;

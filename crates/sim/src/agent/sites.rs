@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    Assignment, Availability, Duty, FrontDoor, Hook, Intent, Moment, PreflightResult, ProbeResult,
+    Assignment, Availability, Duty, Fleet, FrontDoor, Hook, Intent, Moment, PreflightResult, ProbeResult,
     RevisionId, Shape, SiteReport, Testimony, Work,
 };
 use outrigger_protocol::{Finding, amend};
@@ -20,6 +20,8 @@ pub struct Site {
     app: usize,
     assignment: Assignment,
     is_done: bool,
+    /// The revision whose objects this process has in memory.
+    fetched: Option<RevisionId>,
     /// What the watches last showed, which stands while the API server is away.
     view: View,
     /// The probe of its own front door.
@@ -39,6 +41,16 @@ struct View {
 impl Site {
     pub fn forget_what_was_seen(&mut self) {
         (self.probe, self.reported) = (None, None);
+    }
+
+    /// Hubs can send only a revision that they hold.
+    fn fetch(&mut self, hubs: &Fleet) {
+        if let Intent::Run { copy, .. } = &self.assignment.intent
+            && self.fetched.as_ref() != Some(&copy.revision)
+            && hubs.revisions.contains_key(&copy.revision)
+        {
+            self.fetched = Some(copy.revision.clone());
+        }
     }
 
     fn stopped_after(&self) -> Option<u64> {
@@ -96,8 +108,11 @@ impl Agent {
         self.take_assignments(env);
         let can_fetch = self.streams.iter().any(Stream::is_heard);
         for site in &mut self.sites {
+            if can_fetch {
+                site.fetch(env.judge.fleet());
+            }
             if !site.is_done {
-                site.is_done = converge(self.at, site, can_fetch, env);
+                site.is_done = converge(self.at, site, env);
             }
             let real = &env.truth.clusters[self.at].sites[site.app];
             let revision = real.workload.as_ref().map(|workload| &workload.revision);
@@ -153,6 +168,7 @@ impl Agent {
                     app,
                     assignment,
                     is_done: false,
+                    fetched: None,
                     view: View::default(),
                     probe: None,
                     reported: None,
@@ -190,7 +206,7 @@ impl Agent {
 }
 
 /// Returns whether the cluster now holds what was asked for.
-fn converge(cluster: usize, site: &Site, can_fetch: bool, env: &mut Env) -> bool {
+fn converge(cluster: usize, site: &Site, env: &mut Env) -> bool {
     let workload = &env.truth.clusters[cluster].sites[site.app].workload;
     match (&site.assignment.intent, workload) {
         (Intent::Remove, None) | (Intent::Release, _) => {}
@@ -200,7 +216,7 @@ fn converge(cluster: usize, site: &Site, can_fetch: bool, env: &mut Env) -> bool
         }
         (Intent::Run { copy, .. }, Some(real))
             if (&real.revision, &real.shape) == (&copy.revision, &copy.shape) => {}
-        (Intent::Run { .. }, _) if !can_fetch => return false,
+        (Intent::Run { copy, .. }, _) if site.fetched.as_ref() != Some(&copy.revision) => return false,
         (Intent::Run { copy, .. }, _) => {
             let ready_at = env.now + env.random.within(300..MAX_START);
             env.truth.clusters[cluster].apply(site.app, &copy.revision, &copy.shape, ready_at);

@@ -9,7 +9,7 @@ pub fn check_decision(env: &mut Env, before: &Fleet, after: &Fleet) {
     for (id, new) in &after.apps {
         let Some(old) = before.apps.get(id).filter(|old| old.version != new.version) else { continue };
         count(env, old, new);
-        if let Err(what) = check(id, old, new) {
+        if let Err(what) = check_held(after, id, old, new).and_then(|()| check(after, id, old, new)) {
             fail(env, "safe-rollout", what);
         }
     }
@@ -29,7 +29,18 @@ fn count(env: &mut Env, old: &App, new: &App) {
     happened.into_iter().filter(|(_, did)| *did).for_each(|(count, _)| env.counts.note(count));
 }
 
-fn check(id: &AppId, old: &App, new: &App) -> Result<(), String> {
+/// No agent could fetch a revision that the hubs do not hold.
+fn check_held(fleet: &Fleet, id: &AppId, old: &App, new: &App) -> Result<(), String> {
+    for (name, site) in &new.plan.sites {
+        let is_assigned = old.plan.sites.get(name).is_none_or(|was| was.revision != site.revision);
+        if is_assigned && !fleet.revisions.contains_key(&site.revision) {
+            return Err(format!("{id} is to take a revision in {name} that the hubs do not hold"));
+        }
+    }
+    Ok(())
+}
+
+fn check(fleet: &Fleet, id: &AppId, old: &App, new: &App) -> Result<(), String> {
     if new.plan.rollout.history.iter().any(is_broken) {
         return Err(format!("a revision of {id} that never ran is taken for good"));
     }
@@ -44,6 +55,11 @@ fn check(id: &AppId, old: &App, new: &App) -> Result<(), String> {
             if site.role == Role::Standby
                 && new.plan.rollout.halt.as_ref().is_none_or(|halt| halt.revision != site.revision)
             {
+                continue;
+            }
+            let has_a_good_one =
+                old.plan.rollout.history.iter().any(|good| fleet.revisions.contains_key(good));
+            if !has_a_good_one && !new.plan.rollout.is_halted(&site.revision) {
                 continue;
             }
             return Err(format!("{id} starts in {name} on a broken revision, though it has a good one"));

@@ -66,6 +66,12 @@ impl World {
             self.copies.retain(|other, _| *other != key || assignment.intent == Intent::Release);
             return site;
         };
+        let is_running_it = self.copies.get(&key).is_some_and(|running| running.revision == copy.revision);
+        assert!(
+            is_running_it || self.fleet.revisions.contains_key(&copy.revision),
+            "{cluster} is to start revision {}, which the hubs do not hold",
+            copy.revision.short()
+        );
         site.shape = self.copies.get(&key).filter(|_| faults.cannot_grow).unwrap_or(copy).shape.clone();
         let before = self.copies.insert(key, SiteCopy { shape: site.shape.clone(), ..copy.clone() });
         if before.is_some_and(|before| before.revision != copy.revision) {

@@ -215,7 +215,7 @@ impl World {
         }
     }
 
-    fn commit(&mut self, change: Change) {
+    pub fn commit(&mut self, change: Change) {
         self.commits += 1;
         self.fleet.epoch.index += 1;
         let (index, time) =
