@@ -94,7 +94,7 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
         ),
         (
             &json("cluster list").await["clusters"][0],
-            "name region agent lastReportAgeSeconds labels sites state",
+            "name region agent lastReportAgeSeconds labels sites state lastKnownStateProblem",
         ),
         (&json("cluster token new").await, "cluster token expireTime"),
         (

@@ -3,6 +3,7 @@
 mod certificates;
 mod disaster;
 mod hubs;
+mod last_known_state;
 mod roles;
 mod secrets;
 mod sources;

@@ -38,6 +38,11 @@ pub fn read(hubs: &Hubs, report: &Report, gauges: &Gauges) {
         "1 while its API server answers.",
         u8::from(report.api_reachable),
     );
+    gauges.one(
+        "outrigger_agent_last_known_state_stored",
+        "0 while it cannot store what restored hubs would need from it.",
+        u8::from(report.last_known_state_problem.is_none()),
+    );
     let available = report.sites.values().map(|site| site.availability == Availability::Available);
     gauges.count(
         "outrigger_agent_sites",

@@ -53,6 +53,10 @@ impl Reporter {
         self.amend(Finding::TrustGeneration(generation));
     }
 
+    pub fn set_last_known_state_problem(&self, problem: Option<String>) {
+        self.amend(Finding::LastKnownStateProblem(problem));
+    }
+
     pub fn set_site(&self, app: &AppId, site: Option<SiteReport>) {
         self.amend(Finding::Site(app, site));
     }

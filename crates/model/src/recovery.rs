@@ -14,6 +14,9 @@ use crate::{
     RevisionId, Role, Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
 };
 
+/// Of one cluster's last known state, as JSON. It is one entry of the raft log, which takes 32 MiB.
+pub const MAX_LAST_KNOWN_STATE_BYTES: usize = 30 << 20;
+
 /// What was decided for one app, less whatever can be observed again.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory {

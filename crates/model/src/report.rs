@@ -30,6 +30,8 @@ pub struct Report {
     pub preflights: BTreeMap<AppId, PreflightResult>,
     /// Of the credentials that the agent has stored.
     pub trust_generation: u64,
+    /// Why the agent's last known state is not stored, so that a restart of the agent would lose it.
+    pub last_known_state_problem: Option<String>,
 }
 
 /// The answer to a [`crate::Preflight`].

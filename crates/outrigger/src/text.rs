@@ -45,6 +45,7 @@ pub fn status(status: &Status) -> String {
         let names = printable(&status.pinned_names.join(", "));
         sections.push(format!("PINNED: {names} will not follow a failover until `outrigger dns unpin`."));
     }
+    sections.extend(status.unstored_state().map(|caution| printable(&caution)));
     if !status.orders.is_empty() {
         sections.push(orders(&status.orders));
     }

@@ -96,6 +96,7 @@ pub struct Cluster {
     pub labels: BTreeMap<String, String>,
     pub sites: u32,
     pub state: String,
+    pub last_known_state_problem: Option<String>,
 }
 
 impl From<admin::Cluster> for Cluster {
@@ -108,6 +109,7 @@ impl From<admin::Cluster> for Cluster {
             labels: cluster.labels,
             sites: cluster.sites,
             state: cluster.state,
+            last_known_state_problem: present(cluster.last_known_state_problem),
         }
     }
 }

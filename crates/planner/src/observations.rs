@@ -128,6 +128,10 @@ impl Observations {
         self.clusters.get(cluster).map_or(0, |heard| heard.report.trust_generation)
     }
 
+    pub fn last_known_state_problem(&self, cluster: &ClusterName) -> Option<&str> {
+        self.clusters.get(cluster)?.report.last_known_state_problem.as_deref()
+    }
+
     pub fn age(&self, cluster: &ClusterName, now: Moment) -> Option<Duration> {
         self.clusters.get(cluster).map(|heard| now.since(heard.at))
     }

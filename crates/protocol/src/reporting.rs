@@ -36,6 +36,7 @@ pub enum Finding<'a> {
     Capacity(Option<Capacity>),
     OnlyNamespaces(Vec<String>),
     TrustGeneration(u64),
+    LastKnownStateProblem(Option<String>),
     Preflight(&'a AppId, Option<PreflightResult>),
     /// What was seen before a stall is dropped, since a heartbeat would otherwise vouch for it.
     Stall,
@@ -60,6 +61,9 @@ pub fn amend(report: &mut Report, finding: Finding<'_>) -> bool {
             mem::replace(&mut report.only_namespaces, only) != report.only_namespaces
         }
         Finding::TrustGeneration(stored) => mem::replace(&mut report.trust_generation, stored) != stored,
+        Finding::LastKnownStateProblem(problem) => {
+            mem::replace(&mut report.last_known_state_problem, problem) != report.last_known_state_problem
+        }
         Finding::Preflight(app, result) => set(&mut report.preflights, app, result),
         Finding::Stall => {
             report.sites.clear();

@@ -133,6 +133,7 @@ fn report() -> Report {
     Report {
         capacity: Some(Capacity { free, roomiest: vec![free], used: [(name("a/a"), free)].into() }),
         only_namespaces: vec!["a".into()],
+        last_known_state_problem: Some("exceeded quota".into()),
         trust_generation: 4,
         preflights: [(name("a/a"), result)].into(),
         version: ReportVersion { boot: 5, sequence: 6 },

@@ -11,16 +11,16 @@ use outrigger_model::{
 use outrigger_protocol::{Panel, Word};
 use outrigger_wire::{
     agent::{
-        AttendRequest, AttendResponse, Hello, TestifyRequest, agent_service_client::AgentServiceClient,
-        attend_request, attend_response,
+        AttendRequest, AttendResponse, Hello, agent_service_client::AgentServiceClient, attend_request,
+        attend_response,
     },
-    describe, write_memories,
+    describe,
 };
 use tokio::{
     sync::watch,
     time::{Instant, error::Elapsed, timeout},
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     Hubs,
@@ -57,7 +57,11 @@ impl Hubs {
         }
     }
 
-    async fn attend_once(&self, address: &str, patient_until: Instant) -> anyhow::Result<Infallible> {
+    async fn attend_once(
+        self: &Arc<Self>,
+        address: &str,
+        patient_until: Instant,
+    ) -> anyhow::Result<Infallible> {
         // A new connection each time, since the old one may be what hung.
         let channel = self.keyring.channel(address)?;
         let mut client = AgentServiceClient::new(channel.clone()).max_decoding_message_size(MAX_WORK_BYTES);
@@ -81,6 +85,7 @@ impl Hubs {
         let opened = timeout(STREAM_OPEN, client.attend(outgoing)).await.context("the hub did not answer")?;
         let mut incoming = opened.map_err(|status| anyhow!(describe(&status)))?.into_inner();
         let (mut last, mut shortcut) = (None::<Work>, None);
+        let mut upload: Option<AbortOnDropHandle<()>> = None;
         loop {
             let silence = terms.borrow().heartbeat + HUB_LATENESS;
             let mut response = timeout(silence, incoming.message()).await;
@@ -109,11 +114,12 @@ impl Hubs {
                     let work = last.take().context(UNREADABLE)?.amended(amendment);
                     self.inbox.offer(last.insert(work).clone());
                 }
-                Some(attend_response::Message::Recall(_)) if let Some(testimony) = self.testimony() => {
-                    let (epoch, memories) =
-                        (Some(testimony.epoch.into()), write_memories(&testimony.memories));
-                    let sent = timeout(STREAM_OPEN, client.testify(TestifyRequest { epoch, memories })).await;
-                    sent.context("the hub did not answer")?.map_err(|status| anyhow!(describe(&status)))?;
+                // The hub asks again with each heartbeat, which is what retries an upload that failed.
+                Some(attend_response::Message::Recall(recall))
+                    if upload.as_ref().is_none_or(AbortOnDropHandle::is_finished) =>
+                {
+                    let task = self.clone().answer_recall(address.to_owned(), recall);
+                    upload = Some(AbortOnDropHandle::new(tokio::spawn(task)));
                 }
                 _ => {}
             }

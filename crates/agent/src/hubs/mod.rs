@@ -6,13 +6,14 @@ mod fetch;
 mod join;
 mod reports;
 mod testimony;
+mod upload;
 
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use outrigger_model::Testimony;
 use outrigger_protocol::Panel;
 use outrigger_wire::Keyring;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::task::AbortOnDropHandle;
 use tonic::transport::Channel;
 
@@ -33,6 +34,8 @@ pub struct Hubs {
     started: Instant,
     /// None until the stored one has been read.
     testimony: watch::Sender<Option<Testimony>>,
+    /// Held while the last known state is sent. Every restored hub asks for it, and only one needs to get it.
+    upload_turn: Mutex<()>,
 }
 
 impl Hubs {
@@ -40,7 +43,18 @@ impl Hubs {
         let keyring = Keyring::new(enrolment.membership.credentials(&enrolment.key_pem))?;
         let (bulk, shortcuts, panel, testimony) = Default::default();
         let started = Instant::now();
-        Ok(Self { enrolment, keyring, inbox, reporter, bulk, shortcuts, panel, started, testimony })
+        Ok(Self {
+            enrolment,
+            keyring,
+            inbox,
+            reporter,
+            bulk,
+            shortcuts,
+            panel,
+            started,
+            testimony,
+            upload_turn: Mutex::new(()),
+        })
     }
 
     pub fn heard(&self) -> usize {

@@ -8,7 +8,7 @@ use super::Hubs;
 use crate::{
     backoff::Backoff,
     member::{ApiError, Member},
-    stored::{self, Record},
+    stored::LastKnownStateStore,
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -17,39 +17,52 @@ const PAUSE_FOR_EACH_APP: Duration = Duration::from_millis(5);
 
 impl Hubs {
     pub async fn keep_testimony(self: Arc<Self>, member: Arc<dyn Member>) {
-        let (mut work, mut backoff) = (self.inbox.subscribe(), Backoff::up_to(LONGEST_RETRY));
-        let mut stored: Testimony = loop {
-            match stored::load(&*member, &Record::Testimony).await {
+        let mut work = self.inbox.subscribe();
+        let mut backoff = Backoff::up_to(LONGEST_RETRY);
+        let mut store = LastKnownStateStore::new(&*member);
+        // None while it is not known what the member holds.
+        let mut stored = loop {
+            match store.load().await {
+                Ok(found) => break Some(found.unwrap_or_default()),
                 Err(ApiError::Unavailable(_)) => backoff.wait().await,
-                loaded => {
-                    break loaded
-                        .inspect_err(|error| tracing::warn!(%error))
-                        .ok()
-                        .flatten()
-                        .unwrap_or_default();
+                Err(error) => {
+                    self.report_unstored(&error);
+                    break None;
                 }
             }
         };
-        self.testimony.send_replace(Some(stored.clone()));
+        self.testimony.send_replace(Some(stored.clone().unwrap_or_default()));
         work.mark_changed();
         while work.changed().await.is_ok() {
-            let Some(latest) = self.testimony() else { continue };
-            if latest.memories == stored.memories && latest.epoch.incarnation == stored.epoch.incarnation {
+            let Some(latest) = self.inbox.latest().as_deref().and_then(Testimony::of) else { continue };
+            let is_same = |stored: &Testimony| {
+                latest.memories == stored.memories && latest.epoch.incarnation == stored.epoch.incarnation
+            };
+            if stored.as_ref().is_some_and(is_same) {
                 continue;
             }
-            match stored::store(&*member, &Record::Testimony, &latest).await {
+            match store.store(&latest).await {
                 Ok(()) => {
-                    stored = latest;
+                    let pause = PAUSE_FOR_EACH_APP * latest.memories.len() as u32;
+                    stored = Some(latest);
+                    self.reporter.set_last_known_state_problem(None);
                     backoff.reset();
-                    tokio::time::sleep(PAUSE_FOR_EACH_APP * stored.memories.len() as u32).await;
+                    tokio::time::sleep(pause).await;
                 }
                 Err(error) => {
-                    tracing::warn!(%error, "what the hubs last decided is not stored yet");
+                    // A write that timed out may have landed all the same.
+                    stored = None;
+                    self.report_unstored(&error);
                     work.mark_changed();
                     backoff.wait().await;
                 }
             }
         }
+    }
+
+    fn report_unstored(&self, error: &ApiError) {
+        tracing::warn!(%error, "the last known state is not stored");
+        self.reporter.set_last_known_state_problem(Some(error.to_string()));
     }
 
     pub(super) fn testimony(&self) -> Option<Testimony> {

@@ -1,4 +1,5 @@
-//! A record as text: its JSON with a version, or if that is large, the same under gzip.
+//! A record as text: its JSON with a version, or if that is large, the same under gzip. One that is too
+//! large even so is replaced by an index of the records that hold its parts.
 
 use std::io::{self, Read};
 
@@ -7,13 +8,16 @@ use flate2::{
     Compression,
     read::{GzDecoder, GzEncoder},
 };
+use outrigger_model::MAX_LAST_KNOWN_STATE_BYTES;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 const PLAIN: u32 = 1;
 const PACKED: u32 = 2;
+const INDEX: u32 = 3;
 /// Anything smaller stays readable to people and to earlier releases. A larger one is slow for an API server to take.
 const MAX_PLAIN_BYTES: usize = 64 << 10;
 const MAX_UNPACKED_BYTES: u64 = 64 << 20;
+pub const DAMAGED: &str = "it is damaged; restore it or delete it";
 
 #[derive(Serialize)]
 struct Versioned<'a, T> {
@@ -34,9 +38,26 @@ pub fn encode<T: Serialize>(value: &T) -> io::Result<String> {
     if plain.len() <= MAX_PLAIN_BYTES {
         return Ok(plain);
     }
+    // No other record comes near this. Restored hubs would refuse it, and that must show before they are needed.
+    if plain.len() > MAX_LAST_KNOWN_STATE_BYTES {
+        let limit = MAX_LAST_KNOWN_STATE_BYTES >> 20;
+        return Err(io::Error::other(format!("it is over {limit} MiB; run fewer apps in this cluster")));
+    }
     let mut packed = Vec::new();
     GzEncoder::new(plain.as_bytes(), Compression::new(3)).read_to_end(&mut packed)?;
     Ok(serde_json::to_string(&Envelope { format: PACKED, gzip: BASE64_STANDARD.encode(packed) })?)
+}
+
+pub fn encode_index<T: Serialize>(index: &T) -> io::Result<String> {
+    Ok(serde_json::to_string(&Versioned { format: INDEX, value: index })?)
+}
+
+/// None for any text but a sound index.
+pub fn decode_index<T: DeserializeOwned>(text: &str) -> Option<T> {
+    match serde_json::from_str(text) {
+        Ok(Envelope { format: INDEX, .. }) => serde_json::from_str(text).ok(),
+        _ => None,
+    }
 }
 
 pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, String> {
@@ -47,11 +68,12 @@ pub fn decode<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     match serde_json::from_str(text).map_err(damaged)? {
         Envelope { format: ..=PLAIN, .. } => serde_json::from_str(text).map_err(damaged),
         Envelope { format: PACKED, gzip } => {
-            let plain = unpack(&gzip).ok_or("it is damaged; restore it or delete it")?;
+            let plain = unpack(&gzip).ok_or(DAMAGED)?;
             serde_json::from_slice(&plain).map_err(damaged)
         }
+        Envelope { format: INDEX, .. } => Err(DAMAGED.to_owned()),
         Envelope { format, .. } => {
-            Err(format!("it has format {format}, and this agent reads up to {PACKED}; run a newer agent"))
+            Err(format!("it has format {format}, and this agent reads up to {INDEX}; run a newer agent"))
         }
     }
 }

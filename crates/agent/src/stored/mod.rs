@@ -2,6 +2,7 @@
 
 mod format;
 mod inventory;
+mod last_known_state;
 
 use std::collections::BTreeMap;
 
@@ -11,8 +12,14 @@ use outrigger_wire::Credentials;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use self::format::{decode, encode};
-pub use self::inventory::{AppliedRevision, Inventory, StartedJob};
+pub use self::{
+    inventory::{AppliedRevision, Inventory, StartedJob},
+    last_known_state::{LastKnownStateStore, Slot},
+};
 use crate::member::{ApiError, Member};
+
+/// All that the API server lets a ConfigMap or a Secret hold.
+pub const MAX_RECORD_BYTES: usize = 1 << 20;
 
 /// Where one value is kept.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,6 +27,8 @@ pub enum Record {
     Identity,
     Epoch,
     Testimony,
+    /// Of a last known state that is too large for one record.
+    LastKnownStatePart(Slot, usize),
     Inventory(AppId),
     Ledger(AppId),
 }
@@ -30,6 +39,8 @@ impl Record {
             Self::Identity => "outrigger-agent".into(),
             Self::Epoch => "outrigger-epoch".into(),
             Self::Testimony => "outrigger-testimony".into(),
+            Self::LastKnownStatePart(Slot::A, number) => format!("outrigger-last-known-state-a-{number}"),
+            Self::LastKnownStatePart(Slot::B, number) => format!("outrigger-last-known-state-b-{number}"),
             // An app's name may be too long to be part of another.
             Self::Inventory(app) | Self::Ledger(app) => {
                 let hash = digest(&SHA256, app.as_str().as_bytes());
@@ -146,7 +157,7 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused_and_damage_is_not_quoted() {
-        let newer = decode::<Obeyed>(r#"{"format":3,"epoch":{"incarnation":1,"index":1}}"#).err().unwrap();
+        let newer = decode::<Obeyed>(r#"{"format":4,"epoch":{"incarnation":1,"index":1}}"#).err().unwrap();
         assert!(newer.contains("run a newer agent"), "{newer}");
         let damaged = decode::<Identity>(r#"{"format":1,"membership":"PRIVATE"}"#).err().unwrap();
         assert!(damaged.contains("damaged") && !damaged.contains("PRIVATE"), "{damaged}");

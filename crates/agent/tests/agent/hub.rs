@@ -36,12 +36,14 @@ pub struct Heard {
     pub connections: usize,
     /// Whether the latest stream last asked it to.
     pub stands_by: bool,
+    pub last_known_epoch: Option<Epoch>,
 }
 
 #[derive(Default)]
 pub struct Script {
     pub refuse_join: Option<Status>,
     pub silent: bool,
+    pub is_restored: bool,
     pub limits_fetches: bool,
     revisions: BTreeMap<String, Vec<u8>>,
 }
@@ -134,16 +136,24 @@ impl AgentService for Hub {
 
     async fn testify(
         &self,
-        _: Request<agent::TestifyRequest>,
+        request: Request<agent::TestifyRequest>,
     ) -> Result<Response<agent::TestifyResponse>, Status> {
-        Err(Status::unimplemented("this hub was not restored"))
+        self.heard.send_modify(|heard| heard.last_known_epoch = request.get_ref().epoch.map(Epoch::from));
+        Ok(Response::new(agent::TestifyResponse {}))
+    }
+
+    async fn upload_last_known_state(
+        &self,
+        _: Request<Streaming<agent::UploadLastKnownStateRequest>>,
+    ) -> Result<Response<agent::UploadLastKnownStateResponse>, Status> {
+        Err(Status::unimplemented("this hub, like one of the first release, takes no upload"))
     }
 
     async fn attend(
         &self,
         request: Request<Streaming<agent::AttendRequest>>,
     ) -> Result<Response<Self::AttendStream>, Status> {
-        let Script { silent, limits_fetches, .. } = *self.script.lock().unwrap();
+        let Script { silent, is_restored, limits_fetches, .. } = *self.script.lock().unwrap();
         let (mut incoming, heard) = (request.into_inner(), self.heard.clone());
         tokio::spawn(async move {
             while let Ok(Some(request)) = incoming.message().await {
@@ -169,6 +179,7 @@ impl AgentService for Hub {
             let changed = timeout(timers::HEARTBEAT, work.changed()).await.is_ok();
             let message = match work.borrow().as_ref().filter(|_| changed) {
                 Some(work) => attend_response::Message::Work(work.into()),
+                None if is_restored => attend_response::Message::Recall(agent::Recall::default()),
                 None => attend_response::Message::Heartbeat(agent::Heartbeat {}),
             };
             let epoch = work.borrow().as_ref().map(|work| work.epoch.into());

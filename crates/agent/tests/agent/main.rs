@@ -316,3 +316,18 @@ async fn joining_keeps_one_key_until_it_succeeds_and_follows_a_token_to_another_
     other.hears("a fresh epoch", |heard| heard.hellos.first() == Some(&Epoch::default())).await;
     agent.stop().await;
 }
+
+#[tokio::test]
+async fn a_restored_hub_of_the_first_release_gets_the_last_known_state_in_one_message() {
+    let hub = Hub::start("eu", authority()).await;
+    hub.script.lock().unwrap().is_restored = true;
+    let dir = tempfile::tempdir().unwrap();
+    let stored = include_str!("../../fixtures/format-1/testimony.json");
+    std::fs::write(dir.path().join("outrigger-testimony.json"), stored).unwrap();
+    let agent = Agent::start(&dir, Some(&hub.token));
+
+    let expected = Some(Epoch { incarnation: 1798314579, index: 9020 });
+    let mut heard = hub.heard.subscribe();
+    timeout(DEADLINE, heard.wait_for(|heard| heard.last_known_epoch == expected)).await.unwrap().unwrap();
+    agent.stop().await;
+}

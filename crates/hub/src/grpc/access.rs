@@ -49,9 +49,10 @@ fn rule(path: &str) -> Option<Rule> {
         },
         ("outrigger.agent.v1.JoinService", "Join") => Rule::Anyone,
         ("outrigger.agent.v1.RenewalService", "Renew") => Rule::Fleet,
-        ("outrigger.agent.v1.AgentService", "Attend" | "FetchRevision" | "RenewLease" | "Testify") => {
-            Rule::Agents
-        }
+        (
+            "outrigger.agent.v1.AgentService",
+            "Attend" | "FetchRevision" | "RenewLease" | "Testify" | "UploadLastKnownState",
+        ) => Rule::Agents,
         ("outrigger.dns.v1.FeedService", "Follow") => Rule::Replicas,
         ("outrigger.dns.v1.PinService", "ExchangePins") => Rule::HubsOrOperators,
         (

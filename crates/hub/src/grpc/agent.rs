@@ -4,12 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use outrigger_model::{Epoch, RevisionId, Testimony};
-use outrigger_state::Upkeep;
 use outrigger_wire::{
-    Identity,
     agent::{
         AttendRequest, AttendResponse, FetchRevisionRequest, FetchRevisionResponse, RenewLeaseRequest,
-        RenewLeaseResponse, TestifyRequest, TestifyResponse, agent_service_server::AgentService,
+        RenewLeaseResponse, TestifyRequest, TestifyResponse, UploadLastKnownStateRequest,
+        UploadLastKnownStateResponse, agent_service_server::AgentService,
         attend_request::Message as FromAgent,
     },
     read_memories,
@@ -24,10 +23,12 @@ use tonic::{Request, Response, Status, Streaming};
 use super::{
     Reply,
     attend::{Wish, instruct, listen, next},
-    internal, invalid, parse,
+    internal, invalid,
+    last_known_state::{Uploads, commit_if_awaited},
+    parse,
     speaker::Speaker,
 };
-use crate::{commit::command, hub::Hub, pace::on_a_thread_unless};
+use crate::{hub::Hub, pace::on_a_thread_unless};
 
 /// Handing a revision this small to another thread costs more than opening it.
 const OPENED_IN_PLACE_BYTES: usize = 4 << 10;
@@ -35,7 +36,16 @@ const OPENED_IN_PLACE_BYTES: usize = 4 << 10;
 const CATCH_UP: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: usize = 256 << 10;
 
-pub struct Agents(pub Arc<Hub>);
+pub struct Agents {
+    hub: Arc<Hub>,
+    uploads: Uploads,
+}
+
+impl Agents {
+    pub fn new(hub: Arc<Hub>) -> Self {
+        Self { hub, uploads: Uploads::new() }
+    }
+}
 
 #[tonic::async_trait]
 impl AgentService for Agents {
@@ -43,7 +53,7 @@ impl AgentService for Agents {
     type FetchRevisionStream = BoxStream<'static, Result<FetchRevisionResponse, Status>>;
 
     async fn attend(&self, request: Request<Streaming<AttendRequest>>) -> Reply<Self::AttendStream> {
-        let hub = self.0.clone();
+        let hub = self.hub.clone();
         hub.group()?;
         let speaker = Speaker::of(&request)?;
         let mut incoming = request.into_inner();
@@ -81,24 +91,31 @@ impl AgentService for Agents {
 
     async fn renew_lease(&self, request: Request<RenewLeaseRequest>) -> Reply<RenewLeaseResponse> {
         let speaker = Speaker::of(&request)?;
-        speaker.check(&self.0.view())?;
-        let grant = self.0.grant_lease(&speaker.cluster, &request.into_inner().request).await?;
+        speaker.check(&self.hub.view())?;
+        let grant = self.hub.grant_lease(&speaker.cluster, &request.into_inner().request).await?;
         Ok(Response::new(RenewLeaseResponse { grant }))
     }
 
     async fn testify(&self, request: Request<TestifyRequest>) -> Reply<TestifyResponse> {
-        let (speaker, fleet) = (Speaker::of(&request)?, self.0.view());
-        speaker.check(&fleet)?;
+        let speaker = Speaker::of(&request)?;
+        speaker.check(&self.hub.view())?;
         let TestifyRequest { epoch, memories } = request.into_inner();
         let testimony = Testimony {
             epoch: epoch.map(Epoch::from).unwrap_or_default(),
             memories: read_memories(&memories).map_err(invalid)?,
         };
-        if speaker.is_awaited(&fleet) {
-            let change = Upkeep::Testify(speaker.cluster.clone(), testimony).into();
-            self.0.commit(&command(Identity::Agent(speaker.cluster), None, change)).await?;
-        }
+        commit_if_awaited(&self.hub, speaker, testimony).await?;
         Ok(Response::new(TestifyResponse {}))
+    }
+
+    async fn upload_last_known_state(
+        &self,
+        request: Request<Streaming<UploadLastKnownStateRequest>>,
+    ) -> Reply<UploadLastKnownStateResponse> {
+        let speaker = Speaker::of(&request)?;
+        speaker.check(&self.hub.view())?;
+        self.uploads.take(&self.hub, speaker, request.into_inner()).await?;
+        Ok(Response::new(UploadLastKnownStateResponse {}))
     }
 
     async fn fetch_revision(
@@ -106,20 +123,20 @@ impl AgentService for Agents {
         request: Request<FetchRevisionRequest>,
     ) -> Reply<Self::FetchRevisionStream> {
         let speaker = Speaker::of(&request)?;
-        speaker.check(&self.0.view())?;
+        speaker.check(&self.hub.view())?;
         let FetchRevisionRequest { revision, without_secrets, max_bytes } = request.into_inner();
         let (id, cluster): (RevisionId, _) = (parse(&revision)?, &speaker.cluster);
-        let mut dispatch = self.0.dispatch.subscribe();
+        let mut dispatch = self.hub.dispatch.subscribe();
         let is_assigned = dispatch.wait_for(|dispatch| dispatch.may_have(cluster, &id, without_secrets));
         let may_have = matches!(timeout(CATCH_UP, is_assigned).await, Ok(Ok(_)));
-        let fleet = self.0.view();
+        let fleet = self.hub.view();
         let sealed = (fleet.revisions.get(&id).filter(|_| may_have).cloned()).ok_or_else(|| {
             Status::not_found(format!("{cluster} has no site with revision {}", id.short()))
         })?;
         if max_bytes > 0 && sealed.0.len() > max_bytes as usize {
             return Err(Status::out_of_range(format!("revision {} is over {max_bytes} bytes", id.short())));
         }
-        let seal = self.0.seal.clone();
+        let seal = self.hub.seal.clone();
         let is_small = sealed.0.len() <= OPENED_IN_PLACE_BYTES;
         let open =
             move || if without_secrets { seal.open_redacted(&id, &sealed) } else { seal.open(&id, &sealed) };

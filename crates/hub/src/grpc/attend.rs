@@ -127,7 +127,7 @@ pub async fn instruct(
                     None => ToAgent::Work(address(work.as_ref().into())),
                 })
             }
-            None if is_awaited => is_heartbeat_due.then_some(ToAgent::Recall(Recall {})),
+            None if is_awaited => is_heartbeat_due.then_some(ToAgent::Recall(Recall { takes_upload: true })),
             None => is_heartbeat_due.then_some(ToAgent::Heartbeat(Heartbeat {})),
         };
         if message.is_some() {

@@ -11,6 +11,7 @@ mod events;
 mod feed;
 mod hubs;
 mod join;
+mod last_known_state;
 mod lifecycle;
 mod moves;
 mod orders;
@@ -116,7 +117,7 @@ async fn serve_connections(hub: Arc<Hub>, connections: mpsc::Receiver<Connection
                 .max_decoding_message_size(MAX_JOIN_BYTES),
         )
         .add_service(admin)
-        .add_service(AgentServiceServer::new(agent::Agents(hub.clone())))
+        .add_service(AgentServiceServer::new(agent::Agents::new(hub.clone())))
         .add_service(peers)
         .add_service(FeedServiceServer::new(feed::Feed::new(hub.clone())))
         .add_service(PinServiceServer::new(pins::Pins(hub.clone())))

@@ -121,6 +121,11 @@ impl View {
                 labels: member.map(|member| member.labels.clone().into_iter().collect()).unwrap_or_default(),
                 sites,
                 state: state.to_owned(),
+                last_known_state_problem: self
+                    .agents
+                    .last_known_state_problem(name)
+                    .unwrap_or_default()
+                    .to_owned(),
             }
         });
         clusters.collect()

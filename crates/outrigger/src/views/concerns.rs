@@ -83,6 +83,21 @@ impl Status {
                 format!("PINNED: {} will not follow a failover.", self.pinned_names.join(", ")),
             ),
         ];
-        all.into_iter().filter_map(|(holds, caution)| holds.then_some(caution)).collect()
+        let holding = all.into_iter().filter_map(|(holds, caution)| holds.then_some(caution));
+        holding.chain(self.unstored_state()).collect()
+    }
+
+    /// One line, since every cluster of a large fleet may have the same problem.
+    pub fn unstored_state(&self) -> Option<String> {
+        let mut problems = self
+            .clusters
+            .iter()
+            .filter_map(|cluster| Some((&cluster.name, cluster.last_known_state_problem.as_ref()?)));
+        let (first, problem) = problems.next()?;
+        let others = match problems.count() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        Some(format!("NOT RESTORABLE: {first}{others} cannot store the last known state: {problem}"))
     }
 }

@@ -44,6 +44,7 @@ impl From<&Report> for agent::Report {
             preflights: preflights.collect(),
             only_namespaces: report.only_namespaces.clone(),
             trust_generation: report.trust_generation,
+            last_known_state_problem: report.last_known_state_problem.as_deref().map(bounded),
         }
     }
 }
@@ -112,6 +113,7 @@ impl TryFrom<agent::Report> for Report {
             capacity: message.capacity.map(read_capacity).transpose()?,
             only_namespaces: message.only_namespaces,
             trust_generation: message.trust_generation,
+            last_known_state_problem: message.last_known_state_problem.as_deref().map(bounded),
             ..Report::default()
         };
         for agent::PreflightResult { app, revision, problem } in message.preflights {

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     object::{ObjectKey, ObjectRef},
-    stored::Record,
+    stored::{MAX_RECORD_BYTES, Record},
 };
 
 const CLUSTER_FILE: &str = "cluster";
@@ -138,6 +138,11 @@ impl Member for Embedded {
     }
 
     async fn write_record(&self, record: &Record, text: String) -> Result<(), ApiError> {
+        if text.len() > MAX_RECORD_BYTES {
+            return Err(ApiError::Rejected(format!(
+                "Too long: may not be more than {MAX_RECORD_BYTES} bytes"
+            )));
+        }
         self.folder.with_file(&record.name(), move |path| folder::replace(path, &text)).await
     }
 
