@@ -55,6 +55,7 @@ spec:
               - &scripts {name: scripts, configMap: {name: db}}
     verify: *hook
     promote: *hook
+    lag: *hook
     backup: *hook
     testRestore: *hook
     disconnect: *hook
@@ -198,6 +199,11 @@ spec:
               unfinished="$OUTRIGGER_PLANNED and to_regclass('handover') is null"
               lags=$(site -c "select pg_is_wal_replay_paused() or coalesce($behind, false) or ($unfinished)")
               [[ $lags == f ]] || { echo 'the replica has not replayed all that it should'; exit 3; } ;;
+            lag)
+              # A replica that has lost its writer has also replayed all that it received, so ask the writer.
+              position=$(sql "$(site -c 'show primary_conninfo')" -c 'select pg_current_wal_flush_lsn()')
+              site -c "select case when pg_last_wal_replay_lsn() >= '$position' then 0
+                else extract(epoch from now() - pg_last_xact_replay_timestamp()) end" ;;
             promote)
               # It shortens the restart. A site that was restored has no server yet.
               if pg_isready -qh db; then site -c checkpoint; fi ;;

@@ -30,7 +30,14 @@ async fn a_hub_stands_by_only_in_a_large_fleet_and_sends_the_whole_work_when_it_
     let attend = async || {
         let (say, said) = mpsc::unbounded();
         let (cluster, cluster_uid) = ("eu-1".into(), "eu-1".into());
-        let hello = Hello { cluster, cluster_uid, takes_amendments: true, stand_by: true, epoch: None };
+        let hello = Hello {
+            cluster,
+            cluster_uid,
+            takes_amendments: true,
+            stand_by: true,
+            epoch: None,
+            feature_level: outrigger_model::FeatureLevel::NEWEST.number(),
+        };
         say.unbounded_send(ToHub::Hello(hello)).unwrap();
         let requests = said.map(|message| AttendRequest { message: Some(message) });
         (say, client.clone().attend(requests).await.unwrap().into_inner())

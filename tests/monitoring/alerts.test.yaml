@@ -126,3 +126,12 @@ tests:
   - interval: 1m
     input_series: [{series: 'outrigger_backup_age_seconds{app="shop/db"}', values: 86000x70}]
     alert_rule_test: [{alertname: OutriggerAppBackupOld, eval_time: 65m}]
+  - interval: 1m
+    input_series: [{series: 'outrigger_missed_schedule_age_seconds{app="shop/billing"}', values: 0+60x70}]
+    alert_rule_test:
+      - alertname: OutriggerScheduleMissed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, app: shop/billing}
+            exp_annotations: {summary: "A CronJob of this app was not seen to run for one of its scheduled times.", runbook_url: "docs/runbook.md#a-cronjob-missed-a-time"}
+      - {alertname: OutriggerScheduleMissed, eval_time: 65m}

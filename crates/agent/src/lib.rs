@@ -7,6 +7,7 @@
 mod apply;
 mod backoff;
 mod capacity;
+mod cron;
 mod health;
 mod hubs;
 mod inbox;

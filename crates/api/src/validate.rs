@@ -1,7 +1,7 @@
 //! `app validate`: all that can be found wrong with resources or manifests without a hub.
 
 use outrigger_manifests::{Bundle, group, items, text};
-use outrigger_model::{AppId, Backend, Route};
+use outrigger_model::{AppId, AppSpec, Backend, Route};
 use serde_json::Value;
 
 use crate::{
@@ -26,9 +26,11 @@ pub fn validate(input: &[Found], namespace: &str) -> Validation {
         match take_objects(input, namespace, &mut outcome.warnings) {
             Ok(objects) => {
                 outcome.warnings.extend(warnings::about(&objects, namespace));
+                let bundle = Bundle { objects, ..Bundle::default() };
+                outcome.warnings.extend(warnings::about_data(&bundle, &AppSpec::default(), namespace));
                 outcome.valid.push(format!(
                     "{} objects, which `outrigger app wrap` can make an app of",
-                    objects.len()
+                    bundle.objects.len()
                 ));
             }
             Err(error) => outcome.errors.push(error),
@@ -70,12 +72,16 @@ fn check_app(
         warnings.push(format!("{missing} is not in the input, so the objects of {id} were not checked"));
         return Ok(format!("GlobalApp {id} (its spec only)"));
     }
-    let Bundle { objects, .. } = app.bundle(find)?;
+    let bundle = app.bundle(find)?;
+    let objects = &bundle.objects;
     for (index, route) in app.spec.routes.iter().enumerate() {
-        check_route(route, &objects, home)
+        check_route(route, objects, home)
             .map_err(|(part, cause)| Invalid::new(format!("spec.routes[{index}].{part}"), cause))?;
     }
-    warnings.extend(warnings::about(&objects, home).into_iter().map(|warning| format!("{id}: {warning}")));
+    let of_data = warnings::about_data(&bundle, &app.spec, home);
+    warnings.extend(
+        warnings::about(objects, home).into_iter().chain(of_data).map(|warning| format!("{id}: {warning}")),
+    );
     Ok(format!("GlobalApp {id} ({} objects)", objects.len()))
 }
 

@@ -1,6 +1,8 @@
-//! What a member may refuse. Only the member knows for certain, so these are warnings.
+//! What a member may refuse, and what may keep an app from failing over. Neither is certain to be a mistake, so these
+//! are warnings.
 
-use outrigger_manifests::{CLUSTER_SCOPED_KINDS, text};
+use outrigger_manifests::{Bundle, CLUSTER_SCOPED_KINDS, text};
+use outrigger_model::{AppSpec, listed};
 use serde_json::Value;
 
 use crate::object::{is_in, kind_and_name};
@@ -76,4 +78,17 @@ pub fn about(objects: &[Value], namespace: &str) -> Vec<String> {
         _ => format!("{problem}: {}", objects.join(", ")),
     })
     .collect()
+}
+
+/// For an app that has volumes, and says nothing of what they hold.
+pub fn about_data(bundle: &Bundle, spec: &AppSpec, namespace: &str) -> Option<String> {
+    let pvcs = bundle.writable_pvcs(namespace);
+    if pvcs.is_empty() || spec.says_how_data_moves() {
+        return None;
+    }
+    Some(format!(
+        "it writes to PVC {}, so it will stay with that data and never fail over; {}",
+        listed(pvcs),
+        outrigger_model::HOW_TO_LET_DATA_MOVE
+    ))
 }

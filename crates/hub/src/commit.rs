@@ -35,6 +35,7 @@ impl Hub {
     /// When this returns, this hub's own view shows the outcome.
     pub async fn commit(&self, command: &Command) -> Result<(), CommitError> {
         let group = self.group()?;
+        outrigger_state::check_feature_level(&self.view(), &command.change).map_err(CommitError::Rejected)?;
         let bytes = outrigger_state::encode_command(command);
         if bytes.len() > MAX_COMMAND_BYTES {
             return Err(CommitError::TooLarge);

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use outrigger_consensus::{Disk, Node};
-use outrigger_model::{Epoch, Fleet, HubRecord, MAX_HUBS};
+use outrigger_model::{Epoch, FeatureLevel, Fleet, HubRecord, MAX_HUBS};
 use outrigger_state::{decode_fleet, encode_fleet};
 use outrigger_wire::{Validity, admin};
 
@@ -24,6 +24,11 @@ pub fn first_state(founding: &admin::Founding) -> Result<Fleet> {
     let mut fleet =
         Fleet { epoch: Epoch { incarnation: founding.incarnation, index: 0 }, ..Fleet::default() };
     fleet.restored_from = Some(founding.restored_from.clone()).filter(|checksum| !checksum.is_empty());
+    fleet.feature_level = FeatureLevel::from_wire(founding.feature_level);
+    ensure!(
+        fleet.feature_level <= FeatureLevel::NEWEST,
+        "this hub cannot follow that feature level; upgrade it"
+    );
     let mut node_ids = BTreeSet::new();
     for admin::Founder { name, region, address, node_id } in &founding.founders {
         outrigger_wire::check_address(address)?;
@@ -45,6 +50,8 @@ pub fn describe(first_state: &Fleet) -> admin::Founding {
         incarnation: first_state.epoch.incarnation,
         founders: founders.collect(),
         restored_from: first_state.restored_from.clone().unwrap_or_default(),
+        // As hubs of the first release describe the same founding.
+        feature_level: if first_state.keeps_data() { first_state.feature_level.number() } else { 0 },
     }
 }
 

@@ -93,7 +93,8 @@ impl From<CommitError> for DeclareError {
                 Rejection::HostnameTaken { .. }
                 | Rejection::DomainTaken { .. }
                 | Rejection::NameNotAllowed(_)
-                | Rejection::WriterChanged,
+                | Rejection::WriterChanged
+                | Rejection::UpgradeUnfinished(_),
             )
             | CommitError::TooLarge => Self::Refused(error.to_string()),
             _ => Self::Unavailable(error.to_string()),

@@ -34,6 +34,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
     clusters(&fleet, gauges);
     holds(&fleet, now, gauges);
     backups(&fleet, now, gauges);
+    cron_jobs(&fleet, now, gauges);
 }
 
 fn apps(fleet: &Fleet, gauges: &Gauges) {
@@ -93,4 +94,13 @@ fn backups(fleet: &Fleet, now: WallTime, gauges: &Gauges) {
     let verified = "The age of the newest backup that has passed a test restore.";
     gauge("outrigger_backup_age_seconds", taken, Hook::Backup, Backup::is_good);
     gauge("outrigger_verified_backup_age_seconds", verified, Hook::TestRestore, Backup::is_verified);
+}
+
+fn cron_jobs(fleet: &Fleet, now: WallTime, gauges: &Gauges) {
+    let ages = fleet.apps.iter().filter_map(|(id, app)| {
+        let missed_at = app.plan.cron.as_ref()?.missed_at?;
+        Some((id.as_str(), now.since(missed_at).as_secs() as f64))
+    });
+    let help = "The time since a CronJob of the app was last found to have missed a scheduled time.";
+    gauges.by("outrigger_missed_schedule_age_seconds", help, "app", ages);
 }

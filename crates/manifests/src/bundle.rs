@@ -9,7 +9,7 @@ use outrigger_model::Shape;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Override, Target, Writer, is_secret, scale};
+use crate::{Override, Target, Writer, is_cron_job, is_secret, runs_in, scale};
 
 const API_VERSION: &str = "outrigger.dev/v1alpha1";
 const KIND: &str = "RevisionDirections";
@@ -112,6 +112,9 @@ impl Bundle {
     /// The first direction that names nothing or cannot be carried out: its field, and the cause.
     pub fn check(&self, home: &str) -> Result<(), (String, String)> {
         let Directions { overrides, health, ignored, writer } = &self.directions;
+        for cron_job in self.objects.iter().filter(|object| is_cron_job(object)) {
+            runs_in(cron_job).map_err(|cause| ("spec.manifests".to_owned(), cause))?;
+        }
         if let Some(writer) = writer {
             writer.check(self, home).map_err(|cause| ("spec.singleWriter".to_owned(), cause))?;
         }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use outrigger_model::{Footprint, Resources, Variant, Workload};
+use outrigger_model::{Contents, Footprint, MAX_NAMED, Resources, Variant, Workload};
 use serde_json::Value;
 
 use crate::{
-    Bundle, group, items,
+    Bundle, group, is_cron_job, items,
     object::{is_scalable, pod_spec_pointer},
     resources, scale, title,
 };
@@ -35,7 +35,18 @@ impl Bundle {
             }
             variant
         });
-        Footprint { variants: variants.collect(), workloads: base.into_iter().collect() }
+        Footprint {
+            variants: variants.collect(),
+            workloads: base.into_iter().collect(),
+            contents: Some(self.contents(home)),
+        }
+    }
+
+    pub fn contents(&self, home: &str) -> Contents {
+        Contents {
+            pvcs: self.writable_pvcs(home).into_iter().take(MAX_NAMED).collect(),
+            has_cron_jobs: self.objects.iter().any(is_cron_job),
+        }
     }
 }
 

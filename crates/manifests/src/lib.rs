@@ -2,17 +2,20 @@
 //! what they refer to, and how two revisions differ. No I/O. No error here quotes a Secret.
 
 mod bundle;
+mod cron;
 mod diff;
 mod footprint;
 mod needs;
 mod object;
 mod overrides;
+mod pvcs;
 mod quantity;
 mod rule;
 mod scale;
 mod writer;
 
 pub use bundle::{Bundle, Directions, HealthRule, Ignored, Rendered, is_directions};
+pub use cron::{RUNS_IN_ANNOTATION, RunsIn, is_cron_job, runs_in};
 pub use diff::{Change, FieldChange, ObjectChange, diff};
 pub use footprint::pod_requests;
 pub use needs::{Need, needs};
@@ -20,6 +23,7 @@ pub use object::{
     CLUSTER_SCOPED_KINDS, PRUNE_ANNOTATION, Target, group, is_kept, is_secret, items, text, title,
 };
 pub use overrides::{Image, Override, Patch, PatchKind, Replicas};
+pub use pvcs::pvcs_of_pod;
 pub use quantity::resources;
 pub use rule::{check_rule, evaluate_rule};
 pub use writer::{Guard, TOKEN_LABEL, WRITER_ANNOTATION, Writer, guard_image, runs_pods};

@@ -96,6 +96,7 @@ impl Fleet {
     pub fn narrowed_to(&self, rights: &Rights) -> Self {
         let mut fleet = self.clone();
         fleet.apps.retain(|id, _| rights.covers(id));
+        fleet.retained.retain(|id, _| rights.covers(id));
         fleet.events.clear();
         fleet.holds.retain(|hold| match &hold.kind {
             HoldKind::Drain { sacrificed, .. } => sacrificed.iter().all(|app| rights.covers(app)),

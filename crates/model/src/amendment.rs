@@ -209,6 +209,7 @@ impl Report {
             only_namespaces: self.only_namespaces.clone(),
             preflights: compare_maps(&old.preflights, &self.preflights, &mut dropped.preflights),
             trust_generation: self.trust_generation,
+            feature_level: self.feature_level,
             last_known_state_problem: self.last_known_state_problem.clone(),
         };
         (self.capacity.is_some() || old.capacity.is_none()).then_some(Amendment { changed, dropped })

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClusterName, Plan, WallTime};
+use crate::{ClusterName, Plan, RevisionId, WallTime, is_default};
 
 /// How many may wait for their turn.
 pub const MAX_WAITING_BACKUPS: usize = 8;
@@ -14,11 +14,13 @@ pub struct BackupPolicy {
     pub every: Option<Duration>,
     pub test_every: Duration,
     pub keep: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_age: Option<Duration>,
 }
 
 impl Default for BackupPolicy {
     fn default() -> Self {
-        Self { every: None, test_every: Duration::from_secs(24 * 3600), keep: 10 }
+        Self { every: None, test_every: Duration::from_secs(24 * 3600), keep: 10, max_age: None }
     }
 }
 
@@ -36,6 +38,9 @@ pub struct Backup {
     pub tested: Option<Ending>,
     /// An earlier one has been restored since, so no failover may bring this back.
     pub is_superseded: bool,
+    /// The revision whose migration it holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub migration: Option<RevisionId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +69,7 @@ impl Backup {
             taken: None,
             tested: None,
             is_superseded: false,
+            migration: None,
         }
     }
 

@@ -16,11 +16,16 @@ pub enum Bug {
     IgnoreRoom,
     ShortenLeaseWait,
     SkipFencing,
+    IgnoreData,
+    IgnoreLag,
+    ForgetDataWithTheApp,
+    RunCronJobsEverywhere,
+    SkipCronHandover,
 }
 
 impl Bug {
     /// Each with its name, and the promise that it breaks.
-    pub const ALL: [(Bug, &'static str, &'static str); 12] = [
+    pub const ALL: [(Bug, &'static str, &'static str); 17] = [
         (Bug::IgnoreFailingProbes, "ignore-failing-probes", "recovers"),
         (Bug::SilenceIsFailure, "silence-is-failure", "no-false-move"),
         (Bug::RemoveWithoutDrain, "remove-without-drain", "make-before-break"),
@@ -33,6 +38,11 @@ impl Bug {
         (Bug::IgnoreRoom, "ignore-room", "fits"),
         (Bug::ShortenLeaseWait, "shorten-lease-wait", "one-writer"),
         (Bug::SkipFencing, "skip-fencing", "one-writer"),
+        (Bug::IgnoreData, "ignore-data", "keeps-data"),
+        (Bug::IgnoreLag, "ignore-lag", "keeps-data"),
+        (Bug::ForgetDataWithTheApp, "forget-data-with-the-app", "keeps-data"),
+        (Bug::RunCronJobsEverywhere, "run-cron-jobs-everywhere", "once"),
+        (Bug::SkipCronHandover, "skip-cron-handover", "once"),
     ];
 
     #[cfg(not(feature = "bugs"))]

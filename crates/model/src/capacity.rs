@@ -1,6 +1,11 @@
 //! What apps ask of a cluster, and what a cluster has to offer.
 
-use std::{collections::BTreeMap, fmt, iter::Sum, ops::Add};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    iter::Sum,
+    ops::Add,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -85,6 +90,19 @@ pub struct Footprint {
     pub workloads: FewMap<String, Workload>,
     /// What each override changes, in their order.
     pub variants: Vec<Variant>,
+    /// `None` at the first feature level.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub contents: Option<Contents>,
+}
+
+/// What a revision has that cannot simply run in any site, or in several.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contents {
+    /// The first few PVCs, or claim templates, that it may write to.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub pvcs: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub has_cron_jobs: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -32,6 +32,8 @@ pub struct Order {
     pub purpose: Purpose,
     #[serde(default)]
     pub issued: Issued,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub accepts_data_loss: bool,
 }
 
 /// A drill is one order that passes through three steps, so that it returns with nobody watching.
@@ -74,7 +76,11 @@ impl fmt::Display for Order {
             Purpose::DrillStay { .. } | Purpose::DrillBack => "a drill's return",
         })?;
         self.from.iter().try_for_each(|cluster| write!(formatter, " from {cluster}"))?;
-        self.to.iter().try_for_each(|cluster| write!(formatter, " to {cluster}"))
+        self.to.iter().try_for_each(|cluster| write!(formatter, " to {cluster}"))?;
+        if self.accepts_data_loss {
+            formatter.write_str(", accepting data loss")?;
+        }
+        Ok(())
     }
 }
 
@@ -109,7 +115,13 @@ pub enum HoldKind {
     /// No new site starts there. Those that run stay, and may take traffic.
     Cordon(Place),
     /// A cordon, and every site leaves. Those of `sacrificed` leave even if nothing can replace them.
-    Drain { place: Place, sacrificed: BTreeSet<AppId> },
+    Drain {
+        place: Place,
+        sacrificed: BTreeSet<AppId>,
+        /// Apps leave even if that loses their data. Otherwise such apps stay.
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        accepts_data_loss: bool,
+    },
     /// Automation moves, starts and removes nothing, for one app or for all.
     Freeze(Option<AppId>),
     /// The app runs `to` in place of its declared revision, until another is declared.
@@ -141,6 +153,9 @@ impl fmt::Display for HoldKind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cordon(place) => write!(formatter, "the cordon of {place}"),
+            Self::Drain { place, accepts_data_loss: true, .. } => {
+                write!(formatter, "the drain of {place}, accepting data loss")
+            }
             Self::Drain { place, .. } => write!(formatter, "the drain of {place}"),
             Self::Freeze(Some(app)) => write!(formatter, "the freeze of {app}"),
             Self::Freeze(None) => formatter.write_str("the freeze of all apps"),
@@ -167,6 +182,8 @@ pub enum Control {
         app: AppId,
         delete_workloads: bool,
     },
+    /// Drops the record of where the data is of an app that has left the fleet.
+    ForgetData(AppId),
     /// With `None`, removes it.
     SetReplica(ReplicaName, Option<Replica>),
     /// A person's word that the writer with this token is stopped.
@@ -202,6 +219,12 @@ impl Fleet {
 
     pub fn drain_of(&self, cluster: &ClusterName) -> Option<&Hold> {
         self.cordons_of(cluster).find(|hold| matches!(hold.kind, HoldKind::Drain { .. }))
+    }
+
+    /// Whether a drain of the cluster has leave to lose the data there.
+    pub fn accepts_data_loss_in(&self, cluster: &ClusterName) -> bool {
+        self.cordons_of(cluster)
+            .any(|hold| matches!(hold.kind, HoldKind::Drain { accepts_data_loss: true, .. }))
     }
 
     pub fn is_sacrificed(&self, app: &AppId, cluster: &ClusterName) -> bool {

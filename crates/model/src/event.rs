@@ -151,6 +151,12 @@ pub enum EventKind {
     CaAnnounced,
     CaSwitched,
     CaRetired,
+    UpgradeFinished,
+    /// A site took over with less than all the data.
+    DataLost,
+    CronJobsMoved,
+    ScheduleRanLate,
+    ScheduleMissed,
 }
 
 impl EventKind {
@@ -158,5 +164,6 @@ impl EventKind {
         use EventKind::*;
         matches!(self, Refused | Unclaimed | HubLost | AgentLost | SiteImpaired | SiteDown | OrderAbandoned)
             || matches!(self, RolloutHalted | RolledBack | DriftCorrected | PublisherFailing | HookFailed)
+            || matches!(self, DataLost | ScheduleMissed)
     }
 }

@@ -63,9 +63,19 @@ pub struct Fleet {
     /// The stored format that it needs, once it holds something that an earlier release would drop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub format: u8,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub feature_level: FeatureLevel,
+    /// Of the apps that have left the fleet, until they are declared again or a person drops them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retained: Shared<BTreeMap<AppId, Retained>>,
 }
 
 impl Fleet {
+    /// Whether the state may hold where apps' data is, and which site runs their CronJobs.
+    pub fn keeps_data(&self) -> bool {
+        self.feature_level >= FeatureLevel::KEEPS_DATA
+    }
+
     pub fn link(&self, cluster: &ClusterName) -> Link {
         self.agents.get(cluster).map_or(Link::NotJoined, |agent| agent.link)
     }
@@ -147,6 +157,9 @@ pub struct App {
     /// An edit of the placement that was made under a freeze, and enters `spec` when that is lifted.
     #[serde(default)]
     pub held_placement: Option<Placement>,
+    /// From `hub finish-upgrade --data`, until the spec has its own word.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub marked_data: Option<DataKind>,
     pub revision: RevisionId,
     pub claim: Claim,
     pub order: Option<Order>,

@@ -18,11 +18,12 @@ pub enum Hook {
     Migrate,
     Reconnect,
     PreDelete,
+    Lag,
 }
 
 impl Hook {
     /// Each with its field in `spec.hooks`.
-    const NAMES: [(Self, &'static str); 10] = [
+    const NAMES: [(Self, &'static str); 11] = [
         (Self::Demote, "demote"),
         (Self::Verify, "verify"),
         (Self::Promote, "promote"),
@@ -33,6 +34,7 @@ impl Hook {
         (Self::Migrate, "migrate"),
         (Self::Reconnect, "reconnect"),
         (Self::PreDelete, "preDelete"),
+        (Self::Lag, "lag"),
     ];
 
     pub fn named(name: &str) -> Option<Self> {

@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Backup, ClusterName, Duty, FewMap, FrontDoor, Hook, HookRun, Hostname, Region, Restore, RevisionId,
-    Rollout, Seat, Upgrade, is_default, listed,
+    Backup, ClusterName, CronPlan, DataRecord, Duty, FewMap, FrontDoor, Hook, HookRun, Hostname, Region,
+    Restore, RevisionId, Rollout, Seat, Upgrade, is_default, listed,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +63,10 @@ pub struct Plan {
     pub backups: Vec<Backup>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub restore: Option<Restore>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: Option<DataRecord>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cron: Option<CronPlan>,
     /// Of the resource that it was made for. An edit is not carried out just because it is accepted.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generation: i64,
@@ -118,6 +122,11 @@ impl Plan {
         })
     }
 
+    /// The cluster whose writer has been told to stop, and is not yet known to have.
+    pub fn unfenced(&self) -> Option<&ClusterName> {
+        self.seat.as_ref().filter(|writer| writer.step == crate::Step::Fence).map(|writer| &writer.cluster)
+    }
+
     /// Whether DNS still points at a site that has failed.
     pub fn is_blocked(&self) -> bool {
         self.published().any(|(_, site)| site.has_failed())
@@ -152,7 +161,7 @@ pub struct Site {
     /// The id of the last correction of drift that is in the audit trail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift_seen: u64,
-    /// It has been verified as a replica of the writer, and has not been stopped since.
+    /// Only at the first feature level, where it stands for an entry in [`DataRecord::replicas`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub has_replica: bool,
 }

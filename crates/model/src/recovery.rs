@@ -10,8 +10,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    App, AppId, Claim, ClusterName, Epoch, FewMap, Fleet, FrontDoor, Health, Hostname, Placement, Region,
-    RevisionId, Role, Rollout, Seat, Shape, SourceId, Traffic, Upgrade, Work, is_default,
+    App, AppId, Claim, ClusterName, CronPlan, DataRecord, Epoch, FeatureLevel, FewMap, Fleet, FrontDoor,
+    Health, Hostname, Placement, Region, RevisionId, Role, Rollout, Seat, Shape, SourceId, Traffic, Upgrade,
+    Work, is_default,
 };
 
 /// Of one cluster's last known state, as JSON. It is one entry of the raft log, which takes 32 MiB.
@@ -46,6 +47,16 @@ pub struct Memory {
     pub source: Option<SourceId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_deleted: bool,
+    /// The app is no longer in the fleet. This is what was [retained](crate::Retained) of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub has_left: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub data: Option<DataRecord>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cron: Option<CronPlan>,
+    /// A backup may be from before it was raised.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub feature_level: FeatureLevel,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,6 +111,13 @@ impl Memory {
             };
             (cluster.clone(), memory)
         });
+        let mut data = plan.data.clone();
+        if let Some(data) = &mut data {
+            // After a restore these would be out of date, and would make a copy look more recent than it is.
+            data.unserved_since = None;
+            data.replicas.values_mut().for_each(|replica| *replica = Default::default());
+            data.failover_loss = None;
+        }
         Self {
             declared: app.revision.clone(),
             sites: sites.collect(),
@@ -112,6 +130,10 @@ impl Memory {
             placement: app.spec.placement.clone(),
             homes: plan.homes.clone(),
             is_deleted: app.claim == Claim::Deleted,
+            has_left: false,
+            data,
+            cron: plan.cron.clone(),
+            feature_level: fleet.feature_level,
             source: fleet.source.clone(),
             shares: plan.shares.clone(),
             longest_ttl: app.spec.longest_ttl().max(plan.former_ttl.map(|former| former.ttl)),
@@ -145,7 +167,10 @@ impl Recovery {
         let mut later = Vec::from_iter(self.later_testimonies());
         later.sort_by_key(|(_, testimony)| testimony.epoch);
         let own = later.into_iter().flat_map(|(cluster, testimony)| {
-            testimony.memories.iter().filter(move |(_, memory)| memory.sites.contains_key(cluster))
+            testimony.memories.iter().filter(move |(_, memory)| {
+                memory.sites.contains_key(cluster)
+                    || memory.remaining_clusters().any(|other| other == cluster)
+            })
         });
         let mut newest = BTreeMap::new();
         newest.extend(own.map(|(id, memory)| (id, &**memory)));

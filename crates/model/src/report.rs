@@ -4,12 +4,14 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
     sync::Arc,
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppId, Capacity, FewMap, HookResults, Hostname, ProbeKey, Region, RevisionId, Shape, is_default,
+    AppId, Capacity, CronReport, FeatureLevel, FewMap, HookResults, Hostname, ProbeKey, Region, RevisionId,
+    Shape, is_default,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,6 +32,8 @@ pub struct Report {
     pub preflights: BTreeMap<AppId, PreflightResult>,
     /// Of the credentials that the agent has stored.
     pub trust_generation: u64,
+    /// The highest that the agent can follow.
+    pub feature_level: FeatureLevel,
     /// Why the agent's last known state is not stored, so that a restart of the agent would lose it.
     pub last_known_state_problem: Option<String>,
 }
@@ -77,6 +81,11 @@ pub struct SiteReport {
     /// The kubelet has reported the end of every writer pod with this token, and no other can start.
     pub fenced: Option<u64>,
     pub hooks: HookResults,
+    /// The answer of the `lag` hook that has passed in `hooks`.
+    pub lag: Option<Duration>,
+    /// The writable PVCs that the app's custom resources have led to. `None` while that is not known.
+    pub operator_pvcs: Option<BTreeSet<String>>,
+    pub cron: Option<CronReport>,
 }
 
 impl SiteReport {
@@ -93,6 +102,9 @@ impl SiteReport {
             drift: None,
             fenced: None,
             hooks: HookResults::new(),
+            lag: None,
+            operator_pvcs: None,
+            cron: None,
         }
     }
 }

@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppId, BackupPolicy, Hook, HookSpec, Placement, Region, RolloutPolicy, Route, SingleWriter, Taint, timers,
+    AppId, BackupPolicy, DataKind, Hook, HookSpec, Placement, Region, RolloutPolicy, Route, SingleWriter,
+    Taint, timers,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +62,10 @@ pub struct AppSpec {
     pub hooks: BTreeMap<Hook, HookSpec>,
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub backups: BackupPolicy,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub data: Option<DataKind>,
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub max_lag: Option<Duration>,
 }
 
 /// How agents behave when they write an app's objects.

@@ -100,7 +100,7 @@ impl Fleet {
             kind: FAILOVER_READY,
             status: blocker.is_none(),
             reason: if blocker.is_none() { "TargetAvailable" } else { "Blocked" },
-            message: blocker.unwrap_or_default(),
+            message: blocker.or_else(|| app.plan.data.as_ref()?.failover_loss.clone()).unwrap_or_default(),
         });
         all.extend(self.published_app(app));
         all.extend(backed_up(app));
@@ -192,9 +192,21 @@ impl Fleet {
             .or_else(uncovered)
             .or_else(denied)
             .or_else(|| failing_hook(id, app))
+            .or_else(|| self.awaited_fence(id, app))
             .or_else(missing)
             .or_else(halted)
             .or_else(unapplied)
+    }
+
+    /// With no lease to wait out and no agent to ask the kubelet, only a person can say that a writer has stopped.
+    fn awaited_fence(&self, id: &AppId, app: &App) -> Option<Cause> {
+        let writer = app.plan.seat.as_ref().filter(|writer| writer.step == Step::Fence)?;
+        let is_observed =
+            self.link(&writer.cluster) == Link::Reporting && app.plan.sites.contains_key(&writer.cluster);
+        if writer.lease.is_some() || writer.is_vouched_for || is_observed {
+            return None;
+        }
+        Some(("AwaitingFence", writer.awaiting_fence(id)))
     }
 
     fn halted_rollout(&self, id: &AppId, app: &App) -> Option<Cause> {

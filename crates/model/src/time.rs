@@ -1,6 +1,6 @@
 //! Time as a value that is handed in, and the default of every timer.
 
-use std::{ops::Add, time::Duration};
+use std::{fmt, ops::Add, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -22,9 +22,25 @@ impl Add<Duration> for Moment {
     }
 }
 
-/// Milliseconds since 1970. For people to read and for token expiry; no verdict depends on it.
+/// Milliseconds since 1970, for what must outlast an election: schedules, expiry, and the age of a copy of data.
+/// No verdict on a site's health depends on it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WallTime(pub u64);
+
+impl WallTime {
+    pub fn since(self, earlier: WallTime) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// RFC 3339, in UTC.
+impl fmt::Display for WallTime {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let time =
+            i64::try_from(self.0).ok().and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
+        write!(formatter, "{:.0}", time.unwrap_or(jiff::Timestamp::MAX))
+    }
+}
 
 pub mod timers {
     use std::time::Duration;
@@ -83,4 +99,14 @@ pub mod timers {
     pub const HOOK_RETRY: Duration = Duration::from_secs(10);
     /// The longest pause after a scheduled backup or a test restore that failed.
     pub const BACKUP_RETRY: Duration = Duration::from_secs(300);
+    /// For an app whose backups have no schedule.
+    pub const MAX_BACKUP_AGE: Duration = Duration::from_secs(24 * 3600);
+    pub const MAX_LAG: Duration = Duration::from_secs(30);
+    /// Each run of the `lag` hook starts a pod.
+    pub const SHORTEST_LAG_INTERVAL: Duration = Duration::from_secs(5);
+    pub const LONGEST_LAG_INTERVAL: Duration = Duration::from_secs(60);
+    /// Below `LAG_GRACE`, so that a run which hangs in one site does not let another site's answer expire.
+    pub const LAG_HOOK_TIMEOUT: Duration = Duration::from_secs(20);
+    /// Covers a run of the `lag` hook, and the detection of the writer's loss.
+    pub const LAG_GRACE: Duration = Duration::from_secs(30);
 }

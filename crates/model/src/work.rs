@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    AppId, CheckOptions, ClusterName, Conduct, Epoch, FrontDoor, HealthCheck, HookCall, Hostname, HubName,
-    ProbeTiming, Region, RevisionId, Route, Shape,
+    AppId, CheckOptions, ClusterName, Conduct, CronOrder, Epoch, FrontDoor, HealthCheck, HookCall, Hostname,
+    HubName, ProbeTiming, Region, RevisionId, Route, Shape,
 };
 
 /// Its lists are sorted by [`crate::Keyed::key`].
@@ -73,6 +73,8 @@ pub struct SiteCopy {
     pub conduct: Conduct,
     /// What a guard and the hubs sign their messages with. A hub adds it as it sends the work.
     pub lease_key: Option<String>,
+    /// With `None`, CronJobs are applied as they were declared.
+    pub cron: Option<CronOrder>,
 }
 
 /// Asks whether a cluster could run an app as its active site.

@@ -23,11 +23,11 @@ pub struct Seat {
     pub step: Step,
     /// The longest that may have been granted under this token. `None` if the writer has no guard.
     pub lease: Option<Duration>,
-    /// The site that wrote last. `None` until one has taken traffic.
+    /// Only at the first feature level, where it stands for [`crate::DataRecord::current`].
     pub newest: Option<ClusterName>,
-    /// The last writer was working when it was told to stop.
+    /// The last writer was working when it was told to stop, and the move is to lose nothing.
     pub is_planned: bool,
-    /// The backup that was taken after it had been demoted.
+    /// Only at the first feature level, where it stands for [`crate::DataRecord::final_backup`].
     pub last_backup: Option<String>,
     /// A person has said that the writer of this token is stopped.
     pub is_vouched_for: bool,
@@ -72,6 +72,20 @@ impl Seat {
 
     pub fn is_arriving(&self) -> bool {
         matches!(self.step, Step::Verify | Step::Restore { .. } | Step::Promote)
+    }
+
+    /// What ends the wait in [`Step::Fence`].
+    pub fn awaiting_fence(&self, id: &AppId) -> String {
+        let cluster = &self.cluster;
+        match self.lease {
+            Some(lease) => format!(
+                "the writer in {cluster} is fenced once it has stopped, or its lease of {lease:?} has run out"
+            ),
+            None => format!(
+                "the writer in {cluster} may still be running; if its kubelet cannot say, make sure that it is stopped \
+                 and run `outrigger app fence {id} {cluster}`"
+            ),
+        }
     }
 
     pub fn duty(&self) -> Duty {

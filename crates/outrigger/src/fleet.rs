@@ -4,6 +4,7 @@ use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, stream::FuturesUnordered};
+use outrigger_model::FeatureLevel;
 use outrigger_model::HubContact;
 use outrigger_wire::{
     AdminClient, ClientConfig, HubClient,
@@ -110,6 +111,16 @@ impl Fleet {
             Ok(answered) => Ok(answered),
             Err(_) => self.call(call).await,
         }
+    }
+
+    /// A hub of the first release would ignore the flag, and carry out the rest of the order.
+    pub async fn check_upgrade_is_finished(&self, flag: &str) -> Result<()> {
+        let level = FeatureLevel::from_wire(self.read_quietly().await?.status.feature_level);
+        anyhow::ensure!(
+            level >= FeatureLevel::KEEPS_DATA,
+            "{flag} needs the fleet's upgrade to be finished; upgrade every hub and agent, and run `outrigger hub finish-upgrade`"
+        );
+        Ok(())
     }
 
     /// Warns when the best answer may be out of date.

@@ -9,12 +9,14 @@ mod questions;
 use comfy_table::{Table, presets::NOTHING};
 use outrigger_model::{FAILOVER_READY, READY};
 
-use crate::views::{App, Backup, Cluster, Hub, Status};
+use crate::views::{App, Backup, Cluster, Hub, RetainedApp, Status};
 pub use diff::diff;
 pub use events::{event_line, events};
 pub use glance::glance;
 pub use orders::{order, orders, receipt};
 pub use questions::{explanation, what_if};
+
+pub const FINISH_UPGRADE: &str = "apps do not yet stay with their data; once every hub and agent is upgraded, run `outrigger hub finish-upgrade`";
 
 pub fn status(status: &Status) -> String {
     let currency = if status.current { "" } else { " (NOT CURRENT)" };
@@ -35,6 +37,9 @@ pub fn status(status: &Status) -> String {
     if status.recovering {
         let causes = lines(&status.recovery_waits_for);
         sections.push(format!("RESTORED: the hubs decide nothing and answer no DNS query yet; `outrigger hub resume` ends the wait.{causes}"));
+    }
+    if status.upgrade_unfinished {
+        sections.push(format!("UPGRADE UNFINISHED: {FINISH_UPGRADE}."));
     }
     if status.rotating_ca {
         let lagging = if status.rotation_waits_for.is_empty() { "" } else { " The change has not reached:" };
@@ -114,6 +119,16 @@ pub fn apps<'a>(apps: impl IntoIterator<Item = &'a App>) -> String {
     table(["APP", "READY", "FAILOVER-READY", "ACTIVE", "STANDBY", "HOSTNAMES", "NOTE"], rows)
 }
 
+/// `None` if there are none.
+pub fn retained_apps(apps: &[RetainedApp]) -> Option<String> {
+    if apps.is_empty() {
+        return None;
+    }
+    let rows = apps.iter().map(|app| [app.app.clone(), app.clusters.join(",")]);
+    let note = "These have left the fleet, and resume there if they are declared again. `outrigger app forget --data` drops one.";
+    Some(format!("{}\n{note}", table(["FORMER-APP", "LEFT-IN"], rows)))
+}
+
 pub fn app(app: &App) -> String {
     let mut heading = format!("{}: {}, revision {}", app.id(), app.claim, short(&app.revision));
     if app.target_revision != app.revision {
@@ -128,6 +143,10 @@ pub fn app(app: &App) -> String {
             .iter()
             .map(|it| format!("\nWriter: {}, {}, fencing token {}", it.cluster, it.step, it.fencing_token)),
     );
+    if !app.data_clusters.is_empty() {
+        heading += &format!("\nData: {}", app.data_clusters.join(", "));
+    }
+    heading.extend(app.cron_jobs_cluster.iter().map(|cluster| format!("\nCronJobs: {cluster}")));
     heading
         .extend(app.last_verified_backup_time.iter().map(|time| format!("\nLast verified backup: {time}")));
     heading.extend(app.freeze.iter().map(|freeze| format!("\nFROZEN: {}", order(freeze))));

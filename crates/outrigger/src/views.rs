@@ -11,6 +11,7 @@ mod questions;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use outrigger_model::FeatureLevel;
 use outrigger_wire::admin;
 use serde::Serialize;
 
@@ -39,11 +40,22 @@ pub struct Status {
     pub recovery_waits_for: Vec<String>,
     pub rotating_ca: bool,
     pub rotation_waits_for: Vec<String>,
+    pub feature_level: u32,
+    /// The hub that answered can follow a higher level.
+    pub upgrade_unfinished: bool,
+    pub retained_apps: Vec<RetainedApp>,
+}
+
+#[derive(Serialize)]
+pub struct RetainedApp {
+    pub app: String,
+    pub clusters: Vec<String>,
 }
 
 impl From<admin::GetStatusResponse> for Status {
     fn from(status: admin::GetStatusResponse) -> Self {
         let zone = |admin::Zone { name, domain }| Zone { name, domain };
+        let retained = |admin::RetainedApp { app, clusters }| RetainedApp { app, clusters };
         let refusal = |admin::Refusal { subject, message }| Refusal { subject, message };
         Self {
             hub: status.hub,
@@ -61,6 +73,9 @@ impl From<admin::GetStatusResponse> for Status {
             recovery_waits_for: status.recovery_waits_for,
             rotating_ca: status.rotating_ca,
             rotation_waits_for: status.rotation_waits_for,
+            feature_level: FeatureLevel::from_wire(status.feature_level).number(),
+            upgrade_unfinished: status.feature_level < status.newest_feature_level,
+            retained_apps: status.retained_apps.into_iter().map(retained).collect(),
         }
     }
 }
@@ -145,6 +160,8 @@ pub struct App {
     pub good_revisions: Vec<String>,
     pub writer: Option<Writer>,
     pub last_verified_backup_time: Option<String>,
+    pub data_clusters: Vec<String>,
+    pub cron_jobs_cluster: Option<String>,
 }
 
 impl App {
@@ -174,6 +191,8 @@ impl From<admin::App> for App {
             good_revisions: app.good_revisions,
             writer: app.writer.map(Writer::from),
             last_verified_backup_time: app.last_verified_backup_time.and_then(rfc3339),
+            data_clusters: app.data_clusters,
+            cron_jobs_cluster: present(app.cron_jobs_cluster),
             revision: app.revision,
             claim: app.claim,
             active_clusters: app.active_clusters,

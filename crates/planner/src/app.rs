@@ -3,10 +3,12 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use outrigger_model::{Claim, ClusterName, Decision, EventKind, Order, Plan, Role, Site, Traffic};
+use outrigger_model::{Claim, ClusterName, Decision, EventKind, Plan, Role, Site, Traffic};
 
 use crate::{
     context::{Context, Sites},
+    cron,
+    data::Data,
     failback, freeze,
     health::judge,
     lifecycle::{self, Lifecycle},
@@ -28,6 +30,7 @@ pub struct Draft<'a> {
     pub context: Context<'a>,
     sites: Sites,
     wanted: Wanted,
+    data: Data<'a>,
     had_order: bool,
     order_age: Duration,
     abandoned: Option<StepEnd>,
@@ -41,6 +44,8 @@ impl<'a> Draft<'a> {
         }
         let app = context.app;
         let mut sites = Sites { all: app.plan.sites.clone(), ..Sites::default() };
+        let mut data = Data::of(context.inputs.fleet, app, context.inputs.wall);
+        placement::resume_sites(&context, &mut sites, &data);
         sites.all.retain(|cluster, site| {
             let judgement = judge(&context, cluster, site, timers.site(cluster));
             sites.judgements.insert(cluster.clone(), judgement);
@@ -49,27 +54,19 @@ impl<'a> Draft<'a> {
             }
             !judgement.removed
         });
+        data.observe(&context, &sites);
         let had_order = timers.order.is_some() || app.order.is_some();
         let order_age = order::age(&context, timers);
-        let abandoned =
-            app.order.as_ref().and_then(|order| order::abandoned(&context, &sites, order, order_age));
-        let mut draft = Self {
-            context,
-            sites,
-            wanted: Wanted::default(),
-            had_order,
-            order_age,
-            abandoned,
-            holds_room: false,
-        };
+        let has_given_up = lifecycle::gives_up_a_move(&context, &data, timers);
+        let abandoned = order::abandoned(&context, &sites, &data, order_age, timers);
+        data.order.take_if(|_| abandoned.is_some());
+        let mut wanted = Wanted::default();
         if app.claim != Claim::Deleted {
-            draft.wanted = placement::choose_active(&context, &draft.sites, draft.order(), room);
+            // An operator who orders the move again has presumably mended the hook.
+            let is_staying = has_given_up && data.order.is_none();
+            wanted = placement::choose_active(&context, &sites, &data, is_staying, room);
         }
-        Some(draft)
-    }
-
-    fn order(&self) -> Option<&'a Order> {
-        self.context.app.order.as_ref().filter(|_| self.abandoned.is_none())
+        Some(Self { context, sites, wanted, data, had_order, order_age, abandoned, holds_room: false })
     }
 
     pub fn stake(&self) -> Stake {
@@ -90,45 +87,53 @@ impl<'a> Draft<'a> {
 
     /// The next plan, if it differs from the current one; and whether the app wants room that it has not got.
     pub fn finish(self, timers: &mut AppTimers, room: &mut Room<'_>) -> (Option<Decision>, bool) {
-        let order = self.order();
-        let Self { context, mut sites, mut wanted, had_order, order_age, abandoned, holds_room } = self;
+        let Self { context, mut sites, mut wanted, mut data, had_order, order_age, abandoned, holds_room } =
+            self;
         let (context, app) = (&context, context.app);
-        let mut lifecycle = Lifecycle::begin(context, &sites, &wanted, timers);
+        let order = data.order;
+        let mut lifecycle = Lifecycle::begin(context, &sites, &wanted, &mut data, timers);
         let mut published = BTreeSet::new();
         if app.claim != Claim::Deleted {
             placement::choose_standby(context, &sites, order, &mut wanted, room);
             if app.spec.single_writer.is_some() {
-                published = lifecycle::published(context, &sites, &wanted, lifecycle.seat.as_ref());
+                published = lifecycle::published(context, &sites, &wanted, &data, lifecycle.seat.as_ref());
             } else {
-                published = traffic::published(context, &sites, &wanted);
-                sites.shift = shift::advance(context, &sites, &wanted, order, &mut published, timers);
+                published = traffic::published(context, &sites, &wanted, &data);
+                if data.allows_two_sites() {
+                    sites.shift = shift::advance(context, &sites, &wanted, order, &mut published, timers);
+                }
             }
+            data.follow_traffic(&published, &wanted.active);
         }
         assign_roles(context, &mut sites, &wanted, &published);
         if had_order && order.is_none() {
             order::retire_failed_starts(&mut sites);
         }
         let mut rollout = rollout::advance(context, &mut sites, timers);
-        lifecycle.upgrade(context, &sites, &mut rollout, timers);
+        lifecycle.upgrade(context, &sites, &mut rollout, &mut data, timers);
+        let cron = cron::advance(context, &sites, lifecycle.seat.as_ref(), &data, timers);
+        let with_cron_jobs = cron.sites_to_keep(context, &sites, timers);
         let is_held = lifecycle.holds_removals(context, &sites, &wanted);
-        let retiring = retire(context, &mut sites, &wanted, is_held, timers);
+        let retiring = retire(context, &mut sites, &wanted, is_held, &with_cron_jobs, timers);
         let (load, shares) =
             (sizing::load(context, &sites, &wanted, timers), sizing::shares(context, &sites, room));
         sizing::shape_sites(context, &mut sites, &wanted, &shares, &load);
-        lifecycle::assign_duties(context, &mut sites, &lifecycle, timers);
+        lifecycle::assign_duties(context, &mut sites, &lifecycle, &data, timers);
         let has_arrived = lifecycle.seat.iter().all(|seat| lifecycle::has_arrived(&sites, seat));
         let step_end =
             abandoned.or_else(|| order::done(context, &sites, order.filter(|_| has_arrived)?, order_age));
 
         let homes = failback::homes(context, &published);
-        let readiness = readiness(context, &sites, &wanted, room);
+        let readiness = readiness(context, &sites, &wanted, &data, room);
         let mut plan = Plan {
             records: traffic::records(app, &sites),
             waiting: (lifecycle.waiting.take())
-                .or_else(|| waiting::waiting(context, &sites, &wanted, room))
+                .or_else(|| waiting::waiting(context, &sites, &wanted, &data, room))
+                .or(cron.waiting)
                 .or(retiring)
                 .or_else(|| waiting::held_edit(context)),
-            failover_blocker: readiness.blocker.or_else(|| lifecycle::blocker(context, &sites)),
+            failover_blocker: readiness.blocker,
+            cron: cron.plan,
             candidates: readiness.candidates,
             stays_by_order: failback::stays_by_order(context, &sites, order, &homes),
             homes,
@@ -145,6 +150,7 @@ impl<'a> Draft<'a> {
             ..Plan::default()
         };
         let of_lifecycle = lifecycle.write_into(context, &mut plan);
+        let of_data = data.write_into(&mut plan, readiness.loss);
         let wants_room = holds_room
             || wanted.active.len() < wanted.active_count
             || (wanted.standby.len() < app.spec.placement.standby as usize && room.has_turned_away(context));
@@ -156,6 +162,8 @@ impl<'a> Draft<'a> {
             plan.last_move = Some(moved.message.clone());
         }
         notes.extend(of_lifecycle);
+        notes.extend(of_data);
+        notes.extend(cron.notes);
         crate::trace::mark(context, &mut plan, &mut notes);
         let ends_order = step_end.is_some();
         let next_order = step_end.and_then(|end| {

@@ -4,6 +4,7 @@ use outrigger_model::{ClusterName, Health, Role, Seat, Site, Traffic};
 
 use crate::{
     context::{Context, Sites},
+    data::Data,
     failback, lifecycle,
     readiness::cold_start_result,
     room::Room,
@@ -98,12 +99,17 @@ pub fn ordered_claim(
 pub fn active_claim(
     context: &Context<'_>,
     sites: &Sites,
+    data: &Data<'_>,
     cluster: &ClusterName,
     site: &Site,
 ) -> Option<ActiveClaim> {
     let is_verified = sites.is_verified(cluster);
-    if let Some(claim) =
-        context.app.plan.seat.as_ref().and_then(|seat| writers_claim(context, sites, seat, cluster, site))
+    if let Some(claim) = context
+        .app
+        .plan
+        .seat
+        .as_ref()
+        .and_then(|seat| writers_claim(context, sites, data, seat, cluster, site))
     {
         return claim;
     }
@@ -142,12 +148,13 @@ pub fn active_claim(
 fn writers_claim(
     context: &Context<'_>,
     sites: &Sites,
+    data: &Data<'_>,
     seat: &Seat,
     cluster: &ClusterName,
     site: &Site,
 ) -> Option<Option<ActiveClaim>> {
     let is_fit = !site.has_failed() && context.is_reporting(cluster);
-    if lifecycle::keeps_its_place(context, sites, seat, cluster, site) {
+    if lifecycle::keeps_its_place(context, sites, data, seat, cluster) {
         Some(Some(ActiveClaim::Serving))
     } else if seat.cluster == *cluster && seat.is_arriving() {
         Some(is_fit.then_some(ActiveClaim::Chosen))

@@ -7,6 +7,7 @@ use outrigger_model::{
 use crate::{
     Inputs,
     context::Context,
+    data::{Data, Terms},
     evidence::gather,
     failback,
     obstacle::{obstacle, unheard},
@@ -41,10 +42,11 @@ pub struct Standing {
 pub fn explain(inputs: Inputs<'_>, id: &AppId, app: &App) -> Explanation {
     let probers = Probers::of(inputs.fleet);
     let context = &Context::new(inputs, &probers, id, app);
+    let data = Data::of(inputs.fleet, app, inputs.wall);
     let with_site = app.plan.sites.iter().map(|(cluster, site)| Standing {
         cluster: cluster.clone(),
         role: Some(site.role),
-        reason: standing(context, cluster, site),
+        reason: with_loss(&data, cluster, standing(context, cluster, site)),
         evidence: evidence(context, cluster, site),
     });
     let room = Room::of(inputs);
@@ -52,7 +54,7 @@ pub fn explain(inputs: Inputs<'_>, id: &AppId, app: &App) -> Explanation {
     let others = others.map(|cluster| Standing {
         cluster: cluster.clone(),
         role: None,
-        reason: passed_over(context, &room, cluster),
+        reason: with_loss(&data, cluster, passed_over(context, &room, cluster)),
         evidence: String::new(),
     });
     Explanation {
@@ -60,6 +62,19 @@ pub fn explain(inputs: Inputs<'_>, id: &AppId, app: &App) -> Explanation {
         last_move: app.plan.last_move.clone(),
         holding: holding(context),
         clusters: with_site.chain(others).collect(),
+    }
+}
+
+/// Adds what a failover to the cluster would lose.
+fn with_loss(data: &Data<'_>, cluster: &ClusterName, reason: String) -> String {
+    if !data.is_at_stake() {
+        return reason;
+    }
+    match data.takeover(cluster, Terms::UNATTENDED) {
+        _ if data.is_current(cluster) => format!("{reason}; it has the current data"),
+        _ if data.is_local() => format!("{reason}; it does not have the data"),
+        Ok(takeover) => format!("{reason}; in a failover it would take over {takeover}"),
+        Err(refusal) => format!("{reason}; {}", refusal.cause),
     }
 }
 
@@ -95,11 +110,18 @@ fn holding(context: &Context<'_>) -> Vec<String> {
         Some(format!("its newest backup, {}, is of no use: {}", backup.name, backup.failure()?))
     }));
     reasons.extend(plan.rollout.halt.iter().map(ToString::to_string));
+    let data = Data::of(context.inputs.fleet, app, context.inputs.wall);
+    if let Some(record) = data.record.as_ref().filter(|_| data.is_local() && plan.waiting.is_none()) {
+        reasons.push(data.only_copy(record));
+    }
     let tolerate = app.spec.failover.tolerate;
     reasons.extend(plan.published().filter(|(_, site)| !site.has_failed()).map(|(cluster, site)| {
         match site.health {
+            _ if plan.unfenced() == Some(cluster) => {
+                format!("{cluster} has been told to stop, and is in DNS until the next writer is verified")
+            }
             Health::Unobserved => format!("{cluster} is silent, but probes show it serving"),
-            Health::Degraded | Health::Unknown if !context.is_automatic() => {
+            Health::Degraded | Health::Unknown if !context.is_automatic() || data.is_local() => {
                 format!("{cluster} is {}", site.health)
             }
             Health::Degraded | Health::Unknown => {

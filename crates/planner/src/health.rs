@@ -24,6 +24,8 @@ pub struct Judgement {
     pub verified: bool,
     /// The same, but it may not have recovered from a failure yet.
     pub is_serving: bool,
+    /// Nothing shows that clients have stopped reaching it, so they may be writing to it.
+    pub takes_clients: bool,
     /// Verified, and without a flaw for `failbackAfter`.
     pub proven: bool,
     /// Its agent says just now that its revision is rolled out.
@@ -68,6 +70,13 @@ pub fn judge(
     let is_serving = found.health == Health::Healthy && evidence.shows_serving() && does_its_duty(site, own);
     let is_past_tolerate = timers.not_serving.has_held(!is_serving, context.app.spec.failover.tolerate, now);
 
+    // A writer that cannot be told to stop is not starting anything: what it does is unknown.
+    if site.health == Health::Starting
+        && context.app.plan.unfenced() == Some(cluster)
+        && !context.is_reporting(cluster)
+    {
+        site.health = Health::Unknown;
+    }
     let is_starting = site.health == Health::Starting;
     let has_all_doors = site.is_stopped() || site.front_doors.len() == context.app.spec.routes.len();
     if is_starting && !(is_serving && has_all_doors) {
@@ -79,10 +88,18 @@ pub fn judge(
             "its workload is being changed".to_owned()
         };
         let is_unheard = timers.unheard.has_held(!context.is_reporting(cluster), START_GRACE, now);
-        return Judgement { keeps_its_turn: !is_unheard, is_past_tolerate, ..Judgement::default() };
+        let takes_clients = evidence.passes > 0 || !(is_unheard || site.overdue);
+        return Judgement {
+            keeps_its_turn: !is_unheard,
+            takes_clients,
+            is_past_tolerate,
+            ..Judgement::default()
+        };
     }
 
     let has_recovered = timers.healthy.has_held(found.health == Health::Healthy, RECOVERY, now);
+    let takes_clients =
+        found.health == Health::Healthy || (found.health != Health::Down && evidence.passes > 0);
     let is_flawless = found.health == Health::Healthy && evidence.fails.is_empty();
     let has_no_flaw = timers.flawless.has_held(is_flawless, context.app.spec.failover.failback_after, now);
     let is_troubled = match found.health {
@@ -125,6 +142,7 @@ pub fn judge(
     Judgement {
         verified,
         is_serving,
+        takes_clients,
         is_rolled_out: rolled_out.is_some(),
         is_shaped: rolled_out.is_some_and(|report| report.shape == site.shape),
         is_in_doubt: has_no_clean_vote || matches!(found.health, Health::Degraded | Health::Unknown),

@@ -3,7 +3,8 @@
 //! A `round` takes the apps that have `news` or whose `rest` is over. For each, [`plan`] judges every site
 //! (`evidence`, `verdict`, `health`), chooses the sites that it should have (`placement`, `room`), moves
 //! traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`, `sizing`), and removes what is
-//! left over (`retire`). `lifecycle` moves single writers and runs hooks. `app` has these steps in order.
+//! left over (`retire`). `lifecycle` moves single writers and runs hooks, `data` says what a move would lose, and
+//! `cron` chooses the site that runs CronJobs. `app` has these steps in order.
 //!
 //! `work` turns the plans into what each agent is told. `admit` checks operators' orders; `explain` and
 //! `what_if` answer their questions.
@@ -13,7 +14,9 @@ mod app;
 mod claims;
 mod confirmation;
 mod context;
+mod cron;
 mod crowding;
+mod data;
 mod demand;
 mod evidence;
 mod explain;
@@ -52,9 +55,10 @@ use std::collections::BTreeSet;
 use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment, WallTime, side_by_side};
 
 pub use admit::{
-    backup_to_restore, check_backup, check_control, check_hub_change, check_order, drill_order,
-    failback_order, rollback_target, stranded_by_drain, token_to_fence,
+    backup_to_restore, check_backup, check_control, check_drain_keeps_data, check_hub_change, check_order,
+    drill_order, failback_order, rollback_target, stranded_by_drain, token_to_fence,
 };
+pub use data::changes_with_upgrade;
 pub use explain::{Explanation, Standing, explain};
 pub use observations::{Observations, Relayed};
 pub use rollout::starting_revision;
@@ -77,7 +81,7 @@ pub struct Inputs<'a> {
     /// The highest log index that every hub is known to answer from.
     pub dns_confirmed: u64,
     pub now: Moment,
-    /// For the schedule of backups alone.
+    /// For schedules, and for the age of backups and replicas.
     pub wall: WallTime,
 }
 

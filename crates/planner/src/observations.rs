@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use outrigger_model::{
-    ClusterName, Link, Moment, ProbeKey, ProbeResult, Report, ReportVersion,
+    AppId, ClusterName, FeatureLevel, Link, Moment, ProbeKey, ProbeResult, Report, ReportVersion, SiteReport,
     timers::{HEARTBEAT, SILENCE},
 };
 
@@ -126,6 +126,16 @@ impl Observations {
     /// As of its last report.
     pub fn trust_generation(&self, cluster: &ClusterName) -> u64 {
         self.clusters.get(cluster).map_or(0, |heard| heard.report.trust_generation)
+    }
+
+    /// `None` unless it is heard.
+    pub fn feature_level(&self, cluster: &ClusterName, now: Moment) -> Option<FeatureLevel> {
+        Some(self.fresh(cluster, now)?.report.feature_level)
+    }
+
+    /// However old it is.
+    pub(crate) fn last_site_report(&self, cluster: &ClusterName, app: &AppId) -> Option<&SiteReport> {
+        self.clusters.get(cluster)?.report.sites.get(app).map(Arc::as_ref)
     }
 
     pub fn last_known_state_problem(&self, cluster: &ClusterName) -> Option<&str> {

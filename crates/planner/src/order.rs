@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Claim, ClusterName, EventKind, Health, Link, Note, Order, Purpose, Role, Traffic};
+use outrigger_model::{
+    Claim, ClusterName, EventKind, Health, Hook, Link, Note, Order, Purpose, Role, Step, Traffic,
+};
 
 use crate::{
     claims::MAX_FAILED_STARTS,
     context::{Context, Sites},
+    data::Data,
+    lifecycle,
     obstacle::obstacle,
     timers::AppTimers,
 };
@@ -22,17 +26,50 @@ pub fn age(context: &Context<'_>, timers: &mut AppTimers) -> Duration {
     let now = context.inputs.now;
     let step = context.app.order.as_ref().map(|order| (order.issued.id, order.purpose));
     let since = timers.order.filter(|(known, _)| Some(*known) == step).map_or(now, |(_, since)| since);
-    timers.order = step.map(|step| (step, since));
+    if std::mem::replace(&mut timers.order, step.map(|step| (step, since))) != timers.order {
+        timers.order_held = Default::default();
+    }
+    let (held, last_held_at) = &mut timers.order_held;
+    if let Some(last) = last_held_at.take() {
+        *held += now.since(last);
+    }
+    if step.is_some() && is_held_up(context) {
+        *last_held_at = Some(now);
+    }
     now.since(since)
 }
 
+/// Hooks have timeouts of their own, and a writer that is revoked can only go on. Neither counts towards `startTimeout`.
+fn is_held_up(context: &Context<'_>) -> bool {
+    let plan = &context.app.plan;
+    let step = plan.seat.as_ref().map(|writer| &writer.step);
+    let is_part_of_the_move = |hook: &Hook| match hook {
+        Hook::Backup => matches!(step, Some(Step::BackUp { .. })),
+        Hook::Lag => step == Some(&Step::Verify),
+        Hook::TestRestore => false,
+        _ => true,
+    };
+    step == Some(&Step::Fence)
+        || plan.hooks.iter().any(|(hook, run)| run.is_running && is_part_of_the_move(hook))
+}
+
 /// An order that cannot be carried out ends, rather than moving traffic long after it was forgotten.
-pub fn abandoned(context: &Context<'_>, sites: &Sites, order: &Order, age: Duration) -> Option<StepEnd> {
+pub fn abandoned(
+    context: &Context<'_>,
+    sites: &Sites,
+    data: &Data<'_>,
+    age: Duration,
+    timers: &AppTimers,
+) -> Option<StepEnd> {
     let app = context.app;
+    let order = app.order.as_ref()?;
+    let age = age.saturating_sub(timers.order_held.0);
     // With no target named, each candidate gets its turn.
     let turns = if order.to.is_some() { 1 } else { MAX_FAILED_STARTS as u32 };
     let reason = if app.claim == Claim::Deleted {
         "the app is being deleted".to_owned()
+    } else if timers.move_given_up == Some(context.inputs.now) {
+        format!("{}, so the writer is given back", lifecycle::move_failure(&app.plan).unwrap_or_default())
     } else if age >= app.spec.failover.start_timeout.saturating_mul(turns)
         && moves_now(order)
         && app.plan.shift.is_none()
@@ -42,7 +79,8 @@ pub fn abandoned(context: &Context<'_>, sites: &Sites, order: &Order, age: Durat
         let to = order.to.as_ref()?;
         let is_forgotten = context.link(to) == Link::NotJoined;
         obstacle(context.inputs.fleet, app, to, sites.all.get(to))
-            .or_else(|| is_forgotten.then(|| format!("{to} has no agent")))?
+            .or_else(|| is_forgotten.then(|| format!("{to} has no agent")))
+            .or_else(|| Some(data.check_move(to).err().filter(|_| moves_now(order))?.cause))?
     };
     let note = Note::new(EventKind::OrderAbandoned, format!("{order} was given up: {reason}"));
     Some(StepEnd { note: Some(note.order(order.issued.id)), next: None })

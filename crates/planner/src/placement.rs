@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 
 use outrigger_model::{
-    ActiveCount, ClusterName, Link, Member, Order, Role, Site, Spread, Traffic, timers::FIRST_PLACEMENT,
+    ActiveCount, Claim, ClusterName, Link, Member, Order, Role, Site, Spread, Traffic,
+    timers::FIRST_PLACEMENT,
 };
 
 use crate::{
@@ -12,9 +13,11 @@ use crate::{
     claims::*,
     context::{Context, Sites},
     crowding::Crowding,
+    data::{Data, Source},
     failback, freeze,
     order::moves_now,
     pick::Contest,
+    rollout::starting_revision,
     room::Room,
     timers::AppTimers,
 };
@@ -25,6 +28,8 @@ pub struct Wanted {
     pub standby: BTreeSet<ClusterName>,
     /// How many sites should take traffic. More than `active` holds when clusters are lacking.
     pub active_count: usize,
+    /// An active site would be left, if it did not have the data.
+    pub stays_with_data: bool,
 }
 
 /// Resources that are applied together arrive in any order, and a first placement lasts.
@@ -37,10 +42,12 @@ pub fn awaits_a_preferred_cluster(context: &Context<'_>, timers: &mut AppTimers)
     timers.unplaced.track(awaits, now).is_some_and(|since| now.since(since) < FIRST_PLACEMENT)
 }
 
+/// `is_staying` rules out a planned move of the data, as after one that has just failed.
 pub fn choose_active(
     context: &Context<'_>,
     sites: &Sites,
-    order: Option<&Order>,
+    data: &Data<'_>,
+    is_staying: bool,
     room: &mut Room<'_>,
 ) -> Wanted {
     if freeze::holds_still(context, sites) {
@@ -49,34 +56,115 @@ pub fn choose_active(
     let placement = &context.app.spec.placement;
     // A target that is still removing its earlier copy is waited for, with traffic where it is.
     let is_removing = |cluster| sites.all.get(cluster).is_some_and(|site| site.role == Role::Removing);
-    let order = order.filter(|order| moves_now(order) && !order.to.as_ref().is_some_and(is_removing));
-
-    let claim = |cluster: &ClusterName, _: &Member| match sites.all.get(cluster) {
+    let order = data.order.filter(|order| moves_now(order) && !order.to.as_ref().is_some_and(is_removing));
+    let is_ordered = |cluster: &ClusterName| order.is_some_and(|order| order.to.as_ref() == Some(cluster));
+    let own_claim = |cluster: &ClusterName| match sites.all.get(cluster) {
         _ if order.is_some_and(|order| order.from.as_ref() == Some(cluster)) => None,
         Some(site) if site.role == Role::Removing => None,
         _ if context.is_draining(cluster) => {
             (is_in_need(context, sites) && sites.is_verified(cluster)).then_some(ActiveClaim::LastResort)
         }
-        site if order.is_some_and(|order| order.to.as_ref() == Some(cluster)) => {
-            ordered_claim(context, sites, cluster, site)
-        }
-        Some(site) => active_claim(context, sites, cluster, site),
+        site if is_ordered(cluster) => ordered_claim(context, sites, cluster, site),
+        Some(site) => active_claim(context, sites, data, cluster, site),
         None => empty_claim(context, sites, cluster, room),
     };
+
+    // Sites whose data is their own stay active, whatever becomes of them.
+    let kept = data.current().filter(|cluster| data.is_local() && !data.may_be_left(cluster));
+    let kept = BTreeSet::from_iter(kept.cloned());
+    let only_adds_sites = !kept.is_empty() && kept.iter().eq(data.current());
+    let choose = |is_good_enough: fn(&Source) -> bool| {
+        let has_the_data = |cluster: &ClusterName| match data.takeover(cluster, data.terms(cluster)) {
+            _ if data.is_current(cluster) || only_adds_sites => true,
+            _ if is_staying => false,
+            Ok(takeover) => {
+                let is_arriving =
+                    context.app.plan.seat.as_ref().is_some_and(|writer| writer.cluster == *cluster);
+                is_good_enough(&takeover.source) || is_ordered(cluster) || is_arriving
+            }
+            Err(refusal) => refusal.is_temporary,
+        };
+        let claim = |cluster: &ClusterName, _: &Member| {
+            own_claim(cluster).filter(|_| !kept.contains(cluster) && has_the_data(cluster))
+        };
+        pick_active(context, sites, order, &kept, &claim)
+    };
+    // A replica loses less than a backup, and a backup less than a start from nothing.
+    let mut active =
+        choose(|source| !matches!(source, Source::Backup(_) | Source::FinalBackup | Source::None));
+    if active.is_empty() && data.is_at_stake() {
+        active = choose(|source| *source != Source::None);
+    }
+    if active.len() <= kept.len() && data.is_at_stake() {
+        active = choose(|_| true);
+    }
+    if active.is_empty() && (data.is_at_stake() || is_staying) {
+        let is_sacrificed = |cluster: &ClusterName| {
+            context.inputs.fleet.is_sacrificed(context.id, cluster) && data.may_be_sacrificed(cluster)
+        };
+        active = data.current().filter(|cluster| !is_sacrificed(cluster)).cloned().collect();
+    }
+    let would_be_left =
+        |cluster: &ClusterName| context.member(cluster).is_none() || own_claim(cluster).is_none();
+    let stays_with_data = data.is_at_stake() && (active.is_empty() || active.iter().any(would_be_left));
+
+    active.iter().for_each(|cluster| room.take(context, cluster, false));
+    let active_count = match placement.active {
+        ActiveCount::Exactly(count) => count as usize,
+        ActiveCount::All => active.len().max(1),
+    };
+    Wanted { active_count, active, standby: BTreeSet::new(), stays_with_data }
+}
+
+/// Adds to `kept` the clusters with the best claims, up to the number that the app asks for.
+fn pick_active(
+    context: &Context<'_>,
+    sites: &Sites,
+    order: Option<&Order>,
+    kept: &BTreeSet<ClusterName>,
+    claim: &dyn Fn(&ClusterName, &Member) -> Option<ActiveClaim>,
+) -> BTreeSet<ClusterName> {
+    let placement = &context.app.spec.placement;
     let known = sites.all.keys().chain(order.and_then(|order| order.to.as_ref())).collect();
     let contest =
-        Contest { context, known, best_of_others: ActiveClaim::Empty, claim: &claim, rank: |claim, _| claim };
-    let choose = |count| contest.pick(count, &mut Crowding::default());
-    let (active, count) = match placement.active {
-        ActiveCount::Exactly(count) => (choose(count as usize), Some(count as usize)),
-        ActiveCount::All if placement.spread != Spread::default() => (choose(usize::MAX), None),
+        Contest { context, known, best_of_others: ActiveClaim::Empty, claim, rank: |claim, _| claim };
+    let mut crowding = Crowding::default();
+    kept.iter().filter_map(|cluster| context.member(cluster)).for_each(|(_, member)| crowding.add(member));
+    let mut active = match placement.active {
+        ActiveCount::Exactly(count) => {
+            contest.pick((count as usize).saturating_sub(kept.len()), &mut crowding)
+        }
+        ActiveCount::All if placement.spread != Spread::default() => contest.pick(usize::MAX, &mut crowding),
         ActiveCount::All => {
             let claimants = context.eligible().filter(|(cluster, member)| claim(cluster, member).is_some());
-            (claimants.map(|(cluster, _)| cluster.clone()).collect(), None)
+            claimants.map(|(cluster, _)| cluster.clone()).collect()
         }
     };
-    active.iter().for_each(|cluster| room.take(context, cluster, false));
-    Wanted { active_count: count.unwrap_or(active.len().max(1)), active, standby: BTreeSet::new() }
+    active.extend(kept.iter().cloned());
+    active
+}
+
+/// An app that is declared again has no sites, and yet its data, its writer or its CronJobs are somewhere. Those
+/// clusters get a site at once, so that each is used again or is told to stop.
+pub fn resume_sites(context: &Context<'_>, sites: &mut Sites, data: &Data<'_>) {
+    let (fleet, app) = (context.inputs.fleet, context.app);
+    if app.claim == Claim::Deleted || context.is_suspended() {
+        return;
+    }
+    let with_cron_jobs = app.plan.cron.iter().flat_map(|cron| &cron.owner);
+    for cluster in data.current().chain(app.plan.unfenced()).chain(with_cron_jobs) {
+        let is_given_up = data.is_current(cluster)
+            && fleet.is_sacrificed(context.id, cluster)
+            && data.may_be_sacrificed(cluster);
+        if sites.all.contains_key(cluster) || !fleet.agents.contains_key(cluster) || is_given_up {
+            continue;
+        }
+        if let Some(member) = fleet.members.get(cluster) {
+            let revision = starting_revision(fleet, context.id, app).clone();
+            let role = if data.is_current(cluster) { Role::Active } else { Role::Standby };
+            sites.all.insert(cluster.clone(), Site { role, ..Site::new(member.region.clone(), revision) });
+        }
+    }
 }
 
 pub fn choose_standby(

@@ -10,6 +10,7 @@ use outrigger_model::{ClusterName, Region, RevisionId, Site, Traffic, joined};
 use crate::{
     claims::may_start_more,
     context::{Context, Sites},
+    data::{Data, Terms},
     placement::Wanted,
     rollout::starting_revision,
     room::Room,
@@ -22,11 +23,19 @@ const MAX_CANDIDATES: usize = 3;
 #[derive(Default)]
 pub struct Readiness {
     pub blocker: Option<String>,
+    /// What the failover would lose, if anything.
+    pub loss: Option<String>,
     /// The clusters with no site whose agents are to check the app.
     pub candidates: BTreeSet<ClusterName>,
 }
 
-pub fn readiness(context: &Context<'_>, sites: &Sites, wanted: &Wanted, room: &mut Room<'_>) -> Readiness {
+pub fn readiness(
+    context: &Context<'_>,
+    sites: &Sites,
+    wanted: &Wanted,
+    data: &Data<'_>,
+    room: &mut Room<'_>,
+) -> Readiness {
     let serving = sites.all.values().filter(|site| site.traffic == Traffic::Published);
     let regions: BTreeSet<_> = serving.map(|site| &site.region).collect();
     let mut readiness = Readiness::default();
@@ -35,28 +44,39 @@ pub fn readiness(context: &Context<'_>, sites: &Sites, wanted: &Wanted, room: &m
     } else if let Some(hold) = context.freeze {
         readiness.blocker =
             Some(format!("{} stands; run `outrigger order cancel {}`", hold.kind, hold.issued.id));
+    } else if let Some(record) = data.record.as_ref().filter(|_| data.is_local()) {
+        readiness.blocker = Some(data.only_copy(record));
     } else {
         for lost in regions {
-            let outcome = survives(context, sites, wanted, room, lost, &mut readiness.candidates);
-            readiness.blocker = readiness.blocker.or(outcome.err());
+            match survives(context, sites, wanted, data, room, lost, &mut readiness.candidates) {
+                Ok(loss) => readiness.loss = readiness.loss.or(loss),
+                Err(problem) => readiness.blocker = readiness.blocker.or(Some(problem)),
+            }
         }
     }
     readiness
 }
 
+/// With what would be lost.
 fn survives(
     context: &Context<'_>,
     sites: &Sites,
     wanted: &Wanted,
+    data: &Data<'_>,
     room: &mut Room<'_>,
     lost: &Region,
     candidates: &mut BTreeSet<ClusterName>,
-) -> Result<(), String> {
+) -> Result<Option<String>, String> {
+    let loss_in = |cluster: &ClusterName| match data.takeover(cluster, Terms::UNATTENDED) {
+        Ok(takeover) => Ok(data.describe_limit(cluster, &takeover)),
+        Err(refusal) => Err(refusal.cause),
+    };
     let is_outside = |cluster| context.member(cluster).is_some_and(|(_, member)| member.region != *lost);
     let mut problems = Vec::new();
     for (cluster, site) in sites.all.iter().filter(|(cluster, _)| is_outside(cluster)) {
-        match check_site(context, sites, cluster, site).and_then(|()| room.reserve(context, cluster, lost)) {
-            Ok(()) => return Ok(()),
+        let outcome = check_site(context, sites, cluster, site).and_then(|()| loss_in(cluster));
+        match outcome.and_then(|loss| room.reserve(context, cluster, lost).map(|()| loss)) {
+            Ok(loss) => return Ok(loss),
             Err(problem) if wanted.standby.contains(cluster) || wanted.active.contains(cluster) => {
                 problems.push(problem)
             }
@@ -71,6 +91,8 @@ fn survives(
         let empty = std::iter::from_fn(|| by_preference.pop()).map(|Reverse((_, cluster))| cluster);
         let mut asked = 0;
         for cluster in empty.filter(|name| !sites.all.contains_key(name) && context.is_open(name)) {
+            // No cluster without a site has any more of the data than another.
+            let loss = loss_in(cluster)?;
             let answer = cold_start_result(context, cluster);
             let outcome = match answer {
                 Some(Some(problem)) => Err(format!("{cluster} could not start it: {problem}")),
@@ -83,7 +105,7 @@ fn survives(
             match outcome {
                 Ok(()) => {
                     return answer
-                        .map(drop)
+                        .map(|_| loss)
                         .ok_or_else(|| format!("{cluster} is checking that it could start it"));
                 }
                 Err(problem) => problems.push(problem),

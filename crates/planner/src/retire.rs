@@ -19,6 +19,7 @@ pub fn retire(
     sites: &mut Sites,
     wanted: &Wanted,
     is_held: bool,
+    with_cron_jobs: &[ClusterName],
     timers: &mut AppTimers,
 ) -> Option<String> {
     let app = context.app;
@@ -60,6 +61,9 @@ pub fn retire(
             }
             Role::Retiring if !is_replaced(cluster) => {
                 Some(format!("{cluster} stays until the sites that replace it are healthy"))
+            }
+            Role::Retiring if with_cron_jobs.contains(cluster) => {
+                Some(format!("{cluster} stays until its CronJobs have moved, and their Jobs have ended"))
             }
             Role::Retiring
                 if has_drained || site.traffic == Traffic::Never || Bug::RemoveWithoutDrain.is_on() =>

@@ -63,7 +63,7 @@ impl Rush {
         let plan = &app.plan;
         self.lowest.is_some_and(|lowest| app.spec.priority <= lowest)
             && (app.order.is_none() && app.spec.hooks.is_empty() && app.spec.single_writer.is_none())
-            && (plan.rollout.trial.is_none() && plan.shift.is_none())
+            && (plan.rollout.trial.is_none() && plan.shift.is_none() && plan.cron.is_none())
     }
 }
 

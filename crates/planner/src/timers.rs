@@ -3,7 +3,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{ClusterName, FewMap, Hook, Moment, Purpose, RevisionId, timers::NO_ENDPOINTS};
+use outrigger_model::{
+    ClusterName, FewMap, Hook, Moment, Purpose, RevisionId, WallTime, timers::NO_ENDPOINTS,
+};
 
 #[derive(Debug, Default)]
 pub struct AppTimers {
@@ -13,6 +15,13 @@ pub struct AppTimers {
     pub former_ttl: (u64, Since),
     /// The order's id and step, and when that was first seen.
     pub order: Option<((u64, Purpose), Moment)>,
+    /// How long the order has waited for hooks and fencing, and the last round in which it did.
+    pub order_held: (Duration, Option<Moment>),
+    /// A hook of a planned move of the writer is failing.
+    pub move_failing: Since,
+    /// When a planned move was last given up for that.
+    pub move_given_up: Option<Moment>,
+    pub cron: CronTimers,
     /// No traffic is moving.
     pub calm: Since,
     /// A migration has passed, and the app is not reconnected yet.
@@ -24,6 +33,24 @@ pub struct AppTimers {
     /// The sites that traffic is shifting to are verified, at its present step.
     pub shift: Since,
     pub trial: Option<((ClusterName, RevisionId), TrialTimers)>,
+}
+
+#[derive(Debug, Default)]
+pub struct CronTimers {
+    /// The owner is lost, by both clocks.
+    pub lost: Since,
+    pub lost_at: Option<WallTime>,
+    /// The owner is no longer a site, and its agent is silent.
+    pub unheard: Since,
+    /// The owner has suspended its CronJobs, and a Job that must not overlap with the next still runs.
+    pub overlapping: Since,
+    pub late: Since,
+}
+
+impl CronTimers {
+    pub fn start_handover_afresh(&mut self) {
+        *self = Self { late: self.late, ..Self::default() };
+    }
 }
 
 #[derive(Debug, Default)]
@@ -45,6 +72,8 @@ pub struct SiteTimers {
     pub not_serving: Since,
     pub draining: Since,
     pub removed: Since,
+    /// It is retiring, and a CronJob's Job runs there.
+    pub running_jobs: Since,
     /// Down, for another reason than the plan gives.
     pub restated: Since,
     /// Time spent Unknown or Degraded since the last full recovery.

@@ -6,11 +6,17 @@ use outrigger_model::{App, Bug, Claim, ClusterName, FewMap, Health, Hostname, Ro
 
 use crate::{
     context::{Context, Sites},
+    data::Data,
     placement::Wanted,
     sizing::changes_on_promotion,
 };
 
-pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTreeSet<ClusterName> {
+pub fn published(
+    context: &Context<'_>,
+    sites: &Sites,
+    wanted: &Wanted,
+    data: &Data<'_>,
+) -> BTreeSet<ClusterName> {
     let before = || {
         let published = sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
         published.filter(|(cluster, _)| !is_given_up(context, sites, wanted, cluster))
@@ -22,7 +28,9 @@ pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTree
             !changes_on_promotion(context, site)
                 || (site.role == Role::Active && sites.judgement(cluster).is_shaped)
         };
-        sites.is_verified(cluster) && (!is_planned || sites.all.get(cluster).is_some_and(has_grown))
+        sites.is_verified(cluster)
+            && (!is_planned || sites.all.get(cluster).is_some_and(has_grown))
+            && data.may_publish(sites, cluster, &wanted.active)
     };
     let mut after: BTreeSet<_> = (wanted.active.iter())
         .filter(|cluster| is_ready(cluster) || before().any(|(name, _)| name == *cluster))
@@ -41,6 +49,11 @@ pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTree
             after.insert(cluster.clone());
         }
     }
+    // Clients leave a site with data only for one that has enough of it.
+    let has_successor = || after.iter().any(|cluster| data.may_publish(sites, cluster, &wanted.active));
+    if data.is_at_stake() && !has_successor() {
+        after.extend(before().map(|(cluster, _)| cluster.clone()));
+    }
     if after.is_empty() && !Bug::WithdrawTheLastSite.is_on() {
         after.extend(before().map(|(cluster, _)| cluster.clone()));
     }
@@ -50,7 +63,9 @@ pub fn published(context: &Context<'_>, sites: &Sites, wanted: &Wanted) -> BTree
 /// An operator has forced the drain of the app's last site, and there is still nowhere else for it.
 pub fn is_given_up(context: &Context<'_>, sites: &Sites, wanted: &Wanted, cluster: &ClusterName) -> bool {
     let has_failed = |name| sites.all.get(name).is_some_and(|site| site.has_failed());
-    context.inputs.fleet.is_sacrificed(context.id, cluster) && wanted.active.iter().all(has_failed)
+    context.inputs.fleet.is_sacrificed(context.id, cluster)
+        && !wanted.active.contains(cluster)
+        && wanted.active.iter().all(has_failed)
 }
 
 /// An address enters a record only from a verified site, also when a published one gains or changes a door.

@@ -5,16 +5,26 @@ use outrigger_model::{ClusterName, Health, MAX_NAMED, Role, Spread, Traffic, joi
 use crate::{
     claims::{MAX_FAILED_STARTS, may_start_more},
     context::{Context, Sites},
+    data::Data,
     obstacle::{obstacle, unheard},
     placement::Wanted,
     room::Room,
 };
 
-pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted, room: &Room<'_>) -> Option<String> {
+pub fn waiting(
+    context: &Context<'_>,
+    sites: &Sites,
+    wanted: &Wanted,
+    data: &Data<'_>,
+    room: &Room<'_>,
+) -> Option<String> {
     if let Some(shift) = &sites.shift {
         return Some(shift.to_string());
     }
-    if wanted.active.len() < wanted.active_count {
+    if let Some(cause) = held_by_data(context, sites, wanted, data) {
+        return Some(cause);
+    }
+    if wanted.active.len() < wanted.active_count || wanted.stays_with_data {
         return Some(format!(
             "no cluster can become active: {}",
             passed_over(context, sites, wanted, room, false)
@@ -35,6 +45,49 @@ pub fn waiting(context: &Context<'_>, sites: &Sites, wanted: &Wanted, room: &Roo
             None
         }
     })
+}
+
+/// Why traffic stays with a site that has failed or is to be left, if its data is the reason.
+fn held_by_data(context: &Context<'_>, sites: &Sites, wanted: &Wanted, data: &Data<'_>) -> Option<String> {
+    let refusal_of = |cluster: &ClusterName| data.takeover(cluster, data.terms(cluster)).err();
+    if !wanted.stays_with_data {
+        let is_leaving = sites
+            .all
+            .iter()
+            .any(|(cluster, site)| site.traffic == Traffic::Published && !wanted.active.contains(cluster));
+        let refusal = wanted
+            .active
+            .iter()
+            .filter(|cluster| is_leaving && sites.is_verified(cluster))
+            .find_map(refusal_of);
+        return Some(refusal?.cause);
+    }
+    if let Some(missing) =
+        data.current().find(|cluster| !sites.all.contains_key(cluster) && wanted.active.contains(cluster))
+    {
+        return Some(format!(
+            "its data is in {missing}, which is not a ClusterMember; declare that again, or run \
+             `outrigger app failover {} --to CLUSTER --accept-data-loss`",
+            context.id
+        ));
+    }
+    let cause = match data.record.as_ref().filter(|_| data.is_local()) {
+        Some(record) => data.only_copy(record),
+        None => {
+            wanted
+                .standby
+                .iter()
+                .chain(context.eligible().map(|(cluster, _)| cluster))
+                .find_map(refusal_of)?
+                .cause
+        }
+    };
+    let direction =
+        wanted.active.first().map_or("--to CLUSTER".to_owned(), |cluster| format!("--from {cluster}"));
+    Some(format!(
+        "{cause}; `outrigger app failover {} {direction} --accept-data-loss` moves it anyway",
+        context.id
+    ))
 }
 
 pub fn held_edit(context: &Context<'_>) -> Option<String> {

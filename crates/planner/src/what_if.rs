@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use outrigger_model::{App, AppId, ClusterName, Moment, Plan, Region, Role, listed, timers::FIRST_PLACEMENT};
 
-use crate::{Haste, Inputs, Timers, decide_all};
+use crate::{
+    Haste, Inputs, Timers,
+    data::{Data, Terms},
+    decide_all,
+};
 
 #[derive(Debug)]
 pub struct Forecast {
@@ -68,6 +72,14 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region) -> Forecast {
                 forecast.detail += &format!(", after {tolerate:?} of silence");
             }
             _ => {}
+        }
+        let data = Data::of(fleet, app, inputs.wall);
+        if data.is_at_stake()
+            && forecast.serving_before.iter().any(is_lost)
+            && let Some(cluster) = forecast.serving_after.first().filter(|_| !data.is_local())
+            && let Ok(takeover) = data.takeover(cluster, Terms::UNATTENDED)
+        {
+            forecast.detail += &format!("; it would take over {takeover}");
         }
         forecast
     });

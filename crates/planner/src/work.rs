@@ -26,6 +26,12 @@ pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
     }
     let (probers, mut parts) = (Probers::of(fleet), Parts::new());
     fleet.apps.iter().for_each(|(id, app)| add_app(fleet, &probers, (id, app), &mut parts));
+    for (id, retained) in &fleet.retained {
+        for cluster in retained.state.remaining_clusters() {
+            let memories = parts.entry(cluster).or_insert_with(nothing).memories.get_or_insert_default();
+            memories.insert(id.clone(), retained.state.clone());
+        }
+    }
     let (hubs, trust_generation) = (fleet.hub_contacts(), fleet.trust_generation());
     let work = fleet.agents.keys().map(|cluster| {
         let (member, part) = (fleet.members.get(cluster), parts.remove(cluster).unwrap_or_else(nothing));
@@ -44,6 +50,7 @@ pub fn work_since<'a>(old: &'a Fleet, new: &'a Fleet) -> Option<BTreeMap<&'a Clu
     let is_same_setting = (old.recovery.is_none() && new.recovery.is_none())
         && (&old.members, &old.hubs, &old.source) == (&new.members, &new.hubs, &new.source)
         && old.trust_generation() == new.trust_generation()
+        && (old.feature_level, &old.retained) == (new.feature_level, &new.retained)
         && rollbacks(old).eq(rollbacks(new))
         && (old.agents == new.agents
             || (old.agents.keys().eq(new.agents.keys()) && Probers::of(old) == probers));
@@ -79,6 +86,7 @@ fn add_app<'a>(fleet: &'a Fleet, probers: &Probers<'a>, (id, app): (&AppId, &'a 
         trusted: member.trusts(id),
         conduct: app.spec.conduct.clone(),
         lease_key: None,
+        cron: None,
     };
     let standbys = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Standby);
     let standbys = standbys.map(|(cluster, site)| (cluster, &site.revision, true));
@@ -107,7 +115,10 @@ fn add_app<'a>(fleet: &'a Fleet, probers: &Probers<'a>, (id, app): (&AppId, &'a 
                 }
                 Role::Removing => Intent::Remove,
                 _ => Intent::Run {
-                    copy: copy(member, &site.revision, &site.shape),
+                    copy: SiteCopy {
+                        cron: app.plan.cron_order(cluster),
+                        ..copy(member, &site.revision, &site.shape)
+                    },
                     routes: app.spec.routes.clone(),
                     new_routes: new_routes(app, site),
                     timing: app.spec.failover.probe,

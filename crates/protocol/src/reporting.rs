@@ -44,7 +44,12 @@ pub enum Finding<'a> {
 
 pub fn first_report(boot: u64) -> Report {
     // The agent has just read its credentials from the API server.
-    Report { version: ReportVersion { boot, sequence: 1 }, api_reachable: true, ..Report::default() }
+    Report {
+        version: ReportVersion { boot, sequence: 1 },
+        api_reachable: true,
+        feature_level: outrigger_model::FeatureLevel::NEWEST,
+        ..Report::default()
+    }
 }
 
 /// Returns whether the report changed, and so has a new version.

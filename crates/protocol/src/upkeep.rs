@@ -1,7 +1,9 @@
 //! The steps that a leader takes unasked to finish a change to the control plane.
 
-use outrigger_model::{Fleet, HubChange, HubName, HubRecord, HubStep, Moment, TrustChange, TrustStep};
-use outrigger_state::{FORMAT, Upkeep};
+use outrigger_model::{
+    FeatureLevel, Fleet, HubChange, HubName, HubRecord, HubStep, Moment, TrustChange, TrustStep,
+};
+use outrigger_state::{FORMAT, UPKEEP_FORMAT, Upkeep};
 
 use crate::Hearing;
 
@@ -57,8 +59,35 @@ impl Hearing {
     /// The hubs that an upkeep command would stop, since their release cannot read it.
     pub fn outdated<'a>(&'a self, fleet: &'a Fleet) -> impl Iterator<Item = &'a HubName> {
         let cannot_read =
-            |name: &&HubName| self.formats.get(*name).is_some_and(|format| *format < FORMAT.into());
-        fleet.hubs.keys().filter(move |_| fleet.format < FORMAT).filter(cannot_read)
+            |name: &&HubName| self.formats.get(*name).is_some_and(|format| *format < UPKEEP_FORMAT.into());
+        fleet.hubs.keys().filter(move |_| fleet.format < UPKEEP_FORMAT).filter(cannot_read)
+    }
+
+    /// Each hub and agent that is not known to follow the newest feature level, with what to do about it.
+    pub fn upgrade_waits_for(&self, fleet: &Fleet, own_name: &HubName, now: Moment) -> Vec<String> {
+        let mut causes = Vec::new();
+        for hub in fleet.hubs.keys().filter(|hub| *hub != own_name) {
+            // One that is away may have been rolled back since it last spoke.
+            if !self.is_reachable(hub, now) {
+                causes.push(format!(
+                    "hub {hub} is not heard; bring it back, or run `outrigger hub remove {hub}`"
+                ));
+            } else if self.formats.get(hub).is_none_or(|format| *format < FORMAT.into()) {
+                causes.push(format!("hub {hub} runs an earlier release; upgrade it"));
+            }
+        }
+        for cluster in fleet.agents.keys() {
+            match self.agents.feature_level(cluster, now) {
+                None => causes.push(format!(
+                    "the agent of {cluster} is not heard; bring it back, or run `outrigger cluster forget {cluster}`"
+                )),
+                Some(level) if level < FeatureLevel::NEWEST => {
+                    causes.push(format!("the agent of {cluster} runs an earlier release; upgrade it"))
+                }
+                Some(_) => {}
+            }
+        }
+        causes
     }
 
     /// The learners that may still have an empty disk.

@@ -1,9 +1,13 @@
 //! What a member cluster really runs, and whether that works.
 
-use outrigger_model::{AppId, Capacity, Duty, Epoch, Footprint, Resources, RevisionId, Shape, Testimony};
+use outrigger_model::{
+    AppId, Capacity, Contents, Duty, Epoch, Footprint, Resources, RevisionId, Shape, Testimony,
+};
 
 use crate::{
     clock::{SECOND, Spell, Time},
+    cron::CronJob,
+    data::Volume,
     layout::has_routes,
     writer::Pod,
 };
@@ -16,9 +20,11 @@ const POD: Resources = Resources { millicores: 100, bytes: 1 << 20, pods: 1 };
 /// How many of the apps' pods fit in a cluster that is not crowded.
 const ROOM: u32 = 100;
 
-pub fn revision(number: u64, is_broken: bool) -> RevisionId {
+/// Apps do not share revisions, since their contents differ.
+pub fn revision(app: usize, number: u64, is_broken: bool) -> RevisionId {
     let mut digest = [if is_broken { 0xbb } else { 0 }; 32];
     digest[2..6].copy_from_slice(&(number as u32).to_be_bytes());
+    digest[1] = app as u8;
     RevisionId::from_digest(&digest)
 }
 
@@ -32,10 +38,14 @@ fn declared_replicas(revision: &RevisionId) -> u32 {
     2 + u32::from(revision.as_str().as_bytes()[11] % 3)
 }
 
-pub fn footprint(revision: &RevisionId) -> Footprint {
+pub fn footprint(revision: &RevisionId, contents: Contents) -> Footprint {
     let workload =
         outrigger_model::Workload { replicas: declared_replicas(revision), pod: POD, is_scalable: true };
-    Footprint { workloads: [(WORKLOAD.to_owned(), workload)].into(), variants: Vec::new() }
+    Footprint {
+        workloads: [(WORKLOAD.to_owned(), workload)].into(),
+        variants: Vec::new(),
+        contents: Some(contents),
+    }
 }
 
 pub fn replicas(revision: &RevisionId, shape: &Shape) -> u32 {
@@ -60,6 +70,7 @@ impl Workload {
 #[derive(Default)]
 pub struct Site {
     pub workload: Option<Workload>,
+    pub cron_job: Option<CronJob>,
     pub is_crashing: bool,
     pub has_pods: bool,
     pub is_rolled_out: bool,
@@ -75,6 +86,7 @@ pub struct Site {
 pub struct Cluster {
     /// By app.
     pub sites: Vec<Site>,
+    pub volume: Volume,
     /// The agent's record of the epoch that it obeyed.
     pub stored_epoch: Epoch,
     pub testimony: Testimony,

@@ -60,6 +60,15 @@ counts! {
     LeaseEnded "writers killed by their guards",
     WriterStopped "writers seen to stop",
     LeaseWait "leases waited out",
+    BrokenReplication "replicas that broke",
+    BackupOutage "outages of the backup store",
+    LosslessMove "moves of data that lost nothing",
+    DeclaredLoss "failovers that lost what the app accepts",
+    AcceptedLoss "losses that a person accepted",
+    DeclaredAgain "apps declared again with their data",
+    CronHandover "sites given the CronJobs",
+    LateRun "scheduled times that ran late",
+    MissedTime "alerts of missed times",
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

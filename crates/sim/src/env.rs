@@ -43,6 +43,9 @@ pub enum Event {
     Upkeep,
     PodsDue(usize),
     Guards,
+    Client,
+    /// Of that app.
+    CronControllers(usize),
     Grant(usize, Vec<u8>),
     Inspect,
 }

@@ -3,7 +3,8 @@
 use std::{net::IpAddr, sync::Arc};
 
 use outrigger_model::{
-    Agent, AppId, ClusterName, Epoch, Fleet, HubName, HubRecord, Link, Member, Region, SourceId, Zone,
+    Agent, AppId, ClusterName, Epoch, FeatureLevel, Fleet, HubName, HubRecord, Link, Member, Region,
+    SourceId, Zone,
 };
 
 use crate::random::Random;
@@ -32,11 +33,25 @@ impl Node {
     }
 }
 
+/// What the first app has declared about its data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Storage {
+    None,
+    /// A PVC, and no word on it.
+    Local,
+    /// Backups, and for a single writer perhaps database replicas.
+    BackedUp,
+    /// `data: Replicated`, with a lag hook and no single writer.
+    Replicated,
+}
+
 pub struct Layout {
     pub hubs: Vec<HubName>,
     pub clusters: Vec<ClusterName>,
     pub apps: Vec<AppId>,
     pub has_writer: bool,
+    pub storage: Storage,
+    pub cron_app: Option<usize>,
     regions: Vec<usize>,
 }
 
@@ -85,18 +100,33 @@ impl Layout {
             regions.push(region);
             clusters.push(name(&format!("{}-2", REGIONS[region])));
         }
-        let apps = APPS[..random.pick(&[1, 1, 2, 3])].iter().map(|(id, _)| name(id)).collect();
+        let apps = Vec::from_iter(APPS[..random.pick(&[1, 1, 2, 3])].iter().map(|(id, _)| name(id)));
+        let has_writer = random.percent(35);
+        let storage = match has_writer {
+            true => random.pick(&[Storage::BackedUp, Storage::BackedUp, Storage::BackedUp, Storage::Local]),
+            false if random.percent(30) => {
+                random.pick(&[Storage::Local, Storage::BackedUp, Storage::Replicated])
+            }
+            false => Storage::None,
+        };
+        let cron_app = random.percent(40).then(|| random.index(apps.len()));
         Self {
             hubs: REGIONS[..hubs].iter().map(|region| name(region)).collect(),
             clusters,
             apps,
-            has_writer: random.percent(35),
+            has_writer,
+            storage,
+            cron_app,
             regions,
         }
     }
 
     pub fn is_writer(&self, app: usize) -> bool {
         self.has_writer && app == crate::writer::APP
+    }
+
+    pub fn has_data(&self, app: usize) -> bool {
+        self.storage != Storage::None && app == crate::writer::APP
     }
 
     pub fn region(&self, node: Node) -> usize {
@@ -131,7 +161,8 @@ impl Layout {
     /// The state at the bootstrap. Its members have joined already.
     pub fn founding(&self) -> Fleet {
         let epoch = Epoch { incarnation: 1, index: 0 };
-        let mut fleet = Fleet { epoch, source: Some(source()), ..Fleet::default() };
+        let mut fleet =
+            Fleet { epoch, source: Some(source()), feature_level: FeatureLevel::NEWEST, ..Fleet::default() };
         fleet.zones.insert(name("global"), Zone::new(name("global.test")));
         for (at, hub) in self.hubs.iter().enumerate() {
             fleet.hubs.insert(hub.clone(), self.voter(at, node_id(at)));

@@ -8,6 +8,8 @@ mod batch;
 mod clock;
 mod cluster;
 mod counts;
+mod cron;
+mod data;
 mod disk;
 mod env;
 mod faults;

@@ -3,6 +3,7 @@
 use crate::{
     clock::{Spell, Time},
     cluster::Cluster,
+    data::Data,
     layout::{Layout, Node, SLOTS, node_id},
     network::Network,
     random::Random,
@@ -21,6 +22,7 @@ pub struct Truth {
     pub layout: Layout,
     pub network: Network,
     pub clusters: Vec<Cluster>,
+    pub data: Data,
     processes: [Process; SLOTS],
     /// By hub, that of its disk.
     pub node_ids: Vec<u64>,
@@ -41,6 +43,7 @@ impl Truth {
             network: Network::new(&layout, random),
             clusters: layout.clusters.iter().map(|_| Cluster::new(layout.apps.len())).collect(),
             node_ids: (0..layout.hubs.len()).map(node_id).collect(),
+            data: Data::default(),
             retiring: None,
             layout,
             processes: [Process::default(); SLOTS],

@@ -12,6 +12,7 @@ use crate::{
     agent::Agent,
     clock::{SECOND, Time},
     counts::{Count, Counts},
+    cron, data,
     disk::{Storage, Volume},
     env::{Env, Event, Input},
     faults::Faults,
@@ -120,6 +121,12 @@ impl World {
         if self.env.truth.layout.has_writer {
             self.env.schedule(SECOND, Event::Guards);
         }
+        if self.env.truth.layout.has_data(writer::APP) {
+            self.env.schedule(SECOND, Event::Client);
+        }
+        if let Some(app) = self.env.truth.layout.cron_app {
+            self.env.schedule(SECOND, Event::CronControllers(app));
+        }
         while let Some(event) = self.env.advance().filter(|_| self.env.judge.violation.is_none()) {
             let env = &mut self.env;
             match event {
@@ -133,6 +140,8 @@ impl World {
                 Event::Upkeep => self.keep_up(),
                 Event::PodsDue(cluster) => env.truth.clusters[cluster].refresh(env.now),
                 Event::Guards => writer::tick(env),
+                Event::Client => data::tick(env, env.now < HEALED),
+                Event::CronControllers(app) => cron::tick(env, app),
                 Event::Grant(cluster, grant) => writer::hear_grant(cluster, &grant, env),
                 Event::Inspect => {
                     judge::time_recoveries(env);

@@ -20,6 +20,7 @@ pub fn app(claim: Claim) -> Arc<App> {
         origin: Origin { uid: "uid".into(), generation: 1 },
         spec: AppSpec::default(),
         held_placement: None,
+        marked_data: None,
         revision: RevisionId::from_digest(&[1; 32]),
         claim,
         order: None,

@@ -67,6 +67,7 @@ pub enum Change {
         upkeep: Upkeep,
         reason: String,
     },
+    FinishUpgrade(crate::FinishUpgrade),
 }
 
 /// A change to the control plane itself. One that is already in effect changes nothing.
@@ -132,4 +133,8 @@ pub enum Rejection {
         "spec.singleWriter: it cannot be added to an app that runs, or removed; delete the app with deletionPolicy Orphan, and declare it again with adoptionPolicy IfUnowned"
     )]
     WriterChanged,
+    #[error(
+        "{0} needs the fleet's upgrade to be finished; upgrade every hub and agent, and run `outrigger hub finish-upgrade`"
+    )]
+    UpgradeUnfinished(String),
 }

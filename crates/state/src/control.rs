@@ -12,7 +12,7 @@ use crate::{
     Rejection,
     dns::set_replica,
     lifecycle,
-    removal::{drop_app, drop_unused_revisions, finish_deletion},
+    removal::{drop_app, drop_from_records, drop_unused_revisions, finish_deletion},
     trail::signed,
 };
 
@@ -20,7 +20,10 @@ const ABORTED: &str = "aborted the drill; traffic returns now";
 
 pub fn order(fleet: &mut Fleet, id: &AppId, order: Order) -> Result<Vec<Note>, Rejection> {
     let app = fleet.apps.get_mut(id).ok_or_else(|| Rejection::NoSuchApp(id.clone()))?;
-    let is_same = |old: &Order| (&old.from, &old.to, old.purpose) == (&order.from, &order.to, order.purpose);
+    let is_same = |old: &Order| {
+        (&old.from, &old.to, old.purpose) == (&order.from, &order.to, order.purpose)
+            && old.accepts_data_loss == order.accepts_data_loss
+    };
     if app.order.as_ref().is_some_and(is_same) {
         return Ok(Vec::new());
     }
@@ -49,6 +52,7 @@ pub fn control(fleet: &mut Fleet, control: Control, issued: &Issued) -> Vec<Note
         }
         Control::ForgetClusters(place) => forget_clusters(fleet, &place, issued),
         Control::ForgetApp { app, delete_workloads } => forget_app(fleet, &app, delete_workloads, issued),
+        Control::ForgetData(app) => forget_data(fleet, &app, issued),
         Control::Fence { app, token } => lifecycle::fence(fleet, &app, token, issued),
         Control::Override { app, hook } => lifecycle::override_hook(fleet, &app, hook, issued),
         Control::BackUp(app) => lifecycle::back_up(fleet, &app, None, issued),
@@ -66,9 +70,10 @@ pub fn control(fleet: &mut Fleet, control: Control, issued: &Issued) -> Vec<Note
 
 fn hold(fleet: &mut Fleet, kind: HoldKind, issued: &Issued) -> Vec<Note> {
     let stands = |held: &Arc<Hold>| match (&held.kind, &kind) {
-        (HoldKind::Drain { place, sacrificed }, HoldKind::Drain { place: again, sacrificed: more }) => {
-            place == again && more.is_subset(sacrificed)
-        }
+        (
+            HoldKind::Drain { place, sacrificed, accepts_data_loss },
+            HoldKind::Drain { place: again, sacrificed: more, accepts_data_loss: accepts_now },
+        ) => place == again && more.is_subset(sacrificed) && (*accepts_data_loss || !accepts_now),
         (held, kind) => held == kind,
     };
     // What it is about may have changed since the order was checked.
@@ -95,7 +100,7 @@ fn hold(fleet: &mut Fleet, kind: HoldKind, issued: &Issued) -> Vec<Note> {
                 .retain(|held| !matches!(&held.kind, HoldKind::Rollback { app: old, .. } if old == app));
             EventKind::RolledBack
         }
-        HoldKind::Drain { place, sacrificed } => {
+        HoldKind::Drain { place, sacrificed, .. } => {
             fleet
                 .holds
                 .retain(|held| !matches!(&held.kind, HoldKind::Drain { place: old, .. } if old == place));
@@ -178,6 +183,7 @@ fn forget_clusters(fleet: &mut Fleet, place: &Place, issued: &Issued) -> Vec<Not
             touched.push(id.clone());
             was_known = true;
         }
+        drop_from_records(fleet, &cluster);
         if was_known {
             let message = format!("forgot {cluster}: its sites, and its agent's key");
             notes.push(signed(EventKind::Forgotten, message, issued).cluster(&cluster).evidence(evidence));
@@ -214,6 +220,14 @@ fn forget_app(fleet: &mut Fleet, id: &AppId, delete_workloads: bool, issued: &Is
     };
     drop_unused_revisions(fleet);
     notes
+}
+
+fn forget_data(fleet: &mut Fleet, id: &AppId, issued: &Issued) -> Vec<Note> {
+    if fleet.retained.remove(id).is_none() {
+        return Vec::new();
+    }
+    let message = "forgot where its data is; if it is declared again, it starts as a new app".to_owned();
+    vec![signed(EventKind::Forgotten, message, issued).app(id)]
 }
 
 fn about_app(note: Note, id: &AppId, app: &App) -> Note {

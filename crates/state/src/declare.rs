@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outrigger_model::{
     App, AppId, AppSpec, Bug, Claim, Declaration, EventKind, Fleet, FormerTtl, HoldKind, Hostname, Issued,
-    MAX_WAITING_BACKUPS, Note, Origin, Plan, SourceId, Subject, denial,
+    MAX_WAITING_BACKUPS, Note, Origin, Plan, RevisionId, SourceId, Subject, denial,
 };
 
 use crate::{
@@ -12,6 +12,7 @@ use crate::{
     dns::drop_unused_problems,
     lifecycle,
     removal::{drop_unused_revisions, finish_deletion, revisions_of, take_app},
+    upgrade::check_unused,
 };
 
 /// Beyond these, a refusal still shows in the resource's own status.
@@ -63,6 +64,7 @@ pub fn check_declaration(
 }
 
 fn check_app(fleet: &Fleet, id: &AppId, origin: &Origin, spec: &AppSpec) -> Result<(), Rejection> {
+    check_unused(fleet, spec.field_above_first_level())?;
     let current = fleet.apps.get(id);
     if current.is_some_and(|app| app.claim == Claim::Deleted) {
         return Err(Rejection::StillDeleting(id.clone()));
@@ -115,7 +117,7 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
             let placement = app.held_placement.as_ref().unwrap_or(&app.spec.placement).clone();
             let declared = &AppSpec { placement, ..app.spec.clone() };
             (&app.origin, declared, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
-                || (objects.footprint.is_some() && !fleet.footprints.contains_key(&objects.id))
+                || (objects.footprint.is_some() && lacks_footprint(fleet, &objects.id))
         }),
         Declaration::DeleteApp { id, uid } => {
             fleet.apps.get(id).is_some_and(|app| app.claim != Claim::Deleted && app.origin.uid == *uid)
@@ -127,6 +129,10 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
         }),
         Declaration::Refuse { .. } => false,
     }
+}
+
+fn lacks_footprint(fleet: &Fleet, revision: &RevisionId) -> bool {
+    fleet.footprints.get(revision).is_none_or(|held| fleet.keeps_data() && held.contents.is_none())
 }
 
 /// Whose refusal a declaration replaces, and with what.
@@ -239,8 +245,11 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
     let held_placement = (in_effect.filter(|placement| *placement != spec.placement))
         .map(|placement| std::mem::replace(&mut spec.placement, placement));
     let old_ttl = before.as_ref().and_then(|app| app.spec.longest_ttl());
-    let (order, mut plan, traffic_changed_at) =
-        before.map_or((None, Plan::default(), 0), |app| (app.order, app.plan, app.traffic_changed_at));
+    let marked_data = before.as_ref().and_then(|app| app.marked_data).filter(|_| spec.data.is_none());
+    let (order, mut plan, traffic_changed_at) = match before {
+        Some(app) => (app.order, app.plan, app.traffic_changed_at),
+        None => (None, first_plan(fleet, id), 0),
+    };
     if let Some(ttl) = old_ttl.filter(|_| spec.longest_ttl() < old_ttl && !plan.records.is_empty()) {
         let ttl = plan.former_ttl.map_or(ttl, |former| former.ttl.max(ttl));
         plan.former_ttl = Some(FormerTtl { ttl, lowered_at: index });
@@ -250,6 +259,7 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
         origin,
         spec,
         held_placement,
+        marked_data,
         revision: revision.id.clone(),
         claim,
         order,
@@ -263,7 +273,13 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
     }
     released.retain(|old| !revisions_of(&app).any(|used| used == old));
     fleet.apps.insert(id.clone(), Arc::new(app));
-    fleet.footprints.extend(revision.footprint.map(|footprint| (revision.id.clone(), footprint)));
+    if let Some(mut footprint) = revision.footprint {
+        // Hubs of the first release drop this field, and all hubs must come to the same state.
+        if !fleet.keeps_data() {
+            Arc::make_mut(&mut footprint).contents = None;
+        }
+        fleet.footprints.insert(revision.id.clone(), footprint);
+    }
     fleet.revisions.entry(revision.id).or_insert(revision.objects);
     if replaces_a_revision {
         fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Rollback { app, .. } if app == id));
@@ -271,6 +287,14 @@ fn put_app(fleet: &mut Fleet, index: u64, id: &AppId, origin: Origin, mut spec: 
             drop_unused_revisions(fleet);
         }
     }
+}
+
+/// An app that was in the fleet before goes on from the data and the writer that it left.
+fn first_plan(fleet: &mut Fleet, id: &AppId) -> Plan {
+    // The map is shared between states, and a mere attempt to remove would copy it.
+    let Some(plan) = fleet.retained.get(id).map(|retained| retained.plan()) else { return Plan::default() };
+    fleet.retained.remove(id);
+    plan
 }
 
 fn set_claim(fleet: &mut Fleet, index: u64, id: &AppId, claim: Claim) {

@@ -1,16 +1,18 @@
 //! The stored form of commands and snapshots: one byte for the format's version, then JSON.
-//! The JSON of a large fleet is in an LZ4 frame.
+//! A snapshot's JSON is in an LZ4 frame from format 4 on.
 
 use std::io::{BufWriter, Read};
 
 use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
-use outrigger_model::Fleet;
+use outrigger_model::{Decision, Fleet};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Change, Command, Upkeep};
+use crate::{Change, Command, Upkeep, upgrade::above_first_level};
 
 /// Each format only adds fields and variants to the one before, so all are read alike.
-pub const FORMAT: u8 = 3;
+/// This one is written only once the feature level has risen. The first release stops when it meets it.
+pub const FORMAT: u8 = 5;
+pub const UPKEEP_FORMAT: u8 = 3;
 /// Written for as long as it suffices, so that hubs can be upgraded one at a time, and can go back.
 const PLAIN_FORMAT: u8 = 2;
 /// A snapshot of format 3, compressed. A hub holds several copies while it writes one.
@@ -23,7 +25,7 @@ const MAX_HUB_CHANGE_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
-    #[error("it is in format {0}, and this release reads up to format {PACKED_FORMAT}; run a newer release")]
+    #[error("it is in format {0}, and this release reads up to format {FORMAT}; run a newer release")]
     Newer(u8),
     #[error("it has no format version")]
     Unversioned,
@@ -32,13 +34,21 @@ pub enum FormatError {
 }
 
 pub fn encode_command(command: &Command) -> Vec<u8> {
-    encode(if matches!(command.change, Change::Upkeep { .. }) { FORMAT } else { PLAIN_FORMAT }, command)
+    let is_new = |decision: &Decision| decision.plan.data.is_some() || decision.plan.cron.is_some();
+    let format = match &command.change {
+        Change::FinishUpgrade(_) => FORMAT,
+        Change::Decide { decisions, .. } if decisions.iter().any(is_new) => FORMAT,
+        change if above_first_level(change).is_some() => FORMAT,
+        Change::Upkeep { .. } => UPKEEP_FORMAT,
+        _ => PLAIN_FORMAT,
+    };
+    encode(format, command)
 }
 
 /// Quick enough to ask of every command.
 pub fn is_about_hubs(command: &[u8]) -> bool {
     let is_it = |command: Command| matches!(command.change, Change::Upkeep { upkeep: Upkeep::Hubs(_), .. });
-    command.first() > Some(&PLAIN_FORMAT)
+    command.first() == Some(&UPKEEP_FORMAT)
         && command.len() <= MAX_HUB_CHANGE_BYTES
         && decode_command(command).is_ok_and(is_it)
 }
@@ -48,11 +58,15 @@ pub fn decode_command(bytes: &[u8]) -> Result<Command, FormatError> {
 }
 
 pub fn encode_fleet(fleet: &Fleet) -> Vec<u8> {
-    if fleet.apps.len() <= PACKED_ABOVE_APPS {
+    let format = if fleet.keeps_data() {
+        FORMAT
+    } else if fleet.apps.len() > PACKED_ABOVE_APPS {
+        PACKED_FORMAT
+    } else {
         return encode(fleet.format.max(PLAIN_FORMAT), fleet);
-    }
+    };
     let blocks = FrameInfo::new().block_size(BlockSize::Max256KB);
-    let mut frame = FrameEncoder::with_frame_info(blocks, vec![PACKED_FORMAT]);
+    let mut frame = FrameEncoder::with_frame_info(blocks, vec![format]);
     serde_json::to_writer(BufWriter::new(&mut frame), fleet)
         .expect("every map in the model is keyed by text");
     let mut packed = frame.finish().expect("writing to memory cannot fail");
@@ -62,7 +76,7 @@ pub fn encode_fleet(fleet: &Fleet) -> Vec<u8> {
 
 pub fn decode_fleet(bytes: &[u8]) -> Result<Fleet, FormatError> {
     let mut fleet: Fleet = match bytes.split_first() {
-        Some((&PACKED_FORMAT, frame)) => {
+        Some((PACKED_FORMAT..=FORMAT, frame)) => {
             let mut json = Vec::new();
             (FrameDecoder::new(frame).take(MAX_UNPACKED_BYTES).read_to_end(&mut json))
                 .map_err(serde_json::Error::io)
@@ -83,7 +97,9 @@ fn encode(format: u8, value: &impl Serialize) -> Vec<u8> {
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
     match bytes.split_first() {
-        Some((1..=FORMAT, json)) => serde_json::from_slice(json).map_err(FormatError::Damaged),
+        Some((1..=UPKEEP_FORMAT | &FORMAT, json)) => {
+            serde_json::from_slice(json).map_err(FormatError::Damaged)
+        }
         Some((&newer, _)) if newer > FORMAT => Err(FormatError::Newer(newer)),
         _ => Err(FormatError::Unversioned),
     }

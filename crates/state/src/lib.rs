@@ -15,16 +15,19 @@ mod recovery;
 mod removal;
 mod trail;
 mod trust;
+mod upgrade;
 
 use outrigger_model::{Fleet, Issued, Note, WallTime};
 
 pub use command::{Change, Command, Rejection, Revision, Upkeep};
 pub use declare::{check_declaration, would_change};
 pub use format::{
-    FORMAT, FormatError, decode_command, decode_fleet, encode_command, encode_fleet, is_about_hubs,
+    FORMAT, FormatError, UPKEEP_FORMAT, decode_command, decode_fleet, encode_command, encode_fleet,
+    is_about_hubs,
 };
 pub use recovery::restored;
 use trail::Trail;
+pub use upgrade::{FinishUpgrade, check_feature_level};
 
 /// How many request ids are remembered. A retry that comes later than that many writes acts again.
 const MAX_REQUESTS: usize = 1024;
@@ -35,6 +38,7 @@ pub fn apply(fleet: &mut Fleet, index: u64, term: u64, command: Command) -> Resu
     if request_id.as_deref().is_some_and(|id| has_applied(fleet, id)) {
         return Ok(());
     }
+    check_feature_level(fleet, &change)?;
     let notes = apply_change(fleet, index, term, (time, &actor), change)?;
     Trail { time, actor, request_id: request_id.clone() }.append(fleet, notes);
     if let Some(id) = request_id {
@@ -97,6 +101,7 @@ fn apply_change(
         }
         Change::Control { control, reason } => Ok(control::control(fleet, control, &issued(reason))),
         Change::Upkeep { upkeep, reason } => Ok(keep_up(fleet, upkeep, &issued(reason))),
+        Change::FinishUpgrade(finish) => upgrade::finish(fleet, finish, index),
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use outrigger_model::{
     App, Claim, ClusterName, Epoch, EventKind, Fleet, FormerTtl, Health, Hold, HoldKind, Issued, Memory,
-    Note, Plan, Recovery, Site, Testimony, WallTime, joined,
+    Note, Plan, Recovery, Retained, Site, Testimony, WallTime, joined,
 };
 
 use crate::trail::Trail;
@@ -57,6 +57,8 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
 
 pub fn testify(fleet: &mut Fleet, cluster: ClusterName, testimony: Testimony) -> Option<Note> {
     let recovery = Arc::make_mut(fleet.recovery.as_mut()?);
+    let levels = testimony.memories.values().map(|memory| memory.feature_level);
+    fleet.feature_level = levels.fold(fleet.feature_level, Ord::max);
     recovery.testimonies.entry(cluster).or_insert(Arc::new(testimony));
     fleet.source = Some(recovery.source().filter(|_| !recovery.has_chosen_source)?.clone());
     None
@@ -69,12 +71,25 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
     let has_let_go =
         |cluster: &ClusterName| recovery.later_testimonies().any(|(witness, _)| witness == cluster);
     let is_frozen = fleet.holds.iter().any(|hold| hold.kind == HoldKind::Freeze(None));
-    let unknown = memories.iter().filter(|(id, _)| !fleet.apps.contains_key(**id));
-    fleet.undeclared.extend(unknown.map(|(id, memory)| ((*id).clone(), Arc::new((*memory).clone()))));
+    for (id, memory) in memories.iter().filter(|(id, _)| !fleet.apps.contains_key(**id)) {
+        let state = Arc::new((*memory).clone());
+        let backups = fleet.retained.remove(*id).map(|retained| retained.backups).unwrap_or_default();
+        if memory.has_left {
+            fleet.undeclared.remove(*id);
+            fleet.retained.insert((*id).clone(), Retained { state, backups });
+        } else {
+            fleet.undeclared.insert((*id).clone(), state);
+        }
+    }
     // Each order needs an id of its own, and this log has skipped those that follow the backup.
     for (order_id, (id, app)) in (recovery.backup_epoch.index + 1..).zip(&mut fleet.apps) {
         let app = Arc::make_mut(app);
         let is_outdated = match memories.get(id) {
+            Some(memory) if memory.has_left => {
+                let backups = std::mem::take(&mut app.plan.backups);
+                app.plan = Retained { state: Arc::new((*memory).clone()), backups }.plan();
+                true
+            }
             Some(memory) => {
                 recall(app, memory, issued.id);
                 keep_placement(app, memory, is_frozen);
@@ -151,6 +166,8 @@ pub fn recall(app: &mut App, memory: &Memory, index: u64) {
         shares,
         former_ttl,
         backups,
+        data: memory.data.clone(),
+        cron: memory.cron.clone(),
         ..Plan::default()
     };
 }

@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use outrigger_model::{App, AppId, Claim, EventKind, Fleet, HoldKind, Note, RevisionId};
+use outrigger_model::{
+    App, AppId, Bug, Claim, ClusterName, DataRecord, EventKind, Fleet, HoldKind, Note, Retained, RevisionId,
+};
 
 pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
     fleet.apps.get(id).filter(|app| app.claim == Claim::Deleted && app.plan.sites.is_empty())?;
@@ -12,8 +14,31 @@ pub fn finish_deletion(fleet: &mut Fleet, id: &AppId) -> Option<Note> {
 
 /// Takes the app's own holds along, or they would hold a later app of the same name.
 pub fn drop_app(fleet: &mut Fleet, id: &AppId) {
-    take_app(fleet, id);
+    if let Some(app) = take_app(fleet, id)
+        && fleet.keeps_data()
+        && !Bug::ForgetDataWithTheApp.is_on()
+        && let Some(retained) = Retained::of(fleet, id, &app)
+    {
+        fleet.retained.insert(id.clone(), retained);
+    }
     fleet.holds.retain(|hold| hold.kind.app() != Some(id));
+}
+
+/// A cluster that joins under a forgotten one's name may have empty disks, so it must not pass for having the data.
+pub fn drop_from_records(fleet: &mut Fleet, cluster: &ClusterName) {
+    let forget = |data: &mut Option<DataRecord>| {
+        if let Some(data) = data {
+            data.current.remove(cluster);
+            data.replicas.remove(cluster);
+            data.previous.take_if(|previous| previous == cluster);
+        }
+    };
+    for app in fleet.apps.values_mut().filter(|app| app.plan.data.is_some()) {
+        forget(&mut Arc::make_mut(app).plan.data);
+    }
+    for retained in fleet.retained.values_mut() {
+        forget(&mut Arc::make_mut(&mut retained.state).data);
+    }
 }
 
 pub fn take_app(fleet: &mut Fleet, id: &AppId) -> Option<Arc<App>> {

@@ -1,6 +1,7 @@
 //! Between the model and its gRPC messages. Whatever arrives is checked here, once.
 
 mod amendment;
+mod cron;
 mod hubs;
 mod lifecycle;
 mod report;

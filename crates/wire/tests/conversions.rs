@@ -60,6 +60,7 @@ fn work() -> Work {
         trusted: true,
         conduct,
         lease_key: None,
+        cron: Some(CronOrder { term: 3, role: CronRole::Owner, late: [("CronJob a".into(), 130)].into() }),
     };
     let run = Intent::Run {
         copy: copy.clone(),
@@ -93,7 +94,7 @@ fn work() -> Work {
         preflights: vec![
             Preflight {
                 app: name("demo/web"),
-                copy: SiteCopy { shape: Shape::default(), ..copy },
+                copy: SiteCopy { shape: Shape::default(), cron: None, ..copy },
                 is_running: true,
             }
             .into(),
@@ -115,6 +116,15 @@ fn work() -> Work {
 fn report() -> Report {
     use Availability::*;
     let sites = [("a/a", Available), ("a/b", NoEndpoints), ("a/c", Unavailable), ("a/d", Removed)];
+    let cron_job = CronJobReport {
+        schedule: 9,
+        is_suspended_by_user: true,
+        last_run: Some(WallTime(1)),
+        last_due: Some(WallTime(3)),
+        earlier_due: Some(WallTime(2)),
+        has_active_job: true,
+        forbids_concurrency: true,
+    };
     let site = |availability| SiteReport {
         availability,
         detail: "detail".into(),
@@ -127,6 +137,9 @@ fn report() -> Report {
         drift: Some(Drift { id: 4, description: "changed".into() }),
         fenced: Some(3),
         hooks: [((Hook::Verify, 1), Ok(())), ((Hook::PreDelete, 2), Err("exit code 1".into()))].into(),
+        lag: Some(Duration::from_millis(2500)),
+        operator_pvcs: Some(["pg-1".into()].into()),
+        cron: Some(CronReport { term: 3, is_suspended: true, jobs: [("CronJob a".into(), cron_job)].into() }),
     };
     let free = Resources { millicores: 1, bytes: 2, pods: 3 };
     let result = PreflightResult { revision: RevisionId::from_digest(&[7; 32]), problem: Some("no".into()) };
@@ -135,6 +148,7 @@ fn report() -> Report {
         only_namespaces: vec!["a".into()],
         last_known_state_problem: Some("exceeded quota".into()),
         trust_generation: 4,
+        feature_level: FeatureLevel::NEWEST,
         preflights: [(name("a/a"), result)].into(),
         version: ReportVersion { boot: 5, sequence: 6 },
         api_reachable: true,

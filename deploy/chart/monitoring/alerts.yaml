@@ -30,6 +30,12 @@ groups:
         annotations:
           summary: An app would not survive the loss of its region.
           runbook_url: docs/runbook.md#an-app-could-not-fail-over
+      - alert: OutriggerScheduleMissed
+        expr: min by (app) (outrigger_missed_schedule_age_seconds) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A CronJob of this app was not seen to run for one of its scheduled times.
+          runbook_url: docs/runbook.md#a-cronjob-missed-a-time
       - alert: OutriggerSiteUnobserved
         expr: max(outrigger_sites{health=~"Unobserved|Unknown"} and ignoring (health) outrigger_hub_current == 1) > 0
         for: 5m

@@ -189,6 +189,13 @@ subjects:
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+# To find the PVCs that operators make for an app.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [get]
 # For spec.serviceAccountName and agent.trustedRole.
 - apiGroups: [""]
   resources: [serviceaccounts]

@@ -8,7 +8,7 @@ use std::{
 use outrigger_model::{Drift, Shape};
 
 use super::{manifest::Manifest, sharing::is_autoscaled};
-use crate::{member::Live, object::ObjectKey, stored::Inventory};
+use crate::{cron, member::Live, object::ObjectKey, site::CustomResources, stored::Inventory};
 
 /// A controller that keeps changing the same thing must not fill the audit trail.
 const SAME_DRIFT_PAUSE: Duration = Duration::from_secs(300);
@@ -29,6 +29,9 @@ pub struct Installed {
     /// What is amiss with the objects that the view does not cover, or that have a rule of the user's.
     pub ailing: BTreeMap<ObjectKey, String>,
     pub drift: Option<(Drift, Instant)>,
+    /// These two are as of the last pass that got as far as writing, even if some object failed.
+    pub cron: Option<cron::Applied>,
+    pub custom_resources: Option<CustomResources>,
 }
 
 impl Installed {
@@ -42,6 +45,8 @@ impl Installed {
             autoscaled: BTreeMap::new(),
             ailing: BTreeMap::new(),
             drift: None,
+            cron: None,
+            custom_resources: None,
         }
     }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use outrigger_manifests::{group, is_kept, text, title};
-use outrigger_model::AppId;
+use outrigger_manifests::{group, is_cron_job, is_kept, text, title};
+use outrigger_model::{AppId, CronOrder};
 use serde_json::{Value, json};
 
 use super::prepare::Rendition;
 use crate::{
+    cron,
     member::{Actor, Scope},
     object::{APP_ANNOTATION, MANAGED_LABEL, ObjectKey, ObjectRef},
 };
@@ -36,6 +37,8 @@ pub struct Manifest {
     pub ignored: Vec<String>,
     /// The user's rule for its health.
     pub rule: Option<String>,
+    /// For a CronJob that runs once in the fleet.
+    pub cron: Option<cron::Followed>,
 }
 
 impl Manifest {
@@ -52,7 +55,7 @@ impl Manifest {
             let read = Self::read(rendition.app, position, body)?;
             let (key, body) = (read.key(), &read.body);
             let ignored = directions.ignored.iter().filter(|one| one.target.matches(body));
-            Ok(Self {
+            let mut manifest = Self {
                 is_of_own_kind: own_kinds
                     .iter()
                     .any(|(group, kind)| *group == key.group && (kind.is_null() || *kind == key.kind)),
@@ -65,7 +68,11 @@ impl Manifest {
                     .find(|one| one.target.matches(body))
                     .map(|one| one.healthy.clone()),
                 ..read
-            })
+            };
+            if let Some(order) = rendition.copy.cron.as_ref().filter(|_| is_cron_job(&manifest.body)) {
+                manifest.follow_cron_order(order)?;
+            }
+            Ok(manifest)
         });
         manifests.collect()
     }
@@ -93,6 +100,7 @@ impl Manifest {
             floor: None,
             ignored: Vec::new(),
             rule: None,
+            cron: None,
         };
         manifest.encode_string_data();
         manifest.mark(app)?;
@@ -107,6 +115,16 @@ impl Manifest {
 
     pub fn key(&self) -> &ObjectKey {
         &self.object.key
+    }
+
+    fn follow_cron_order(&mut self, order: &CronOrder) -> Result<(), String> {
+        let is_declared_suspended = self.body["spec"]["suspend"] == true;
+        if cron::render(&mut self.body, &self.title, order)? {
+            let (object, title) = (self.object.clone(), self.title.clone());
+            self.cron = Some(cron::Followed { object, title, is_declared_suspended });
+        }
+        self.ignored.retain(|pointer| !cron::FIELDS.iter().any(|field| field.starts_with(pointer.as_str())));
+        Ok(())
     }
 
     fn mark(&mut self, app: &AppId) -> Result<(), String> {

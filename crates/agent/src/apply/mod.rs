@@ -35,9 +35,11 @@ use self::{
     write::{Writer, Written},
 };
 use crate::{
+    cron,
     health::ailment,
     member::{Actor, ApiError, Live, Member, fingerprint},
     object::{ObjectKey, ObjectRef},
+    site::CustomResources,
     stored::{self, AppliedRevision, Inventory, Record, StartedJob},
 };
 
@@ -113,8 +115,28 @@ impl Applier {
         let keys: BTreeSet<_> = steps.iter().map(|(manifest, _)| manifest.key()).collect();
         self.written.retain(|key, _| keys.contains(key));
         self.amend(|installed| installed.keep_only(&keys));
+        self.note_what_to_follow(rendition, &steps);
         self.manifests = steps.into_iter().map(|(manifest, _)| (manifest.key().clone(), manifest)).collect();
         outcome
+    }
+
+    fn note_what_to_follow(&self, rendition: Rendition<'_>, steps: &[Step]) {
+        let manifests = || steps.iter().map(|(manifest, _)| manifest);
+        let cron = rendition.copy.cron.as_ref().map(|order| cron::Applied {
+            term: order.term,
+            role: order.role,
+            has_late_run: !order.late.is_empty(),
+            actor: self.actor.clone(),
+            jobs: manifests().filter_map(|manifest| manifest.cron.clone()).collect(),
+        });
+        // A Gateway's proxies keep no data.
+        let custom =
+            manifests().map(Manifest::key).filter(|key| key.is_custom() && !key.group.ends_with(".k8s.io"));
+        let custom_resources = CustomResources { keys: custom.cloned().collect(), actor: self.actor.clone() };
+        self.amend(|installed| {
+            installed.cron = cron;
+            installed.custom_resources = Some(custom_resources);
+        });
     }
 
     async fn write(

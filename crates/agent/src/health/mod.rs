@@ -132,6 +132,9 @@ pub fn assess(facts: &Facts<'_>) -> Assessment {
         front_doors: front_doors.into_iter().collect(),
         fenced: facts.stewardship.fenced,
         hooks: facts.stewardship.hooks.clone(),
+        lag: facts.stewardship.lag,
+        operator_pvcs: None,
+        cron: None,
     });
     assessment
 }

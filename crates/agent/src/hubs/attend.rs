@@ -72,6 +72,7 @@ impl Hubs {
             epoch: Some(self.inbox.highest().into()),
             takes_amendments: true,
             stand_by: stands_by,
+            feature_level: outrigger_model::FeatureLevel::NEWEST.number(),
         });
         // The connection owns the outgoing half, and would go on sending after we stopped listening.
         let ended = CancellationToken::new();

@@ -114,6 +114,9 @@ pub trait Member: Send + Sync + 'static {
     /// Read from the API server itself, since a cache could lack a pod that has just started.
     async fn pods(&self, namespace: &str, selector: &str) -> Result<Vec<Live>, ApiError>;
 
+    /// Only their metadata.
+    async fn pvcs(&self, namespace: &str) -> Result<Vec<Live>, ApiError>;
+
     /// Its last few lines.
     async fn log(&self, namespace: &str, pod: &str, container: &str) -> Result<String, ApiError>;
 

@@ -2,6 +2,7 @@
 
 mod converge;
 mod observe;
+mod operator_pvcs;
 mod proxies;
 mod resolve;
 mod shelf;
@@ -17,7 +18,7 @@ use tokio::{
     task::{AbortHandle, JoinSet},
 };
 
-pub use self::converge::fetch;
+pub use self::{converge::fetch, operator_pvcs::CustomResources};
 use crate::{
     apply::{Applier, Claims},
     backoff::Backoff,

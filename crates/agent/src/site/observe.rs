@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use outrigger_model::{AppId, Availability, Check, Intent, ProbeResult, ProbeTiming, SiteReport};
 use tokio::sync::watch;
 
-use super::{Brief, Context, LastPass, proxies, resolve};
+use super::{Brief, Context, LastPass, operator_pvcs, proxies, resolve};
 use crate::{
     apply::Installed,
+    cron,
     health::{self, Assessment, Facts, Proxies, Resolved},
     member::{ApiError, View},
     notify::set_if_changed,
@@ -34,6 +35,10 @@ pub(super) async fn report(
     let (charge, charges) =
         watch::channel(Charge { intent: brief.borrow().intent.clone(), is_in_place: false });
     let (finder, mut findings) = watch::channel(Findings::default());
+    let (applied_cron_jobs, cron_jobs) = watch::channel(None);
+    let (cron_sender, mut cron_report) = watch::channel(None);
+    let (applied_resources, custom_resources) = watch::channel(None);
+    let (pvc_sender, mut pvcs) = watch::channel(None);
     let following =
         proxies::keep_current(&*context.member, app, brief.clone(), installed.clone(), proxy_sender);
     let probing = context.prober.follow(subjects, |checks, result| {
@@ -52,7 +57,7 @@ pub(super) async fn report(
         loop {
             let stalls = reporter.stalls();
             let mut timing = ProbeTiming::default();
-            let assessment = {
+            let mut assessment = {
                 let (brief, last_pass) = (brief.borrow_and_update(), last_pass.borrow_and_update());
                 let (installed, own_probe) = (installed.borrow_and_update(), own_probe.borrow_and_update());
                 let pass = last_pass.as_ref().filter(|(goal, _)| *goal == brief.goal()).map(|(_, pass)| pass);
@@ -63,6 +68,9 @@ pub(super) async fn report(
                 let is_in_place = matches!(pass, Some(Ok(())))
                     && installed.as_ref().is_some_and(|known| is_in_place(known, &view));
                 set_if_changed(&charge, Charge { intent: brief.intent.clone(), is_in_place });
+                let running = installed.as_ref().filter(|_| matches!(brief.intent, Intent::Run { .. }));
+                set_if_changed(&applied_cron_jobs, running.and_then(|known| known.cron.clone()));
+                set_if_changed(&applied_resources, running.and_then(|known| known.custom_resources.clone()));
                 match &brief.intent {
                     Intent::Remove | Intent::Release => Assessment {
                         report: pass.map(|pass| removal(pass, findings.is_clear)),
@@ -89,6 +97,10 @@ pub(super) async fn report(
                     }),
                 }
             };
+            if let Some(report) = &mut assessment.report {
+                report.cron = cron_report.borrow_and_update().clone();
+                report.operator_pvcs = pvcs.borrow_and_update().clone();
+            }
             previous = assessment.report.as_ref().map(|report| report.availability);
             have_been_ready = assessment.have_been_ready;
             reporter.set_site(app, assessment.report);
@@ -104,6 +116,8 @@ pub(super) async fn report(
                 Ok(()) = proxies.changed() => {}
                 Ok(()) = own_probe.changed() => {}
                 Ok(()) = findings.changed() => {}
+                Ok(()) = cron_report.changed() => {}
+                Ok(()) = pvcs.changed() => {}
                 Ok(()) = stalled.changed() => {}
                 else => return,
             }
@@ -115,6 +129,8 @@ pub(super) async fn report(
         probing,
         following,
         attending,
+        cron::follow(&*context.member, cron_jobs, cron_sender),
+        operator_pvcs::keep_current(&*context.member, custom_resources, pvc_sender),
         resolve::keep_resolved(wanted_hostnames, resolver)
     );
 }

@@ -1,6 +1,6 @@
 //! Runs each hook's Job once, and deletes it when the hubs have taken its result or no longer want it.
 
-use outrigger_model::{HookCall, SiteCopy};
+use outrigger_model::{Hook, HookCall, SiteCopy};
 use tokio::time::Instant;
 
 use super::{Steward, job, writer::has_ended};
@@ -14,6 +14,9 @@ impl Steward<'_> {
     /// Returns whether any is running.
     pub(super) async fn run_hooks(&mut self, copy: &SiteCopy, calls: &[HookCall]) -> Result<bool, ApiError> {
         self.findings.hooks.retain(|key, _| calls.iter().any(|call| (call.hook, call.epoch) == *key));
+        if !self.findings.hooks.keys().any(|(hook, _)| *hook == Hook::Lag) {
+            self.findings.lag = None;
+        }
         self.delete_jobs_but(calls).await?;
         for call in calls {
             let key = (call.hook, call.epoch);
@@ -62,6 +65,7 @@ impl Steward<'_> {
         let is_late =
             self.started.entry(name.clone()).or_insert_with(Instant::now).elapsed() >= call.spec.timeout;
         Ok(match job::has_passed(&job, &pods) {
+            Some(true) if call.hook == Hook::Lag => Some(self.read_lag(&pods).await?),
             Some(true) => Some(Ok(())),
             Some(false) => Some(Err(self.explain(&job, &pods).await)),
             None if is_late => {
@@ -77,6 +81,18 @@ impl Steward<'_> {
             }
             None => None,
         })
+    }
+
+    /// A run that gives no number has failed.
+    async fn read_lag(&mut self, pods: &[Live]) -> Result<Result<(), String>, ApiError> {
+        let Some((pod, container)) = job::succeeded(pods) else {
+            return Ok(Err("its pod is gone, and its answer with it".to_owned()));
+        };
+        let log = match self.member.log(self.app.namespace(), pod, container).await {
+            Err(ApiError::Rejected(cause)) => return Ok(Err(format!("its log could not be read: {cause}"))),
+            log => log?,
+        };
+        Ok(job::lag_in(&log).map(|lag| self.findings.lag = Some(lag)))
     }
 
     async fn pods_of(&self, job_uid: &str) -> Result<Vec<Live>, ApiError> {
@@ -147,7 +163,7 @@ mod tests {
         let spec = HookSpec { job: job.to_string().into(), timeout: Duration::ZERO };
         let calls = [HookCall { hook: Hook::Migrate, epoch: 7, spec, environment: Default::default() }];
         let (revision, (shape, conduct)) = (RevisionId::from_digest(&[1; 32]), Default::default());
-        let copy = SiteCopy { revision, shape, trusted: false, conduct, lease_key: None };
+        let copy = SiteCopy { revision, shape, trusted: false, conduct, lease_key: None, cron: None };
         let object = job::reference(&app, &job::name(&app, &calls[0]));
 
         assert!(Steward::new(&member, &app).run_hooks(&copy, &calls).await.unwrap());

@@ -1,5 +1,7 @@
 //! A hook as a Job, and what that Job and its pods say of how it ended. Pure.
 
+use std::time::Duration;
+
 use outrigger_manifests::{items, text};
 use outrigger_model::{AppId, HookCall};
 use serde_json::{Value, json};
@@ -91,6 +93,26 @@ pub fn cause<'a>(job: &Live, pods: &'a [Live]) -> (String, Option<(&'a str, &'a 
     }
 }
 
+/// The pod that succeeded, and its first container.
+pub fn succeeded(pods: &[Live]) -> Option<(&str, &str)> {
+    let Live(pod) = pods.iter().find(|pod| pod.0["status"]["phase"] == "Succeeded")?;
+    Some((text(&pod["metadata"]["name"]), text(&pod["spec"]["containers"][0]["name"])))
+}
+
+/// The answer of a `lag` hook: the last line of its log, in seconds.
+pub fn lag_in(log: &str) -> Result<Duration, String> {
+    let line = log.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
+    let seconds = line.strip_suffix('s').unwrap_or(line).parse().ok();
+    // A negative number is refused too: Redis and others use -1 for a link that is down.
+    let lag = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    lag.ok_or_else(|| {
+        format!(
+            "the last line of its log must be a number of seconds, such as 0 or 2.5, and is {:?}",
+            tail(line)
+        )
+    })
+}
+
 /// One short line, which holds nothing that a terminal would obey.
 pub fn tail(log: &str) -> String {
     let lines = Vec::from_iter(log.lines().map(str::trim).filter(|line| !line.is_empty()));
@@ -100,8 +122,6 @@ pub fn tail(log: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use outrigger_model::{Hook, HookSpec};
 
     use super::*;
@@ -139,6 +159,16 @@ mod tests {
                 expected,
                 "{retries} {phases:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_lag_is_the_last_line_and_anything_but_seconds_is_no_answer() {
+        for (log, millis) in [("0\n", 0), ("connecting\n 2.5 \r\n\n", 2500), ("45s", 45_000)] {
+            assert_eq!(lag_in(log), Ok(Duration::from_millis(millis)), "{log:?}");
+        }
+        for log in ["", "0\nERROR", "-1", "NULL", "NaN", "inf", "5ms", "00:00:01"] {
+            assert!(lag_in(log).unwrap_err().contains("a number of seconds"), "{log:?}");
         }
     }
 

@@ -6,7 +6,7 @@ mod writer;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, Duty, HookCall, HookResults, Intent, SiteCopy};
+use outrigger_model::{AppId, Duty, Hook, HookCall, HookResults, Intent, SiteCopy};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -28,12 +28,25 @@ pub struct Charge {
     pub is_in_place: bool,
 }
 
+impl Charge {
+    /// That hook starts every few seconds, so hurrying for it would mean polling quickly for ever.
+    fn without_lag_hook(&self) -> Self {
+        let mut rest = self.clone();
+        if let Intent::Run { hooks: Some(calls), .. } = &mut rest.intent {
+            calls.retain(|call| call.hook != Hook::Lag);
+        }
+        rest
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Findings {
     /// The stop for which no pod of the writer's workload is left.
     pub quiet_for: Option<Duty>,
     pub fenced: Option<u64>,
     pub hooks: HookResults,
+    /// The answer of the `lag` hook in `hooks`.
+    pub lag: Option<Duration>,
     /// The app is leaving, and nothing of it is left here.
     pub is_clear: bool,
 }
@@ -75,7 +88,11 @@ pub async fn attend(
         };
         tokio::select! {
             () = pause => {}
-            Ok(()) = charges.changed() => charged_at = Instant::now(),
+            Ok(()) = charges.changed() => {
+                if charges.borrow().without_lag_hook() != charge.without_lag_hook() {
+                    charged_at = Instant::now();
+                }
+            }
         }
     }
 }

@@ -90,6 +90,7 @@ fn run(number: u8) -> Option<Intent> {
         hooks: None,
         copy: SiteCopy {
             lease_key: None,
+            cron: None,
             revision: revision(number),
             shape: Default::default(),
             trusted: false,

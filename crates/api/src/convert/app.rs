@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use outrigger_manifests::Directions;
 use outrigger_model::{
-    AppId, AppSpec, Conduct, Failback, Failover, FailoverMode, Origin, ProbeTiming, RolloutPolicy,
+    AppId, AppSpec, Conduct, DataKind, Failback, Failover, FailoverMode, Origin, ProbeTiming, RolloutPolicy,
     ShiftPolicy, timers,
 };
 use serde_json::Value;
@@ -39,6 +39,10 @@ pub fn to_app(resource: &Value) -> Result<AppDraft, Invalid> {
         spec.single_writer.as_ref().map(lifecycle::single_writer).transpose()?.unzip();
     let directions = Directions { writer, ..directions(&spec)? };
     let hooks = lifecycle::hooks(spec.hooks.unwrap_or_default())?;
+    let max_lag = spec
+        .max_lag
+        .as_deref()
+        .map(|text| duration("spec.maxLag", Some(text), Duration::ZERO, timers::MAX_LAG));
     let draft = AppDraft {
         directions,
         id: AppId::new(&namespace, name).map_err(|_| not_a_name("metadata.name", name))?,
@@ -61,6 +65,8 @@ pub fn to_app(resource: &Value) -> Result<AppDraft, Invalid> {
             single_writer,
             backups: lifecycle::backups(&spec.backups.unwrap_or_default(), &hooks)?,
             hooks,
+            data: spec.data.as_deref().and_then(DataKind::named),
+            max_lag: max_lag.transpose()?,
         },
         references: each("spec.manifestsFrom", &spec.manifests_from, reference)?,
         manifests: spec.manifests,

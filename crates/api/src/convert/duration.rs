@@ -12,10 +12,23 @@ pub fn duration(
     least: Duration,
     default: Duration,
 ) -> Result<Duration, Invalid> {
-    let Some(text) = text else { return Ok(default) };
-    parse(text).filter(|duration| (least..=LONGEST).contains(duration)).ok_or_else(|| {
-        let range =
-            if least.is_zero() { "from 0s to 24h".to_owned() } else { format!("from {least:?} to 24h") };
+    text.map_or(Ok(default), |text| duration_between(field, text, least, LONGEST))
+}
+
+/// `most` is a whole number of hours.
+pub fn duration_between(
+    field: &str,
+    text: &str,
+    least: Duration,
+    most: Duration,
+) -> Result<Duration, Invalid> {
+    parse(text).filter(|duration| (least..=most).contains(duration)).ok_or_else(|| {
+        let hours = most.as_secs() / 3600;
+        let range = if least.is_zero() {
+            format!("from 0s to {hours}h")
+        } else {
+            format!("from {least:?} to {hours}h")
+        };
         Invalid::new(field, format!("{text:?} is not a duration {range}, such as 5s or 1m30s"))
     })
 }

@@ -3,14 +3,21 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use outrigger_manifests::{Writer, items, text};
-use outrigger_model::{ActiveCount, AppSpec, BackupPolicy, Failback, Hook, HookSpec, SingleWriter, timers};
+use outrigger_model::{
+    ActiveCount, AppSpec, BackupPolicy, DataKind, Failback, Hook, HookSpec, SingleWriter, timers,
+};
 use serde_json::Value;
 
-use super::{Invalid, content::target, duration::duration};
+use super::{
+    Invalid,
+    content::target,
+    duration::{duration, duration_between},
+};
 use crate::resources;
 
 /// Hooks are part of the replicated state, and are sent with an agent's work.
 const MAX_JOB_BYTES: usize = 32 << 10;
+const LONGEST_MAX_AGE: Duration = Duration::from_secs(720 * 3600);
 
 pub fn single_writer(given: &resources::SingleWriter) -> Result<(SingleWriter, Writer), Invalid> {
     let has_lease = given.fencing.as_deref() == Some("Lease");
@@ -37,6 +44,7 @@ pub fn hooks(given: resources::Hooks) -> Result<BTreeMap<Hook, HookSpec>, Invali
         (Hook::Migrate, given.migrate),
         (Hook::Reconnect, given.reconnect),
         (Hook::PreDelete, given.pre_delete),
+        (Hook::Lag, given.lag),
     ];
     all.into_iter()
         .filter_map(|(hook, given)| Some(one_hook(hook, given?).map(|spec| (hook, spec))))
@@ -69,8 +77,8 @@ fn one_hook(hook: Hook, resources::Hook { mut job, timeout }: resources::Hook) -
         let cause = format!("is over {} KiB; put its script in a ConfigMap", MAX_JOB_BYTES >> 10);
         return Err(Invalid::new(field("job"), cause));
     }
-    let timeout =
-        duration(&field("timeout"), timeout.as_deref(), Duration::from_secs(1), timers::HOOK_TIMEOUT)?;
+    let default = if hook == Hook::Lag { timers::LAG_HOOK_TIMEOUT } else { timers::HOOK_TIMEOUT };
+    let timeout = duration(&field("timeout"), timeout.as_deref(), Duration::from_secs(1), default)?;
     Ok(HookSpec { job: job.into(), timeout })
 }
 
@@ -83,6 +91,7 @@ pub fn backups(
         ("every", given.every.is_some(), Hook::Backup),
         ("keep", given.keep.is_some(), Hook::Backup),
         ("testEvery", given.test_every.is_some(), Hook::TestRestore),
+        ("maxAge", given.max_age.is_some(), Hook::Restore),
     ];
     if let Some((field, _, hook)) =
         needs.iter().find(|(_, is_set, hook)| *is_set && !hooks.contains_key(hook))
@@ -95,10 +104,13 @@ pub fn backups(
     let pause = |name: &str, text| {
         duration(&format!("spec.backups.{name}"), text, Duration::from_secs(10), default.test_every)
     };
+    let max_age =
+        |text| duration_between("spec.backups.maxAge", text, Duration::from_secs(10), LONGEST_MAX_AGE);
     Ok(BackupPolicy {
         every: given.every.as_deref().map(|text| pause("every", Some(text))).transpose()?,
         test_every: pause("testEvery", given.test_every.as_deref())?,
         keep: given.keep.map_or(default.keep, i32::unsigned_abs),
+        max_age: given.max_age.as_deref().map(max_age).transpose()?,
     })
 }
 
@@ -111,6 +123,8 @@ pub fn check(spec: &AppSpec) -> Result<(), Invalid> {
     if let Some((hook, other)) = needs.iter().find(|(hook, other)| has(hook) && !has(other)) {
         return Err(Invalid::new(format!("spec.hooks.{hook}"), format!("needs spec.hooks.{other}")));
     }
+    let has_replicas = spec.single_writer.is_some_and(|writer| writer.has_replicas)
+        || spec.data == Some(DataKind::Replicated);
     let (field, cause) = match spec.single_writer {
         None if let Some(hook) = [Demote, Verify, Promote].into_iter().find(has) => {
             (format!("hooks.{hook}"), "runs only when a single writer moves; set spec.singleWriter")
@@ -128,6 +142,11 @@ pub fn check(spec: &AppSpec) -> Result<(), Invalid> {
         _ if has(&TestRestore) && spec.placement.standby == 0 => {
             ("hooks.testRestore".into(), "runs in a standby's cluster, and placement.standby is 0")
         }
+        _ if has(&Lag) && !has_replicas => (
+            "hooks.lag".into(),
+            "runs where there is a replica; set spec.data to Replicated, or spec.singleWriter.standby to Replica",
+        ),
+        _ if spec.max_lag.is_some() && !has(&Lag) => ("maxLag".into(), "does nothing without spec.hooks.lag"),
         _ => return Ok(()),
     };
     Err(Invalid::new(format!("spec.{field}"), cause))

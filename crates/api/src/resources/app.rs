@@ -85,13 +85,21 @@ pub struct GlobalAppSpec {
     /// they are left running. Its DNS names go either way.
     #[schemars(extend("enum" = ["Delete", "Orphan"]))]
     pub deletion_policy: Option<String>,
+    /// What a site's writable volumes hold. With Replicated, the app or its storage copies the data to every site.
+    /// With Disposable, a site may start without it. With neither, and no database replica or restore hook, each
+    /// site's data is its own, and traffic does not leave it.
+    #[schemars(extend("enum" = ["Replicated", "Disposable"]))]
+    pub data: Option<String>,
+    /// No copy that is further behind than this, by the lag hook, takes over unattended. Default: 30s.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("0s")))]
+    pub max_lag: Option<String>,
     /// At most one site writes, and the next starts only once that one is fenced. It cannot be added to an app
     /// that runs, or removed.
     pub single_writer: Option<SingleWriter>,
     /// Jobs to run around moves, upgrades, backups and deletion. An edit here takes effect at once, and makes no
     /// revision.
     pub hooks: Option<Hooks>,
-    /// When the backup and testRestore hooks run.
+    /// When the backup and testRestore hooks run, and how old a backup may be.
     pub backups: Option<Backups>,
 }
 

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Status, Target,
-    rules::{DOTTED, LABEL, duration_from, rule},
+    rules::{DOTTED, LABEL, duration_between, duration_from, rule},
 };
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +58,9 @@ pub struct Hooks {
     pub reconnect: Option<Hook>,
     /// Runs in the active site when the GlobalApp is deleted, before anything is removed.
     pub pre_delete: Option<Hook>,
+    /// Runs again and again in each site that has a replica. The last line of its log is the number of seconds by
+    /// which that copy is behind. Its timeout defaults to 20s.
+    pub lag: Option<Hook>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -80,6 +83,9 @@ pub struct Backups {
     /// The time between backups. Default: they are taken only on demand, and before an upgrade.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("10s")))]
     pub every: Option<String>,
+    /// No older backup is restored unattended. Default: twice `every`, or 24h with no schedule.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_between("10s", "720h")))]
+    pub max_age: Option<String>,
     /// The time between test restores, each of the newest backup. Default: 24h.
     #[schemars(length(max = 32), extend("x-kubernetes-validations" = duration_from("10s")))]
     pub test_every: Option<String>,

@@ -12,10 +12,14 @@ pub fn rule(rule: &str, message: &str) -> Value {
 }
 
 pub fn duration_from(least: &str) -> Value {
+    duration_between(least, "24h")
+}
+
+pub fn duration_between(least: &str, most: &str) -> Value {
     let form = "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')";
     rule(
-        &format!("{form} && duration(self) >= duration('{least}') && duration(self) <= duration('24h')"),
-        &format!("must be a duration from {least} to 24h, such as 5s or 1m30s"),
+        &format!("{form} && duration(self) >= duration('{least}') && duration(self) <= duration('{most}')"),
+        &format!("must be a duration from {least} to {most}, such as 5s or 1m30s"),
     )
 }
 

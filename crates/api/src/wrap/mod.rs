@@ -31,6 +31,7 @@ pub struct WrapOptions {
     pub standby: Option<u32>,
     pub ignore_capacity: bool,
     pub adopt: bool,
+    pub data: Option<String>,
     /// A GlobalApp whose settings are kept.
     pub base: Option<Found>,
 }
@@ -76,6 +77,9 @@ pub fn wrap(input: &[Found], options: &WrapOptions) -> Result<Wrapped, WrapError
     if options.adopt {
         spec["adoptionPolicy"] = json!("IfUnowned");
     }
+    if let Some(data) = &options.data {
+        spec["data"] = json!(data);
+    }
     if !options.prefer.is_empty() {
         spec["placement"]["prefer"] = json!(options.prefer);
     }
@@ -107,10 +111,12 @@ pub fn wrap(input: &[Found], options: &WrapOptions) -> Result<Wrapped, WrapError
     let app = json!({"apiVersion": API_VERSION, "kind": "GlobalApp", "metadata": metadata, "spec": spec});
     let draft = to_app(&app)
         .map_err(|invalid| WrapError(format!("the options make an invalid GlobalApp: {invalid}")))?;
-    if let Some(base) = &options.base {
-        let find = |reference: &Reference| find_holder(&holders, &draft.id, reference);
-        draft.bundle(find).map_err(|invalid| WrapError(base.explain(&invalid)))?;
-    }
+    let bundle = draft.bundle(|reference: &Reference| find_holder(&holders, &draft.id, reference));
+    let bundle = bundle.map_err(|invalid| match &options.base {
+        Some(base) => WrapError(base.explain(&invalid)),
+        None => WrapError(invalid.to_string()),
+    })?;
+    warnings.extend(warnings::about_data(&bundle, &draft.spec, &options.namespace));
     holders.push(app);
     Ok(Wrapped { objects: holders, warnings, suggestions })
 }

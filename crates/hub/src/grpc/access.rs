@@ -42,9 +42,9 @@ fn rule(path: &str) -> Option<Rule> {
             "CordonClusters" | "DrainClusters" | "UncordonClusters" | "TransferLeader" | "ExcuseHub"
             | "ExcuseDns" => Rule::Whole(Operator),
             "Bootstrap" | "AddHub" | "UpdateHub" | "RemoveHub" | "BackUpHub" | "RestoreHub"
-            | "ResumeHubs" | "PromoteSource" | "CreateToken" | "ForgetClusters" | "RevokeCluster"
-            | "AddDnsReplica" | "RemoveDnsReplica" | "ListUsers" | "AddUser" | "RemoveUser"
-            | "BeginCaRotation" | "FinishCaRotation" => Rule::Whole(Admin),
+            | "ResumeHubs" | "FinishUpgrade" | "PromoteSource" | "CreateToken" | "ForgetClusters"
+            | "RevokeCluster" | "AddDnsReplica" | "RemoveDnsReplica" | "ListUsers" | "AddUser"
+            | "RemoveUser" | "BeginCaRotation" | "FinishCaRotation" => Rule::Whole(Admin),
             _ => return None,
         },
         ("outrigger.agent.v1.JoinService", "Join") => Rule::Anyone,

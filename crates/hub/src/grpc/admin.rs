@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use outrigger_model::FeatureLevel;
 use outrigger_wire::admin::{admin_service_server::AdminService, *};
 use tonic::{Request, Response, Status, Streaming};
 
@@ -9,7 +10,7 @@ use super::{
     Reply,
     access::{rights, user_over},
     caller, controls, diff, dns, events, hubs, identity, internal, lifecycle, moves, orders, parse,
-    questions, recovery, rotation, source, tokens, users,
+    questions, recovery, rotation, source, tokens, upgrade, users,
     views::View,
 };
 use crate::{founding, hub::Hub};
@@ -75,6 +76,7 @@ impl AdminService for Admin {
             node_id: hub.node_id,
             founding: hub.group().ok().map(|group| founding::describe(&group.founding)),
             snapshot_index: hub.raft_status().snapshot_index,
+            feature_level: FeatureLevel::NEWEST.number(),
         }))
     }
 
@@ -105,6 +107,10 @@ impl AdminService for Admin {
 
     async fn resume_hubs(&self, request: Request<ResumeHubsRequest>) -> Reply<ResumeHubsResponse> {
         recovery::resume(&self.0, identity(&request)?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn finish_upgrade(&self, request: Request<FinishUpgradeRequest>) -> Reply<FinishUpgradeResponse> {
+        upgrade::finish(self.0.clone(), identity(&request)?, request.into_inner()).await.map(Response::new)
     }
 
     async fn promote_source(&self, request: Request<PromoteSourceRequest>) -> Reply<PromoteSourceResponse> {

@@ -72,6 +72,13 @@ impl AgentService for Agents {
             )));
         }
 
+        // It would drop what it does not know, and run a standby's CronJobs.
+        if outrigger_model::FeatureLevel::from_wire(hello.feature_level) < hub.view().feature_level {
+            return Err(Status::failed_precondition(format!(
+                "the agent of {cluster} is too old for this fleet, whose upgrade has been finished; upgrade it"
+            )));
+        }
+
         let (outgoing, responses) = mpsc::channel(2);
         let wish =
             Wish { obeyed: hello.epoch.map(Epoch::from).unwrap_or_default(), stand_by: hello.stand_by };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use outrigger_model::{AppId, Control, Fleet, HoldKind, Order, Place, Rights};
-use outrigger_planner::{check_control, rollback_target, stranded_by_drain};
+use outrigger_planner::{check_control, check_drain_keeps_data, rollback_target, stranded_by_drain};
 use outrigger_state::Change;
 use outrigger_wire::{
     Identity,
@@ -38,12 +38,17 @@ pub async fn cordon(
 pub async fn drain(
     hub: &Hub,
     user: Identity,
-    DrainClustersRequest { request_id, place, force, reason }: DrainClustersRequest,
+    DrainClustersRequest { request_id, place, force, reason, accept_data_loss }: DrainClustersRequest,
 ) -> Result<DrainClustersResponse, Status> {
     let (write, place) = (Write::new(user, request_id, reason)?, parse_place(place)?);
-    let receipt = give(hub, write, |fleet| {
+    let receipt = write.commit(hub, |fleet| {
+        if !force && !accept_data_loss {
+            check_drain_keeps_data(fleet, &place, outrigger_wire::wall_time())
+                .map_err(Status::failed_precondition)?;
+        }
         let sacrificed = if force { stranded_by_drain(fleet, &place) } else { BTreeSet::new() };
-        Control::Hold(HoldKind::Drain { place: place.clone(), sacrificed })
+        let drain = HoldKind::Drain { place: place.clone(), sacrificed, accepts_data_loss: accept_data_loss };
+        checked(fleet, Control::Hold(drain), &write)
     });
     let is_it = |kind: &HoldKind| matches!(kind, HoldKind::Drain { .. }) && kind.place() == Some(&place);
     let receipt = or_standing(hub, receipt.await?, is_it);
@@ -121,10 +126,15 @@ pub async fn cancel(
 pub async fn forget_app(
     hub: &Hub,
     user: Identity,
-    ForgetAppRequest { request_id, app, delete_workloads, reason }: ForgetAppRequest,
+    ForgetAppRequest { request_id, app, delete_workloads, reason, data }: ForgetAppRequest,
 ) -> Result<ForgetAppResponse, Status> {
     let (write, app) = (Write::new(user, request_id, reason)?, parse(&app)?);
-    let receipt = give(hub, write, |_| Control::ForgetApp { app, delete_workloads }).await?;
+    let control = match (data, delete_workloads) {
+        (true, true) => return Err(invalid("forget the app and its workloads first, and then its data")),
+        (true, false) => Control::ForgetData(app),
+        (false, _) => Control::ForgetApp { app, delete_workloads },
+    };
+    let receipt = give(hub, write, |_| control).await?;
     Ok(ForgetAppResponse { receipt: Some(receipt) })
 }
 

@@ -122,6 +122,10 @@ fn changed_settings(old: &AppSpec, new: &AppSpec) -> Vec<String> {
         ("serviceAccountName", old.conduct.service_account != new.conduct.service_account),
         ("adoptionPolicy", old.conduct.adopts != new.conduct.adopts),
         ("deletionPolicy", old.orphans != new.orphans),
+        ("data", old.data != new.data),
+        ("maxLag", old.max_lag != new.max_lag),
+        ("hooks", old.hooks != new.hooks),
+        ("backups", old.backups != new.backups),
     ];
     settings.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name.to_owned()).collect()
 }

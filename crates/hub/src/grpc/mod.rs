@@ -24,6 +24,7 @@ mod rotation;
 mod source;
 mod speaker;
 mod tokens;
+mod upgrade;
 mod users;
 mod views;
 mod write;

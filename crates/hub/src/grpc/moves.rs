@@ -11,6 +11,7 @@ use outrigger_wire::{
         self, DrillAppRequest, DrillAppResponse, FailbackAppRequest, FailbackAppResponse, FailoverAppRequest,
         FailoverAppResponse, Receipt,
     },
+    wall_time,
 };
 use tonic::Status;
 
@@ -27,14 +28,19 @@ const MAX_STAY: Duration = Duration::from_secs(24 * 3600);
 pub async fn failover(
     hub: &Hub,
     user: Identity,
-    FailoverAppRequest { request_id, app, from, to, reason }: FailoverAppRequest,
+    FailoverAppRequest { request_id, app, from, to, reason, accept_data_loss }: FailoverAppRequest,
 ) -> Result<FailoverAppResponse, Status> {
-    let order = Order { from: optional(&from)?, to: optional(&to)?, ..Order::default() };
+    let order = Order {
+        from: optional(&from)?,
+        to: optional(&to)?,
+        accepts_data_loss: accept_data_loss,
+        ..Order::default()
+    };
     if order.from == order.to {
         return Err(invalid("name a cluster to move to, a different one to move from, or both"));
     }
     let admit = |fleet: &Fleet, app: &App| {
-        check_order(fleet, app, &order)?;
+        check_order(fleet, app, &order, wall_time())?;
         Ok((!is_already_true(app, &order)).then_some(order))
     };
     let (app, receipt) = give(hub, Write::new(user, request_id, reason)?, &parse(&app)?, admit).await?;
@@ -62,8 +68,8 @@ pub async fn failback(
             let to = app.order.as_ref().and(app.plan.homes.first()).cloned()?;
             Some(Order { to: Some(to), purpose: Purpose::Failback, ..Order::default() })
         };
-        let order = failback_order(fleet, app)?.or_else(stay);
-        order.map(|order| check_order(fleet, app, &order).map(|()| order)).transpose()
+        let order = failback_order(fleet, app, wall_time())?.or_else(stay);
+        order.map(|order| check_order(fleet, app, &order, wall_time()).map(|()| order)).transpose()
     };
     let (app, receipt) = give(hub, Write::new(user, request_id, reason)?, &parse(&app)?, admit).await?;
     Ok(FailbackAppResponse { app: Some(app), receipt: Some(receipt) })
@@ -80,7 +86,7 @@ pub async fn drill(
         .ok_or_else(|| invalid("a drill's stay must be from 0s to 24h"))?;
     let admit = |fleet: &Fleet, app: &App| match app.order.as_ref().filter(|order| order.is_drill()) {
         Some(_) => Ok(None),
-        None => drill_order(fleet, app, to, stay).map(Some),
+        None => drill_order(fleet, app, to, stay, wall_time()).map(Some),
     };
     let (app, mut receipt) = give(hub, Write::new(user, request_id, reason)?, &parse(&app)?, admit).await?;
     if let Some(under_way) = app.order.as_ref().filter(|order| !receipt.changed && order.kind == "Drill") {

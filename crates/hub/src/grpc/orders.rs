@@ -31,7 +31,7 @@ pub fn of_hold(hold: &Hold) -> admin::Order {
     let mut description = hold.kind.to_string();
     let (kind, subject) = match &hold.kind {
         HoldKind::Cordon(place) => ("Cordon", place.to_string()),
-        HoldKind::Drain { place, sacrificed } => {
+        HoldKind::Drain { place, sacrificed, .. } => {
             if !sacrificed.is_empty() {
                 description += &format!(", by force for {}", listed(sacrificed));
             }

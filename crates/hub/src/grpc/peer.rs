@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_model::{Epoch, HubName, Report, ReportVersion, timers::COMMIT_DEADLINE};
+use outrigger_model::{Epoch, FeatureLevel, HubName, Report, ReportVersion, timers::COMMIT_DEADLINE};
 use outrigger_protocol::Hearsay;
 use outrigger_wire::{
     Identity,
@@ -136,6 +136,7 @@ impl PeerService for Peer {
             node_id: hub.node_id,
             empty: hub.group().is_err(),
             fleet: hub.seal.fleet_name(),
+            feature_level: FeatureLevel::NEWEST.number(),
         }))
     }
 

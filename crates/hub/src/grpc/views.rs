@@ -7,7 +7,7 @@ use std::{
 };
 
 use outrigger_model::{
-    App, AppId, Backup, ClusterName, Fleet, HubName, Moment, Rights, Site, Subject, WallTime,
+    App, AppId, Backup, ClusterName, FeatureLevel, Fleet, HubName, Moment, Rights, Site, Subject, WallTime,
 };
 use outrigger_planner::Observations;
 use outrigger_state::Rejection;
@@ -71,6 +71,10 @@ impl View {
         let fleet = &self.fleet;
         let zones = fleet.zones.iter();
         let refusals = fleet.refusals.iter();
+        let retained = fleet.retained.iter().map(|(id, retained)| {
+            let clusters = BTreeSet::from_iter(retained.state.remaining_clusters().map(ToString::to_string));
+            admin::RetainedApp { app: id.to_string(), clusters: clusters.into_iter().collect() }
+        });
         admin::GetStatusResponse {
             hub: self.own_name.to_string(),
             current: self.is_current,
@@ -92,6 +96,9 @@ impl View {
             recovering: fleet.recovery.is_some(),
             trust_generation: fleet.trust_generation(),
             rotating_ca: fleet.rotation().is_some(),
+            feature_level: fleet.feature_level.number(),
+            newest_feature_level: FeatureLevel::NEWEST.number(),
+            retained_apps: retained.collect(),
             hubs: self.hubs,
             ..Default::default()
         }
@@ -182,6 +189,14 @@ impl View {
                 .plan
                 .newest_backup(Backup::is_verified)
                 .map(|backup| timestamp(backup.asked)),
+            data_clusters: app
+                .plan
+                .data
+                .iter()
+                .flat_map(|data| &data.current)
+                .map(ToString::to_string)
+                .collect(),
+            cron_jobs_cluster: text(app.plan.cron.as_ref().and_then(|cron| cron.owner.as_ref())),
             target_revision: self.fleet.target_of(id, app).to_string(),
             good_revisions: app.plan.rollout.history.iter().map(ToString::to_string).collect(),
         }

@@ -78,6 +78,9 @@ pub enum Command {
         /// Also remove its sites, which otherwise run on unmanaged
         #[arg(long)]
         delete_workloads: bool,
+        /// For an app that has left: drop the record of where its data is, so that it can start anywhere as a new app
+        #[arg(long, conflicts_with = "delete_workloads")]
+        data: bool,
         #[command(flatten)]
         reason: Reason,
     },
@@ -87,8 +90,11 @@ impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         match self {
             Self::List => {
-                let apps = views::all(Fleet::open(globals)?.read().await?.status.apps);
-                globals.output.print(&json!({ "apps": apps }), text::apps(&apps))
+                let views::Status { apps, retained_apps, .. } =
+                    Fleet::open(globals)?.read().await?.status.into();
+                let tables = [Some(text::apps(&apps)), text::retained_apps(&retained_apps)];
+                let text = Vec::from_iter(tables.into_iter().flatten()).join("\n\n");
+                globals.output.print(&json!({ "apps": apps, "retainedApps": retained_apps }), text)
             }
             Self::Get { app } => {
                 let mut hub = Fleet::open(globals)?.read().await?.hub;
@@ -117,12 +123,16 @@ impl Command {
             Self::Backup(command) => command.run(globals).await,
             Self::Backups(command) => command.run(globals).await,
             Self::Restore(command) => command.run(globals).await,
-            Self::Forget { app, delete_workloads, reason: Reason { reason } } => {
+            Self::Forget { app, delete_workloads, data, reason: Reason { reason } } => {
                 let fleet = Fleet::open(globals)?;
+                if data {
+                    fleet.check_upgrade_is_finished("--data").await?;
+                }
                 let request = &ForgetAppRequest {
                     request_id: request_id(),
                     app: app.to_string(),
                     delete_workloads,
+                    data,
                     reason,
                 };
                 let stored = fleet.call(|mut hub| async move { hub.forget_app(request.clone()).await }).await;

@@ -2,6 +2,7 @@
 
 mod bootstrap;
 mod disaster;
+mod finish_upgrade;
 mod members;
 
 use std::{net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
@@ -16,7 +17,7 @@ use outrigger_wire::{
 };
 use serde_json::json;
 
-use self::bootstrap::Bootstrap;
+use self::{bootstrap::Bootstrap, finish_upgrade::FinishUpgrade};
 use super::{
     arguments::{NameServer, Reason},
     parse_duration, print_receipt,
@@ -46,6 +47,7 @@ pub enum Command {
         #[command(flatten)]
         reason: Reason,
     },
+    FinishUpgrade(FinishUpgrade),
     #[command(flatten)]
     Members(members::Command),
     #[command(flatten)]
@@ -128,6 +130,7 @@ impl Command {
                 let stored = stored.with_context(|| format!("cannot excuse hub {name}"))?;
                 print_receipt(globals, stored.receipt, format!("hub {name} is excused already"))
             }
+            Self::FinishUpgrade(command) => command.run(globals).await,
             Self::Members(command) => command.run(globals).await,
             Self::Disaster(command) => command.run(globals).await,
             Self::Lead { name } => {

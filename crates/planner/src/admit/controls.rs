@@ -74,7 +74,7 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
     }
     match control {
         Control::Hold(HoldKind::Cordon(place)) => check_exists(fleet, place),
-        Control::Hold(HoldKind::Drain { place, sacrificed }) => check_drain(fleet, place, sacrificed),
+        Control::Hold(HoldKind::Drain { place, sacrificed, .. }) => check_drain(fleet, place, sacrificed),
         Control::Hold(HoldKind::Freeze(app)) => app.iter().try_for_each(|id| find(fleet, id).map(drop)),
         Control::Hold(HoldKind::Rollback { app, .. }) => check_writable(find(fleet, app)?),
         Control::Hold(HoldKind::Excuse(hub)) => match fleet.hubs.contains_key(hub) {
@@ -109,6 +109,12 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
         }
         Control::Cancel(id) => check_order_exists(fleet, *id),
         Control::ForgetClusters(place) => check_forget(fleet, place),
+        Control::ForgetData(id) if fleet.apps.contains_key(id) => {
+            Err(format!("{id} is still in the fleet; delete or forget the app first"))
+        }
+        Control::ForgetData(id) if fleet.retained.contains_key(id) => Ok(()),
+        Control::ForgetData(id) if was_ever(fleet, |note| note.app.as_ref() == Some(id)) => Ok(()),
+        Control::ForgetData(id) => Err(format!("no record of {id} is kept; see `outrigger app list`")),
         Control::ForgetApp { app: id, .. } => match fleet.apps.get(id).map(|app| app.claim) {
             Some(Claim::Declared) => Err(format!("the source declares {id}; delete its GlobalApp instead")),
             None if !was_ever(fleet, |note| note.app.as_ref() == Some(id)) => find(fleet, id).map(drop),

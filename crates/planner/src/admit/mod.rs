@@ -1,6 +1,7 @@
 //! Whether an operator's order can be given now. Each refusal says why, and what to do.
 
 mod controls;
+mod data;
 mod hubs;
 mod moves;
 mod stateful;
@@ -9,6 +10,7 @@ use outrigger_model::{App, AppId, Claim, ClusterName, Fleet};
 
 pub use self::{
     controls::{check_control, rollback_target, stranded_by_drain},
+    data::check_drain as check_drain_keeps_data,
     hubs::check_hub_change,
     moves::{check_order, drill_order, failback_order},
     stateful::{backup_to_restore, check_backup, token_to_fence},

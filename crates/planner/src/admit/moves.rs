@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use outrigger_model::{ActiveCount, App, Claim, ClusterName, Fleet, Health, Order, Purpose, Site};
+use outrigger_model::{ActiveCount, App, Claim, ClusterName, Fleet, Health, Order, Purpose, Site, WallTime};
 
 use super::{check_has_taken_over, not_a_member};
 use crate::obstacle::{obstacle, unheard};
 
-fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Option<String> {
+pub(super) fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Option<String> {
     obstacle(fleet, app, cluster, app.plan.sites.get(cluster))
         .or_else(|| unheard(fleet.link(cluster), cluster))
 }
@@ -37,8 +37,13 @@ fn drops_a_dead_site(app: &App, order: &Order) -> bool {
         && app.plan.published().any(|(_, site)| !site.has_failed())
 }
 
-pub fn check_order(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String> {
+pub fn check_order(fleet: &Fleet, app: &App, order: &Order, now: WallTime) -> Result<(), String> {
     check_has_taken_over(fleet)?;
+    check_clusters(fleet, app, order)?;
+    super::data::check_order(fleet, app, order, now)
+}
+
+fn check_clusters(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String> {
     if drops_a_dead_site(app, order) {
         return Ok(());
     }
@@ -61,7 +66,7 @@ pub fn check_order(fleet: &Fleet, app: &App, order: &Order) -> Result<(), String
 }
 
 /// The order that returns traffic to one more of the app's home clusters. `None` once it is at home.
-pub fn failback_order(fleet: &Fleet, app: &App) -> Result<Option<Order>, String> {
+pub fn failback_order(fleet: &Fleet, app: &App, now: WallTime) -> Result<Option<Order>, String> {
     check_movable(app)?;
     let plan = &app.plan;
     let away: Vec<_> = plan.homes.iter().filter(|home| !plan.is_published(home)).collect();
@@ -70,7 +75,7 @@ pub fn failback_order(fleet: &Fleet, app: &App) -> Result<Option<Order>, String>
     let from = plan.published().map(|(cluster, _)| cluster).find(|cluster| !plan.homes.contains(*cluster));
     let (from, to) = (from.cloned(), Some((*to).clone()));
     let order = Order { from, to, purpose: Purpose::Failback, ..Order::default() };
-    check_order(fleet, app, &order).map(|()| Some(order))
+    check_order(fleet, app, &order, now).map(|()| Some(order))
 }
 
 /// The order for a drill. Without `to`, the planner chooses as it would in a failover.
@@ -79,6 +84,7 @@ pub fn drill_order(
     app: &App,
     to: Option<ClusterName>,
     stay: Duration,
+    now: WallTime,
 ) -> Result<Order, String> {
     if let Some(order) = &app.order {
         let id = order.issued.id;
@@ -95,5 +101,5 @@ pub fn drill_order(
     }
     let order =
         Order { from: Some(from.clone()), to, purpose: Purpose::DrillOut { stay }, ..Order::default() };
-    check_order(fleet, app, &order).map(|()| order)
+    check_order(fleet, app, &order, now).map(|()| order)
 }

@@ -7,11 +7,14 @@ use outrigger_model::{
     timers::{BACKUP_RETRY, HOOK_RETRY},
 };
 
-use super::Lifecycle;
-use crate::context::Context;
+use super::{Lifecycle, writer::SWITCHOVER};
+use crate::{
+    context::Context,
+    data::{Data, Loss, Source},
+};
 
 /// Schedules go by the wall clock, or every election would put them off.
-fn is_due(now: WallTime, last: Option<(WallTime, bool)>, every: Duration) -> bool {
+pub(super) fn is_due(now: WallTime, last: Option<(WallTime, bool)>, every: Duration) -> bool {
     last.is_none_or(|(time, has_failed)| {
         let pause = if has_failed { every.min(BACKUP_RETRY) } else { every };
         // A time in the future came from a clock that was wrong, and must not stop the backups.
@@ -44,7 +47,7 @@ impl Lifecycle {
             Some(failed) => Some((failed.taken.as_ref()?.time, true)),
             None => None,
         };
-        is_due(context.inputs.wall, ended, HOOK_RETRY).then(|| self.ask_for_backup(context, "a switchover"))
+        is_due(context.inputs.wall, ended, HOOK_RETRY).then(|| self.ask_for_backup(context, SWITCHOVER))
     }
 
     /// After a change that no earlier backup holds, and that a failover must not undo.
@@ -54,7 +57,7 @@ impl Lifecycle {
         }
     }
 
-    pub(super) fn take_backups(&mut self, context: &Context<'_>) {
+    pub(super) fn take_backups(&mut self, context: &Context<'_>, data: &Data<'_>) {
         let (spec, now) = (&context.app.spec, context.inputs.wall);
         if !spec.hooks.contains_key(&Hook::Backup) {
             return self.backups.retain(|backup| backup.taken.is_some());
@@ -72,9 +75,15 @@ impl Lifecycle {
             .iter_mut()
             .find(|backup| backup.taken.is_none())
             .filter(|_| !context.app.plan.hooks.contains_key(&Hook::Restore))
-            && let Some(outcome) = self.hooks.once(context, Hook::Backup, cluster, Some(&backup.name))
         {
-            backup.taken = Some(Ending { time: now, cluster: cluster.clone(), failure: outcome.err() });
+            // One that is under way during a migration may not hold it.
+            let run = context.app.plan.hooks.get(&Hook::Backup);
+            if run.is_none_or(|run| run.backup.as_ref() != Some(&backup.name) || run.cluster != *cluster) {
+                backup.migration = data.migration_in(cluster);
+            }
+            if let Some(outcome) = self.hooks.once(context, Hook::Backup, cluster, Some(&backup.name)) {
+                backup.taken = Some(Ending { time: now, cluster: cluster.clone(), failure: outcome.err() });
+            }
         }
         self.shorten_history(context);
     }
@@ -122,7 +131,7 @@ impl Lifecycle {
     }
 
     /// A single writer's restore is a step of its seat instead, with the writer stopped.
-    pub(super) fn restore_in_place(&mut self, context: &Context<'_>) {
+    pub(super) fn restore_in_place(&mut self, context: &Context<'_>, data: &mut Data<'_>) {
         let Some(asked) = self.restore.clone() else { return };
         let is_idle = context.app.plan.hooks.contains_key(&Hook::Restore)
             || self.backups.iter().all(|backup| backup.taken.is_some());
@@ -133,7 +142,10 @@ impl Lifecycle {
             && let Some(outcome) = self.hooks.once(context, Hook::Restore, cluster, Some(&asked.backup))
         {
             match outcome {
-                Ok(()) => self.after_restore(context, &asked.backup),
+                Ok(()) => {
+                    data.note_schema(cluster, &Source::Backup(asked.backup.clone()), Loss::Unknown);
+                    self.after_restore(context, &asked.backup);
+                }
                 Err(_) => self.end_restore(outcome),
             }
         }

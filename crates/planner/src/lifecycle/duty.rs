@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{Backup, Claim, ClusterName, Duty, Health, Hook, Plan, Seat, Site, Step};
+use outrigger_model::{Claim, ClusterName, Duty, Health, Plan, Seat, Site, Step};
 
 use super::Lifecycle;
 use crate::{
     context::{Context, Sites},
+    data::Data,
     placement::Wanted,
     timers::AppTimers,
     traffic::is_given_up,
@@ -23,15 +24,24 @@ pub fn has_arrived(sites: &Sites, seat: &Seat) -> bool {
     seat.step == Step::Write && sites.all.get(&seat.cluster).is_some_and(has_started)
 }
 
+/// Whether a writer that has never served has failed, or its agent has been silent for too long.
+pub fn has_failed_to_start(sites: &Sites, cluster: &ClusterName) -> bool {
+    sites.all.get(cluster).is_none_or(|site| {
+        site.has_failed() || (site.health == Health::Starting && !sites.judgement(cluster).keeps_its_turn)
+    })
+}
+
 /// The old writer stays in DNS, refusing connections, until the new one is verified.
 pub fn published(
     context: &Context<'_>,
     sites: &Sites,
     wanted: &Wanted,
+    data: &Data<'_>,
     seat: Option<&Seat>,
 ) -> BTreeSet<ClusterName> {
     if let Some(seat) = seat.filter(|seat| has_arrived(sites, seat) && sites.is_verified(&seat.cluster))
         && !is_given_up(context, sites, wanted, &seat.cluster)
+        && !data.needs_migration(sites, &seat.cluster)
     {
         return [seat.cluster.clone()].into();
     }
@@ -44,18 +54,18 @@ pub fn published(
 pub fn keeps_its_place(
     context: &Context<'_>,
     sites: &Sites,
+    data: &Data<'_>,
     seat: &Seat,
     cluster: &ClusterName,
-    site: &Site,
 ) -> bool {
     let judgement = sites.judgement(cluster);
-    let is_sound = !site.has_failed() && (site.health != Health::Starting || judgement.keeps_its_turn);
+    let is_sound = !has_failed_to_start(sites, cluster);
     let is_bound = !context.is_automatic() || context.is_suspended();
     match seat.step {
         Step::Write if seat.cluster == *cluster => {
             is_bound || is_sound || (context.is_reporting(cluster) && !judgement.is_past_tolerate)
         }
-        _ => seat.newest.as_ref() == Some(cluster) && (is_bound || (is_sound && seat.is_planned)),
+        _ => data.is_current(cluster) && (is_bound || !data.is_lost),
     }
 }
 
@@ -64,13 +74,12 @@ pub fn assign_duties(
     context: &Context<'_>,
     sites: &mut Sites,
     lifecycle: &Lifecycle,
+    data: &Data<'_>,
     timers: &mut AppTimers,
 ) {
     let app = context.app;
     let Some(policy) = app.spec.single_writer else { return };
     let seat = lifecycle.seat.as_ref();
-    // With no writer to copy from, a replica may pass its checks and hold nothing.
-    let is_fed = seat.is_some_and(|seat| seat.step == Step::Write && sites.is_verified(&seat.cluster));
     let has_a_writer = seat.is_some_and(|seat| has_arrived(sites, seat)) && is_settled(&app.plan);
     for (cluster, site) in &mut sites.all {
         let before = app.plan.sites.get(cluster);
@@ -79,39 +88,37 @@ pub fn assign_duties(
             Some(Duty::Write { token: after, .. } | Duty::Stop { after }) => Duty::Stop { after },
             _ => Duty::Stop { after: 0 },
         };
-        site.has_replica |= is_fed
-            && was == Some(Duty::Replicate)
-            && sites.judgements.get(cluster).is_some_and(|it| it.verified);
         let duty = match seat.filter(|seat| seat.cluster == *cluster) {
             _ if app.claim == Claim::Deleted => was.unwrap_or(stop),
             Some(seat) if seat.may_write() => seat.duty(),
             Some(Seat { step: Step::Fence, token, .. }) => Duty::Stop { after: *token },
-            Some(Seat { step: Step::Verify | Step::Promote, .. }) if site.has_replica => Duty::Replicate,
+            Some(Seat { step: Step::Verify | Step::Promote, .. }) if data.has_database_replica(cluster) => {
+                Duty::Replicate
+            }
             Some(_) => stop,
             None if !policy.has_replicas || lifecycle.restore.is_some() => stop,
             // A replica may start by throwing its data away, which must wait until the new writer serves.
-            None if has_a_writer || matches!(was, None | Some(Duty::Replicate)) => Duty::Replicate,
+            None if has_a_writer => Duty::Replicate,
+            None if matches!(was, None | Some(Duty::Replicate)) && !data.is_current(cluster) => {
+                Duty::Replicate
+            }
             None => stop,
         };
-        site.has_replica &= duty == Duty::Replicate;
         (site.shape.duty, site.shape.as_standby) = (Some(duty), !matches!(duty, Duty::Write { .. }));
         let restarts = before.is_some_and(|before| was != Some(duty) || before.revision != site.revision);
         if restarts {
             sites.judgements.get_or_insert_with(cluster.clone(), Default::default).verified = false;
         }
-        if restarts && !site.has_failed() {
+        // A demotion may have failed its health check. That must not count against a writer that is given back.
+        let is_given_back = was != Some(duty)
+            && data.is_current(cluster)
+            && seat.is_some_and(|writer| {
+                writer.is_planned && writer.step == Step::Write && writer.cluster == *cluster
+            });
+        if restarts && (!site.has_failed() || is_given_back) {
             (site.health, site.reason) = (Health::Starting, "its workload is being changed".to_owned());
+            site.overdue = false;
             timers.sites.remove(cluster);
         }
     }
-}
-
-/// Why no other site could come by the data.
-pub fn blocker(context: &Context<'_>, sites: &Sites) -> Option<String> {
-    let app = context.app;
-    let can_restore = app.spec.hooks.contains_key(&Hook::Restore);
-    let needs_data = app.spec.single_writer?.has_replicas || can_restore;
-    let has_a_backup = can_restore && app.plan.newest_backup(Backup::is_usable).is_some();
-    let is_lacking = needs_data && !has_a_backup && !sites.all.values().any(|site| site.has_replica);
-    is_lacking.then(|| "no other site has a replica, and there is no backup to restore".to_owned())
 }

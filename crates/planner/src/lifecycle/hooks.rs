@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use outrigger_model::{
-    App, AppId, Backup, ClusterName, EventKind, Hook, HookCall, HookRun, Note,
+    App, AppId, Backup, ClusterName, EventKind, Hook, HookCall, HookRun, Note, Step,
     timers::{HOOK_GRACE, HOOK_RETRY},
 };
 
@@ -37,13 +37,12 @@ impl Hooks {
         }
         let earlier = app.plan.hooks.iter().map(|(hook, run)| {
             let age = now.since(timers.hooks.entry(*hook).or_insert(((run.epoch, run.is_running), now)).1);
-            let result =
-                own_report(context, &run.cluster).and_then(|report| report.hooks.get(&(*hook, run.epoch)));
+            let result = result_of(context, *hook, run);
             let timeout = app.spec.hooks.get(hook).map(|spec| spec.timeout).unwrap_or_default();
             let news = match result {
                 _ if !run.is_running && age >= HOOK_RETRY => News::RetryIsDue,
                 _ if !run.is_running => News::Nothing,
-                Some(result) => News::Ended(result.clone()),
+                Some(result) => News::Ended(result),
                 None if age >= timeout + HOOK_GRACE => {
                     News::Ended(Err("its agent did not say how it ended".into()))
                 }
@@ -123,11 +122,28 @@ impl Hooks {
     }
 }
 
+/// `None` until its agent has reported it.
+fn result_of(context: &Context<'_>, hook: Hook, run: &HookRun) -> Option<Result<(), String>> {
+    let report = own_report(context, &run.cluster)?;
+    let result = report.hooks.get(&(hook, run.epoch))?.clone();
+    // In a planned move with no verify hook, this is what shows that the replica has the last writes.
+    let is_proof =
+        hook == Hook::Lag && context.app.plan.seat.as_ref().is_some_and(|writer| writer.step == Step::Verify);
+    match report.lag {
+        Some(behind) if is_proof && !behind.is_zero() => {
+            Some(Err(format!("the replica is {behind:?} behind")))
+        }
+        _ => Some(result),
+    }
+}
+
 /// A hook that fails again and again is in the audit trail once.
 fn ending(hook: Hook, run: &HookRun, result: &Result<(), String>) -> Option<Note> {
     let of_backup = run.backup.as_ref().map_or(String::new(), |name| format!(" for backup {name}"));
     let subject = format!("the {hook} hook{of_backup}");
     let note = match result {
+        // It runs every few seconds, and would push all else out of the trail.
+        _ if hook == Hook::Lag => return None,
         Ok(()) => Note::new(EventKind::HookPassed, format!("{subject} passed in {}", run.cluster)),
         Err(_) if run.failure.is_some() => return None,
         Err(cause) => {
@@ -142,9 +158,10 @@ fn describe(context: &Context<'_>, hook: Hook, run: &HookRun) -> String {
         .unwrap_or_else(|| format!("the {hook} hook is running in {}", run.cluster))
 }
 
-/// Routine backups and their tests are nothing that the app waits for.
+/// Routine backups, their tests and measurements of lag are nothing that the app waits for.
 pub fn waiting(context: &Context<'_>, runs: &Runs) -> Option<String> {
-    let (hook, run) = runs.iter().find(|(hook, _)| !matches!(hook, Hook::Backup | Hook::TestRestore))?;
+    let (hook, run) =
+        runs.iter().find(|(hook, _)| !matches!(hook, Hook::Backup | Hook::TestRestore | Hook::Lag))?;
     Some(describe(context, *hook, run))
 }
 

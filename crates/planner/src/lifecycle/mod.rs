@@ -1,24 +1,28 @@
-//! What a stateful app needs beyond a place to run: one writer (`seat`, `duty`), and the Jobs (`hooks`) that
+//! What a stateful app needs beyond a place to run: one writer (`writer`, `duty`), and the Jobs (`hooks`) that
 //! move, upgrade, back up and delete it.
 
 mod backups;
+mod copies;
 mod duty;
 mod hooks;
-mod seat;
+mod setback;
 mod upgrade;
+mod writer;
 
 use outrigger_model::{
     Backup, Claim, ClusterName, Health, Hook, Note, Plan, Restore, Role, Seat, Site, Step, Upgrade,
 };
 
-use self::hooks::Hooks;
 pub use self::{
-    duty::{assign_duties, blocker, has_arrived, is_settled, keeps_its_place, published},
+    duty::{assign_duties, has_arrived, has_failed_to_start, is_settled, keeps_its_place, published},
     hooks::calls,
+    setback::{gives_up_a_move, move_failure},
     upgrade::target,
 };
+use self::{hooks::Hooks, setback::has_failed_for_too_long};
 use crate::{
     context::{Context, Sites},
+    data::Data,
     placement::Wanted,
     timers::AppTimers,
     traffic::is_given_up,
@@ -38,7 +42,13 @@ pub struct Lifecycle {
 
 impl Lifecycle {
     /// Comes before traffic moves, since that follows the seat.
-    pub fn begin(context: &Context<'_>, sites: &Sites, wanted: &Wanted, timers: &mut AppTimers) -> Self {
+    pub fn begin(
+        context: &Context<'_>,
+        sites: &Sites,
+        wanted: &Wanted,
+        data: &mut Data<'_>,
+        timers: &mut AppTimers,
+    ) -> Self {
         let plan = &context.app.plan;
         let mut next = Self {
             seat: plan.seat.clone(),
@@ -50,13 +60,17 @@ impl Lifecycle {
             notes: Vec::new(),
         };
         if context.app.claim == Claim::Deleted {
-            next.say_farewell(context);
+            next.say_farewell(context, data);
         } else if context.is_suspended() {
             next.hooks.keep_all();
         } else {
-            next.take_backups(context);
-            next.move_seat(context, sites, wanted, timers);
-            next.restore_in_place(context);
+            next.take_backups(context, data);
+            next.move_writer(context, sites, wanted, data, timers);
+            if !next.restore_new_site(context, sites, wanted, data) {
+                next.restore_in_place(context, data);
+            }
+            next.migrate_old_copy(context, sites, data);
+            next.measure_lag(context, data);
             next.test_backups(context);
         }
         next
@@ -99,11 +113,10 @@ impl Lifecycle {
     }
 
     /// The hook starts in the round in which the app leaves DNS, and so only once.
-    fn say_farewell(&mut self, context: &Context<'_>) {
+    fn say_farewell(&mut self, context: &Context<'_>, data: &Data<'_>) {
         let plan = &context.app.plan;
         let begun = plan.hooks.get(&Hook::PreDelete);
-        let writer = plan.seat.as_ref().map(|seat| seat.newest.as_ref().unwrap_or(&seat.cluster));
-        let first = plan.published().next().map(|(cluster, _)| writer.unwrap_or(cluster));
+        let first = plan.published().next().map(|(cluster, _)| data.current().next().unwrap_or(cluster));
         let can_run = |cluster: &&ClusterName| {
             !context.is_suspended()
                 && plan.sites.get(*cluster).is_some_and(|site| site.role != Role::Removing)

@@ -5,6 +5,7 @@ use outrigger_model::{App, Claim, Halt, Hook, RevisionId, Rollout, Stage, Upgrad
 use super::Lifecycle;
 use crate::{
     context::{Context, Sites},
+    data::Data,
     stable_hash::StableHash,
     timers::AppTimers,
 };
@@ -40,6 +41,7 @@ impl Lifecycle {
         context: &Context<'_>,
         sites: &Sites,
         rollout: &mut Rollout,
+        data: &mut Data<'_>,
         timers: &mut AppTimers,
     ) {
         let app = context.app;
@@ -81,7 +83,12 @@ impl Lifecycle {
             timers.rolling_out.has_held(upgrade.stage == Stage::RollOut, patience, context.inputs.now);
         let is_wanted = upgrade.revision == *wanted && !is_late;
         match self.next_stage(context, sites, rollout, &upgrade, is_wanted) {
-            Some(Ok(stage)) => upgrade.stage = stage,
+            Some(Ok(stage)) => {
+                if stage == Stage::RollOut {
+                    data.note_migration(&upgrade.revision);
+                }
+                upgrade.stage = stage;
+            }
             Some(Err((hook, cause))) => {
                 upgrade.stage = if hook == Hook::Backup { Stage::Over } else { Stage::Reconnect };
                 upgrade.has_failed = true;

@@ -12,8 +12,12 @@ use crate::{
 
 fn scheduled(spec: &mut AppSpec) {
     with_hooks(spec, &[Backup, TestRestore, Restore, Demote, PreDelete]);
-    spec.backups =
-        BackupPolicy { every: Some(Duration::from_secs(60)), test_every: Duration::from_secs(3600), keep: 2 };
+    spec.backups = BackupPolicy {
+        every: Some(Duration::from_secs(60)),
+        test_every: Duration::from_secs(3600),
+        keep: 2,
+        max_age: None,
+    };
 }
 
 fn phases(world: &World) -> Vec<&'static str> {

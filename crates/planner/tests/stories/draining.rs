@@ -43,7 +43,13 @@ fn a_region_is_drained_and_uncordoned_as_a_whole() {
     let mut world = World::serving(|_| {});
     world.move_to_eu("us-1");
     let eu = Place::Region("eu".parse().unwrap());
-    world.control(Control::Hold(HoldKind::Drain { place: eu.clone(), sacrificed: [].into() })).unwrap();
+    world
+        .control(Control::Hold(HoldKind::Drain {
+            place: eu.clone(),
+            sacrificed: [].into(),
+            accepts_data_loss: false,
+        }))
+        .unwrap();
     world.run_without_loss(30);
     assert_eq!(world.sites(), "ap-1 Active Healthy");
     assert!(world.control(Control::Uncordon(place("us-1"))).unwrap_err().contains("--region eu"));
@@ -60,7 +66,13 @@ fn the_last_healthy_site_is_drained_only_by_force_and_the_name_keeps_its_answer(
     world.run(5);
     assert!(world.drain("eu-1").unwrap_err().contains("the last healthy site of demo/web"));
     let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
-    world.control(Control::Hold(HoldKind::Drain { place: place("eu-1"), sacrificed })).unwrap();
+    world
+        .control(Control::Hold(HoldKind::Drain {
+            place: place("eu-1"),
+            sacrificed,
+            accepts_data_loss: false,
+        }))
+        .unwrap();
     world.run(30);
     assert!(!world.running.contains_key(&name("eu-1")), "{}", world.sites());
     assert_eq!(world.dns(), ["eu-1"]);
@@ -74,7 +86,13 @@ fn a_new_site_that_the_last_answer_leads_to_is_drained_before_it_goes() {
     let mut world = World::serving(|spec| spec.placement.standby = 0);
     ["us-1", "ap-1"].iter().for_each(|cluster| cordon(&mut world, cluster));
     let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
-    world.control(Control::Hold(HoldKind::Drain { place: place("eu-1"), sacrificed })).unwrap();
+    world
+        .control(Control::Hold(HoldKind::Drain {
+            place: place("eu-1"),
+            sacrificed,
+            accepts_data_loss: false,
+        }))
+        .unwrap();
     world.run(30);
     world.faults("eu-1").faltering = true;
     ["eu-1", "us-1"].iter().for_each(|name| world.control(Control::Uncordon(place(name))).unwrap());
@@ -97,7 +115,13 @@ fn force_also_ends_the_drain_of_a_failed_site_with_nowhere_to_go() {
     world.run(30);
     assert_eq!(world.sites(), "eu-1 Active Down");
     let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
-    world.control(Control::Hold(HoldKind::Drain { place: place("eu-1"), sacrificed })).unwrap();
+    world
+        .control(Control::Hold(HoldKind::Drain {
+            place: place("eu-1"),
+            sacrificed,
+            accepts_data_loss: false,
+        }))
+        .unwrap();
     world.run(30);
     assert_eq!((world.sites().as_str(), world.fleet.holds.len()), ("", 3));
 }

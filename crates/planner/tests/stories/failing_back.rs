@@ -13,7 +13,7 @@ fn automatic(edit: impl FnOnce(&mut AppSpec)) -> World {
 }
 
 fn drill(world: &mut World, to: Option<&str>) -> u64 {
-    let order = drill_order(&world.fleet, world.app(), to.map(name), Duration::from_secs(30));
+    let order = drill_order(&world.fleet, world.app(), to.map(name), Duration::from_secs(30), world.wall());
     world.give(order.unwrap())
 }
 
@@ -22,14 +22,14 @@ fn failback_returns_to_the_preferred_cluster_or_else_to_the_first_one() {
     for prefer in [spec().placement.prefer, Vec::new()] {
         let mut world = World::serving(|spec| spec.placement.prefer = prefer);
         let home = world.dns()[0];
-        assert_eq!(failback_order(&world.fleet, world.app()), Ok(None));
+        assert_eq!(failback_order(&world.fleet, world.app(), world.wall()), Ok(None));
         world.kill(home);
         world.run(5);
-        assert!(failback_order(&world.fleet, world.app()).unwrap_err().contains("has failed"));
+        assert!(failback_order(&world.fleet, world.app(), world.wall()).unwrap_err().contains("has failed"));
         world.heal(home);
         world.run(900);
         assert_ne!(world.dns(), [home]);
-        world.give(failback_order(&world.fleet, world.app()).unwrap().unwrap());
+        world.give(failback_order(&world.fleet, world.app(), world.wall()).unwrap().unwrap());
         world.run_without_loss(30);
         assert_eq!((world.dns(), world.running.len()), (vec![home], 2));
     }

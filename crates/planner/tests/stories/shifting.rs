@@ -97,7 +97,7 @@ fn failing_back() -> World {
 fn failing_back_in(mut world: World) -> World {
     world.order(None, Some("us-1")).unwrap();
     world.run(60);
-    world.give(failback_order(&world.fleet, world.app()).unwrap().unwrap());
+    world.give(failback_order(&world.fleet, world.app(), world.wall()).unwrap().unwrap());
     world.run_without_loss(10);
     assert_eq!(split(&world), "90% 192.0.2.2, 10% 192.0.2.1");
     world

@@ -1,16 +1,18 @@
 //! A model of what the agent does with Kubernetes: applying assignments, and reading each site's health.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
-    Assignment, Availability, Duty, Fleet, FrontDoor, Hook, Intent, Moment, PreflightResult, ProbeResult,
-    RevisionId, Shape, SiteReport, Testimony, Work,
+    Assignment, Availability, CronReport, Duty, Fleet, FrontDoor, HookResults, Intent, Moment,
+    PreflightResult, ProbeResult, RevisionId, Shape, SiteReport, Testimony, Work,
 };
 use outrigger_protocol::{Finding, amend};
 
 use super::{Agent, probes::Probe, streams::Stream};
 use crate::{
     cluster::MAX_START,
+    cron::CronJob,
+    data,
     env::{Env, Event},
     judge,
     layout::address,
@@ -36,11 +38,25 @@ struct View {
     has_pods: bool,
     is_rolled_out: bool,
     has_writer_pod: bool,
+    hooks: HookResults,
+    lag: Option<Duration>,
+    cron: Option<CronReport>,
 }
 
 impl Site {
     pub fn forget_what_was_seen(&mut self) {
         (self.probe, self.reported) = (None, None);
+    }
+
+    fn run_hooks(&mut self, cluster: usize, env: &mut Env) {
+        self.view.hooks.clear();
+        self.view.lag = None;
+        let Intent::Run { hooks: Some(calls), .. } = &self.assignment.intent else { return };
+        for call in calls {
+            let outcome = data::run_hook(cluster, call, env);
+            self.view.lag = self.view.lag.or(outcome.clone().ok().flatten());
+            self.view.hooks.insert((call.hook, call.epoch), outcome.map(drop));
+        }
     }
 
     /// Hubs can send only a revision that they hold.
@@ -82,17 +98,12 @@ impl Site {
             converged: self.view.revision.clone().filter(|_| self.view.is_rolled_out),
             shape: self.view.shape.clone(),
             fenced: self.stopped_after(),
+            hooks: self.view.hooks.clone(),
+            lag: self.view.lag,
+            cron: self.view.cron.clone(),
             ..SiteReport::new(availability, if self.view.has_pods { "" } else { "it has no ready pod" })
         };
-        if let Intent::Run { routes, new_routes, hooks, .. } = &self.assignment.intent {
-            for call in hooks.iter().flatten() {
-                // Only those that are tried again fail, now and then.
-                let fails =
-                    call.epoch % 7 == 0 && matches!(call.hook, Hook::Demote | Hook::Verify | Hook::Promote);
-                report
-                    .hooks
-                    .insert((call.hook, call.epoch), if fails { Err("exit code 1".into()) } else { Ok(()) });
-            }
+        if let Intent::Run { routes, new_routes, .. } = &self.assignment.intent {
             let door = FrontDoor::new([address(cluster)], 80);
             let hostnames = routes.iter().map(|route| &route.hostname);
             let ready = hostnames.filter(|hostname| self.view.has_pods || !new_routes.contains(hostname));
@@ -113,6 +124,7 @@ impl Agent {
             }
             if !site.is_done {
                 site.is_done = converge(self.at, site, env);
+                site.run_hooks(self.at, env);
             }
             let real = &env.truth.clusters[self.at].sites[site.app];
             let revision = real.workload.as_ref().map(|workload| &workload.revision);
@@ -123,6 +135,7 @@ impl Agent {
                 site.view.shape = workload.shape.clone();
             }
             site.view.has_writer_pod = real.pod.is_some();
+            site.view.cron = real.cron_job.as_ref().and_then(|job| job.report(env.now));
             (site.view.has_pods, site.view.is_rolled_out) = (real.has_pods, real.is_rolled_out);
         }
         self.count_room(env);
@@ -212,7 +225,9 @@ fn converge(cluster: usize, site: &Site, env: &mut Env) -> bool {
         (Intent::Remove, None) | (Intent::Release, _) => {}
         (Intent::Remove, Some(_)) => {
             judge::removing(env, cluster, site.app);
-            env.truth.clusters[cluster].sites[site.app].workload = None;
+            let real = &mut env.truth.clusters[cluster].sites[site.app];
+            real.workload = None;
+            real.cron_job = None;
         }
         (Intent::Run { copy, .. }, Some(real))
             if (&real.revision, &real.shape) == (&copy.revision, &copy.shape) => {}
@@ -222,6 +237,11 @@ fn converge(cluster: usize, site: &Site, env: &mut Env) -> bool {
             env.truth.clusters[cluster].apply(site.app, &copy.revision, &copy.shape, ready_at);
             env.schedule(ready_at, Event::PodsDue(cluster));
         }
+    }
+    if let Intent::Run { copy, .. } = &site.assignment.intent
+        && env.truth.layout.cron_app == Some(site.app)
+    {
+        CronJob::apply(&mut env.truth.clusters[cluster].sites[site.app].cron_job, &copy.cron, env.now);
     }
     env.truth.clusters[cluster].refresh(env.now);
     true

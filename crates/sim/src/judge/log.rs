@@ -29,13 +29,18 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
     let _rejection = outrigger_state::apply(&mut after, index, term, command.clone());
     after.epoch.index = index;
     let after = Arc::new(after);
-    (env.judge.fleet, env.judge.committed_at) = (after.clone(), env.now);
+    env.judge.fleet = after.clone();
+    if !super::settling::is_routine(&command.change, &before) {
+        env.judge.changed_at = env.now;
+    }
     story::tell(env, &command, &before, &after);
 
     if after.members != before.members || !after.agents.keys().eq(before.agents.keys()) {
         env.judge.members_changed_at = env.now;
     }
     writers::note_change(env, &before, &after);
+    super::data::note_change(env, &after);
+    super::once::note_change(env, &before, &after);
     match &command.change {
         Change::Decide { term: decided_in, decisions, .. } => {
             for decision in decisions {

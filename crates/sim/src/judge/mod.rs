@@ -1,8 +1,10 @@
 //! Holds what hubs and agents do against the promises. It compares with the truth, and never asks the planner.
 
+mod data;
 mod log;
 mod moves;
 mod names;
+mod once;
 mod recovers;
 mod restore;
 mod revisions;
@@ -16,8 +18,10 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use outrigger_model::{Epoch, Fleet};
 
 pub use self::{
+    data::check_data,
     log::{acknowledged, applied, elected, obeyed, published, took_work},
     names::{removing, serving, stopped_serving, told_of_newer_epoch},
+    once::{job_started, slept_through},
     recovers::time_recoveries,
     restore::restored,
     settling::has_settled,
@@ -48,9 +52,10 @@ pub struct Judge {
     fleet: Arc<Fleet>,
     /// The last state before all disks were lost, until the restored hubs take over.
     lost: Option<Arc<Fleet>>,
-    committed_at: Time,
-    /// The log index at which the single writer was last declared anew.
-    writer_declared_at: u64,
+    /// When an entry last changed more than the outcome of a periodic hook.
+    changed_at: Time,
+    data: data::Ledger,
+    once: once::Ledger,
     acknowledged: u64,
     /// By term.
     leaders: BTreeMap<u64, usize>,
@@ -85,8 +90,9 @@ impl Judge {
             log: BTreeMap::new(),
             fleet: Arc::new(layout.founding()),
             lost: None,
-            committed_at: 0,
-            writer_declared_at: 0,
+            changed_at: 0,
+            data: data::Ledger::default(),
+            once: once::Ledger::default(),
             acknowledged: 0,
             leaders: BTreeMap::new(),
             elected_at: 0,

@@ -36,7 +36,9 @@ pub fn check_change(env: &mut Env, term: u64, command: &Command, before: &Fleet,
         for (name, site) in &old.plan.sites {
             let kept = new.and_then(|new| new.plan.sites.get(name));
             let record = &mut env.judge.sites[app][env.truth.layout.cluster(name)];
-            record.is_abandoned = kept.is_none() && (!is_decision || !before.members.contains_key(name));
+            let is_orphaned = old.claim == Claim::Deleted && old.spec.orphans;
+            record.is_abandoned =
+                kept.is_none() && (!is_decision || is_orphaned || !before.members.contains_key(name));
             record.has_lost_history &= site.traffic != Traffic::Published;
             record.has_lost_history |= record.is_abandoned || old.claim == Claim::Deleted;
             if kept.is_some_and(|kept| kept.front_doors != site.front_doors) {

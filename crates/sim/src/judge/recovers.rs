@@ -90,9 +90,9 @@ fn is_lost(truth: &Truth, app: usize, cluster: usize) -> bool {
 fn bound(truth: &Truth, fleet: &Fleet, at: usize, lost: usize) -> Option<Time> {
     let (layout, id) = (&truth.layout, &truth.layout.apps[at]);
     let app = fleet.apps.get(id).filter(|app| app.claim != Claim::Deleted && app.order.is_none())?;
-    // A single writer's move also waits for its fencing and its hooks.
+    // A move of data also waits for fencing and hooks, and does not happen if it would lose too much.
     if app.spec.failover.mode != FailoverMode::Automatic
-        || layout.is_writer(at)
+        || layout.has_data(at)
         || fleet.freeze_of(id).is_some()
     {
         return None;

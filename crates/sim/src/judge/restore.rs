@@ -18,7 +18,7 @@ pub fn restored(env: &mut Env, first: Fleet) {
     }
     judge.lost = Some(std::mem::replace(&mut judge.fleet, Arc::new(first)));
     (judge.log, judge.leaders, judge.acknowledged) = Default::default();
-    (judge.committed_at, judge.members_changed_at) = (env.now, env.now);
+    (judge.changed_at, judge.members_changed_at) = (env.now, env.now);
     judge.sites.iter_mut().flatten().for_each(|site| site.has_lost_history = true);
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{ActiveCount, App, Claim, Failback, Health, Role};
+use outrigger_model::{ActiveCount, App, Claim, Failback, Fleet, Health, Hook, Plan, Role};
+use outrigger_state::Change;
 
 use super::fail;
 use crate::{
@@ -18,16 +19,40 @@ const QUIET: Time = 31 * SECOND;
 const LIMIT: Time = 300 * SECOND;
 
 pub fn has_settled(env: &mut Env, healed: Time) -> bool {
-    let is_quiet = env.now >= env.judge.committed_at.max(healed) + QUIET;
+    let is_quiet = env.now >= env.judge.changed_at.max(healed) + QUIET;
     let is_late = env.now > healed + LIMIT;
     if !is_quiet && !is_late {
         return false;
     }
     match check(env).and_then(|()| require(is_quiet, || "the log never comes to rest".into())) {
         Err(what) if is_late => fail(env, "converges", what),
-        outcome => return outcome.is_ok(),
+        Err(_) => {}
+        Ok(()) => match super::once::check_nothing_is_missed(env) {
+            Err(what) if is_late => fail(env, "once", what),
+            outcome => return outcome.is_ok(),
+        },
     }
     false
+}
+
+/// Whether an entry only starts or ends a scheduled backup or a measurement of lag. Those go on in a fleet at rest.
+pub fn is_routine(change: &Change, before: &Fleet) -> bool {
+    let Change::Decide { hubs_heard, links, decisions, .. } = change else { return false };
+    let rest = |plan: &Plan| {
+        let mut plan = plan.clone();
+        plan.hooks.retain(|hook, _| !matches!(hook, Hook::Lag | Hook::Backup));
+        plan.backups.retain(|backup| backup.cause != "the schedule");
+        plan.data
+            .iter_mut()
+            .flat_map(|data| data.replicas.values_mut())
+            .for_each(|replica| *replica = Default::default());
+        plan
+    };
+    let is_routine = |decision: &outrigger_model::Decision| {
+        !decision.ends_order
+            && before.apps.get(&decision.app).is_some_and(|app| rest(&app.plan) == rest(&decision.plan))
+    };
+    hubs_heard.is_empty() && links.is_empty() && decisions.iter().all(is_routine)
 }
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {

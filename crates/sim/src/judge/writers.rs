@@ -6,13 +6,9 @@ use super::fail;
 use crate::{counts::Count, env::Env, writer::APP};
 
 pub fn check_writers(env: &mut Env) {
-    // A person who has an app forgotten, or a cluster, may leave that app's writer behind.
     let writing = env.truth.clusters.iter().zip(&env.truth.layout.clusters).filter_map(|(cluster, name)| {
         let site = &cluster.sites[APP];
-        site.pod
-            .as_ref()
-            .filter(|pod| site.is_writing && pod.token >= env.judge.writer_declared_at)
-            .map(|pod| (name, pod.token))
+        site.pod.as_ref().filter(|_| site.is_writing).map(|pod| (name, pod.token))
     });
     if let [(one, its), (other, token), ..] = Vec::from_iter(writing)[..] {
         fail(env, "one-writer", format!("{one} writes with token {its}, and {other} with {token}"));
@@ -21,8 +17,8 @@ pub fn check_writers(env: &mut Env) {
 
 pub fn note_change(env: &mut Env, before: &Fleet, after: &Fleet) {
     let writer = &env.truth.layout.apps[APP];
-    if !before.apps.contains_key(writer) {
-        env.judge.writer_declared_at = after.epoch.index;
+    if before.retained.contains_key(writer) && after.apps.contains_key(writer) {
+        env.counts.note(Count::DeclaredAgain);
     }
     let news = after
         .events

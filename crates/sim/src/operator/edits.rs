@@ -3,9 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
-    ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Declaration, Division, Failback, Failover,
-    FailoverMode, Fleet, HealthCheck, Hook, HookSpec, LabelTest, Origin, Placement, ProbeTiming, Requirement,
-    RevisionId, RolloutPolicy, Route, Sealed, ShiftPolicy, SingleWriter, TrafficPolicy,
+    ActiveCount, AppId, AppSpec, Backend, CLUSTER_LABEL, Contents, DataKind, Declaration, Division, Failback,
+    Failover, FailoverMode, Fleet, HealthCheck, Hook, HookSpec, LabelTest, Origin, Placement, ProbeTiming,
+    Requirement, RevisionId, RolloutPolicy, Route, Sealed, ShiftPolicy, SingleWriter, TrafficPolicy,
 };
 use outrigger_state::Revision;
 
@@ -13,7 +13,7 @@ use crate::{
     clock::Time,
     cluster::{footprint, is_broken, revision},
     env::Env,
-    layout::{has_routes, name},
+    layout::{Storage, has_routes, name},
     random::Random,
 };
 
@@ -23,6 +23,7 @@ pub struct Resource {
     origin: Origin,
     spec: AppSpec,
     revision: RevisionId,
+    contents: Contents,
 }
 
 impl Resource {
@@ -44,20 +45,25 @@ impl Resource {
             failover,
             rollout: RolloutPolicy { all_at_once, soak, timeout, rolls_back, history: 2 },
             priority: env.random.pick(&[0, 0, 1]),
+            orphans: env.random.percent(30),
             ..AppSpec::default()
         };
         if env.random.percent(50) {
             choose_policy(&mut spec.failover, &mut env.random);
         }
-        if env.truth.layout.is_writer(app) {
-            make_a_writer(&mut spec, &mut env.random);
+        let layout = &env.truth.layout;
+        let mut contents = Contents { has_cron_jobs: layout.cron_app == Some(app), ..Contents::default() };
+        if layout.has_data(app) {
+            contents.pvcs.insert("data".to_owned());
+            declare_data(&mut spec, layout.storage, layout.is_writer(app), &mut env.random);
         }
         Self {
             id,
             app,
             origin: Origin { uid: "0".into(), generation: 0 },
             spec,
-            revision: revision(0, false),
+            revision: revision(app, 0, false),
+            contents,
         }
     }
 
@@ -78,7 +84,7 @@ impl Resource {
                     member: layout.member(at),
                 };
             }
-            (4..=6 | 10 | 11, _) => self.revision = revision(env.now, env.random.percent(35)),
+            (4..=6 | 10 | 11, _) => self.revision = revision(self.app, env.now, env.random.percent(35)),
             (7 | 8, _) => self.spec.routes = routes(&id, self.app, &mut env.random),
             (12, _) if let Some(writer) = &mut self.spec.single_writer => {
                 writer.lease = lease(&mut env.random)
@@ -92,18 +98,18 @@ impl Resource {
     /// A fault can halt a sound revision too, and a person then declares another.
     pub fn put_mended(&mut self, is_halted: bool, now: Time) -> Declaration<Revision> {
         if is_halted || is_broken(&self.revision) {
-            self.revision = revision(now, false);
+            self.revision = revision(self.app, now, false);
         }
         self.put()
     }
 
     fn put(&mut self) -> Declaration<Revision> {
         self.origin.generation += 1;
-        if self.spec.single_writer.is_some() {
+        if !self.contents.pvcs.is_empty() {
             self.spec.placement.active = ActiveCount::Exactly(1);
             (self.spec.failover.failback, self.spec.failover.shift) = Default::default();
         }
-        let footprint = Some(Arc::new(footprint(&self.revision)));
+        let footprint = Some(Arc::new(footprint(&self.revision, self.contents.clone())));
         let objects = Revision { id: self.revision.clone(), objects: Sealed([0].into()), footprint };
         Declaration::PutApp {
             id: self.id.clone(),
@@ -163,13 +169,29 @@ fn lease(random: &mut Random) -> Option<Duration> {
     random.pick(&[None, Some(5), Some(15), Some(30), Some(30)]).map(Duration::from_secs)
 }
 
-fn make_a_writer(spec: &mut AppSpec, random: &mut Random) {
+fn declare_data(spec: &mut AppSpec, storage: Storage, is_writer: bool, random: &mut Random) {
     use Hook::*;
-    spec.single_writer = Some(SingleWriter { lease: lease(random), has_replicas: random.percent(70) });
-    let optional = [Demote, Verify, Promote, Migrate, PreDelete].into_iter().filter(|_| random.percent(50));
+    let mut hooks = Vec::new();
+    let has_replicas = is_writer && storage == Storage::BackedUp && random.percent(70);
+    if is_writer {
+        spec.single_writer = Some(SingleWriter { lease: lease(random), has_replicas });
+        hooks.extend([Verify, Promote, Migrate, PreDelete].into_iter().filter(|_| random.percent(50)));
+        // Without it, writes go on during the last backup.
+        hooks.push(Demote);
+    }
+    if storage == Storage::Replicated {
+        spec.data = Some(DataKind::Replicated);
+    }
+    if storage == Storage::Replicated || (has_replicas && random.percent(70)) {
+        hooks.push(Lag);
+        spec.max_lag = Some(Duration::from_secs(random.pick(&[5, 30])));
+    }
+    if storage == Storage::BackedUp && (!has_replicas || random.percent(50)) {
+        hooks.extend([Backup, Restore]);
+        spec.backups.every = Some(Duration::from_secs(random.pick(&[40, 40, 3600])));
+    }
     let job = HookSpec { job: "{}".into(), timeout: Duration::from_secs(5) };
-    spec.hooks = optional.chain([Backup, Restore]).map(|hook| (hook, job.clone())).collect();
-    spec.backups.every = Some(Duration::from_secs(3600));
+    spec.hooks = hooks.into_iter().map(|hook| (hook, job.clone())).collect();
 }
 
 fn choose_policy(failover: &mut Failover, random: &mut Random) {

@@ -89,7 +89,8 @@ impl Operator {
     fn tidy(&mut self, fleet: &Fleet, env: &mut Env) -> Vec<Change> {
         let lift = |id| Change::Control { control: Control::Cancel(id), reason: String::new() };
         let lifts = fleet.holds.iter().map(|hold| lift(hold.issued.id));
-        lifts.chain(orders::fence(fleet, env)).chain(self.declare_all(fleet, env)).collect()
+        let orders = [orders::fence(fleet, env), orders::accept_data_loss(fleet, env)];
+        lifts.chain(orders.into_iter().flatten()).chain(self.declare_all(fleet, env)).collect()
     }
 
     fn declare_all(&mut self, fleet: &Fleet, env: &Env) -> Vec<Change> {

@@ -16,16 +16,22 @@ pub fn choose_move(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change, S
     let app = fleet.apps.get(&id).ok_or("there is no such app")?;
     let (to, other) = (random.pick(&layout.clusters), random.pick(&layout.clusters));
     let from = app.plan.published().next().map_or(other, |(cluster, _)| cluster.clone());
+    let now = WallTime(env.now);
     let order = match random.index(5) {
-        0 => failback_order(fleet, app)?.ok_or("it is at home already")?,
+        0 => failback_order(fleet, app, now)?.ok_or("it is at home already")?,
         1 => {
             let stay = Duration::from_secs(random.within(0..30));
-            drill_order(fleet, app, random.percent(50).then_some(to), stay)?
+            drill_order(fleet, app, random.percent(50).then_some(to), stay, now)?
         }
         shape => {
             let (from, to) = ((shape != 2).then_some(from), (shape != 3).then_some(to));
-            let order = Order { to: to.filter(|to| Some(to) != from.as_ref()), from, ..Order::default() };
-            check_order(fleet, app, &order).map(|()| order)?
+            let order = Order {
+                to: to.filter(|to| Some(to) != from.as_ref()),
+                from,
+                accepts_data_loss: random.percent(20),
+                ..Order::default()
+            };
+            check_order(fleet, app, &order, now).map(|()| order)?
         }
     };
     Ok(Change::Order { app: id, order })
@@ -43,6 +49,7 @@ pub fn choose_control(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change
     };
     let hold = (!fleet.holds.is_empty() && random.percent(50)).then(|| random.pick(&fleet.holds));
     let order = fleet.apps.get(&app).and_then(|app| app.order.as_ref()).filter(|_| random.percent(50));
+    let accepts_data_loss = random.percent(20);
     let control = match (order, hold, random.index(9)) {
         (Some(order), ..) => Control::Cancel(order.issued.id),
         (_, Some(hold), way) => match &hold.kind {
@@ -54,8 +61,14 @@ pub fn choose_control(app: usize, fleet: &Fleet, env: &mut Env) -> Result<Change
             }
         },
         (.., 0) => Control::Hold(HoldKind::Cordon(place)),
-        (.., 1 | 2) => Control::Hold(HoldKind::Drain { place, sacrificed: Default::default() }),
-        (.., 3) => Control::Hold(HoldKind::Drain { sacrificed: stranded_by_drain(fleet, &place), place }),
+        (.., 1 | 2) => {
+            Control::Hold(HoldKind::Drain { place, sacrificed: Default::default(), accepts_data_loss })
+        }
+        (.., 3) => Control::Hold(HoldKind::Drain {
+            sacrificed: stranded_by_drain(fleet, &place),
+            place,
+            accepts_data_loss,
+        }),
         (.., 4 | 5) => Control::Hold(HoldKind::Freeze(random.percent(50).then_some(app))),
         (.., 7) => Control::Hold(HoldKind::Rollback { to: rollback_target(fleet, &app, None)?, app }),
         (.., 6) => Control::ForgetClusters(place),
@@ -91,4 +104,30 @@ pub fn fence(fleet: &Fleet, env: &mut Env) -> Option<Change> {
         control: Control::Fence { app, token: seat.token },
         reason: String::new(),
     })
+}
+
+/// An app that cannot go where it was declared to without losing data goes there on a person's word.
+pub fn accept_data_loss(fleet: &Fleet, env: &Env) -> Option<Change> {
+    let id = env.truth.layout.apps[APP].clone();
+    let app = fleet.apps.get(&id).filter(|app| app.order.is_none())?;
+    app.plan.waiting.as_ref().filter(|waiting| waiting.contains("--accept-data-loss"))?;
+    let is_eligible = |cluster: &ClusterName| app.spec.placement.selects(cluster, &fleet.members[cluster]);
+    // A site that has failed will recover, now that all is healed.
+    if app
+        .plan
+        .data
+        .as_ref()?
+        .current
+        .iter()
+        .any(|cluster| !fleet.members.contains_key(cluster) || is_eligible(cluster))
+    {
+        return None;
+    }
+    let mut orders = fleet.members.keys().map(|to| Order {
+        to: Some(to.clone()),
+        accepts_data_loss: true,
+        ..Order::default()
+    });
+    let order = orders.find(|order| check_order(fleet, app, order, WallTime(env.now)).is_ok())?;
+    Some(Change::Order { app: id, order })
 }

@@ -1,12 +1,14 @@
 //! An agent's report. Its text ends up in the raft log, so it is bounded in both directions.
 
+use std::time::Duration;
+
 use outrigger_model::{
-    AppId, Availability, Capacity, Drift, PreflightResult, ProbeResult, Report, ReportVersion, Resources,
-    SiteReport,
+    AppId, Availability, Capacity, Drift, FeatureLevel, MAX_NAMED, PreflightResult, ProbeResult, Report,
+    ReportVersion, Resources, SiteReport,
 };
 
 use super::{
-    InvalidMessage, lifecycle, read_counts, read_front_door, read_shape, write_front_door, write_shape,
+    InvalidMessage, cron, lifecycle, read_counts, read_front_door, read_shape, write_front_door, write_shape,
 };
 use crate::agent;
 
@@ -44,6 +46,7 @@ impl From<&Report> for agent::Report {
             preflights: preflights.collect(),
             only_namespaces: report.only_namespaces.clone(),
             trust_generation: report.trust_generation,
+            feature_level: report.feature_level.number(),
             last_known_state_problem: report.last_known_state_problem.as_deref().map(bounded),
         }
     }
@@ -86,6 +89,12 @@ fn write_site(app: &AppId, site: &SiteReport) -> agent::SiteReport {
         load: site.load.clone(),
         fenced: site.fenced,
         hooks: lifecycle::write_results(&site.hooks),
+        lag_ms: site.lag.map(|lag| lag.as_millis().try_into().unwrap_or(u64::MAX)),
+        operator_pvcs: site
+            .operator_pvcs
+            .as_ref()
+            .map(|names| agent::Pvcs { names: names.iter().cloned().collect() }),
+        cron: site.cron.as_ref().map(cron::write_report),
         drift: site
             .drift
             .as_ref()
@@ -113,6 +122,7 @@ impl TryFrom<agent::Report> for Report {
             capacity: message.capacity.map(read_capacity).transpose()?,
             only_namespaces: message.only_namespaces,
             trust_generation: message.trust_generation,
+            feature_level: FeatureLevel::from_wire(message.feature_level),
             last_known_state_problem: message.last_known_state_problem.as_deref().map(bounded),
             ..Report::default()
         };
@@ -153,6 +163,11 @@ fn read_site(site: agent::SiteReport) -> Result<Option<(AppId, SiteReport)>, Inv
         load: read_counts(site.load)?,
         fenced: site.fenced,
         hooks: lifecycle::read_results(site.hooks),
+        lag: site.lag_ms.map(Duration::from_millis),
+        operator_pvcs: site
+            .operator_pvcs
+            .map(|pvcs| pvcs.names.iter().take(MAX_NAMED).map(|name| bounded(name)).collect()),
+        cron: site.cron.map(cron::read_report).transpose()?,
         drift: site.drift.map(|drift| Drift { id: drift.id, description: bounded(&drift.description) }),
     };
     Ok(Some((site.app.parse()?, report)))

@@ -9,7 +9,7 @@ use outrigger_model::{
 };
 
 use super::{
-    InvalidMessage, Known, lifecycle, read_contacts, read_shape,
+    InvalidMessage, Known, cron, lifecycle, read_contacts, read_shape,
     route::{read_check, read_route, write_check, write_route},
     write_contacts, write_shape,
 };
@@ -52,6 +52,7 @@ fn write_assignment(Assignment { app, intent, failover }: &Assignment) -> agent:
                 timing: Some(write_timing(*timing)),
                 hooks: hooks.as_deref().map(lifecycle::write_calls),
                 lease_key: copy.lease_key.clone(),
+                cron: copy.cron.as_ref().map(cron::write_order),
             };
             if copy.shape.duty.is_some() {
                 assignment::Intent::RunWithDuty(run)
@@ -139,6 +140,7 @@ fn read_assignment(message: agent::Assignment) -> Known<Assignment> {
                 trusted: run.trusted,
                 conduct: read_conduct(run.conduct),
                 lease_key: run.lease_key,
+                cron: run.cron.map(cron::read_order),
             };
             Intent::Run {
                 copy,
@@ -171,8 +173,14 @@ fn read_conduct(message: Option<agent::Conduct>) -> Conduct {
 
 fn read_preflight(message: agent::Preflight) -> Result<Preflight, InvalidMessage> {
     let (revision, conduct) = (message.revision.parse()?, read_conduct(message.conduct));
-    let copy =
-        SiteCopy { revision, shape: Shape::default(), trusted: message.trusted, conduct, lease_key: None };
+    let copy = SiteCopy {
+        revision,
+        shape: Shape::default(),
+        trusted: message.trusted,
+        conduct,
+        lease_key: None,
+        cron: None,
+    };
     Ok(Preflight { app: message.app.parse()?, copy, is_running: message.running })
 }
 

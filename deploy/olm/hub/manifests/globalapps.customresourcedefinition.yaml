@@ -55,7 +55,7 @@ spec:
                 nullable: true
                 type: boolean
               backups:
-                description: When the backup and testRestore hooks run.
+                description: When the backup and testRestore hooks run, and how old a backup may be.
                 nullable: true
                 properties:
                   every:
@@ -75,6 +75,14 @@ spec:
                     minimum: 1
                     nullable: true
                     type: integer
+                  maxAge:
+                    description: "No older backup is restored unattended. Default: twice `every`, or 24h with no schedule."
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 10s to 720h, such as 5s or 1m30s
+                      rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('720h')"
                   testEvery:
                     description: "The time between test restores, each of the newest backup. Default: 24h."
                     maxLength: 32
@@ -84,6 +92,16 @@ spec:
                     - message: must be a duration from 10s to 24h, such as 5s or 1m30s
                       rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('10s') && duration(self) <= duration('24h')"
                 type: object
+              data:
+                description: |-
+                  What a site's writable volumes hold. With Replicated, the app or its storage copies the data to every site.
+                  With Disposable, a site may start without it. With neither, and no database replica or restore hook, each
+                  site's data is its own, and traffic does not leave it.
+                enum:
+                - Replicated
+                - Disposable
+                nullable: true
+                type: string
               deletionPolicy:
                 description: |-
                   With Delete (the default), deleting the GlobalApp removes its objects from every member. With Orphan
@@ -292,6 +310,27 @@ spec:
                     type: object
                   disconnect:
                     description: Keeps the app from its data during a migration. It needs migrate and reconnect.
+                    nullable: true
+                    properties:
+                      job:
+                        description: A Job's spec. Its restartPolicy defaults to Never, and its backoffLimit to 0.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      timeout:
+                        description: "How long it may take. Default: 5m."
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration from 1s to 24h, such as 5s or 1m30s
+                          rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')"
+                    required:
+                    - job
+                    type: object
+                  lag:
+                    description: |-
+                      Runs again and again in each site that has a replica. The last line of its log is the number of seconds by
+                      which that copy is behind. Its timeout defaults to 20s.
                     nullable: true
                     properties:
                       job:
@@ -565,6 +604,14 @@ spec:
                     rule: "[has(self.configMapRef), has(self.secretRef)].exists_one(isSet, isSet)"
                 maxItems: 64
                 type: array
+              maxLag:
+                description: "No copy that is further behind than this, by the lag hook, takes over unattended. Default: 30s."
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 0s to 24h, such as 5s or 1m30s
+                  rule: "self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('0s') && duration(self) <= duration('24h')"
               overrides:
                 description: Changes to the objects in some sites, applied in this order. An edit here makes a new revision.
                 items:

@@ -43,7 +43,14 @@ fn rejection(outcome: Result<(), ApiError>) -> String {
 
 fn copy(revision: u8, trusted: bool) -> SiteCopy {
     let revision = RevisionId::from_digest(&[revision; 32]);
-    SiteCopy { revision, shape: Shape::default(), trusted, conduct: Conduct::default(), lease_key: None }
+    SiteCopy {
+        revision,
+        shape: Shape::default(),
+        trusted,
+        conduct: Conduct::default(),
+        lease_key: None,
+        cron: None,
+    }
 }
 
 async fn run(applier: &mut Applier, copy: &SiteCopy, bodies: &[Value]) -> Result<(), ApiError> {

@@ -205,6 +205,11 @@ impl Member for Embedded {
         Ok(Vec::new())
     }
 
+    /// It runs no operator that would make any.
+    async fn pvcs(&self, _: &str) -> Result<Vec<Live>, ApiError> {
+        Ok(Vec::new())
+    }
+
     async fn log(&self, _: &str, _: &str, _: &str) -> Result<String, ApiError> {
         Err(ApiError::Rejected("a simulated cluster runs no pod".into()))
     }

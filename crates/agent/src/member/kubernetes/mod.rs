@@ -202,6 +202,10 @@ impl Member for Kubernetes {
         self.list_pods(namespace, selector).await
     }
 
+    async fn pvcs(&self, namespace: &str) -> Result<Vec<Live>, ApiError> {
+        self.list_pvcs(namespace).await
+    }
+
     async fn log(&self, namespace: &str, pod: &str, container: &str) -> Result<String, ApiError> {
         self.read_log(namespace, pod, container).await
     }

@@ -1,6 +1,6 @@
-//! What single writers and hooks need of a cluster: their pods, those pods' logs, and the relay's address.
+//! What single writers and hooks need of a cluster: their pods, PVCs and logs, and the relay's address.
 
-use k8s_openapi::api::core::v1::{Pod, Service};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use kube::{
     Api,
     api::{ListParams, LogParams},
@@ -19,6 +19,12 @@ impl Kubernetes {
         let pods = Api::<Pod>::namespaced(self.requests.clone(), namespace);
         let found = request(pods.list(&ListParams::default().labels(selector))).await?;
         Ok(found.items.iter().map(|pod| Live(json!(pod))).collect())
+    }
+
+    pub(super) async fn list_pvcs(&self, namespace: &str) -> Result<Vec<Live>, ApiError> {
+        let pvcs = Api::<PersistentVolumeClaim>::namespaced(self.requests.clone(), namespace);
+        let found = request(pvcs.list_metadata(&ListParams::default())).await?;
+        Ok(found.items.iter().map(|pvc| Live(json!(pvc))).collect())
     }
 
     pub(super) async fn read_log(

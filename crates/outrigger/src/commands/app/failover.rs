@@ -32,6 +32,9 @@ pub struct Failover {
     /// The active cluster to leave; without --to, the best other one takes over
     #[arg(long, value_name = "CLUSTER")]
     from: Option<ClusterName>,
+    /// Move even if that cluster lacks some of the app's data, or all
+    #[arg(long)]
+    accept_data_loss: bool,
     #[command(flatten)]
     reason: Reason,
     #[command(flatten)]
@@ -41,12 +44,16 @@ pub struct Failover {
 impl Failover {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let (fleet, id) = (Fleet::open(globals)?, &self.app);
+        if self.accept_data_loss {
+            fleet.check_upgrade_is_finished("--accept-data-loss").await?;
+        }
         let request = &FailoverAppRequest {
             request_id: request_id(),
             app: id.to_string(),
             from: or_empty(self.from.as_ref()),
             to: or_empty(self.to.as_ref()),
             reason: self.reason.reason,
+            accept_data_loss: self.accept_data_loss,
         };
         let stored = fleet.call(|mut hub| async move { hub.failover_app(request.clone()).await }).await;
         let stored = stored.with_context(|| format!("cannot fail over {id}"))?;

@@ -47,6 +47,9 @@ pub struct Wrap {
     /// Take over objects that exist in a member already
     #[arg(long)]
     adopt: bool,
+    /// What its volumes hold, so that it may fail over [default: it stays with its data]
+    #[arg(long, value_parser = ["Replicated", "Disposable"])]
+    data: Option<String>,
     /// A GlobalApp whose settings to keep, such as overrides; its objects are replaced
     #[arg(long, value_name = "FILE")]
     base: Option<PathBuf>,
@@ -71,6 +74,7 @@ impl Wrap {
             standby,
             ignore_capacity,
             adopt,
+            data: self.data,
             base,
         };
         let wrapped = wrap(&files.read()?, &options)?;

@@ -53,6 +53,11 @@ pub fn judge(visits: &[Visit]) -> Vec<Finding> {
         let advice = "the hubs were restored, and have yet to take over; see `outrigger status`";
         findings.push(Finding::new("quorum", "restore", Failed, advice));
     }
+    // The hub that is furthest ahead may not be upgraded yet.
+    let mut statuses = visits.iter().filter_map(|visit| visit.status.as_ref().ok());
+    if statuses.any(|other| other.feature_level.max(status.feature_level) < other.newest_feature_level) {
+        findings.push(Finding::new("hub", "upgrade", Warning, crate::text::FINISH_UPGRADE));
+    }
     let heard = voters.iter().filter(|hub| hub.reachable).count();
     let count = format!("{heard} of {} hubs are in touch", voters.len());
     findings.push(Finding::new("quorum", "now", Passed, count));

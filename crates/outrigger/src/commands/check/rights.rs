@@ -39,6 +39,8 @@ const AGENT_WHERE_APPS_RUN: Rules = &[
     ("list watch", "discovery.k8s.io", "endpointslices"),
     ("list watch", "apps", "daemonsets deployments statefulsets"),
     ("list patch delete", "", "pods"),
+    ("list", "", "persistentvolumeclaims"),
+    ("get", "apps", "replicasets"),
     ("impersonate", "", "serviceaccounts"),
 ];
 

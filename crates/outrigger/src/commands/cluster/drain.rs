@@ -24,9 +24,12 @@ use crate::{
 pub struct Drain {
     #[command(flatten)]
     place: Place,
-    /// Also stop an app's last healthy site when no other cluster could take over
+    /// Also stop an app's last healthy site when no other cluster could take over. An app that would lose data stays
     #[arg(long)]
     force: bool,
+    /// Also move the apps that lose data by it
+    #[arg(long)]
+    accept_data_loss: bool,
     #[command(flatten)]
     reason: Reason,
     #[command(flatten)]
@@ -35,9 +38,17 @@ pub struct Drain {
 
 impl Drain {
     pub async fn run(self, fleet: &Fleet, globals: &Globals) -> Result<()> {
-        let Self { place, force, reason: Reason { reason }, wait } = self;
-        let request =
-            &DrainClustersRequest { request_id: request_id(), place: place.message(), force, reason };
+        let Self { place, force, accept_data_loss, reason: Reason { reason }, wait } = self;
+        if accept_data_loss {
+            fleet.check_upgrade_is_finished("--accept-data-loss").await?;
+        }
+        let request = &DrainClustersRequest {
+            request_id: request_id(),
+            place: place.message(),
+            force,
+            reason,
+            accept_data_loss,
+        };
         let stored = fleet.call(|mut hub| async move { hub.drain_clusters(request.clone()).await }).await;
         let stored = stored.with_context(|| format!("cannot drain {place}"))?;
         let receipt = views::Receipt::from(stored.receipt);

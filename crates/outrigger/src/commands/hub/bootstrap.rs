@@ -118,7 +118,14 @@ fn founding(hubs: &[(HubContact, DescribeHubResponse)], wanted: Founding) -> Res
             address: contact.address.clone(),
             node_id: hub.node_id,
         });
-        return Ok(Founding { founders: founders.collect(), ..wanted });
+        // The newest that they all can follow. Restored hubs have their backup's.
+        let levels =
+            hubs.iter().map(|(_, hub)| hub.feature_level).filter(|_| wanted.restored_from.is_empty());
+        return Ok(Founding {
+            founders: founders.collect(),
+            feature_level: levels.min().unwrap_or(0),
+            ..wanted
+        });
     };
     ensure!(
         wanted.restored_from.is_empty() || wanted.restored_from == existing.restored_from,
@@ -171,6 +178,7 @@ mod tests {
                 node_id,
                 founding,
                 snapshot_index: 0,
+                feature_level: 2,
             },
         )
     }
@@ -180,6 +188,14 @@ mod tests {
         let first = founding(&[hub("eu", 1, None), hub("us", 2, None)], at(100)).unwrap();
         assert_eq!((first.incarnation, first.founders.len()), (100, 2));
         assert_eq!(founding(&[hub("eu", 1, None), hub("us", 2, Some(&first))], at(200)).unwrap(), first);
+    }
+
+    #[test]
+    fn a_new_fleet_starts_at_the_newest_level_that_every_hub_can_follow() {
+        let mut hubs = [hub("eu", 1, None), hub("us", 2, None)];
+        assert_eq!(founding(&hubs, at(100)).unwrap().feature_level, 2);
+        hubs[1].1.feature_level = 0;
+        assert_eq!(founding(&hubs, at(100)).unwrap().feature_level, 0);
     }
 
     #[test]

@@ -175,7 +175,7 @@ async fn restore(
         let requests = stream::iter(Vec::from_iter([first].into_iter().chain(chunks)));
         timeout(TRANSFER_DEADLINE, hub.restore_hub(requests)).await?.map(drop).map_err(crate::fleet::failure)
     };
-    let founding = Founding { incarnation, restored_from: backup.checksum.clone(), founders: Vec::new() };
+    let founding = Founding { incarnation, restored_from: backup.checksum.clone(), ..Founding::default() };
     bootstrap
         .found(&fleet, founding, send)
         .await

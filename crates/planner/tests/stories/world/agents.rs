@@ -2,6 +2,8 @@
 
 use super::*;
 
+const CRON_JOB: &str = "CronJob billing";
+
 pub fn replicas(copy: &SiteCopy) -> u32 {
     copy.shape.replicas.get(WORKLOAD).copied().unwrap_or(4)
 }
@@ -98,7 +100,42 @@ impl World {
             let result = if self.failing_hooks.contains(hook) { Err("exit code 3".into()) } else { Ok(()) };
             site.hooks.extend((!self.hanging_hooks.contains(hook)).then_some(((*hook, *epoch), result)));
         }
+        site.lag = Some(Duration::from_secs(faults.lag));
+        site.operator_pvcs = Some(faults.operator_pvc.iter().map(|name| (*name).to_owned()).collect());
+        site.cron = copy.cron.as_ref().map(|order| self.cron_report(cluster, order));
         site
+    }
+
+    /// Kubernetes' controller, for a CronJob that runs each minute. It needs no agent.
+    pub(super) fn run_cron_jobs(&mut self) {
+        let (minute, late_by) = (self.now.0.as_secs() / 60, self.now.0.as_secs() % 60);
+        for ((cluster, _), copy) in self.copies.iter().filter(|_| self.contents.has_cron_jobs) {
+            let deadline = match &copy.cron {
+                Some(order) if matches!(order.role, CronRole::Standby | CronRole::Active) => continue,
+                Some(order) => order.late.get(CRON_JOB).copied().unwrap_or(STARTING_DEADLINE.as_secs()),
+                None => u64::MAX,
+            };
+            let is_new = minute > self.last_runs.get(cluster).copied().unwrap_or(0);
+            if is_new && late_by < deadline && !self.faults[cluster].is_asleep {
+                self.last_runs.insert(cluster.clone(), minute);
+                self.jobs_run.push((minute, cluster.to_string()));
+            }
+        }
+    }
+
+    fn cron_report(&self, cluster: &ClusterName, order: &CronOrder) -> CronReport {
+        let time = |minute: u64| WallTime(minute * 60_000);
+        let due = self.now.0.saturating_sub(PAST_STARTING_DEADLINE).as_secs() / 60;
+        let last_run = self.last_runs.get(cluster).copied();
+        let job = CronJobReport {
+            last_run: last_run.map(time),
+            last_due: Some(time(due)),
+            earlier_due: due.checked_sub(1).map(time),
+            ..CronJobReport::default()
+        };
+        let is_suspended =
+            matches!(order.role, CronRole::Standby | CronRole::Active) && last_run <= Some(due);
+        CronReport { term: order.term, is_suspended, jobs: [(CRON_JOB.to_owned(), job)].into() }
     }
 
     /// Pods are scheduled at once.

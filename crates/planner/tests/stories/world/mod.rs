@@ -42,6 +42,11 @@ pub struct Faults {
     /// What an autoscaler has scaled each app to.
     pub load: Option<u32>,
     pub preflight_problem: Option<&'static str>,
+    /// What the lag hook answers there, in seconds.
+    pub lag: u64,
+    pub operator_pvc: Option<&'static str>,
+    /// Its control plane is down too.
+    pub is_asleep: bool,
 }
 
 pub struct World {
@@ -60,6 +65,12 @@ pub struct World {
     pub hooks_run: Vec<(Hook, u64, ClusterName)>,
     pub failing_hooks: BTreeSet<Hook>,
     pub hanging_hooks: BTreeSet<Hook>,
+    /// Of the revisions that are declared from now on.
+    pub contents: Contents,
+    /// By cluster, the minute that its CronJob last ran for.
+    last_runs: BTreeMap<ClusterName, u64>,
+    /// The minute and the cluster of every run of the CronJob.
+    pub jobs_run: Vec<(u64, String)>,
     back_at: BTreeMap<ClusterName, Moment>,
     faults: BTreeMap<ClusterName, Faults>,
     pub observations: Observations,
@@ -114,7 +125,11 @@ pub fn spec() -> AppSpec {
 
 impl World {
     pub fn empty() -> Self {
-        let mut fleet = Fleet { source: Some(SourceId("test".into())), ..Fleet::default() };
+        let mut fleet = Fleet {
+            source: Some(SourceId("test".into())),
+            feature_level: FeatureLevel::NEWEST,
+            ..Fleet::default()
+        };
         fleet.zones.insert("global".parse().unwrap(), Zone::new("global.test".parse().unwrap()));
         for (node_id, cluster) in (1..).zip(CLUSTERS) {
             let region: Region = cluster[..2].parse().unwrap();
@@ -139,6 +154,9 @@ impl World {
             hooks_run: Vec::new(),
             failing_hooks: BTreeSet::new(),
             hanging_hooks: BTreeSet::new(),
+            contents: Contents::default(),
+            last_runs: BTreeMap::new(),
+            jobs_run: Vec::new(),
             back_at: BTreeMap::new(),
             faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
             observations: Observations::default(),
@@ -163,7 +181,11 @@ impl World {
         spec.routes[0].hostname = format!("{}.global.test", id.name()).parse().unwrap();
         edit(&mut spec);
         let workloads = [(WORKLOAD.to_owned(), Workload { replicas: 4, pod: POD, is_scalable: true })].into();
-        let footprint = Some(Arc::new(Footprint { workloads, variants: Vec::new() }));
+        let footprint = Some(Arc::new(Footprint {
+            workloads,
+            variants: Vec::new(),
+            contents: Some(self.contents.clone()),
+        }));
         let objects = Revision { id: revision(number), objects: Sealed([number].into()), footprint };
         self.declare(Declaration::PutApp { id, origin: Origin::default(), spec, objects });
     }
@@ -174,7 +196,7 @@ impl World {
 
     pub fn order(&mut self, from: Option<&str>, to: Option<&str>) -> Result<(), String> {
         let order = Order { from: from.map(name), to: to.map(name), ..Order::default() };
-        check_order(&self.fleet, self.app(), &order)?;
+        check_order(&self.fleet, self.app(), &order, self.wall())?;
         self.give(order);
         Ok(())
     }
@@ -192,7 +214,15 @@ impl World {
     }
 
     pub fn drain(&mut self, cluster: &str) -> Result<(), String> {
-        self.control(Control::Hold(HoldKind::Drain { place: place(cluster), sacrificed: BTreeSet::new() }))
+        self.control(Control::Hold(HoldKind::Drain {
+            place: place(cluster),
+            sacrificed: BTreeSet::new(),
+            accepts_data_loss: false,
+        }))
+    }
+
+    pub fn wall(&self) -> WallTime {
+        WallTime(self.now.0.as_millis() as u64)
     }
 
     pub fn inputs(&self) -> Inputs<'_> {
@@ -238,7 +268,8 @@ impl World {
     }
 
     pub fn kill(&mut self, cluster: &str) {
-        *self.faults(cluster) = Faults { agent_silent: true, door_closed: true, ..Faults::default() };
+        *self.faults(cluster) =
+            Faults { agent_silent: true, door_closed: true, is_asleep: true, ..Faults::default() };
     }
 
     pub fn heal(&mut self, cluster: &str) {
@@ -260,6 +291,7 @@ impl World {
 
     pub fn step(&mut self) {
         self.now = self.now + STEP;
+        self.run_cron_jobs();
         for (cluster, work) in work_by_cluster(&self.fleet) {
             if !self.faults[&cluster].agent_silent {
                 let report = self.act_as_agent(&cluster, &work);

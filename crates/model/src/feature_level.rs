@@ -1,0 +1,54 @@
+//! What the fleet may use. Hubs and agents of an earlier release stop at, or silently drop, what they do not know.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::AppSpec;
+
+/// It is replicated, rises only on `hub finish-upgrade`, and never falls.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct FeatureLevel(u32);
+
+impl FeatureLevel {
+    /// The first release, which has no notion of a level.
+    pub const FIRST: Self = Self(1);
+    /// Apps stay with their data, and a CronJob runs in one site.
+    pub const KEEPS_DATA: Self = Self(2);
+    pub const NEWEST: Self = Self::KEEPS_DATA;
+
+    /// The first release sends none, which protobuf reads as 0.
+    pub fn from_wire(number: u32) -> Self {
+        Self(number).max(Self::FIRST)
+    }
+
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
+
+impl Default for FeatureLevel {
+    fn default() -> Self {
+        Self::FIRST
+    }
+}
+
+impl fmt::Display for FeatureLevel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl AppSpec {
+    /// A field that is set, and that needs [`FeatureLevel::KEEPS_DATA`].
+    pub fn field_above_first_level(&self) -> Option<&'static str> {
+        let fields = [
+            ("spec.data", self.data.is_some()),
+            ("spec.maxLag", self.max_lag.is_some()),
+            ("spec.hooks.lag", self.hooks.contains_key(&crate::Hook::Lag)),
+            ("spec.backups.maxAge", self.backups.max_age.is_some()),
+        ];
+        fields.into_iter().find_map(|(field, is_set)| is_set.then_some(field))
+    }
+}
