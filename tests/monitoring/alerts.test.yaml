@@ -135,3 +135,12 @@ tests:
           - exp_labels: {severity: warning, app: shop/billing}
             exp_annotations: {summary: "A CronJob of this app was not seen to run for one of its scheduled times.", runbook_url: "docs/runbook.md#a-cronjob-missed-a-time"}
       - {alertname: OutriggerScheduleMissed, eval_time: 65m}
+  - interval: 1m
+    input_series: [{series: outrigger_agent_last_known_state_stored, values: 1x4 0x20}]
+    alert_rule_test:
+      - {alertname: OutriggerClusterNotRestorable, eval_time: 14m}
+      - alertname: OutriggerClusterNotRestorable
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "An agent cannot store what restored hubs would need from it.", runbook_url: "docs/runbook.md#a-cluster-is-not-restorable"}

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: A CronJob of this app was not seen to run for one of its scheduled times.
           runbook_url: docs/runbook.md#a-cronjob-missed-a-time
+      - alert: OutriggerClusterNotRestorable
+        expr: outrigger_agent_last_known_state_stored == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: An agent cannot store what restored hubs would need from it.
+          runbook_url: docs/runbook.md#a-cluster-is-not-restorable
       - alert: OutriggerSiteUnobserved
         expr: max(outrigger_sites{health=~"Unobserved|Unknown"} and ignoring (health) outrigger_hub_current == 1) > 0
         for: 5m
