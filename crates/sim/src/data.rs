@@ -54,6 +54,7 @@ pub type HookOutcome = Result<Option<Duration>, String>;
 pub struct Data {
     backups: BTreeMap<String, Writes>,
     is_backup_store_down: bool,
+    published: Option<usize>,
     /// The cluster that the client last reached.
     pub last_reached: Option<usize>,
 }
@@ -61,6 +62,7 @@ pub struct Data {
 pub fn tick(env: &mut Env, has_faults: bool) {
     env.schedule(env.now + SECOND, Event::Client);
     break_and_mend(env, has_faults);
+    resolve(env);
     if let Some(cluster) = reached(env) {
         judge::check_data(env, cluster);
         env.truth.clusters[cluster].volume.writes.add(env.now / SECOND);
@@ -86,11 +88,18 @@ fn break_and_mend(env: &mut Env, has_faults: bool) {
     }
 }
 
-/// The client goes where the committed records say.
+/// The client goes where the committed records say. Restored hubs publish nothing until they have taken over.
+fn resolve(env: &mut Env) {
+    let (fleet, layout) = (env.judge.fleet(), &env.truth.layout);
+    if fleet.recovery.is_none() {
+        let published = fleet.apps.get(&layout.apps[APP]).and_then(|app| app.plan.published().next());
+        env.truth.data.published = published.map(|(name, _)| layout.cluster(name));
+    }
+}
+
 fn reached(env: &Env) -> Option<usize> {
     let truth = &env.truth;
-    let (name, _) = env.judge.fleet().apps.get(&truth.layout.apps[APP])?.plan.published().next()?;
-    let at = truth.layout.cluster(name);
+    let at = truth.data.published?;
     let (site, volume) = (&truth.clusters[at].sites[APP], &truth.clusters[at].volume);
     let may_write = match &site.pod {
         Some(pod) => site.is_current_writer && volume.demoted != Some(pod.token),

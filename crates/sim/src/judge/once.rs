@@ -70,10 +70,14 @@ pub fn job_started(env: &mut Env, app: usize, cluster: usize, time: Time) {
     if is_late {
         env.counts.note(Count::LateRun);
     }
-    // The docs' limits: a replaced site that is alive, or has just thawed, or was lost amid a late run.
+    // The docs' limits: a site that seems lost and is alive, or has just thawed, or was lost amid a late run.
     let was_running_late =
         cron_job(cluster).and_then(|job| job.order.as_ref()).is_some_and(|order| !order.late.is_empty());
-    let is_exempt = ledger.replaced.contains(&cluster) && (!is_late || was_running_late);
+    let (fleet, name) = (&env.judge.fleet, &env.truth.layout.clusters[cluster]);
+    let site = fleet.apps.get(&env.truth.layout.apps[app]).and_then(|app| app.plan.sites.get(name));
+    let is_taken_for_lost = site.is_some_and(|site| site.has_failed()) && fleet.link(name) != Link::Reporting;
+    let is_exempt =
+        (is_taken_for_lost || ledger.replaced.contains(&cluster)) && (!is_late || was_running_late);
     let first = ledger.runs.get(&time).copied();
     ledger.runs.entry(time).or_insert((cluster, is_exempt));
     ledger.unreported.remove(&time);

@@ -1,4 +1,4 @@
-//! `fits`: no site is started, but by an order, in a cluster that has no room for it.
+//! `fits`: no site is started, but by an order or on the app's own data, in a cluster that has no room for it.
 
 use outrigger_model::{App, AppId, ClusterName, Division, Fleet, Health, Role, Site};
 
@@ -17,7 +17,9 @@ pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &F
         let Some(limit) = cluster.limit.filter(|_| is_known) else { continue };
         let pairs = || after.apps.iter().filter_map(|(id, new)| Some((id, &**before.apps.get(id)?, &**new)));
         let starts = |(_, old, new): &(&AppId, &App, &App)| {
-            old.order.is_none() && !old.plan.sites.contains_key(name) && new.plan.sites.contains_key(name)
+            !has_no_choice(name, old)
+                && !old.plan.sites.contains_key(name)
+                && new.plan.sites.contains_key(name)
         };
         let Some((id, ..)) = pairs().find(starts) else { continue };
         let pods: u32 = pairs().map(|(_, old, new)| least_pods(name, old, new)).sum();
@@ -30,6 +32,13 @@ pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &F
     }
 }
 
+/// An app that is declared again waits for room where it left its data or its writer.
+fn has_no_choice(cluster: &ClusterName, app: &App) -> bool {
+    let has_data = app.plan.data.as_ref().is_some_and(|record| record.current.contains(cluster));
+    let has_writer = app.plan.seat.as_ref().is_some_and(|writer| writer.cluster == *cluster);
+    app.order.is_some() || (app.plan.sites.is_empty() && (has_data || has_writer))
+}
+
 /// The least that the planner must have counted for one app.
 fn least_pods(cluster: &ClusterName, old: &App, new: &App) -> u32 {
     let pods = |site: &Site| {
@@ -38,7 +47,7 @@ fn least_pods(cluster: &ClusterName, old: &App, new: &App) -> u32 {
     };
     match (old.plan.sites.get(cluster), new.plan.sites.get(cluster)) {
         (Some(was), Some(site)) => pods(was).min(pods(site)),
-        (None, Some(_)) if old.order.is_some() => 0,
+        (None, Some(_)) if has_no_choice(cluster, old) => 0,
         (None, Some(site)) if new.spec.placement.division == Division::Copied => pods(site),
         (None, Some(_)) => 1,
         (_, None) => 0,

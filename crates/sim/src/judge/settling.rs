@@ -41,7 +41,7 @@ pub fn is_routine(change: &Change, before: &Fleet) -> bool {
     let rest = |plan: &Plan| {
         let mut plan = plan.clone();
         plan.hooks.retain(|hook, _| !matches!(hook, Hook::Lag | Hook::Backup));
-        plan.backups.retain(|backup| backup.cause != "the schedule");
+        plan.backups.clear();
         plan.data
             .iter_mut()
             .flat_map(|data| data.replicas.values_mut())
@@ -49,8 +49,12 @@ pub fn is_routine(change: &Change, before: &Fleet) -> bool {
         plan
     };
     let is_routine = |decision: &outrigger_model::Decision| {
+        let Some(app) = before.apps.get(&decision.app) else { return false };
+        // A scheduled backup may push an older one of any cause off the list.
+        let mut unscheduled = decision.plan.backups.iter().filter(|backup| backup.cause != "the schedule");
         !decision.ends_order
-            && before.apps.get(&decision.app).is_some_and(|app| rest(&app.plan) == rest(&decision.plan))
+            && unscheduled.all(|backup| app.plan.backups.contains(backup))
+            && rest(&app.plan) == rest(&decision.plan)
     };
     hubs_heard.is_empty() && links.is_empty() && decisions.iter().all(is_routine)
 }
