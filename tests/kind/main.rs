@@ -7,6 +7,7 @@
 mod apps;
 mod bad_input;
 mod check;
+mod data;
 mod front_doors;
 mod members;
 mod monitoring;
@@ -62,6 +63,7 @@ fn steps(fleet: &Fleet) -> Vec<Step<'_>> {
         tenancy::an_agent_with_roles_alone_runs_only_its_namespaces,
         writers::a_guarded_writer_moves_once_a_hook_that_hangs_is_overridden,
         writers::an_operators_resource_is_demoted_and_after_a_fence_promoted,
+        data::an_app_stays_with_the_pvcs_that_its_operator_made,
         zones::a_zone_is_created_updated_and_deleted,
         publishing::the_charts_replica_answers_and_keeps_a_pin_through_a_restart,
         monitoring::the_hub_and_the_agent_log_json_and_serve_metrics,

@@ -76,6 +76,7 @@ async fn one_lying_agent_moves_nothing() {
     send(attend_request::Message::Hello(Hello {
         cluster: "ap-1".into(),
         cluster_uid: "ap-1".into(),
+        feature_level: outrigger_model::FeatureLevel::NEWEST.number(),
         ..Hello::default()
     }));
     let mut told = liar.attend(said).await.unwrap().into_inner();

@@ -81,11 +81,11 @@ async fn json_keeps_its_keys_and_text_shows_the_fleet() {
     let status = fleet.cli("status -o json").await.json();
     let app = fleet.cli("app get test/web -o json").await.json();
     let json = async |command| fleet.cli(&format!("{command} -o json")).await.json();
-    let app_keys = "namespace name revision claim activeClusters sites routes conditions order freeze homeClusters waiting targetRevision goodRevisions writer lastVerifiedBackupTime";
+    let app_keys = "namespace name revision claim activeClusters sites routes conditions order freeze homeClusters waiting targetRevision goodRevisions writer lastVerifiedBackupTime dataClusters cronJobsCluster";
     for (object, keys) in [
         (
             &status,
-            "hub current epoch source hubs clusters zones apps refusals orders pinnedNames recovering recoveryWaitsFor rotatingCa rotationWaitsFor",
+            "hub current epoch source hubs clusters zones apps refusals orders pinnedNames recovering recoveryWaitsFor featureLevel upgradeUnfinished retainedApps rotatingCa rotationWaitsFor",
         ),
         (&status["zones"][0], "name domain"),
         (

@@ -41,8 +41,12 @@ async fn memory_and_the_log_level_off_under_queries_reconnects_and_a_stalled_age
     fleet.cli("hub bootstrap").await.ok();
     let (busy, stalled) = (enrol(&fleet, "eu-1").await, join(&fleet, "us-1").await);
     // It goes on talking, and never reads.
-    let hello =
-        Message::Hello(Hello { cluster: "us-1".into(), cluster_uid: "us-1".into(), ..Hello::default() });
+    let hello = Message::Hello(Hello {
+        cluster: "us-1".into(),
+        cluster_uid: "us-1".into(),
+        feature_level: outrigger_model::FeatureLevel::NEWEST.number(),
+        ..Hello::default()
+    });
     let beats = stream::repeat(Message::Heartbeat(Heartbeat {})).then(async |beat| {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         beat

@@ -66,7 +66,12 @@ async fn a_hub_stands_by_only_in_a_large_fleet_and_sends_the_whole_work_when_it_
 async fn a_fetch_is_refused_only_if_the_revision_is_over_its_limit() {
     let fleet = Fleet::with_hubs(&[EU]).await;
     let mut client = AgentServiceClient::new(join(&fleet, "eu-1").await);
-    let hello = Hello { cluster: "eu-1".into(), cluster_uid: "eu-1".into(), ..Hello::default() };
+    let hello = Hello {
+        cluster: "eu-1".into(),
+        cluster_uid: "eu-1".into(),
+        feature_level: outrigger_model::FeatureLevel::NEWEST.number(),
+        ..Hello::default()
+    };
     let reports = stream::unfold((), async |()| {
         tokio::time::sleep(Duration::from_millis(200)).await;
         Some((ToHub::Report(Report { api_reachable: true, ..Report::default() }), ()))

@@ -6,6 +6,7 @@ mod check;
 mod cli;
 mod completions;
 mod controls;
+mod data;
 mod demo;
 mod dns;
 mod durability;

@@ -37,6 +37,9 @@ fn what_could_not_be_kept_is_refused_with_the_reason() {
         ("/placement/active", json!(2), "must be 1"),
         ("/placement/standby", json!(0), "spec.hooks.testRestore"),
         ("/failover", json!({"failback": "Automatic"}), "never fails back by itself"),
+        ("/singleWriter/standby", json!("Stopped"), "spec.hooks.lag: runs where there is a replica"),
+        ("/backups/maxAge", json!("721h"), "from 10s to 720h"),
+        ("/data", json!("replicated"), "Replicated"),
         ("/singleWriter", json!({"lease": "1m"}), "unless fencing is Lease"),
         ("/singleWriter", Value::Null, "spec.hooks.demote: runs only when a single writer moves"),
         ("/hooks/reconnect", Value::Null, "needs spec.hooks.reconnect"),
@@ -68,4 +71,11 @@ fn a_surging_rollout_and_an_operators_pods_take_only_manual_fencing() {
         assert!(refusal(edits).unwrap().contains(words), "{:?}", refusal(edits));
         assert_eq!(refusal(&[edits, &[("/singleWriter/fencing", json!("Manual"))]].concat()), None);
     }
+}
+
+#[test]
+fn a_limit_that_nothing_would_measure_is_refused() {
+    assert_eq!(refusal(&[("/maxLag", json!("1m"))]), None);
+    let found = refusal(&[("/maxLag", json!("1m")), ("/hooks/lag", Value::Null)]).unwrap();
+    assert!(found.contains("spec.maxLag: does nothing without spec.hooks.lag"), "{found}");
 }

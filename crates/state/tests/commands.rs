@@ -114,7 +114,7 @@ fn a_format_4_snapshot_opens_and_only_a_large_fleet_is_written_so() {
 
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
-    assert!(matches!(decode_fleet(b"\x05{}"), Err(FormatError::Newer(5))));
+    assert!(matches!(decode_fleet(b"\x06{}"), Err(FormatError::Newer(6))));
     assert!(matches!(decode_fleet(b"\x04{}"), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_command(b""), Err(FormatError::Unversioned)));
@@ -330,4 +330,25 @@ fn a_site_has_its_latest_front_door_before_its_own_agent_reports() {
     assert!(!of_the_backup.is_empty());
     assert_eq!(resumed(Some(moved.clone())), vec![moved; of_the_backup.len()]);
     assert_eq!(resumed(None), of_the_backup, "an earlier release's testimony");
+}
+
+#[test]
+fn a_new_field_is_refused_until_the_upgrade_is_finished_and_the_old_format_is_written_until_then() {
+    let mut fleet = fleet();
+    let mut declaration = put(&fleet, "demo/web", 99);
+    if let Declaration::PutApp { spec, .. } = &mut declaration {
+        spec.data = Some(DataKind::Disposable);
+    }
+    let refusal = declare(&mut fleet, declaration.clone()).unwrap_err().to_string();
+    assert!(refusal.contains("spec.data") && refusal.contains("hub finish-upgrade"), "{refusal}");
+    assert_eq!(encode_fleet(&fleet)[0], 2);
+
+    let finish = |contents| Change::FinishUpgrade(FinishUpgrade { contents, data: Default::default() });
+    // A revision that the command does not describe would be taken to have no volume.
+    assert_eq!(commit(&mut fleet, 0, None, finish(Default::default())), Err(Rejection::Stale));
+    let contents = fleet.revisions.keys().map(|revision| (revision.clone(), Contents::default())).collect();
+    commit(&mut fleet, 0, None, finish(contents)).unwrap();
+    declare(&mut fleet, declaration).unwrap();
+    assert_eq!(encode_fleet(&fleet)[0], 5);
+    assert_eq!(decode_fleet(&encode_fleet(&fleet)).unwrap(), fleet);
 }

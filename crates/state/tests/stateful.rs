@@ -21,3 +21,18 @@ fn a_format_2_snapshot_opens_whole_and_takes_its_log() {
     assert_eq!(Vec::from_iter(plan.waiting_backups().map(|backup| &backup.name)), ["9-102", "9-104"]);
     assert_eq!(plan.restore.as_ref().unwrap().backup, "1-2");
 }
+
+#[test]
+fn a_format_5_snapshot_opens_with_its_data_record_and_its_cron_jobs() {
+    let mut fleet = decode_fleet(include_bytes!("fixtures/format-5-snapshot.bin")).unwrap();
+    let (eu, us) = ("eu-1".parse().unwrap(), "us-1".parse().unwrap());
+    let app = fleet.apps.values().next().unwrap();
+    let (record, cron) = (app.plan.data.as_ref().unwrap(), app.plan.cron.as_ref().unwrap());
+    assert!(fleet.keeps_data() && record.current.contains(&eu) && record.replicas[&us].lag.is_some());
+    assert_eq!(record.migration.as_ref().map(|migration| &migration.revision), Some(&app.revision));
+    assert_eq!((cron.owner.as_ref(), cron.jobs.len()), (Some(&eu), 1));
+    assert_eq!((app.spec.max_lag().as_secs(), app.spec.max_backup_age().as_secs()), (20, 3600));
+
+    let line = include_str!("fixtures/format-5-log.jsonl");
+    apply(&mut fleet, 1000, 1, decode_command(&[&[5], line.as_bytes()].concat()).unwrap()).unwrap();
+}

@@ -34,6 +34,7 @@ pub async fn attend(channel: &Channel, cluster: &str) -> Result<(), Status> {
         cluster: cluster.into(),
         cluster_uid: cluster.into(),
         epoch: Some(Default::default()),
+        feature_level: outrigger_model::FeatureLevel::NEWEST.number(),
         ..Hello::default()
     };
     let requests = stream::iter([AttendRequest { message: Some(attend_request::Message::Hello(hello)) }]);
