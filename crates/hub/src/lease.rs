@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use outrigger_guard::Request;
-use outrigger_model::ClusterName;
+use outrigger_model::{ClusterName, FencingToken};
 use outrigger_wire::peer::{ReadIndexRequest, peer_service_client::PeerServiceClient};
 use tokio::time::timeout;
 use tonic::Status;
@@ -27,7 +27,7 @@ impl Hub {
             return Err(no_quorum());
         }
         timeout(PATIENCE, self.catch_up(self.group()?)).await.ok().flatten().ok_or_else(no_quorum)?;
-        match self.view().lease_for(&app, cluster, request.token) {
+        match self.view().lease_for(&app, cluster, FencingToken(request.token)) {
             Some(lease) => Ok(request.grant(lease, &key)),
             None => Err(Status::failed_precondition(format!(
                 "{app} may not write in {cluster} with token {}",

@@ -1,6 +1,6 @@
 //! A single writer's workload: which object that is, whether it can be fenced, and what each duty makes of it.
 
-use outrigger_model::Duty;
+use outrigger_model::{Duty, FencingToken};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -37,7 +37,7 @@ pub fn runs_pods(object: &Value) -> bool {
 }
 
 /// The image that the guard of this token was installed from, if the workload has one.
-pub fn guard_image(workload: &Value, token: u64) -> Option<&str> {
+pub fn guard_image(workload: &Value, token: FencingToken) -> Option<&str> {
     let template = &workload["spec"]["template"];
     let installer = items(&template["spec"]["initContainers"]).iter().find(|one| one["name"] == GUARD)?;
     installer["image"]

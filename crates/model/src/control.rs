@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppId, ClusterName, Fleet, Hook, HubName, Region, Replica, ReplicaName, RevisionId, WallTime};
+use crate::{
+    AppId, ClusterName, FencingToken, Fleet, Hook, HubName, Region, Replica, ReplicaName, RevisionId,
+    WallTime,
+};
 
 /// Who gave an order, when and why. The state machine fills in all but the reason.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -189,7 +192,7 @@ pub enum Control {
     /// A person's word that the writer with this token is stopped.
     Fence {
         app: AppId,
-        token: u64,
+        token: FencingToken,
     },
     /// Goes on as if a hook that is failing had passed.
     Override {

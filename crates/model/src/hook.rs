@@ -59,7 +59,7 @@ pub struct HookSpec {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HookRun {
     /// The log index that it was decided from. It names the Job, so that nothing starts it twice.
-    pub epoch: u64,
+    pub epoch: HookEpoch,
     pub cluster: ClusterName,
     /// The backup that it makes or reads.
     pub backup: Option<String>,
@@ -83,13 +83,13 @@ impl HookRun {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct HookCall {
     pub hook: Hook,
-    pub epoch: u64,
+    pub epoch: HookEpoch,
     pub spec: HookSpec,
     pub environment: BTreeMap<String, String>,
 }
 
 /// By hook and epoch. A failure holds the exit code and the last lines of the log.
-pub type HookResults = BTreeMap<(Hook, u64), Result<(), String>>;
+pub type HookResults = BTreeMap<(Hook, HookEpoch), Result<(), String>>;
 
 /// The hooks around one revision's rollout.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,4 +109,15 @@ pub enum Stage {
     RollOut,
     Reconnect,
     Over,
+}
+
+/// Tells one run of a hook from the next, and names its Job.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct HookEpoch(pub u64);
+
+impl std::fmt::Display for HookEpoch {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
 }

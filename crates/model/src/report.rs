@@ -10,8 +10,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppId, Capacity, CronReport, FeatureLevel, FewMap, HookResults, Hostname, ProbeKey, Region, RevisionId,
-    Shape, is_default,
+    AppId, Capacity, CronReport, FeatureLevel, FencingToken, FewMap, HookResults, Hostname, ProbeKey, Region,
+    RevisionId, Shape, is_default,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -79,7 +79,7 @@ pub struct SiteReport {
     pub load: BTreeMap<String, u32>,
     pub drift: Option<Drift>,
     /// The kubelet has reported the end of every writer pod with this token, and no other can start.
-    pub fenced: Option<u64>,
+    pub fenced: Option<FencingToken>,
     pub hooks: HookResults,
     /// The answer of the `lag` hook that has passed in `hooks`.
     pub lag: Option<Duration>,

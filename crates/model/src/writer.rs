@@ -14,12 +14,22 @@ pub struct SingleWriter {
     pub has_replicas: bool,
 }
 
+/// It rises whenever a site is given the right to write.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct FencingToken(pub u64);
+
+impl std::fmt::Display for FencingToken {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 /// The right to write. An app has one, which leaves a site only through [`Step::Fence`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Seat {
     pub cluster: ClusterName,
-    /// The fencing token. It rises whenever the seat is given.
-    pub token: u64,
+    pub token: FencingToken,
     pub step: Step,
     /// The longest that may have been granted under this token. `None` if the writer has no guard.
     pub lease: Option<Duration>,
@@ -97,13 +107,13 @@ impl Seat {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Duty {
     Write {
-        token: u64,
+        token: FencingToken,
         is_guarded: bool,
     },
     Replicate,
     /// `after` is the token that it last held, or 0.
     Stop {
-        after: u64,
+        after: FencingToken,
     },
 }
 
@@ -115,7 +125,7 @@ impl Site {
 
 impl Fleet {
     /// The lease to grant. The state must include all that was committed when the request arrived.
-    pub fn lease_for(&self, id: &AppId, cluster: &ClusterName, token: u64) -> Option<Duration> {
+    pub fn lease_for(&self, id: &AppId, cluster: &ClusterName, token: FencingToken) -> Option<Duration> {
         let app = self.apps.get(id).filter(|_| self.recovery.is_none())?;
         let seat = app.plan.seat.as_ref()?;
         let longest =

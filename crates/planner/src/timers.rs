@@ -4,7 +4,8 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use outrigger_model::{
-    ClusterName, FewMap, Hook, Moment, Purpose, RevisionId, WallTime, timers::NO_ENDPOINTS,
+    ClusterName, FencingToken, FewMap, Hook, HookEpoch, Moment, Purpose, RevisionId, WallTime,
+    timers::NO_ENDPOINTS,
 };
 
 #[derive(Debug, Default)]
@@ -27,9 +28,9 @@ pub struct AppTimers {
     /// A migration has passed, and the app is not reconnected yet.
     pub rolling_out: Since,
     /// The fencing token whose revocation is committed, and when that was first seen.
-    pub revoked: Option<(u64, Moment)>,
+    pub revoked: Option<(FencingToken, Moment)>,
     /// Each run's epoch and whether it is running, and when that was first seen.
-    pub hooks: BTreeMap<Hook, ((u64, bool), Moment)>,
+    pub hooks: BTreeMap<Hook, ((HookEpoch, bool), Moment)>,
     /// The sites that traffic is shifting to are verified, at its present step.
     pub shift: Since,
     pub trial: Option<((ClusterName, RevisionId), TrialTimers)>,

@@ -84,7 +84,7 @@ pub fn tick(env: &mut Env, app: usize) {
         let Some(job) = &mut cluster.sites[app].cron_job else { continue };
         let Some(time) = job.due(env.now) else { continue };
         if is_asleep {
-            judge::slept_through(env, at, time);
+            judge::slept_through(env, app, at, time);
         } else {
             job.last_run = Some(time);
             judge::job_started(env, app, at, time);

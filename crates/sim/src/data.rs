@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{Duty, Hook, HookCall};
+use outrigger_model::{Duty, FencingToken, Hook, HookCall, HookEpoch};
 
 use crate::{
     clock::{SECOND, Time},
@@ -43,9 +43,9 @@ pub struct Volume {
     pub writes: Writes,
     is_replication_broken: bool,
     /// The token of the writer that was demoted.
-    demoted: Option<u64>,
+    demoted: Option<FencingToken>,
     /// A Job runs once, however often its agent restarts.
-    hook_results: BTreeMap<(Hook, u64), HookOutcome>,
+    hook_results: BTreeMap<(Hook, HookEpoch), HookOutcome>,
 }
 
 pub type HookOutcome = Result<Option<Duration>, String>;
@@ -150,7 +150,7 @@ fn carry_out(at: usize, call: &HookCall, env: &mut Env) -> HookOutcome {
     let oldest_lacking = newest.without(cluster.volume.writes).seconds().next();
     match call.hook {
         // Only those that are tried again fail by chance.
-        Hook::Demote | Hook::Verify | Hook::Promote if call.epoch.is_multiple_of(7) => {
+        Hook::Demote | Hook::Verify | Hook::Promote if call.epoch.0.is_multiple_of(7) => {
             return Err("exit code 1".into());
         }
         Hook::Demote => cluster.volume.demoted = cluster.sites[APP].pod.as_ref().map(|pod| pod.token),

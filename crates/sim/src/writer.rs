@@ -1,7 +1,7 @@
 //! A single writer's pod in each cluster, with the shipped guard's lease.
 
 use outrigger_guard::Lease;
-use outrigger_model::Duty;
+use outrigger_model::{Duty, FencingToken};
 
 use crate::{
     clock::{Clock, SECOND, Time},
@@ -19,7 +19,7 @@ const TICK: Time = 100;
 const LONGEST_STOP: Time = 4 * SECOND;
 
 pub struct Pod {
-    pub token: u64,
+    pub token: FencingToken,
     guard: Option<(Lease, Clock)>,
     /// Once it has been deleted. It writes until then.
     ends_at: Option<Time>,
@@ -47,7 +47,7 @@ fn run_pod(at: usize, env: &mut Env) {
         pod.take_if(|pod| pod.ends_at.is_some_and(|end| end <= now));
         if let (None, Some((token, is_guarded))) = (&pod, wanted) {
             let lease =
-                Lease::new(env.truth.layout.apps[APP].to_string(), token, KEY.to_owned(), env.random.any());
+                Lease::new(env.truth.layout.apps[APP].to_string(), token.0, KEY.to_owned(), env.random.any());
             pod = Some(Pod { token, guard: is_guarded.then(|| (lease, env.new_clock())), ends_at: None });
         }
         is_writing = pod

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_model::{
-    AppId, Backup, EventKind, Fleet, Hook, Issued, MAX_WAITING_BACKUPS, Note, Plan, Restore, Step,
+    AppId, Backup, EventKind, FencingToken, Fleet, Hook, Issued, MAX_WAITING_BACKUPS, Note, Plan, Restore,
+    Step,
 };
 
 use crate::trail::signed;
@@ -21,7 +22,7 @@ fn order(
     vec![signed(kind, message, issued).app(id).evidence(app.plan.summary())]
 }
 
-pub fn fence(fleet: &mut Fleet, id: &AppId, token: u64, issued: &Issued) -> Vec<Note> {
+pub fn fence(fleet: &mut Fleet, id: &AppId, token: FencingToken, issued: &Issued) -> Vec<Note> {
     order(fleet, id, issued, |plan| {
         let seat = plan.seat.as_mut().filter(|seat| seat.token == token && seat.step == Step::Fence)?;
         let is_news = !std::mem::replace(&mut seat.is_vouched_for, true);

@@ -81,6 +81,7 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
             fleet.undeclared.insert((*id).clone(), state);
         }
     }
+    let keeps_data = fleet.keeps_data();
     // Each order needs an id of its own, and this log has skipped those that follow the backup.
     for (order_id, (id, app)) in (recovery.backup_epoch.index + 1..).zip(&mut fleet.apps) {
         let app = Arc::make_mut(app);
@@ -104,7 +105,10 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
             }
             // It has been deleted since, and must not be started again unasked.
             None if app.plan.sites.keys().all(has_let_go) => {
-                app.plan = Plan::default();
+                // One with no site yet has only what was retained of it, which the agents need not repeat.
+                if !(keeps_data && app.plan.sites.is_empty()) {
+                    app.plan = Plan::default();
+                }
                 true
             }
             None => false,

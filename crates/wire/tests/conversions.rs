@@ -69,7 +69,7 @@ fn work() -> Work {
         timing: ProbeTiming { failures: 5, ..ProbeTiming::default() },
         hooks: Some(vec![HookCall {
             hook: Hook::TestRestore,
-            epoch: 4,
+            epoch: HookEpoch(4),
             spec: HookSpec { job: "{}".into(), timeout: Duration::from_secs(9) },
             environment: [("A".into(), "b".into())].into(),
         }]),
@@ -135,8 +135,12 @@ fn report() -> Report {
         pending: Some("pending".into()),
         load: shape().replicas,
         drift: Some(Drift { id: 4, description: "changed".into() }),
-        fenced: Some(3),
-        hooks: [((Hook::Verify, 1), Ok(())), ((Hook::PreDelete, 2), Err("exit code 1".into()))].into(),
+        fenced: Some(FencingToken(3)),
+        hooks: [
+            ((Hook::Verify, HookEpoch(1)), Ok(())),
+            ((Hook::PreDelete, HookEpoch(2)), Err("exit code 1".into())),
+        ]
+        .into(),
         lag: Some(Duration::from_millis(2500)),
         operator_pvcs: Some(["pg-1".into()].into()),
         cron: Some(CronReport { term: 3, is_suspended: true, jobs: [("CronJob a".into(), cron_job)].into() }),
@@ -171,7 +175,11 @@ fn work_and_reports_round_trip() {
 
 #[test]
 fn a_single_writer_travels_as_a_kind_that_an_older_agent_leaves_alone() {
-    for duty in [Duty::Write { token: 7, is_guarded: true }, Duty::Replicate, Duty::Stop { after: 7 }] {
+    for duty in [
+        Duty::Write { token: FencingToken(7), is_guarded: true },
+        Duty::Replicate,
+        Duty::Stop { after: FencingToken(7) },
+    ] {
         let mut work = work();
         let Intent::Run { copy, .. } = &mut std::sync::Arc::make_mut(&mut work.assignments[0]).intent else {
             panic!()

@@ -144,7 +144,7 @@ fn while_it_may_run(error: ApiError) -> ApiError {
 mod tests {
     use std::{net::Ipv4Addr, time::Duration};
 
-    use outrigger_model::{Hook, HookSpec, RevisionId};
+    use outrigger_model::{Hook, HookEpoch, HookSpec, RevisionId};
     use serde_json::json;
 
     use super::*;
@@ -161,7 +161,8 @@ mod tests {
         member.write(&Actor::Agent, &namespace, Write::Apply(&json!({}))).await.unwrap();
         let job = json!({"suspend": true, "template": {"spec": {}}});
         let spec = HookSpec { job: job.to_string().into(), timeout: Duration::ZERO };
-        let calls = [HookCall { hook: Hook::Migrate, epoch: 7, spec, environment: Default::default() }];
+        let calls =
+            [HookCall { hook: Hook::Migrate, epoch: HookEpoch(7), spec, environment: Default::default() }];
         let (revision, (shape, conduct)) = (RevisionId::from_digest(&[1; 32]), Default::default());
         let copy = SiteCopy { revision, shape, trusted: false, conduct, lease_key: None, cron: None };
         let object = job::reference(&app, &job::name(&app, &calls[0]));
@@ -171,7 +172,12 @@ mod tests {
         for _restart in 0..2 {
             let mut steward = Steward::new(&member, &app);
             assert!(!steward.run_hooks(&copy, &calls).await.unwrap());
-            assert!(steward.findings.hooks[&(Hook::Migrate, 7)].as_ref().unwrap_err().contains("timed out"));
+            assert!(
+                steward.findings.hooks[&(Hook::Migrate, HookEpoch(7))]
+                    .as_ref()
+                    .unwrap_err()
+                    .contains("timed out")
+            );
             assert_eq!(member.get(&Actor::Agent, &object).await.unwrap(), None);
         }
     }

@@ -131,7 +131,12 @@ mod tests {
         let job = json!({"ttlSecondsAfterFinished": 0, "template": {"spec": {"containers": [{"env": [{"name": "A"}]}]}}});
         let spec = HookSpec { job: job.to_string().into(), timeout: Duration::from_secs(60) };
         let environment = [("OUTRIGGER_EPOCH".to_owned(), "7".to_owned())].into();
-        let call = HookCall { hook: Hook::TestRestore, epoch: 99_999_999_999, spec, environment };
+        let call = HookCall {
+            hook: Hook::TestRestore,
+            epoch: outrigger_model::HookEpoch(99_999_999_999),
+            spec,
+            environment,
+        };
         let made = manifest(&format!("shop/{}.b", "a".repeat(63)).parse().unwrap(), &call).unwrap();
         let env = json!([{"name": "OUTRIGGER_EPOCH", "value": "7"}, {"name": "A"}]);
         let pod = json!({"restartPolicy": "Never", "containers": [{"env": env}]});

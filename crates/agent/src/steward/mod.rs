@@ -6,7 +6,7 @@ mod writer;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, Duty, Hook, HookCall, HookResults, Intent, SiteCopy};
+use outrigger_model::{AppId, Duty, FencingToken, Hook, HookCall, HookResults, Intent, SiteCopy};
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
@@ -43,7 +43,7 @@ impl Charge {
 pub struct Findings {
     /// The stop for which no pod of the writer's workload is left.
     pub quiet_for: Option<Duty>,
-    pub fenced: Option<u64>,
+    pub fenced: Option<FencingToken>,
     pub hooks: HookResults,
     /// The answer of the `lag` hook in `hooks`.
     pub lag: Option<Duration>,

@@ -2,7 +2,7 @@
 //! and the ledger remembers one that went without that.
 
 use outrigger_manifests::{TOKEN_LABEL, WRITER_ANNOTATION, items, text};
-use outrigger_model::Duty;
+use outrigger_model::{Duty, FencingToken};
 use serde_json::{Value, json};
 
 use super::Steward;
@@ -13,8 +13,8 @@ use crate::{
 
 const FINALIZER: &str = "outrigger.dev/writer";
 
-fn token_of(pod: &Live) -> Option<u64> {
-    text(&pod.0["metadata"]["labels"][TOKEN_LABEL]).parse().ok()
+fn token_of(pod: &Live) -> Option<FencingToken> {
+    text(&pod.0["metadata"]["labels"][TOKEN_LABEL]).parse().ok().map(FencingToken)
 }
 
 /// The control plane also fails the pods of a node that has gone quiet, where they may well run on.
@@ -35,7 +35,7 @@ impl Steward<'_> {
         let (wanted, of_interest) = match duty {
             Duty::Write { token, .. } => (Some(token), token),
             Duty::Stop { after } => (None, after),
-            Duty::Replicate => (None, u64::MAX),
+            Duty::Replicate => (None, FencingToken(u64::MAX)),
         };
         for (pod, token) in pods.iter().filter_map(|pod| Some((pod, token_of(pod)?))) {
             match has_ended(pod) {

@@ -7,7 +7,7 @@ mod last_known_state;
 use std::collections::BTreeMap;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use outrigger_model::{AppId, ClusterName, Epoch};
+use outrigger_model::{AppId, ClusterName, Epoch, FencingToken};
 use outrigger_wire::Credentials;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -88,7 +88,7 @@ pub struct Obeyed {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ledger {
     /// By UID, the fencing token of each writer pod whose end no kubelet has reported.
-    pub writers: BTreeMap<String, u64>,
+    pub writers: BTreeMap<String, FencingToken>,
     /// The hooks' Jobs that may exist, and who made each.
     pub jobs: BTreeMap<String, JobMaker>,
     /// Those that ran out of time. Each is deleted, so only this keeps a restarted agent from making it again.

@@ -183,7 +183,7 @@ impl View {
             writer: app.plan.seat.as_ref().map(|seat| admin::Writer {
                 cluster: seat.cluster.to_string(),
                 step: seat.step.name().to_owned(),
-                fencing_token: seat.token,
+                fencing_token: seat.token.0,
             }),
             last_verified_backup_time: app
                 .plan

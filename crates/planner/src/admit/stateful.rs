@@ -1,6 +1,8 @@
 //! Whether an operator's order about a stateful app can be given now.
 
-use outrigger_model::{App, AppId, Backup, ClusterName, Fleet, Hook, MAX_WAITING_BACKUPS, Step};
+use outrigger_model::{
+    App, AppId, Backup, ClusterName, FencingToken, Fleet, Hook, MAX_WAITING_BACKUPS, Step,
+};
 
 use super::{check_writable, find, not_a_member};
 
@@ -12,7 +14,11 @@ fn with_hook<'a>(fleet: &'a Fleet, id: &AppId, hook: Hook) -> Result<&'a App, St
 }
 
 /// The person names the cluster that they have made sure of. `None` if nothing there is left to fence.
-pub fn token_to_fence(fleet: &Fleet, id: &AppId, cluster: &ClusterName) -> Result<Option<u64>, String> {
+pub fn token_to_fence(
+    fleet: &Fleet,
+    id: &AppId,
+    cluster: &ClusterName,
+) -> Result<Option<FencingToken>, String> {
     let plan = &find(fleet, id)?.plan;
     match plan.seat.as_ref().ok_or("it has no single writer")? {
         seat if seat.cluster == *cluster && seat.step == Step::Fence => Ok(Some(seat.token)),

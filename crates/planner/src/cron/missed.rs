@@ -17,6 +17,17 @@ use crate::{
 const LATE_RUN_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Cron {
+    /// An owner that has failed out of sight may be sleeping through its times.
+    pub(super) fn note_failed_owner(&mut self, context: &Context<'_>, sites: &Sites, plan: &mut CronPlan) {
+        let Some(owner) = plan.owner.clone() else { return };
+        if report_of(context, &owner).is_none()
+            && sites.all.get(&owner).is_some_and(Site::has_failed)
+            && !plan.jobs.values().all(|job| job.was_interrupted)
+        {
+            self.take_over_accounts(context, plan, &owner, false);
+        }
+    }
+
     /// Notes what the outgoing owner has run. A lost one may have run more than it last reported.
     pub(super) fn take_over_accounts(
         &mut self,
@@ -27,9 +38,20 @@ impl Cron {
     ) {
         let report = context.inputs.observations.last_site_report(owner, context.id);
         let report = report.and_then(|report| report.cron.as_ref());
+        // The CronJobs of an app that was declared again may move before they have been taken note of.
+        for (title, seen) in report.iter().flat_map(|report| &report.jobs) {
+            if !seen.is_suspended_by_user {
+                plan.jobs.entry(title.clone()).or_insert_with(|| first_seen(seen));
+            }
+        }
         let mut missed = Vec::new();
         for (title, job) in &mut plan.jobs {
-            let last_run = report.and_then(|report| report.jobs.get(title)?.last_run);
+            let seen = report.and_then(|report| report.jobs.get(title));
+            let last_run = seen.and_then(|seen| seen.last_run);
+            missed.extend(
+                seen.filter(|_| job.late.is_none())
+                    .and_then(|seen| check_next_run(title, job, seen, last_run)),
+            );
             job.accounted_until = job.accounted_until.max(last_run);
             job.was_interrupted = true;
             missed.extend(self.end_late_run(title, job, last_run, is_lost));
@@ -50,14 +72,7 @@ impl Cron {
         let is_in_effect = report.is_some_and(|report| report.term == plan.term);
         let has_late_run = plan.jobs.values().any(|job| job.late.is_some());
         let is_overdue = timers.cron.late.has_held(has_late_run && is_in_effect, LATE_RUN_TIMEOUT, now);
-        let Some(report) = report else {
-            if sites.all.get(&owner).is_some_and(Site::has_failed)
-                && !plan.jobs.values().all(|job| job.was_interrupted)
-            {
-                self.take_over_accounts(context, plan, &owner, false);
-            }
-            return;
-        };
+        let Some(report) = report else { return };
         if is_in_effect {
             plan.jobs.retain(|title, _| report.jobs.contains_key(title));
         }
@@ -72,13 +87,8 @@ impl Cron {
             if seen.is_suspended_by_user && is_in_effect {
                 *job = CronJobPlan::default();
             } else if job.schedule != Some(seen.schedule) {
-                // Times from before a CronJob was made, resumed or given this schedule were never due.
                 if !seen.is_suspended_by_user {
-                    *job = CronJobPlan {
-                        schedule: Some(seen.schedule),
-                        accounted_until: seen.last_due,
-                        ..CronJobPlan::default()
-                    };
+                    *job = first_seen(seen);
                 }
             } else if job.late.is_some() {
                 missed.extend(self.end_late_run(title, job, last_run, is_overdue));
@@ -121,6 +131,11 @@ impl Cron {
             self.notes.push(Note::new(EventKind::ScheduleMissed, message));
         }
     }
+}
+
+/// Times from before a CronJob was made, resumed or given this schedule were never due.
+fn first_seen(seen: &CronJobReport) -> CronJobPlan {
+    CronJobPlan { schedule: Some(seen.schedule), accounted_until: seen.last_due, ..CronJobPlan::default() }
 }
 
 /// A controller that resumes runs the latest time at once, and its status then shows no trace of earlier ones.

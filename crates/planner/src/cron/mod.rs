@@ -70,6 +70,7 @@ pub fn advance(
         plan.is_suspending = true;
         plan.term = app.version;
     }
+    next.note_failed_owner(context, sites, &mut plan);
     next.await_suspension(context, sites, &mut plan, wanted, timers);
     if let Some(cluster) = wanted.filter(|_| plan.owner.is_none()) {
         // Its controller runs only the latest time that it missed, so earlier ones must be noticed first.

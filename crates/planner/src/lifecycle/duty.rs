@@ -86,7 +86,7 @@ pub fn assign_duties(
         let was = before.and_then(|before| before.shape.duty);
         let stop = match was {
             Some(Duty::Write { token: after, .. } | Duty::Stop { after }) => Duty::Stop { after },
-            _ => Duty::Stop { after: 0 },
+            _ => Duty::Stop { after: Default::default() },
         };
         let duty = match seat.filter(|seat| seat.cluster == *cluster) {
             _ if app.claim == Claim::Deleted => was.unwrap_or(stop),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use outrigger_model::{
-    App, AppId, Backup, ClusterName, EventKind, Hook, HookCall, HookRun, Note, Step,
+    App, AppId, Backup, ClusterName, EventKind, Hook, HookCall, HookEpoch, HookRun, Note, Step,
     timers::{HOOK_GRACE, HOOK_RETRY},
 };
 
@@ -66,7 +66,7 @@ impl Hooks {
         }
         let is_it = |(run, _): &(HookRun, News)| run.cluster == *cluster && run.backup.as_deref() == backup;
         let fresh = |failure| HookRun {
-            epoch: context.app.version,
+            epoch: HookEpoch(context.app.version),
             cluster: cluster.clone(),
             backup: backup.map(str::to_owned),
             is_running: true,

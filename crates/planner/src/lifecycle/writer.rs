@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Bug, ClusterName, EventKind, Hook, Note, Seat, SingleWriter, Stage, Step};
+use outrigger_model::{
+    Bug, ClusterName, EventKind, FencingToken, Hook, Note, Seat, SingleWriter, Stage, Step,
+};
 
 use super::Lifecycle;
 use crate::{
@@ -61,7 +63,7 @@ impl Move<'_> {
     fn new_writer(&self, cluster: &ClusterName, step: Step, is_planned: bool) -> Seat {
         Seat {
             cluster: cluster.clone(),
-            token: self.context.app.version,
+            token: FencingToken(self.context.app.version),
             step,
             lease: self.policy.lease,
             is_planned,
@@ -107,7 +109,8 @@ impl Lifecycle {
                 break;
             }
         }
-        if writer.step == Step::Fence && self.waiting.is_none() {
+        let is_fenced = revoked == Some(writer.token) && at.proof(&writer).is_some();
+        if writer.step == Step::Fence && !is_fenced && self.waiting.is_none() {
             self.waiting = Some(writer.awaiting_fence(context.id));
         }
         if writer.step == Step::Write {

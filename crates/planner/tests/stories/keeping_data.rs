@@ -213,7 +213,8 @@ fn a_writer_with_no_lease_that_returns_before_it_is_fenced_carries_on() {
 
 #[test]
 fn a_replica_that_is_behind_or_gives_no_answer_is_not_promoted() {
-    let faults: [(fn(&mut World), &str); 3] = [
+    type Fault = fn(&mut World);
+    let faults: [(Fault, &str); 3] = [
         (|world| world.faults("us-1").lag = 31, "over maxLag"),
         (|world| _ = world.failing_hooks.insert(Lag), "the lag hook fails there"),
         (|world| _ = world.hanging_hooks.insert(Lag), "no recent answer"),

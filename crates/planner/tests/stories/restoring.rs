@@ -137,3 +137,28 @@ fn with_nothing_usable_no_site_starts_and_the_status_says_what_to_do() {
     assert_eq!(world.runs(), "eu-1 2x4, us-1 2x4, ap-1 2x4");
     assert!(!world.condition(STALLED).status);
 }
+
+#[test]
+fn a_deleted_app_that_is_declared_again_during_a_restore_goes_back_to_its_data() {
+    let mut world = World::empty();
+    world.contents.pvcs.insert("data".to_owned());
+    world.put(1, |_| {});
+    world.run(5);
+    world.give(Order { to: Some(name("us-1")), accepts_data_loss: true, ..Order::default() });
+    world.run(30);
+    world.declare(Declaration::DeleteApp { id: id(), uid: String::new() });
+    world.run(60);
+    assert!(world.fleet.apps.is_empty());
+
+    let epoch = Epoch { incarnation: world.fleet.epoch.incarnation + 1, index: 0 };
+    let founding = Fleet { epoch, hubs: world.fleet.hubs.clone(), ..Fleet::default() };
+    world.fleet = outrigger_state::restored(world.fleet.clone(), &founding);
+    world.elect();
+    for cluster in CLUSTERS {
+        world.commit(Upkeep::Testify(name(cluster), Testimony::default()).into());
+    }
+    world.put(1, |_| {});
+    world.commit(Change::from(Upkeep::Resume));
+    world.run(30);
+    assert_eq!(world.dns(), ["us-1"]);
+}

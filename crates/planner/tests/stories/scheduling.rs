@@ -44,9 +44,9 @@ fn a_planned_move_at_any_second_runs_each_time_once() {
 #[test]
 fn after_a_failover_a_time_runs_late_and_the_region_that_returns_does_not_run_it_again() {
     let mut world = billing(|_| {});
-    world.run(80);
+    world.run(83);
     world.kill("eu-1");
-    world.run(100);
+    world.run(97);
     world.heal("eu-1");
     world.run(60);
     assert_eq!(runs(&world), "1 eu-1, 2 us-1, 3 us-1, 4 us-1");

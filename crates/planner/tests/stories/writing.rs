@@ -30,7 +30,7 @@ fn seat(world: &World) -> &Seat {
     world.app().plan.seat.as_ref().unwrap()
 }
 
-fn is_leased(world: &World, cluster: &str, token: u64) -> bool {
+fn is_leased(world: &World, cluster: &str, token: FencingToken) -> bool {
     world.fleet.lease_for(&id(), &name(cluster), token).is_some()
 }
 
@@ -65,7 +65,7 @@ fn with_manual_fencing_a_silent_writer_is_replaced_only_on_a_persons_word() {
     assert!(world.app().plan.waiting.as_ref().unwrap().contains("outrigger app fence demo/web eu-1"));
     assert!(token_to_fence(&world.fleet, &id(), &name("us-1")).unwrap_err().contains("is in eu-1"));
     let token = token_to_fence(&world.fleet, &id(), &name("eu-1")).unwrap().unwrap();
-    world.control(Control::Fence { app: id(), token: token - 1 }).unwrap();
+    world.control(Control::Fence { app: id(), token: FencingToken(token.0 - 1) }).unwrap();
     world.run(5);
     assert_eq!(world.dns(), ["eu-1"]);
     world.control(Control::Fence { app: id(), token }).unwrap();

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use outrigger_model::{
-    Assignment, Availability, CronReport, Duty, Fleet, FrontDoor, HookResults, Intent, Moment,
+    Assignment, Availability, CronReport, Duty, FencingToken, Fleet, FrontDoor, HookResults, Intent, Moment,
     PreflightResult, ProbeResult, RevisionId, Shape, SiteReport, Testimony, Work,
 };
 use outrigger_protocol::{Finding, amend};
@@ -69,7 +69,7 @@ impl Site {
         }
     }
 
-    fn stopped_after(&self) -> Option<u64> {
+    fn stopped_after(&self) -> Option<FencingToken> {
         match self.view.shape.duty {
             Some(Duty::Stop { after }) if !self.view.has_writer_pod => Some(after),
             _ => None,

@@ -32,9 +32,11 @@ impl Hub {
         for (_, cluster, request) in self.leases.waiting.extract_if(.., |(read, ..)| Some(*read) <= confirmed)
         {
             let layout = &env.truth.layout;
-            let Some(lease) =
-                self.fleet.lease_for(&layout.apps[APP], &layout.clusters[cluster], request.token)
-            else {
+            let Some(lease) = self.fleet.lease_for(
+                &layout.apps[APP],
+                &layout.clusters[cluster],
+                outrigger_model::FencingToken(request.token),
+            ) else {
                 continue;
             };
             let link = env.truth.network.link(Node::Hub(self.at), Node::Agent(cluster));

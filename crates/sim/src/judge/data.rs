@@ -83,7 +83,8 @@ pub fn check_data(env: &mut Env, cluster: usize) {
             && !is_lost(env, &fleet, app, cluster)
     });
     let ledger = &mut env.judge.data;
-    ledger.written = held;
+    // Writes that were lost earlier and have turned up again are not owed.
+    ledger.written = ledger.written.without(missing);
     ledger.written.add(env.now / SECOND);
     if is_writing && is_seen_serving {
         ledger.site_was_lost = false;

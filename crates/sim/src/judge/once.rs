@@ -58,11 +58,21 @@ pub fn note_change(env: &mut Env, before: &Fleet, after: &Fleet) {
     }
 }
 
-pub fn slept_through(env: &mut Env, cluster: usize, time: Time) {
-    env.judge.once.slept.insert(time, cluster);
+fn is_taken_for_lost(env: &Env, app: usize, cluster: usize) -> bool {
+    let (fleet, name) = (&env.judge.fleet, &env.truth.layout.clusters[cluster]);
+    let site = fleet.apps.get(&env.truth.layout.apps[app]).and_then(|app| app.plan.sites.get(name));
+    site.is_some_and(|site| site.has_failed()) && fleet.link(name) != Link::Reporting
+}
+
+/// The hubs owe an alert for what a site misses once they have found it lost.
+pub fn slept_through(env: &mut Env, app: usize, cluster: usize, time: Time) {
+    if !is_taken_for_lost(env, app, cluster) {
+        env.judge.once.slept.insert(time, cluster);
+    }
 }
 
 pub fn job_started(env: &mut Env, app: usize, cluster: usize, time: Time) {
+    let seems_lost = is_taken_for_lost(env, app, cluster);
     let (ledger, clusters) = (&mut env.judge.once, &env.truth.clusters);
     let cron_job = |at: usize| clusters[at].sites[app].cron_job.as_ref();
     ledger.replaced.retain(|at| cron_job(*at).is_some_and(|job| !job.is_suspended()));
@@ -73,11 +83,8 @@ pub fn job_started(env: &mut Env, app: usize, cluster: usize, time: Time) {
     // The docs' limits: a site that seems lost and is alive, or has just thawed, or was lost amid a late run.
     let was_running_late =
         cron_job(cluster).and_then(|job| job.order.as_ref()).is_some_and(|order| !order.late.is_empty());
-    let (fleet, name) = (&env.judge.fleet, &env.truth.layout.clusters[cluster]);
-    let site = fleet.apps.get(&env.truth.layout.apps[app]).and_then(|app| app.plan.sites.get(name));
-    let is_taken_for_lost = site.is_some_and(|site| site.has_failed()) && fleet.link(name) != Link::Reporting;
-    let is_exempt =
-        (is_taken_for_lost || ledger.replaced.contains(&cluster)) && (!is_late || was_running_late);
+    let is_replaced = ledger.replaced.contains(&cluster);
+    let is_exempt = (is_replaced || seems_lost) && (!is_late || was_running_late);
     let first = ledger.runs.get(&time).copied();
     ledger.runs.entry(time).or_insert((cluster, is_exempt));
     ledger.unreported.remove(&time);
@@ -91,7 +98,7 @@ pub fn job_started(env: &mut Env, app: usize, cluster: usize, time: Time) {
     }
     let is_declared =
         env.judge.fleet.apps.get(&env.truth.layout.apps[app]).is_some_and(|app| app.claim != Claim::Deleted);
-    if is_declared && !is_exempt {
+    if is_declared && !(is_exempt && is_replaced) {
         ledger.last_run = ledger.last_run.max(Some(time));
     }
     let names = &env.truth.layout.clusters;

@@ -32,11 +32,12 @@ pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &F
     }
 }
 
-/// An app that is declared again waits for room where it left its data or its writer.
+/// An app that is declared again waits for room where it left its data, its writer or its CronJobs.
 fn has_no_choice(cluster: &ClusterName, app: &App) -> bool {
     let has_data = app.plan.data.as_ref().is_some_and(|record| record.current.contains(cluster));
     let has_writer = app.plan.seat.as_ref().is_some_and(|writer| writer.cluster == *cluster);
-    app.order.is_some() || (app.plan.sites.is_empty() && (has_data || has_writer))
+    let has_cron_jobs = app.plan.cron.as_ref().is_some_and(|cron| cron.owner.as_ref() == Some(cluster));
+    app.order.is_some() || (app.plan.sites.is_empty() && (has_data || has_writer || has_cron_jobs))
 }
 
 /// The least that the planner must have counted for one app.

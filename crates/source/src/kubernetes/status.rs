@@ -39,7 +39,7 @@ pub fn next(
         status.writer = app.plan.seat.as_ref().map(|seat| WriterStatus {
             cluster: seat.cluster.to_string(),
             step: seat.step.name().to_owned(),
-            fencing_token: seat.token.cast_signed(),
+            fencing_token: seat.token.0.cast_signed(),
         });
         let verified = app.plan.newest_backup(model::Backup::is_verified);
         status.last_verified_backup_time = verified
@@ -149,6 +149,11 @@ mod tests {
         let hub = outrigger_model::HubRecord::voter(1, "us".parse().unwrap(), String::new());
         Fleet {
             hubs: [("us".parse().unwrap(), hub)].into(),
+            revisions: std::collections::BTreeMap::from([(
+                app.revision.clone(),
+                outrigger_model::Sealed([].into()),
+            )])
+            .into(),
             apps: [("demo/web".parse().unwrap(), Arc::new(app))].into(),
             ..Fleet::default()
         }

@@ -2,32 +2,36 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Duty, Hook, HookCall, HookResults, HookSpec};
+use outrigger_model::{Duty, FencingToken, Hook, HookCall, HookEpoch, HookResults, HookSpec};
 
 use super::{InvalidMessage, report::bounded};
 use crate::agent::{self, duty};
 
 pub fn write_duty(duty: Duty) -> agent::Duty {
     let kind = match duty {
-        Duty::Write { token, is_guarded } => duty::Kind::Write(duty::Write { token, guarded: is_guarded }),
+        Duty::Write { token, is_guarded } => {
+            duty::Kind::Write(duty::Write { token: token.0, guarded: is_guarded })
+        }
         Duty::Replicate => duty::Kind::Replicate(duty::Replicate {}),
-        Duty::Stop { after } => duty::Kind::Stop(duty::Stop { after }),
+        Duty::Stop { after } => duty::Kind::Stop(duty::Stop { after: after.0 }),
     };
     agent::Duty { kind: Some(kind) }
 }
 
 pub fn read_duty(message: agent::Duty) -> Result<Duty, InvalidMessage> {
     Ok(match message.kind.ok_or(InvalidMessage::Invalid("a writer's duty"))? {
-        duty::Kind::Write(duty::Write { token, guarded }) => Duty::Write { token, is_guarded: guarded },
+        duty::Kind::Write(duty::Write { token, guarded }) => {
+            Duty::Write { token: FencingToken(token), is_guarded: guarded }
+        }
         duty::Kind::Replicate(_) => Duty::Replicate,
-        duty::Kind::Stop(duty::Stop { after }) => Duty::Stop { after },
+        duty::Kind::Stop(duty::Stop { after }) => Duty::Stop { after: FencingToken(after) },
     })
 }
 
 pub fn write_calls(calls: &[HookCall]) -> agent::HookCalls {
     let calls = calls.iter().map(|call| agent::HookCall {
         hook: call.hook.to_string(),
-        epoch: call.epoch,
+        epoch: call.epoch.0,
         job: call.spec.job.to_string(),
         timeout_ms: call.spec.timeout.as_millis().try_into().unwrap_or(u32::MAX),
         environment: call.environment.clone(),
@@ -40,7 +44,7 @@ pub fn read_calls(message: agent::HookCalls) -> Vec<HookCall> {
         let spec = HookSpec { job: call.job.into(), timeout: Duration::from_millis(call.timeout_ms.into()) };
         Some(HookCall {
             hook: Hook::named(&call.hook)?,
-            epoch: call.epoch,
+            epoch: HookEpoch(call.epoch),
             spec,
             environment: call.environment,
         })
@@ -51,7 +55,7 @@ pub fn read_calls(message: agent::HookCalls) -> Vec<HookCall> {
 pub fn write_results(results: &HookResults) -> Vec<agent::HookResult> {
     let results = results.iter().map(|((hook, epoch), result)| agent::HookResult {
         hook: hook.to_string(),
-        epoch: *epoch,
+        epoch: epoch.0,
         failure: result.as_ref().err().map(|cause| bounded(cause)),
     });
     results.collect()
@@ -59,7 +63,7 @@ pub fn write_results(results: &HookResults) -> Vec<agent::HookResult> {
 
 pub fn read_results(messages: Vec<agent::HookResult>) -> HookResults {
     let results = messages.into_iter().filter_map(|agent::HookResult { hook, epoch, failure }| {
-        Some(((Hook::named(&hook)?, epoch), failure.map_or(Ok(()), |cause| Err(bounded(&cause)))))
+        Some(((Hook::named(&hook)?, HookEpoch(epoch)), failure.map_or(Ok(()), |cause| Err(bounded(&cause)))))
     });
     results.collect()
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    AppId, Availability, Capacity, Drift, FeatureLevel, MAX_NAMED, PreflightResult, ProbeResult, Report,
-    ReportVersion, Resources, SiteReport,
+    AppId, Availability, Capacity, Drift, FeatureLevel, FencingToken, MAX_NAMED, PreflightResult,
+    ProbeResult, Report, ReportVersion, Resources, SiteReport,
 };
 
 use super::{
@@ -87,7 +87,7 @@ fn write_site(app: &AppId, site: &SiteReport) -> agent::SiteReport {
         shape: Some(write_shape(&site.shape)),
         pending: site.pending.as_deref().map(bounded),
         load: site.load.clone(),
-        fenced: site.fenced,
+        fenced: site.fenced.map(|token| token.0),
         hooks: lifecycle::write_results(&site.hooks),
         lag_ms: site.lag.map(|lag| lag.as_millis().try_into().unwrap_or(u64::MAX)),
         operator_pvcs: site
@@ -161,7 +161,7 @@ fn read_site(site: agent::SiteReport) -> Result<Option<(AppId, SiteReport)>, Inv
         shape: read_shape(site.shape)?,
         pending: site.pending.as_deref().map(bounded),
         load: read_counts(site.load)?,
-        fenced: site.fenced,
+        fenced: site.fenced.map(FencingToken),
         hooks: lifecycle::read_results(site.hooks),
         lag: site.lag_ms.map(Duration::from_millis),
         operator_pvcs: site

@@ -62,7 +62,7 @@ pub struct World {
     /// How long a site has no pod after it takes another revision.
     pub downtime: Duration,
     /// Every run that an agent was told of, in order.
-    pub hooks_run: Vec<(Hook, u64, ClusterName)>,
+    pub hooks_run: Vec<(Hook, HookEpoch, ClusterName)>,
     pub failing_hooks: BTreeSet<Hook>,
     pub hanging_hooks: BTreeSet<Hook>,
     /// Of the revisions that are declared from now on.
