@@ -19,6 +19,10 @@ pub enum Promise {
     Static,
     /// Not among [`Promise::ALL`], since it is judged from a history of writes.
     OneWriter,
+    /// Not among [`Promise::ALL`], since it is judged from a history of writes and reads.
+    KeepsData,
+    /// Not among [`Promise::ALL`], since it is judged from the Jobs in each cluster.
+    Once,
 }
 
 impl Promise {
@@ -46,6 +50,8 @@ impl fmt::Display for Promise {
             Self::Durable => "durable",
             Self::Static => "static",
             Self::OneWriter => "one-writer",
+            Self::KeepsData => "keeps-data",
+            Self::Once => "once",
         })
     }
 }
@@ -102,12 +108,17 @@ pub struct Judgement {
 impl Judgement {
     /// Empty if the run passed.
     pub fn failures(&self) -> Vec<String> {
-        let breaches = self.promises.iter().flat_map(|(promise, outcome)| {
-            let breaches = if let Outcome::Broken(breaches) = outcome { breaches.as_slice() } else { &[] };
-            breaches.iter().map(move |breach| format!("`{promise}` is broken: {breach}"))
-        });
-        breaches.chain(self.objections.iter().cloned()).collect()
+        failures(&self.promises, &self.objections)
     }
+}
+
+/// Each breach under the name of its promise, and then the objections.
+pub(crate) fn failures(promises: &[(Promise, Outcome)], objections: &[String]) -> Vec<String> {
+    let breaches = promises.iter().flat_map(|(promise, outcome)| {
+        let breaches = if let Outcome::Broken(breaches) = outcome { breaches.as_slice() } else { &[] };
+        breaches.iter().map(move |breach| format!("`{promise}` is broken: {breach}"))
+    });
+    breaches.chain(objections.iter().cloned()).collect()
 }
 
 /// Shows a time as `12.34 s`.

@@ -8,6 +8,7 @@ mod history;
 mod judge;
 mod judgement;
 mod spans;
+pub mod stack;
 mod writers;
 
 pub use expectations::{Expectations, Moves, Probe};

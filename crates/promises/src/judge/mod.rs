@@ -20,7 +20,7 @@ pub fn judge(history: &History, expected: &Expectations) -> Judgement {
             Promise::NeverEmpty => hubs::never_empty(history),
             Promise::EpochsRise => hubs::epochs_rise(history),
             Promise::Durable => hubs::durable(history),
-            Promise::OneWriter => Outcome::NotExercised,
+            Promise::OneWriter | Promise::KeepsData | Promise::Once => Outcome::NotExercised,
             Promise::Static => hubs::stands_still(history),
         };
         (promise, outcome)
