@@ -5,6 +5,7 @@ mod apps;
 mod bench;
 mod bugs;
 mod fault;
+mod provision;
 mod random;
 mod record;
 mod report;

@@ -44,6 +44,21 @@ pub async fn place_leader(fleet: &Fleet, region: &Region, is_inside: bool) -> Re
     Ok(())
 }
 
+/// Until `writer` serves the app, `standby` is healthy, and the app could fail over.
+pub async fn wait_for_writer(fleet: &Fleet, id: &str, writer: &Region, standby: &Region) -> Result<()> {
+    wait::until(&format!("{} to write, beside {}", writer.cluster, standby.cluster), PATIENCE, async || {
+        let app = fleet.app(id).await?;
+        for (region, phase) in [(writer, "Serving"), (standby, "Running")] {
+            let found = site(&app, region)?;
+            ensure!(found.health == "Healthy" && found.phase == phase, "{found:?}; {}", app.waiting);
+        }
+        let ready = condition(&app, "FailoverReady")?;
+        ensure!(ready.status, "{}", ready.message);
+        Ok(())
+    })
+    .await
+}
+
 pub fn demo_declaration(fleet: &Fleet) -> Result<Value> {
     Ok(App::demo(fleet).declaration(&[source(fleet)?, fleet.region("us")?]))
 }

@@ -3,6 +3,7 @@
 mod api;
 mod client;
 mod regions;
+mod resolver;
 pub mod writes;
 
 use std::{
@@ -20,6 +21,7 @@ use tokio::{
     time::{Interval, MissedTickBehavior, interval},
 };
 
+pub use self::resolver::Resolver;
 use crate::app::App;
 
 /// Between two queries, fetches or requests. A measured time can be this much too long at either end.
@@ -48,7 +50,7 @@ pub fn millis(duration: Duration) -> Millis {
     duration.as_millis().try_into().unwrap_or(Millis::MAX)
 }
 
-fn every(period: Duration) -> Interval {
+pub fn every(period: Duration) -> Interval {
     let mut ticks = interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     ticks

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use outrigger_demo::{Fleet, Region, condition, site, tool::Tool, wait};
+use outrigger_demo::{Fleet, Region, tool::Tool, wait};
 use outrigger_wire::admin;
 use serde_json::{Value, json};
 use tokio::time::timeout;
@@ -109,27 +109,8 @@ impl<'a> Database<'a> {
         self.fleet.apply(region, &[volume]).await
     }
 
-    /// Until `writer` serves, `standby` is healthy, and the app could fail over.
     pub async fn wait_settled(&self, writer: &Region, standby: &Region) -> Result<()> {
-        wait::until(
-            &format!("{} to write, beside {}", writer.cluster, standby.cluster),
-            PATIENCE,
-            async || {
-                let app = self.status().await?;
-                for (region, phase) in [(writer, "Serving"), (standby, "Running")] {
-                    let found = site(&app, region)?;
-                    ensure!(
-                        (&*found.health, &*found.phase) == ("Healthy", phase),
-                        "{found:?}; {}",
-                        app.waiting
-                    );
-                }
-                let ready = condition(&app, "FailoverReady")?;
-                ensure!(ready.status, "{}", ready.message);
-                Ok(())
-            },
-        )
-        .await
+        stage::wait_for_writer(self.fleet, &self.id(), writer, standby).await
     }
 
     /// Until `app explain` says so.

@@ -7,8 +7,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use outrigger_demo::{Fleet, Region, image, progress, tool::Tool};
+use outrigger_demo::{Fleet, Region, progress};
 use serde_json::json;
+
+use crate::provision::{self, Image};
 
 pub const IMAGE: &str = "outrigger-chaos-postgres:15";
 const STORE_PORT: u16 = 30433;
@@ -24,18 +26,9 @@ pub async fn prepare(fleet: &Fleet) -> Result<()> {
         return Ok(());
     }
     progress("making a PostgreSQL image from this machine's packages");
-    let tag = format!("{IMAGE}-{}", std::process::id());
-    build_image(&tag).await?;
-    let loaded = try_join_all(fleet.regions().iter().map(async |region| {
-        fleet.load_image(region, &tag).await?;
-        let rename =
-            format!("ctr -n k8s.io images tag --force docker.io/library/{tag} docker.io/library/{IMAGE}");
-        fleet.in_node(region, &rename).run().await?;
-        resolve_global_names(fleet, region).await
-    }));
-    let loaded = loaded.await;
-    Tool::new("docker").args(["rmi", &tag]).run().await?;
-    loaded?;
+    let regions = Vec::from_iter(fleet.regions());
+    build_image().await?.load(IMAGE, "USER 999\nSTOPSIGNAL SIGINT", fleet, &regions).await?;
+    try_join_all(regions.iter().map(|region| provision::resolve_global_names(fleet, region))).await?;
     start_store(fleet, store).await
 }
 
@@ -49,7 +42,7 @@ pub fn store_url(fleet: &Fleet) -> Result<String> {
 }
 
 /// It stands in for `postgres:15`, which is made from the same packages: the same paths, user and stop signal.
-async fn build_image(tag: &str) -> Result<()> {
+async fn build_image() -> Result<Image> {
     ensure!(
         Path::new(BIN).join("postgres").exists(),
         "{BIN}/postgres is missing; install the package postgresql-15"
@@ -58,46 +51,18 @@ async fn build_image(tag: &str) -> Result<()> {
         .split(' ')
         .map(|name| format!("{BIN}/{name}"))
         .chain(TOOLS.split(' ').map(|name| format!("/bin/{name}")));
-    let mut files = Vec::from_iter(
-        programs.chain(EXTENSIONS.map(|name| format!("{BIN}/../lib/{name}.so"))).map(PathBuf::from),
-    );
-    let listing = Tool::new("ldd").args(&files).run().await?;
-    let listing = Vec::from_iter(listing.lines().filter(|line| !line.ends_with(':'))).join("\n");
-    files.extend(image::libraries(&listing)?);
-    files.extend(
-        ["/usr/share/postgresql/15/", "/usr/share/zoneinfo/UTC", "/usr/share/zoneinfo/Etc/UTC"]
-            .map(PathBuf::from),
-    );
+    let extensions = EXTENSIONS.map(|name| format!("{BIN}/../lib/{name}.so"));
+    let programs = Vec::from_iter(programs.chain(extensions).map(PathBuf::from));
 
-    let folder = tempfile::tempdir()?;
-    let (root, archive) = (folder.path().join("root"), folder.path().join("image.tar"));
-    fs::create_dir_all(root.join("etc"))?;
-    fs::write(root.join("etc/passwd"), "postgres:x:999:999::/tmp:/bin/sh\n")?;
-    Tool::new("cp")
-        .words("--recursive --dereference --parents --force")
-        .args(&files)
-        .arg(&root)
-        .run()
+    let image = Image::empty().await?;
+    image.copy(&programs).await?;
+    image.copy_libraries(&programs).await?;
+    image
+        .copy(["/usr/share/postgresql/15/", "/usr/share/zoneinfo/UTC", "/usr/share/zoneinfo/Etc/UTC"])
         .await?;
-    Tool::new("install").words("-d -m 1777").arg(root.join("tmp")).run().await?;
-    Tool::new("tar").arg("-cf").arg(&archive).arg("-C").arg(&root).arg(".").run().await?;
-    fs::remove_dir_all(root)?;
-    fs::write(
-        folder.path().join("Dockerfile"),
-        "FROM scratch\nADD image.tar /\nUSER 999\nSTOPSIGNAL SIGINT\nENV PATH=/bin\n",
-    )?;
-    Tool::new("docker").args(["build", "--tag", tag]).arg(folder.path()).run().await.map(drop)
-}
-
-/// What a delegation does for a real fleet.
-async fn resolve_global_names(fleet: &Fleet, region: &Region) -> Result<()> {
-    let kubectl = |arguments: &str| fleet.kubectl(region).words("-n kube-system").words(arguments);
-    let current = kubectl("get configmap/coredns -o jsonpath={.data.Corefile}").run().await?;
-    let zone = format!("global.test:53 {{\n    forward . {}\n}}\n", region.dns);
-    let patch = json!({"data": {"Corefile": format!("{zone}{}", current.replace(&zone, ""))}});
-    kubectl("patch configmap/coredns --type merge -p").arg(patch.to_string()).run().await?;
-    kubectl("rollout restart deployment/coredns").run().await?;
-    kubectl("rollout status deployment/coredns --timeout 2m").run().await.map(drop)
+    fs::create_dir_all(image.root().join("etc"))?;
+    fs::write(image.root().join("etc/passwd"), "postgres:x:999:999::/tmp:/bin/sh\n")?;
+    Ok(image)
 }
 
 async fn start_store(fleet: &Fleet, region: &Region) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::{
     env,
     ffi::OsStr,
+    path::PathBuf,
     process::{Output, Stdio},
     time::Duration,
 };
@@ -28,11 +29,17 @@ pub const GRPCURL: Needed = ("grpcurl", "https://github.com/fullstorydev/grpcurl
 pub const KDIG: Needed = ("kdig", "the knot-dnsutils package (Debian, Ubuntu) or knot-utils (Fedora)");
 pub const LDD: Needed = ("ldd", "your C library's tools, such as the libc-bin package");
 
+/// Where a program is on `PATH`.
+pub fn find((name, source): Needed) -> Result<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|program| program.is_file());
+    found.with_context(|| format!("{name} is not on PATH; get it from {source}"))
+}
+
 /// Names every one of `tools` that is not on `PATH`.
 pub fn require(tools: &[Needed]) -> Result<()> {
-    let path = env::var_os("PATH").unwrap_or_default();
     let missing: String = (tools.iter())
-        .filter(|(name, _)| !env::split_paths(&path).any(|dir| dir.join(name).is_file()))
+        .filter(|tool| find(**tool).is_err())
         .map(|(name, source)| format!("\n  {name}: get it from {source}"))
         .collect();
     ensure!(missing.is_empty(), "these programs are needed and are not on PATH:{missing}");
