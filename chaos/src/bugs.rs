@@ -12,13 +12,15 @@ pub struct Bug {
     pub caught_by: &'static str,
 }
 
-const BUGS: [Bug; 6] = [
+const BUGS: [Bug; 8] = [
     Bug { name: "ignore-failing-probes", breaks: Promise::Recovers, caught_by: "front-door-down" },
     Bug { name: "silence-is-failure", breaks: Promise::NoFalseMove, caught_by: "agent-kill" },
     Bug { name: "remove-without-drain", breaks: Promise::MakeBeforeBreak, caught_by: "planned-drain" },
     Bug { name: "unclaimed-is-deleted", breaks: Promise::ExplicitDeletes, caught_by: "source-wipe" },
     Bug { name: "answer-only-with-a-leader", breaks: Promise::Static, caught_by: "quorum-loss" },
     Bug { name: "skip-fencing", breaks: Promise::OneWriter, caught_by: "writer-partition" },
+    Bug { name: "ignore-data", breaks: Promise::KeepsData, caught_by: "real-stack" },
+    Bug { name: "run-cron-jobs-everywhere", breaks: Promise::Once, caught_by: "real-stack" },
 ];
 
 impl Bug {

@@ -182,7 +182,7 @@ impl Scenario {
         moves: Moves::Exactly(2),
         ..still(
             "rolling-upgrade",
-            "each region is upgraded in turn, and one goes back; two moves are ordered",
+            "all is upgraded, rolled back, upgraded again and finished; two moves are ordered",
             Script::Upkeep(Procedure::RollingUpgrade),
         )
         .exercising(&[NoFalseMove, Durable, ExplicitDeletes])

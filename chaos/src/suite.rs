@@ -18,6 +18,7 @@ use crate::{
     report::{self, Trial},
     run::Run,
     scripts::Script,
+    stack,
     stage::{self, Stage},
     timing,
     upkeep::{Release, Replica},
@@ -32,6 +33,8 @@ pub struct Suite {
     pub scenarios: Vec<Scenario>,
     /// In each pass, these come after the others.
     pub writers: Vec<WriterScenario>,
+    /// Whether each pass ends with `real-stack`.
+    pub real_stack: bool,
     pub passes: u32,
     pub bug: Option<Bug>,
     /// What `rolling-upgrade` upgrades to.
@@ -59,7 +62,10 @@ impl Suite {
     }
 
     async fn run_all(&self, stage: &Stage<'_>, summary: &mut Summary) -> Result<()> {
-        stage.prepare().await?;
+        // `real-stack` has no use for the demo's app, so it need not wait for a rollout of that.
+        if !self.scenarios.is_empty() || !self.writers.is_empty() {
+            stage.prepare().await?;
+        }
         if let Some(bug) = self.bug {
             bug.plant(stage.fleet).await?;
         }
@@ -83,6 +89,13 @@ impl Suite {
                 let path = self.reports.join(format!("{:02}-{}.txt", summary.len() + 1, scenario.name));
                 std::fs::write(&path, report)?;
                 summary.add_writer(outcome, path);
+            }
+            if self.real_stack {
+                progress(format!("{} (pass {pass} of {}): {}", stack::NAME, self.passes, stack::ABOUT));
+                let (outcome, report) = stack::run(stage).await?;
+                let path = self.reports.join(format!("{:02}-{}.txt", summary.len() + 1, stack::NAME));
+                std::fs::write(&path, report)?;
+                summary.add_stack(outcome, path);
             }
         }
         Ok(())

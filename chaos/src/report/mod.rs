@@ -61,7 +61,7 @@ pub fn write(dir: &Path, number: usize, trial: &Trial, logs: &str) -> Result<Pat
     Ok(path)
 }
 
-fn word(outcome: &Outcome) -> &'static str {
+pub fn word(outcome: &Outcome) -> &'static str {
     match outcome {
         Outcome::Held => "held",
         Outcome::Broken(_) => "BROKEN",

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use outrigger_promises::{Judgement, Millis, Promise};
 
 use super::{Trial, against_bound, word};
-use crate::{Bug, writer::Outcome};
+use crate::{Bug, stack, writer::Outcome};
 
 /// Of each failed scenario, in the closing message. Its report has all.
 const MOST_FAILURES: usize = 3;
@@ -15,6 +15,7 @@ const MOST_FAILURES: usize = 3;
 pub struct Summary {
     rows: Vec<Row>,
     writers: Vec<(Outcome, PathBuf)>,
+    stacks: Vec<(stack::Outcome, PathBuf)>,
 }
 
 struct Row {
@@ -35,8 +36,12 @@ impl Summary {
         self.writers.push((outcome, report));
     }
 
+    pub(crate) fn add_stack(&mut self, outcome: stack::Outcome, report: PathBuf) {
+        self.stacks.push((outcome, report));
+    }
+
     pub(crate) fn len(&self) -> usize {
-        self.rows.len() + self.writers.len()
+        self.rows.len() + self.writers.len() + self.stacks.len()
     }
 
     pub fn has_results(&self) -> bool {
@@ -46,7 +51,9 @@ impl Summary {
     /// Each scenario's name, report and failures.
     fn results(&self) -> impl Iterator<Item = (&str, &PathBuf, Vec<String>)> {
         let rows = self.rows.iter().map(|row| (row.name.as_str(), &row.report, row.judgement.failures()));
-        rows.chain(self.writers.iter().map(|(outcome, report)| (outcome.name, report, outcome.failures())))
+        let writers = self.writers.iter().map(|(outcome, report)| (outcome.name, report, outcome.failures()));
+        let stacks = self.stacks.iter().map(|(outcome, report)| (stack::NAME, report, outcome.failures()));
+        rows.chain(writers).chain(stacks)
     }
 
     /// The error says what broke.
@@ -75,13 +82,16 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (outcome, _) in &self.stacks {
+            writeln!(formatter, "{outcome}")?;
+        }
         if !self.writers.is_empty() {
             writeln!(formatter, "{}", Outcome::HEADER)?;
             self.writers.iter().try_for_each(|(outcome, _)| writeln!(formatter, "{outcome}"))?;
-            if self.rows.is_empty() {
-                return Ok(());
-            }
             writeln!(formatter)?;
+        }
+        if self.rows.is_empty() {
+            return Ok(());
         }
         let cell = |promise: Promise, text: &str| format!(" {text:<0$}", promise.to_string().len() + 1);
         let header = Promise::ALL.map(|promise| cell(promise, &promise.to_string())).concat();

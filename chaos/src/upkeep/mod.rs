@@ -1,10 +1,14 @@
 //! The procedures of docs/operations.md, followed as an operator would while the client keeps visiting.
 
+mod feature_level;
 mod hubs;
-mod install;
+mod inventory;
+mod release;
 mod replica;
 mod source;
 mod trust;
+mod uninstall;
+mod upgrade;
 
 use std::time::Duration;
 
@@ -13,7 +17,7 @@ use outrigger_demo::Region;
 use outrigger_promises::{Effect, Harm};
 use tokio::time::sleep;
 
-pub use self::{install::Release, replica::Replica};
+pub use self::{release::Release, replica::Replica};
 use crate::{run::Run, scripts::FOLLOW, stage};
 
 /// For a pod to start on a busy machine.
@@ -40,9 +44,9 @@ impl Procedure {
             Self::HubRestore => hubs::restore(run, active).await,
             Self::SourcePromote => source::promote(run).await,
             Self::CertRotation => trust::rotate(run, active).await,
-            Self::Uninstall => install::uninstall(run).await,
+            Self::Uninstall => uninstall::uninstall(run).await,
             Self::RollingUpgrade => {
-                install::upgrade(run, active, release.context("there is no release to upgrade to")?).await
+                upgrade::upgrade(run, active, release.context("there is no release to upgrade to")?).await
             }
         }
     }

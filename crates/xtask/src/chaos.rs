@@ -5,7 +5,10 @@ use std::{fs, path::PathBuf, process, time::Duration};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use jiff::{SignedDuration, Timestamp};
-use outrigger_chaos::{Bug, Release, SCENARIOS, Scenario, Suite, Summary, WRITER_SCENARIOS, WriterScenario};
+use outrigger_chaos::{
+    Bug, REAL_STACK, REAL_STACK_ABOUT, Release, SCENARIOS, SHOP_PROGRAMS, Scenario, Suite, Summary,
+    WRITER_SCENARIOS, WriterScenario,
+};
 use outrigger_demo::{
     Fleet,
     tool::{self, DOCKER, HELM, KIND, KUBECTL},
@@ -39,6 +42,9 @@ pub struct Options {
     /// Test this binary, in place of a fresh build
     #[arg(long)]
     binary: Option<PathBuf>,
+    /// For `rolling-upgrade`: start from this build of the last release, in place of one from the git history
+    #[arg(long, value_name = "BINARY")]
+    from_binary: Option<PathBuf>,
     /// Where to make this run's folder of reports [default: target/chaos]
     #[arg(long, value_name = "DIR")]
     reports: Option<PathBuf>,
@@ -64,20 +70,26 @@ pub fn run(options: &Options) -> Result<()> {
         for WriterScenario { name, about, moves, .. } in WRITER_SCENARIOS {
             println!("{name:<21}{:<18}{about}", if moves { "the writer moves" } else { "the writer stays" });
         }
+        println!("{REAL_STACK:<21}{:<18}{REAL_STACK_ABOUT}", "the writer moves");
         return Ok(());
     }
     let reports = options.reports.clone().unwrap_or_else(|| cargo::workspace().join("target/chaos"));
     let reports = reports.join(format!("{}-{}", Timestamp::now().strftime("%Y%m%d-%H%M%S"), process::id()));
-    let (scenarios, writers) = scenarios(options)?;
+    let Chosen { scenarios, writers, real_stack } = choose(options)?;
     let is_upgrade = scenarios.iter().any(|scenario| scenario.name == Scenario::ROLLING_UPGRADE.name);
     ensure!(
         !is_upgrade || (options.scenarios.len() == 1 && options.repeat == 1 && options.dir.is_none()),
         "`rolling-upgrade` starts a fleet of its own, so run it alone, once, and without --dir"
     );
+    ensure!(is_upgrade || options.from_binary.is_none(), "--from-binary is for `rolling-upgrade`");
     let chart = cargo::workspace().join(CHART);
     let release = is_upgrade.then(|| binary(options)).transpose()?.map(|binary| Release { binary, chart });
-    let suite = Suite { scenarios, writers, passes: options.repeat, bug: options.bug, release, reports };
+    let suite =
+        Suite { scenarios, writers, real_stack, passes: options.repeat, bug: options.bug, release, reports };
     tool::require(&[DOCKER, KIND, KUBECTL, HELM])?;
+    if real_stack || is_upgrade {
+        tool::require(&SHOP_PROGRAMS)?;
+    }
     fs::create_dir_all(&suite.reports)
         .with_context(|| format!("could not create {}", suite.reports.display()))?;
 
@@ -96,7 +108,13 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn scenarios(options: &Options) -> Result<(Vec<Scenario>, Vec<WriterScenario>)> {
+struct Chosen {
+    scenarios: Vec<Scenario>,
+    writers: Vec<WriterScenario>,
+    real_stack: bool,
+}
+
+fn choose(options: &Options) -> Result<Chosen> {
     let has_random = options.scenarios.iter().any(|name| name == "random");
     ensure!(
         has_random || (options.seed.is_none() && options.duration.is_none()),
@@ -110,19 +128,33 @@ fn scenarios(options: &Options) -> Result<(Vec<Scenario>, Vec<WriterScenario>)> 
         name => Scenario::named(name),
     };
     let names = match (options.scenarios.is_empty(), options.bug) {
-        (true, None) => return Ok((SCENARIOS.to_vec(), WRITER_SCENARIOS.to_vec())),
+        (true, None) => {
+            return Ok(Chosen {
+                scenarios: SCENARIOS.to_vec(),
+                writers: WRITER_SCENARIOS.to_vec(),
+                real_stack: true,
+            });
+        }
         (true, Some(bug)) => vec![bug.caught_by],
         (false, _) => options.scenarios.iter().map(String::as_str).collect(),
     };
-    let writer = |name: &&str| WRITER_SCENARIOS.into_iter().find(|scenario| scenario.name == *name);
-    let others = names.iter().filter(|name| writer(name).is_none()).map(|name| named(name));
-    Ok((others.collect::<Result<_>>()?, names.iter().filter_map(writer).collect()))
+    let mut chosen = Chosen { scenarios: Vec::new(), writers: Vec::new(), real_stack: false };
+    for name in names {
+        if name == REAL_STACK {
+            chosen.real_stack = true;
+        } else if let Some(writer) = WRITER_SCENARIOS.into_iter().find(|scenario| scenario.name == name) {
+            chosen.writers.push(writer);
+        } else {
+            chosen.scenarios.push(named(name)?);
+        }
+    }
+    Ok(chosen)
 }
 
 async fn on_a_fleet(options: &Options, suite: &Suite, summary: &mut Summary) -> Result<()> {
     if suite.release.is_some() {
         let dir = tempfile::tempdir()?;
-        let fleet = pinned::start_fleet(dir.path()).await?;
+        let fleet = pinned::start_fleet(dir.path(), options.from_binary.as_deref()).await?;
         return fleet.run_then_down(suite.run(&fleet, summary)).await;
     }
     let Some(dir) = &options.dir else {

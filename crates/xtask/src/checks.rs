@@ -1,6 +1,7 @@
 //! What must pass before a change lands.
 
 use anyhow::Result;
+use outrigger_chaos::SHOP_PROGRAMS;
 use outrigger_demo::tool::{self, DOCKER, GRPCURL, HELM, KDIG, KIND, KUBECTL, Needed};
 
 use crate::{cargo, generate};
@@ -52,6 +53,7 @@ pub fn ci() -> Result<()> {
     require_e2e_tools()?;
     tool::require(&DNS_TOOLS)?;
     tool::require(&MONITORING_TOOLS)?;
+    tool::require(&SHOP_PROGRAMS)?;
     tool::require(&[("cargo-deny", "`cargo install --locked cargo-deny`")])?;
     cargo::run("fmt --all --check")?;
     cargo::run("check --workspace --locked")?;
@@ -68,5 +70,5 @@ pub fn ci() -> Result<()> {
     monitoring()?;
     sim("--bugs")?;
     e2e()?;
-    cargo::run("xtask chaos agent-kill region-partition")
+    cargo::run("xtask chaos agent-kill region-partition real-stack")
 }
