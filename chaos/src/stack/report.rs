@@ -35,7 +35,8 @@ impl Run {
         }
         for job in &history.jobs {
             let result = if job.has_succeeded { "succeeded" } else { "did not finish" };
-            let what = format!("the Job for this time {result} in {}", job.region);
+            let time = if job.scheduled < history.began { "an earlier time" } else { "this time" };
+            let what = format!("the Job for {time} {result} in {}", job.region);
             lines.push((job.scheduled.saturating_sub(history.began), "CronJob", what));
         }
         for event in &self.events {

@@ -63,7 +63,7 @@ impl Upgrade<'_> {
         // The source's region goes first, since an old hub does not see a new field at all.
         self.upgrade(&[eu]).await?;
         run.fleet.move_leader(eu).await?;
-        self.step("the upgrade is finished too early", feature_level::finish_too_early(new, &us.name))
+        self.step("the upgrade is finished too early", feature_level::finish_too_early(new, run.fleet, eu))
             .await?;
         self.step("a new field is declared half way", feature_level::declare_too_early(shop)).await?;
         self.step("the field is withdrawn", feature_level::withdraw(shop)).await?;
