@@ -15,6 +15,7 @@ use crate::{
 
 /// For a node to boot, its site to be healthy for 30 s, and a surplus site to drain, on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(240);
+const WRITER_PATIENCE: Duration = Duration::from_secs(180);
 /// For the commands that cause or end one fault.
 const COMMAND_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -46,16 +47,20 @@ pub async fn place_leader(fleet: &Fleet, region: &Region, is_inside: bool) -> Re
 
 /// Until `writer` serves the app, `standby` is healthy, and the app could fail over.
 pub async fn wait_for_writer(fleet: &Fleet, id: &str, writer: &Region, standby: &Region) -> Result<()> {
-    wait::until(&format!("{} to write, beside {}", writer.cluster, standby.cluster), PATIENCE, async || {
-        let app = fleet.app(id).await?;
-        for (region, phase) in [(writer, "Serving"), (standby, "Running")] {
-            let found = site(&app, region)?;
-            ensure!(found.health == "Healthy" && found.phase == phase, "{found:?}; {}", app.waiting);
-        }
-        let ready = condition(&app, "FailoverReady")?;
-        ensure!(ready.status, "{}", ready.message);
-        Ok(())
-    })
+    wait::until(
+        &format!("{} to write, beside {}", writer.cluster, standby.cluster),
+        WRITER_PATIENCE,
+        async || {
+            let app = fleet.app(id).await?;
+            for (region, phase) in [(writer, "Serving"), (standby, "Running")] {
+                let found = site(&app, region)?;
+                ensure!(found.health == "Healthy" && found.phase == phase, "{found:?}; {}", app.waiting);
+            }
+            let ready = condition(&app, "FailoverReady")?;
+            ensure!(ready.status, "{}", ready.message);
+            Ok(())
+        },
+    )
     .await
 }
 

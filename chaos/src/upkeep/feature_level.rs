@@ -1,8 +1,7 @@
 //! `hub finish-upgrade`, and what is refused until it has run. The shop's `lag` hook stands for any new field.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use outrigger_demo::{Fleet, Region, wait};
-use outrigger_wire::{admin::FinishUpgradeRequest, request_id};
 use serde_json::{Value, json};
 
 use super::{PATIENCE, release::Loaded};
@@ -27,22 +26,15 @@ pub async fn withdraw(shop: &Shop<'_>) -> Result<String> {
     wait_accepted(shop).await
 }
 
-/// For a fleet in which only the `upgraded` region is new. Returns the refusals.
+/// For a fleet in which only the `upgraded` region is new. Returns the refusal.
 pub async fn finish_too_early(new: &Loaded<'_>, fleet: &Fleet, upgraded: &Region) -> Result<String> {
-    let printed = new.outrigger(NEXT_STEP).refused().await?;
-    ensure!(printed.contains("release"), "the refusal does not blame an earlier release: {printed}");
-
-    // The command may have reached an old hub, which has no such call. Only a new one can refuse on purpose.
-    let mut hub = fleet.admin().hub(&upgraded.name.parse()?)?;
-    let request = FinishUpgradeRequest { request_id: request_id(), ..FinishUpgradeRequest::default() };
-    let refusal = hub.finish_upgrade(request).await.err().context("the new hub finished the upgrade")?;
-    let refusal = refusal.message();
+    let refusal = new.outrigger(NEXT_STEP).refused().await?;
     for old in fleet.others(upgraded) {
         for part in [format!("hub {}", old.name), format!("agent of {}", old.cluster)] {
             ensure!(refusal.contains(&part), "the refusal does not name the {part}: {refusal}");
         }
     }
-    Ok(format!("{printed}; hub {} says: {refusal}", upgraded.name))
+    Ok(refusal)
 }
 
 /// For a fleet in which all is new, and whose shop has been refused its hook. Returns what the command printed.

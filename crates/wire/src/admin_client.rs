@@ -71,6 +71,7 @@ impl AdminClient {
             for (name, client) in &self.hubs {
                 greetings.push(greet(name.clone(), client.clone()));
             }
+            let mut too_old = Vec::new();
             while let Some((name, greeted)) = greetings.next().await {
                 let outcome = match greeted {
                     Ok(client) => {
@@ -80,9 +81,17 @@ impl AdminClient {
                     Err(status) => Err(status),
                 };
                 match outcome {
-                    Err(status) if may_pass(&status) => failures.insert(name, describe(&status)),
+                    Err(status) if may_pass(&status) => drop(failures.insert(name, describe(&status))),
+                    // Amid an upgrade, another hub may have the call.
+                    Err(status) if status.code() == Code::Unimplemented => too_old.push(name.to_string()),
                     settled => return settled,
-                };
+                }
+            }
+            if !too_old.is_empty() {
+                let hubs = too_old.join(", ");
+                return Err(Status::unimplemented(format!(
+                    "no hub that answers ({hubs}) has this call; upgrade them first"
+                )));
             }
             rounds += 1;
             let is_hopeless = match was_greeted {
