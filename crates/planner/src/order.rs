@@ -49,7 +49,12 @@ fn is_held_up(context: &Context<'_>) -> bool {
         Hook::TestRestore => false,
         _ => true,
     };
-    step == Some(&Step::Fence)
+    let has_successor = plan.sites.values().any(|site| site.role == Role::Active);
+    // A fence that the writer's own agent has failed to carry out will not end by waiting.
+    let is_stuck = plan.unfenced().is_some_and(|cluster| {
+        context.is_reporting(cluster) && plan.sites.get(cluster).is_some_and(|site| site.overdue)
+    });
+    (step == Some(&Step::Fence) && has_successor && !is_stuck)
         || plan.hooks.iter().any(|(hook, run)| run.is_running && is_part_of_the_move(hook))
 }
 

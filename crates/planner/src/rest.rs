@@ -34,6 +34,7 @@ impl Rest {
         let plan = &app.plan;
         let is_settled = (&plan.waiting, &plan.failover_blocker) == (&None, &None)
             && (app.order.is_none() && app.spec.hooks.is_empty() && plan.seat.is_none())
+            && plan.cron.as_ref().is_none_or(|cron| cron.owner.is_some() || cron.runs_in_each_active_site)
             && plan.cron.iter().flat_map(|cron| cron.jobs.values()).all(|job| job.late.is_none())
             && (plan.rollout.trial.is_none() && plan.former_ttl.is_none() && !plan.load.is_held)
             && plan.is_at_home()

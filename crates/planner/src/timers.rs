@@ -46,11 +46,13 @@ pub struct CronTimers {
     /// The owner has suspended its CronJobs, and a Job that must not overlap with the next still runs.
     pub overlapping: Since,
     pub late: Since,
+    /// The app is new, and has had no owner yet.
+    pub new: Since,
 }
 
 impl CronTimers {
     pub fn start_handover_afresh(&mut self) {
-        *self = Self { late: self.late, ..Self::default() };
+        *self = Self { late: self.late, new: self.new, ..Self::default() };
     }
 }
 

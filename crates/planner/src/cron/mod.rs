@@ -41,7 +41,9 @@ pub fn advance(
         if let Some(plan) = next.plan.as_mut().filter(|_| !app.spec.outlives_deletion()) {
             // No time is due while it is deleted.
             plan.jobs.clear();
-            plan.owner.take_if(|owner| sites.judgement(owner).removed);
+            if plan.owner.take_if(|owner| sites.judgement(owner).removed).is_some() {
+                *plan = CronPlan::default();
+            }
         }
         return next;
     }
@@ -72,7 +74,11 @@ pub fn advance(
     }
     next.note_failed_owner(context, sites, &mut plan);
     next.await_suspension(context, sites, &mut plan, wanted, timers);
-    if let Some(cluster) = wanted.filter(|_| plan.owner.is_none()) {
+    // An app of this name may have run a time just before it was deleted, and have left a CronJob that could start it again.
+    let was_serving = app.plan.cron.is_none() && app.plan.published().next().is_some();
+    let is_new = plan.term == 0 && !was_serving;
+    let is_too_new = !timers.cron.new.has_held(is_new, PAST_STARTING_DEADLINE, context.inputs.now) && is_new;
+    if let Some(cluster) = wanted.filter(|_| plan.owner.is_none() && !is_too_new) {
         // Its controller runs only the latest time that it missed, so earlier ones must be noticed first.
         if plan.jobs.is_empty() || report_of(context, cluster).is_some() || !has_cron_jobs {
             plan.owner = Some(cluster.clone());

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    Bug, ClusterName, EventKind, FencingToken, Hook, Note, Seat, SingleWriter, Stage, Step,
+    Availability, Bug, ClusterName, EventKind, FencingToken, Health, Hook, Note, Seat, SingleWriter, Stage,
+    Step,
 };
 
 use super::Lifecycle;
@@ -217,6 +218,16 @@ impl Lifecycle {
         if !at.is_heard(cluster) && !may_lose_writes(data, to) {
             self.waiting =
                 Some(format!("the move waits for the agent of {cluster}, which must hand over the data"));
+            return None;
+        }
+        // One that came up after its demotion would accept writes that the last backup lacks.
+        let is_starting = at.sites.all.get(cluster).is_some_and(|site| site.health == Health::Starting);
+        let is_up = own_report(context, cluster).is_some_and(|report| {
+            report.availability == Availability::Available && report.shape.duty == Some(writer.duty())
+        });
+        if is_starting && !is_up && !may_lose_writes(data, to) {
+            self.waiting =
+                Some(format!("the move waits for the writer in {cluster} to start, and hand over the data"));
             return None;
         }
         then(Step::Demote)

@@ -5,6 +5,7 @@ mod backing_up;
 mod draining;
 mod failing_back;
 mod failing_over;
+mod finishing_upgrade;
 mod freezing;
 mod holding_still;
 mod keeping_data;

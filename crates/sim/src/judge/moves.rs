@@ -95,6 +95,8 @@ impl Case<'_> {
         if new.has_failed()
             && !old.has_failed()
             && new.health != Health::Starting
+            // A writer that has been told to stop was given up before, by its revocation.
+            && !old.is_stopped()
             && self.is_seen_serving(env, cluster)
         {
             return fail(

@@ -58,7 +58,8 @@ pub fn told_of_newer_epoch(env: &mut Env, hub: usize) {
 
 /// The hub is dead, is about to be removed, or was restored and has yet to take over.
 pub fn stopped_serving(env: &mut Env, hub: usize) {
-    env.judge.servers[hub] = Server::default();
+    let server = &mut env.judge.servers[hub];
+    *server = Server { told_of_newer_at: server.told_of_newer_at, ..Server::default() };
 }
 
 /// Called whenever a hub decides what to answer from, which is at least on each of its ticks.

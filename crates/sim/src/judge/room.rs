@@ -16,8 +16,11 @@ pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &F
         let is_known = cluster.limit_changed_at + at_most(STALENESS) < decided_at;
         let Some(limit) = cluster.limit.filter(|_| is_known) else { continue };
         let pairs = || after.apps.iter().filter_map(|(id, new)| Some((id, &**before.apps.get(id)?, &**new)));
-        let starts = |(_, old, new): &(&AppId, &App, &App)| {
-            !has_no_choice(name, old)
+        let starts = |(id, old, new): &(&AppId, &App, &App)| {
+            // A copy that was left running there holds its room already.
+            let held = cluster.scheduled().nth(env.truth.layout.app(id)).unwrap_or(0);
+            held < least_pods(name, old, new)
+                && !has_no_choice(name, old)
                 && !old.plan.sites.contains_key(name)
                 && new.plan.sites.contains_key(name)
         };
@@ -32,12 +35,12 @@ pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &F
     }
 }
 
-/// An app that is declared again waits for room where it left its data, its writer or its CronJobs.
+/// An app waits for room where it has left its data, its writer or its CronJobs.
 fn has_no_choice(cluster: &ClusterName, app: &App) -> bool {
     let has_data = app.plan.data.as_ref().is_some_and(|record| record.current.contains(cluster));
     let has_writer = app.plan.seat.as_ref().is_some_and(|writer| writer.cluster == *cluster);
     let has_cron_jobs = app.plan.cron.as_ref().is_some_and(|cron| cron.owner.as_ref() == Some(cluster));
-    app.order.is_some() || (app.plan.sites.is_empty() && (has_data || has_writer || has_cron_jobs))
+    app.order.is_some() || has_data || has_writer || has_cron_jobs
 }
 
 /// The least that the planner must have counted for one app.

@@ -103,6 +103,10 @@ impl Resource {
         self.put()
     }
 
+    pub fn remove_migrate_hook(&mut self) {
+        self.spec.hooks.remove(&Hook::Migrate);
+    }
+
     fn put(&mut self) -> Declaration<Revision> {
         self.origin.generation += 1;
         if !self.contents.pvcs.is_empty() {

@@ -3,7 +3,7 @@
 mod edits;
 mod orders;
 
-use outrigger_model::{Claim, Control, Declaration, Fleet, WallTime};
+use outrigger_model::{Claim, Control, Declaration, Fleet, Stage, WallTime};
 use outrigger_state::{Change, Command};
 
 use self::edits::Resource;
@@ -113,7 +113,16 @@ impl Operator {
                 app.claim == Claim::Unclaimed
                     || (app.claim == Claim::Declared && (is_halted || is_broken(&app.revision)))
             });
-            if needs_putting {
+            // Restored hubs may hold no revision that can start, and a new one would wait for a backup for ever.
+            let blocks_its_fix = app.is_some_and(|app| {
+                app.plan.upgrade.as_ref().is_some_and(|upgrade| matches!(upgrade.stage, Stage::BackUp { .. }))
+                    && fleet.no_usable_revision(app).is_some()
+                    && app.plan.published().all(|(_, site)| site.overdue)
+            });
+            if blocks_its_fix {
+                resource.remove_migrate_hook();
+            }
+            if needs_putting || blocks_its_fix {
                 changes.push(declare(resource.put_mended(is_halted, env.now)));
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use outrigger_model::{ClusterName, Control, Fleet, HoldKind, Order, Place, Step, WallTime};
+use outrigger_model::{ClusterName, Control, Fleet, HoldKind, Order, Place, Site, Step, WallTime};
 use outrigger_planner::{
     check_control, check_order, drill_order, failback_order, rollback_target, stranded_by_drain,
 };
@@ -90,14 +90,15 @@ pub fn rejoin(cluster: &ClusterName, fleet: &Fleet, now: Time) -> Change {
     }
 }
 
-/// With no site left to stop it in, a person stops the old writer themselves, and says so once it has ended.
+/// With no site left to stop it in, or no revision to stop it with, a person stops the old writer themselves, and says so once it has ended.
 pub fn fence(fleet: &Fleet, env: &mut Env) -> Option<Change> {
     let app = env.truth.layout.apps[APP].clone();
     let plan = &fleet.apps.get(&app)?.plan;
+    let is_stuck = |site: &Site| site.overdue && !fleet.holds_revision(&site.revision);
     let seat = plan
         .seat
         .as_ref()
-        .filter(|seat| seat.step == Step::Fence && !plan.sites.contains_key(&seat.cluster))?;
+        .filter(|seat| seat.step == Step::Fence && plan.sites.get(&seat.cluster).is_none_or(is_stuck))?;
     let site = &mut env.truth.clusters[env.truth.layout.cluster(&seat.cluster)].sites[APP];
     site.workload = None;
     site.pod.is_none().then(|| Change::Control {
