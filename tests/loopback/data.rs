@@ -3,7 +3,7 @@
 use outrigger_wire::admin::{BootstrapRequest, Founder, Founding};
 use serde_json::json;
 
-use crate::harness::{AP, App, EU, Fleet, REGIONS, US, eventually};
+use crate::harness::{AP, App, EU, Fleet, REGIONS, US, await_answer, eventually};
 
 fn with_a_pvc(name: &str) -> App {
     let mut app = App::new(name, 1);
@@ -71,7 +71,7 @@ async fn finishing_an_upgrade_keeps_unmarked_apps_with_their_data_and_accepts_wh
     fleet.kill(&["agent-eu"]);
     fleet.await_served(&REGIONS, &cache, US).await;
     await_shown(&fleet, "app explain test/db", "is only in eu-1").await;
-    assert!(fleet.cli("app get test/db -o json").await.json()["sites"][0]["traffic"] == "Published");
+    await_answer(fleet.dns(US), &db.hostname, &[EU.ip]).await;
     fleet.cli("app failover test/db --to us-1 --accept-data-loss").await.ok();
     fleet.await_served(&REGIONS, &db, US).await;
 }
