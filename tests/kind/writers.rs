@@ -75,6 +75,7 @@ pub async fn an_operators_resource_is_demoted_and_after_a_fence_promoted(fleet: 
     let (spec, target) = (&mut declared["spec"], json!({"kind": "Database"}));
     spec["placement"] = json!({"prefer": ["us-1", "ap-1"]});
     spec["singleWriter"] = json!({"target": target, "standby": "Replica"});
+    spec["data"] = json!("Replicated");
     spec["overrides"] =
         json!([{"role": "Standby", "patches": [{"target": target, "merge": {"spec": {"replica": true}}}]}]);
     roll_out(fleet, &app, &declared).await?;

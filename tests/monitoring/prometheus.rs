@@ -84,6 +84,10 @@ async fn promtool_passes_each_part_and_every_metric_that_a_rule_a_panel_or_the_m
     let job = json!({"template": {"spec": {"containers": [{"name": "dump", "image": "dump"}]}}});
     app.resource["spec"]["hooks"] =
         json!({"backup": {"job": job}, "restore": {"job": job}, "testRestore": {"job": job}});
+    let spec = json!({"schedule": "@daily", "jobTemplate": {"spec": job}});
+    let cron_job =
+        json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "dump"}, "spec": spec});
+    app.resource["spec"]["manifests"].as_array_mut().unwrap().push(cron_job);
     fleet.declare("db", &[app.resource]);
 
     let prometheus = Prometheus::scraping(fleet.metrics.values().copied().collect()).await;

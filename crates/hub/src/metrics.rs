@@ -98,8 +98,8 @@ fn backups(fleet: &Fleet, now: WallTime, gauges: &Gauges) {
 
 fn cron_jobs(fleet: &Fleet, now: WallTime, gauges: &Gauges) {
     let ages = fleet.apps.iter().filter_map(|(id, app)| {
-        let missed_at = app.plan.cron.as_ref()?.missed_at?;
-        Some((id.as_str(), now.since(missed_at).as_secs() as f64))
+        let missed_at = app.plan.cron.as_ref()?.missed_at;
+        Some((id.as_str(), missed_at.map_or(f64::INFINITY, |time| now.since(time).as_secs() as f64)))
     });
     let help = "The time since a CronJob of the app was last found to have missed a scheduled time.";
     gauges.by("outrigger_missed_schedule_age_seconds", help, "app", ages);
