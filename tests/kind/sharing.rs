@@ -74,7 +74,7 @@ pub async fn what_the_cluster_and_its_controllers_own_stays_theirs(fleet: &Fleet
     let starts = "-n owned events --field-selector involvedObject.kind=Job,reason=SuccessfulCreate";
     ensure!(items(&get(fleet, us, starts).await?["items"]).len() == 1, "the Job did not run just once");
 
-    fleet.outrigger().words("app failover owned/owned --to ap-1").run().await?;
+    fleet.outrigger().words("app failover owned/owned --to ap-1 --accept-data-loss").run().await?;
     let first =
         eventually("the new site", async || get(fleet, ap, "-n owned deployment/owned").await).await?;
     ensure!(first["spec"]["replicas"] == 4, "the new site has {} replicas", first["spec"]["replicas"]);
