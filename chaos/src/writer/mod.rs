@@ -96,7 +96,8 @@ impl WriterScenario {
         match self.script {
             Script::Manual => spec["singleWriter"] = json!({"standby": "Replica"}),
             Script::Restore => {
-                (spec["singleWriter"]["standby"], spec["overrides"]) = ("Stopped".into(), json!([]))
+                (spec["singleWriter"]["standby"], spec["overrides"]) = ("Stopped".into(), json!([]));
+                spec["hooks"]["lag"] = Value::Null;
             }
             _ => {}
         }
