@@ -7,6 +7,12 @@ fn cordon(world: &mut World, cluster: &str) {
     world.control(Control::Hold(HoldKind::Cordon(place(cluster)))).unwrap();
 }
 
+fn drain_by_force(world: &mut World, cluster: &str) {
+    let sacrificed = stranded_by_drain(&world.fleet, &place(cluster));
+    let drain = HoldKind::Drain { place: place(cluster), sacrificed, accepts_data_loss: false };
+    world.control(Control::Hold(drain)).unwrap();
+}
+
 #[test]
 fn a_cordon_keeps_new_sites_out_and_still_lets_a_standby_take_over() {
     let mut world = World::serving(|_| {});
@@ -65,14 +71,7 @@ fn the_last_healthy_site_is_drained_only_by_force_and_the_name_keeps_its_answer(
     cordon(&mut world, "ap-1");
     world.run(5);
     assert!(world.drain("eu-1").unwrap_err().contains("the last healthy site of demo/web"));
-    let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
-    world
-        .control(Control::Hold(HoldKind::Drain {
-            place: place("eu-1"),
-            sacrificed,
-            accepts_data_loss: false,
-        }))
-        .unwrap();
+    drain_by_force(&mut world, "eu-1");
     world.run(30);
     assert!(!world.running.contains_key(&name("eu-1")), "{}", world.sites());
     assert_eq!(world.dns(), ["eu-1"]);
@@ -85,14 +84,7 @@ fn the_last_healthy_site_is_drained_only_by_force_and_the_name_keeps_its_answer(
 fn a_new_site_that_the_last_answer_leads_to_is_drained_before_it_goes() {
     let mut world = World::serving(|spec| spec.placement.standby = 0);
     ["us-1", "ap-1"].iter().for_each(|cluster| cordon(&mut world, cluster));
-    let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
-    world
-        .control(Control::Hold(HoldKind::Drain {
-            place: place("eu-1"),
-            sacrificed,
-            accepts_data_loss: false,
-        }))
-        .unwrap();
+    drain_by_force(&mut world, "eu-1");
     world.run(30);
     world.faults("eu-1").faltering = true;
     ["eu-1", "us-1"].iter().for_each(|name| world.control(Control::Uncordon(place(name))).unwrap());
@@ -114,14 +106,7 @@ fn force_also_ends_the_drain_of_a_failed_site_with_nowhere_to_go() {
     world.drain("eu-1").unwrap();
     world.run(30);
     assert_eq!(world.sites(), "eu-1 Active Down");
-    let sacrificed = stranded_by_drain(&world.fleet, &place("eu-1"));
-    world
-        .control(Control::Hold(HoldKind::Drain {
-            place: place("eu-1"),
-            sacrificed,
-            accepts_data_loss: false,
-        }))
-        .unwrap();
+    drain_by_force(&mut world, "eu-1");
     world.run(30);
     assert_eq!((world.sites().as_str(), world.fleet.holds.len()), ("", 3));
 }
