@@ -1,8 +1,7 @@
 //! What an agent asks of each of its hubs.
 //!
-//! In a large fleet, three copies of all work and of every change to a report would be most of the traffic. So one hub,
-//! called the upstream hub, sends the work, and only the leader hears of changes at once. A small fleet's hubs ignore
-//! both requests.
+//! Three copies of all work and of every change to a report would be most of the traffic. So one hub, called the
+//! upstream hub, sends the work, and only the leader hears of changes at once.
 
 use std::{collections::BTreeMap, time::Duration};
 

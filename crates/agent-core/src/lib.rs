@@ -7,6 +7,7 @@ mod probing;
 mod reporting;
 mod session;
 mod tally;
+mod watchdog;
 
 pub use gate::{Gate, Offer};
 pub use hub_pool::{HubPool, Treatment};
@@ -14,3 +15,4 @@ pub use probing::Probing;
 pub use reporting::{Finding, Pulse, first_report, update_report};
 pub use session::{DeltaFirst, ReportSender, Step, WorkReceiver, heartbeat_of};
 pub use tally::Sample;
+pub use watchdog::{Silence, Watchdog};

@@ -4,22 +4,17 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    AgentMessage, Epoch, HubContent, HubMessage, Moment, Report, Subscription, Work,
-    timers::{HEARTBEAT, SLOW_HEARTBEAT},
+    AgentMessage, Epoch, HubContent, HubMessage, Moment, Report, Subscription, Work, timers::HEARTBEAT,
 };
 
 use crate::Treatment;
 
 /// A change after a quiet spell goes at once. The changes of the next this long share one message.
 const REPORT_INTERVAL: Duration = Duration::from_millis(50);
-/// After this many reports with no heartbeat between, as when the whole fleet is changing, they slow to two a second.
-const BURST: u32 = 6;
-/// A report with fewer probes and sites than this is too cheap for that to be worth the delay.
-const LARGE_REPORT: usize = 50;
 
-/// The interval that a hub asks for, within what the other hubs' timers allow.
+/// The interval that a hub asks for. Hubs of the first release may ask for a shorter one than ours.
 pub fn heartbeat_of(message: &HubMessage) -> Duration {
-    message.heartbeat.clamp(HEARTBEAT, SLOW_HEARTBEAT)
+    message.heartbeat.clamp(HEARTBEAT / 2, HEARTBEAT)
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -42,7 +37,7 @@ pub struct ReportSender {
     last_message: Moment,
     /// A heartbeat is due now, in answer to the hub's.
     must_answer: bool,
-    reports_in_a_row: u32,
+
     next_report: Moment,
 }
 
@@ -55,22 +50,18 @@ impl ReportSender {
             sent: None,
             last_message: now,
             must_answer: false,
-            reports_in_a_row: 0,
+
             next_report: now,
         }
     }
 
-    /// The hub has sent a message, which asked for that interval.
+    /// The hub has sent a message, which asked for that interval. Agents answer the hub's heartbeat, so that it hears
+    /// them all in one wakeup.
     pub fn hear_hub(&mut self, heartbeat: Duration, now: Moment) {
         self.heartbeat = heartbeat;
-        if self.answers_heartbeats() && now.since(self.last_message) >= heartbeat * 2 / 3 {
+        if now.since(self.last_message) >= heartbeat * 2 / 3 {
             self.must_answer = true;
         }
-    }
-
-    /// A large fleet's agents answer the hub's heartbeat, so that it hears them all in one wakeup.
-    fn answers_heartbeats(&self) -> bool {
-        self.heartbeat > HEARTBEAT
     }
 
     /// `obeyed` is the highest epoch that the agent has had from any hub.
@@ -82,11 +73,9 @@ impl ReportSender {
             now
         } else if is_urgent {
             self.next_report
-        } else if self.answers_heartbeats() {
+        } else {
             // A little late, so that the hub's heartbeat usually comes first.
             self.last_message + self.heartbeat * 9 / 8
-        } else {
-            self.last_message + self.heartbeat
         };
         if now < due {
             return Step::Wait { until: due, watches_report: !has_changed && !treatment.may_wait };
@@ -100,16 +89,12 @@ impl ReportSender {
             self.stands_by = treatment.stands_by;
             AgentMessage::Subscribe(Subscription { obeyed, stand_by: self.stands_by })
         } else {
-            self.reports_in_a_row = 0;
             AgentMessage::Heartbeat
         })
     }
 
     fn report(&mut self, report: &Report, now: Moment) -> AgentMessage {
-        self.reports_in_a_row = self.reports_in_a_row.saturating_add(1);
-        let is_slowed =
-            self.reports_in_a_row >= BURST && report.probes.len() + report.sites.len() >= LARGE_REPORT;
-        self.next_report = now + if is_slowed { HEARTBEAT } else { REPORT_INTERVAL };
+        self.next_report = now + REPORT_INTERVAL;
         match self.sent.replace(report.clone()).and_then(|before| report.since(&before)) {
             Some(delta) => AgentMessage::Delta(Box::new(delta)),
             None => AgentMessage::Report(Box::new(report.clone())),
@@ -181,30 +166,30 @@ mod tests {
             ("the first goes to a follower at once", 1, FOLLOWER, 0, "report"),
             ("a change soon after", 2, UPSTREAM, 10, "wait until 50"),
             ("and another", 3, UPSTREAM, 50, "delta"),
-            ("no change", 3, UPSTREAM, 60, "wait until 550"),
-            ("still none", 3, UPSTREAM, 550, "heartbeat"),
-            ("a change for a follower", 4, FOLLOWER, 700, "wait until 1050"),
-            ("it goes before a subscription", 4, STANDING_BY, 710, "delta"),
-            ("which follows", 4, STANDING_BY, 710, "subscribe"),
-            ("once", 4, STANDING_BY, 710, "wait until 1210"),
+            ("no change", 3, UPSTREAM, 60, "wait until 1062"),
+            ("still none", 3, UPSTREAM, 1063, "heartbeat"),
+            ("a change for a follower", 4, FOLLOWER, 1200, "wait until 2075"),
+            ("it goes before a subscription", 4, STANDING_BY, 1210, "delta"),
+            ("which follows", 4, STANDING_BY, 1210, "subscribe"),
+            ("once", 4, STANDING_BY, 1210, "wait until 2222"),
         ] {
             assert_eq!(poll(&mut sender, sequence, treatment, millis), expected, "{name}");
         }
     }
 
     #[test]
-    fn a_slow_heartbeat_is_answered_unless_one_has_just_gone() {
+    fn a_heartbeat_is_answered_unless_one_has_just_gone() {
         for (hub_sent, expected) in [(599, "wait until 1012"), (600, "heartbeat")] {
             let mut sender = ReportSender::new(false, at(0));
             poll(&mut sender, 1, UPSTREAM, 0);
-            sender.hear_hub(SLOW_HEARTBEAT, at(hub_sent));
+            sender.hear_hub(HEARTBEAT, at(hub_sent));
             assert_eq!(poll(&mut sender, 1, UPSTREAM, hub_sent), expected);
         }
     }
 
     #[test]
     fn a_hub_can_slow_the_heartbeat_only_so_far() {
-        for (asked, expected) in [(0, 500), (1, 500), (700, 700), (900, 900), (u64::MAX, 900)] {
+        for (asked, expected) in [(0, 450), (500, 500), (700, 700), (900, 900), (u64::MAX, 900)] {
             let heartbeat = Duration::from_millis(asked);
             let message =
                 HubMessage { status: HubStatus::default(), heartbeat, content: HubContent::Heartbeat };

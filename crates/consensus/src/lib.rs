@@ -27,3 +27,9 @@ pub use node::Node;
 pub use ports::{Answer, Effects, Encoder, StateMachine, Status, Transport};
 pub use proposals::MAX_COMMAND_BYTES;
 pub use replica::{Compaction, FinishedCompaction, Replica};
+
+#[cfg(feature = "bugs")]
+thread_local! {
+    /// A deliberate bug: this thread acknowledges entries before they are synced.
+    pub static SKIPS_SYNC: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}

@@ -1,93 +1,100 @@
-//! One round of the leader's planning: from what it has heard to the entries that it proposes.
+//! One round of the leader's planning: from the agents' reports to the entries that it proposes.
 
 use std::{collections::BTreeSet, mem};
 
 use outrigger_model::{Fleet, HubName, Moment, WallTime};
-use outrigger_planner::{Inputs, Observations, Timers};
+use outrigger_planner::{Confirmations, Inputs, Observations, Planner};
 use outrigger_state::{AdminChange, Change};
 
-use crate::Liveness;
+use crate::{Liveness, Scheduler, Tuning};
 
-/// Small enough for the hubs to apply one entry while the next is on its way.
-const MAX_DECISIONS_PER_ENTRY: usize = 512;
-
-/// A copy of what a hub has heard, so that it goes on hearing while it plans.
+/// A copy of what a hub knows beside the replicated state, so that reports go on arriving while it plans.
 pub struct PlannerInput {
-    observations: Observations,
-    hubs_heard: BTreeSet<HubName>,
-    dns_confirmed: u64,
+    pub observations: Observations,
+    pub hubs_heard: BTreeSet<HubName>,
+    pub confirmations: Confirmations,
+    /// The hub has just started or thawed, so `observations` is no evidence.
+    pub abstains: bool,
+    pub now: Moment,
     admin_change: Option<AdminChange>,
-    now: Moment,
+}
+
+impl PlannerInput {
+    pub fn with<'a>(&'a self, fleet: &'a Fleet, wall: WallTime) -> Inputs<'a> {
+        let Self { observations, hubs_heard, confirmations, now, .. } = self;
+        Inputs { fleet, observations, hubs_heard, confirmations, now: *now, wall }
+    }
 }
 
 impl Liveness {
-    /// `None` while the hub abstains.
-    pub fn planner_input(&self, fleet: &Fleet, own_name: &HubName, now: Moment) -> Option<PlannerInput> {
+    pub fn planner_input(&self, fleet: &Fleet, own_name: &HubName, now: Moment) -> PlannerInput {
         let is_heard = |name: &&HubName| *name == own_name || self.is_reachable(name, now);
-        (!self.abstains(now)).then(|| PlannerInput {
+        PlannerInput {
             observations: self.agents.clone(),
             hubs_heard: fleet.hubs.keys().filter(is_heard).cloned().collect(),
-            dns_confirmed: self.applied_by_all(fleet, own_name),
-            admin_change: self.admin_change_due(fleet, own_name, now),
+            confirmations: Confirmations {
+                by_hubs: self.applied_by_all(fleet, own_name),
+                by_outputs: self.outputs.clone(),
+            },
+            abstains: self.abstains(now),
             now,
-        })
+            admin_change: self.admin_change_due(fleet, own_name, now),
+        }
     }
 }
 
 #[derive(Default)]
 pub struct Lead {
+    tuning: Tuning,
     term: u64,
-    timers: Timers,
-}
-
-pub struct Round {
-    /// Never forwarded and never repeated: what does not commit is decided afresh, by whoever leads then.
-    pub entries: Vec<Change>,
-    /// When a site may turn Down with no further report.
-    pub(crate) next_verdict: Option<Moment>,
+    pub planner: Planner,
+    pub scheduler: Scheduler,
 }
 
 impl Lead {
-    /// How many apps the last round planned.
-    pub fn planned(&self) -> usize {
-        self.timers.planned
+    pub fn new(tuning: Tuning) -> Self {
+        Self { tuning, ..Self::default() }
     }
 
-    /// With no input, as when the hub does not lead, nothing is decided and every wait starts again.
+    /// `input` is `None` unless the hub leads. Then nothing is decided, and every wait starts again.
+    ///
+    /// The entries are never forwarded or repeated: what does not commit is decided afresh, by whoever leads then.
     pub fn round(
         &mut self,
         term: u64,
         fleet: &Fleet,
-        planner_input: Option<PlannerInput>,
+        input: Option<PlannerInput>,
+        now: Moment,
         wall: WallTime,
-    ) -> Round {
-        if mem::replace(&mut self.term, term) != term || planner_input.is_none() {
-            self.timers = Timers::default();
-        }
-        let Some(PlannerInput { observations, hubs_heard, dns_confirmed, admin_change, now }) = planner_input
-        else {
-            return Round { entries: Vec::new(), next_verdict: None };
-        };
-        if fleet.recovery.is_some() {
-            return Round { entries: Vec::from_iter(admin_change.map(Change::from)), next_verdict: None };
-        }
-        let inputs =
-            Inputs { fleet, observations: &observations, hubs_heard: &hubs_heard, dns_confirmed, now, wall };
-        let mut changes = outrigger_planner::plan(inputs, &mut self.timers);
-        if changes.decisions.len() > MAX_DECISIONS_PER_ENTRY {
-            // Those that change an answer go first.
-            changes.decisions.sort_by_cached_key(|decision| {
-                fleet.apps.get(&decision.app).is_none_or(|app| app.plan.records == decision.plan.records)
-            });
+    ) -> Vec<Change> {
+        let input = input.filter(|input| !input.abstains);
+        if mem::replace(&mut self.term, term) != term || input.is_none() || fleet.recovery.is_some() {
+            self.planner = Planner::default();
         }
         let mut entries = Vec::new();
-        while !changes.is_empty() {
-            let count = changes.decisions.len().min(MAX_DECISIONS_PER_ENTRY);
-            let decisions = changes.decisions.drain(..count).collect();
-            let (hubs_heard, links) = (mem::take(&mut changes.hubs_heard), mem::take(&mut changes.links));
-            entries.push(Change::Decide { term, hubs_heard, links, decisions });
+        if let Some(input) = input {
+            if fleet.recovery.is_none() {
+                entries = self.decide(input.with(fleet, wall));
+            }
+            entries.extend(input.admin_change.map(Change::from));
         }
-        entries.extend(admin_change.map(Change::from));
-        Round { entries, next_verdict: changes.wake_at }
+        self.scheduler.after_round(self.planner.wake_at, now);
+        entries
+    }
+
+    /// The hubs apply one entry while the next is on its way.
+    fn decide(&mut self, inputs: Inputs<'_>) -> Vec<Change> {
+        let batch = self.tuning.batch.get() as usize;
+        let mut changes = self.planner.round(inputs, batch);
+        let mut entries = Vec::new();
+        while !changes.is_empty() {
+            entries.push(Change::Decide {
+                term: self.term,
+                hubs_heard: mem::take(&mut changes.hubs_heard),
+                links: mem::take(&mut changes.links),
+                decisions: changes.decisions.drain(..changes.decisions.len().min(batch)).collect(),
+            });
+        }
+        entries
     }
 }

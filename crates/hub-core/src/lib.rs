@@ -2,21 +2,22 @@
 //! running hub and the simulator call the same code.
 
 mod admin_change;
-mod churn;
-mod dispatch;
+mod gatherer;
 mod lead;
 mod liveness;
+mod machine;
 mod relay;
 mod scheduler;
 mod serving;
 mod session;
 mod tuning;
 
-pub use dispatch::Dispatch;
-pub use lead::{Lead, PlannerInput, Round};
+pub use gatherer::Gatherer;
+pub use lead::{Lead, PlannerInput};
 pub use liveness::{Liveness, Progress};
+pub use machine::{Machine, Observer};
 pub use relay::{Receipt, Relay, RelayedReport};
-pub use scheduler::{Scheduler, Trigger, cool_down};
+pub use scheduler::{DEBOUNCE, Scheduler};
 pub use serving::{Freshness, RecordBuilder};
 pub use session::{BadReport, HubView, Received, ReportReceiver, WorkSender};
 pub use tuning::Tuning;

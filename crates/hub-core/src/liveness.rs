@@ -1,12 +1,16 @@
 //! What a hub has heard lately from agents and other hubs, and whether it was awake to hear it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use outrigger_model::{
     ClusterName, Fleet, HubName, Moment, ReplicaName, Report,
     timers::{DETECTION_WINDOW, SILENCE},
 };
-use outrigger_planner::Observations;
+use outrigger_planner::{Confirmed, Observations};
 
 /// A gap this long in the hub's own ticks means that it was frozen. With a heartbeat's interval added
 /// it must stay below `SILENCE`, or a shorter freeze would make every agent look silent.
@@ -15,6 +19,8 @@ const STALL: Duration = Duration::from_secs(2);
 #[derive(Debug, Default)]
 pub struct Liveness {
     pub agents: Observations,
+    /// How far each DNS replica and publisher has got.
+    pub outputs: BTreeMap<String, Confirmed>,
     /// The highest stored format that each other hub last said it reads.
     pub formats: BTreeMap<HubName, u32>,
     /// Of the credentials that each DNS replica last said it has stored.
@@ -64,6 +70,16 @@ impl Liveness {
     pub fn hear_agent(&mut self, cluster: &ClusterName, report: &Arc<Report>, now: Moment) {
         self.agents.record(cluster, report.clone(), Duration::ZERO, now);
         self.agents.heartbeat(cluster, report.version, now);
+    }
+
+    /// A DNS replica or a publisher answers from that log index, for all names but the `pending` ones.
+    pub fn confirm(&mut self, output: &str, index: u64, pending: BTreeSet<String>) {
+        let confirmed = self.outputs.entry(output.to_owned()).or_default();
+        confirmed.index = index;
+        if pending.is_empty() {
+            confirmed.last_complete = index;
+        }
+        confirmed.pending = Arc::new(pending);
     }
 
     pub(crate) fn hear_peer(&mut self, name: HubName, applied: u64, now: Moment) {

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use outrigger_model::{ClusterName, Fleet, HubName, Moment, Report, ReportVersion, timers::HEARTBEAT};
+use outrigger_model::{ClusterName, HubName, Moment, Report, ReportVersion, timers::RELAY_INTERVAL};
 
-use crate::{Liveness, Tuning};
+use crate::Liveness;
 
-/// A large fleet's agents bring their own reports within this long of a hub's start, so it asks no other hub for them.
+/// Agents bring their own reports within this long of a hub's start, so it asks no other hub for them.
 /// That leaves time to ask for the rest before it ends its abstention.
 const AGENTS_RETURN: Duration = Duration::from_millis(2500);
 
@@ -40,7 +40,7 @@ impl Relay {
     pub fn answered(&mut self, wanted: BTreeSet<ClusterName>) -> Duration {
         let is_urgent = self.wanted.is_empty() && !wanted.is_empty();
         self.wanted = wanted;
-        if is_urgent { Duration::ZERO } else { HEARTBEAT }
+        if is_urgent { Duration::ZERO } else { RELAY_INTERVAL }
     }
 }
 
@@ -57,14 +57,12 @@ impl Liveness {
         from: HubName,
         applied: u64,
         heard: Vec<RelayedReport>,
-        fleet: &Fleet,
-        tuning: Tuning,
+
         now: Moment,
     ) -> Receipt {
-        self.agents.heartbeat = tuning.heartbeat(fleet);
         self.hear_peer(from, applied, now);
         let mut receipt = Receipt::default();
-        let awaits_agents = now.0 < AGENTS_RETURN && heard.len() > tuning.large_above_agents;
+        let awaits_agents = now.0 < AGENTS_RETURN;
         for RelayedReport { cluster, age, version, report } in heard {
             if let Some(report) = report {
                 self.agents.record(&cluster, report, age, now);
@@ -88,15 +86,8 @@ mod tests {
         (0..=5).for_each(|second| near.tick(Moment(Duration::from_secs(second))));
         let report = Report { api_reachable: true, ..Report::default() };
         near.hear_agent(&cluster, &report.into(), now);
-        for expected in [(false, Duration::ZERO), (true, HEARTBEAT), (false, HEARTBEAT)] {
-            let receipt = far.take_relay(
-                "eu".parse().unwrap(),
-                1,
-                relay.make(&near, now),
-                &Fleet::default(),
-                Tuning::DEFAULT,
-                now,
-            );
+        for expected in [(false, Duration::ZERO), (true, RELAY_INTERVAL), (false, RELAY_INTERVAL)] {
+            let receipt = far.take_relay("eu".parse().unwrap(), 1, relay.make(&near, now), now);
             assert_eq!((receipt.has_new_evidence, relay.answered(receipt.wanted)), expected);
         }
         assert_eq!(far.agents.age(&cluster, now), Some(Duration::ZERO));

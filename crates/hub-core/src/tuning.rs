@@ -1,27 +1,22 @@
-//! The size at which a hub gives up a little speed for fewer messages.
+//! The one value that trades speed for fewer messages.
 
-use std::time::Duration;
+use std::num::NonZeroU32;
 
-use outrigger_model::{
-    Fleet,
-    timers::{HEARTBEAT, SLOW_HEARTBEAT},
-};
-
-/// Running hubs use [`Tuning::DEFAULT`]. The simulator also tries a fleet of a few agents as a large one.
-#[derive(Debug, Clone, Copy)]
+/// Running hubs use [`Tuning::DEFAULT`]. The simulator draws it from its seed, down to 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Tuning {
-    pub large_above_agents: usize,
+    /// How many apps a round plans, how many decisions a raft entry holds, and how many changed apps make a hub
+    /// gather the agents' work for longest.
+    pub batch: NonZeroU32,
 }
 
 impl Tuning {
-    pub const DEFAULT: Self = Self { large_above_agents: 200 };
+    /// A round then takes about 20 ms, which is the most that a failover waits behind one.
+    pub const DEFAULT: Self = Self { batch: NonZeroU32::new(256).unwrap() };
+}
 
-    pub fn is_large(self, fleet: &Fleet) -> bool {
-        fleet.agents.len() > self.large_above_agents
-    }
-
-    /// How often agents and hubs tell each other that they are there.
-    pub fn heartbeat(self, fleet: &Fleet) -> Duration {
-        if self.is_large(fleet) { SLOW_HEARTBEAT } else { HEARTBEAT }
+impl Default for Tuning {
+    fn default() -> Self {
+        Self::DEFAULT
     }
 }

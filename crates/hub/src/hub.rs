@@ -9,8 +9,9 @@ use std::{
 use anyhow::Result;
 use outrigger_consensus::{Config, Disk, Node, Status};
 use outrigger_dns::PinBoard;
-use outrigger_hub_core::{Dispatch, Liveness, Progress, Trigger};
+use outrigger_hub_core::{Liveness, Progress};
 use outrigger_model::{ClusterName, Epoch, Event, Fleet, HubName, Moment, Publication, Roster};
+use outrigger_planner::WorkIndex;
 use outrigger_source::Source;
 use outrigger_state::{Command, Rejection};
 use outrigger_wire::{HubIdentity, Keyring};
@@ -50,14 +51,14 @@ pub struct Hub {
     /// Each event as it is applied. The loss of a region can make more at once than the fleet keeps.
     pub trail: broadcast::Sender<Arc<Event>>,
     pub links: Links,
-    pub dispatch: watch::Sender<Arc<Dispatch>>,
+    pub work: watch::Sender<Arc<WorkIndex>>,
     /// What this hub's name server answers from, before its pins. `None` while it answers SERVFAIL.
     pub served: watch::Sender<Option<Arc<Publication>>>,
     pub pins: PinBoard,
     pub source_readers: crate::source_readers::SourceReaders,
     pub settings: Settings,
-    failing_probe: Notify,
-    other_change: Notify,
+    /// Notified when a report changes.
+    pub planner_wakeup: Notify,
     /// The disk, until raft takes it.
     pub(crate) idle_disk: Mutex<Option<Disk>>,
     pub(crate) group: SetOnce<Group>,
@@ -98,7 +99,7 @@ impl Hub {
             unrecorded: (to_record, unrecorded.into()),
             identity,
             fleet: watch::Sender::default(),
-            dispatch: watch::Sender::default(),
+            work: watch::Sender::default(),
             served: watch::Sender::default(),
             pins,
             source_readers: Default::default(),
@@ -106,8 +107,7 @@ impl Hub {
             roster: watch::Sender::default(),
             trail: broadcast::Sender::new(MAX_UNTOLD_EVENTS),
             links: Links::default(),
-            failing_probe: Notify::new(),
-            other_change: Notify::new(),
+            planner_wakeup: Notify::new(),
             idle_disk: Mutex::default(),
             group: SetOnce::new(),
             liveness: Mutex::default(),
@@ -146,13 +146,6 @@ impl Hub {
         self.liveness.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn planner_wakeup(&self, trigger: Trigger) -> &Notify {
-        match trigger {
-            Trigger::FailingProbe => &self.failing_probe,
-            Trigger::OtherChange => &self.other_change,
-        }
-    }
-
     /// Notified when that cluster's work changes.
     pub fn notifier(&self, cluster: &ClusterName) -> Arc<Notify> {
         self.notifiers
@@ -166,12 +159,7 @@ impl Hub {
     /// Notes that a DNS replica or a publisher answers from that epoch, for all names but the `pending` ones.
     pub fn confirm(&self, follower: &str, epoch: Epoch, pending: BTreeSet<String>) {
         if epoch.incarnation == self.view().epoch.incarnation {
-            let mut liveness = self.liveness();
-            liveness.agents.dns_confirmed.insert(follower.to_owned(), epoch.index);
-            if pending.is_empty() {
-                liveness.agents.dns_complete.insert(follower.to_owned(), epoch.index);
-            }
-            liveness.agents.dns_pending.insert(follower.to_owned(), Arc::new(pending));
+            self.liveness().confirm(follower, epoch.index, pending);
         }
     }
 

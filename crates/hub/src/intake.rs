@@ -6,6 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use outrigger_manifests::Bundle;
 use outrigger_model::{ClusterName, Declaration, Fleet, MAX_REVISION_BYTES, Pins, SourceId};
 use outrigger_source::{DeclareError, Intake, Source};
@@ -16,13 +17,10 @@ use crate::{
     commit::{CommitError, command},
     exemptions,
     hub::Hub,
-    pace::on_a_thread_unless,
     seal::Seal,
 };
 
 const ACTOR: &str = "source";
-/// Hundreds may be declared at once, and a thread for each costs more than sealing one this small.
-const SEALED_IN_PLACE_BYTES: usize = 8 << 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[async_trait]
@@ -91,8 +89,12 @@ impl Intake for Hub {
             return Ok(());
         }
         drop(fleet);
-        let is_small = plain.len() <= SEALED_IN_PLACE_BYTES;
-        let _turn = self.limits.declared_bytes.acquire_many(plain.len().min(MAX_REVISION_BYTES) as u32).await;
+        let permit = self
+            .limits
+            .declared_bytes
+            .clone()
+            .acquire_many_owned(plain.len().min(MAX_REVISION_BYTES) as u32)
+            .await;
         if let Declaration::PutApp { id: app, objects: revision, .. } = &mut declaration {
             let (id, app) = (revision.id.clone(), app.clone());
             let prepare = move || {
@@ -101,16 +103,17 @@ impl Intake for Hub {
                 footprint.contents = Some(seal.contents(&bundle, app.namespace()));
                 Ok((seal.seal(&id, &plain)?, Some(Arc::new(footprint))))
             };
-            let prepared = on_a_thread_unless(is_small, prepare).await;
-            (revision.objects, revision.footprint) = (prepared.map_err(anyhow::Error::from).flatten())
-                .map_err(|error| DeclareError::Unavailable(format!("cannot seal its objects: {error:#}")))?;
+
+            (revision.objects, revision.footprint) =
+                self.limits.on_a_thread(prepare).await.map_err(|error| {
+                    DeclareError::Unavailable(format!("cannot seal its objects: {error:#}"))
+                })?;
         }
         let began = Instant::now();
         self.commit(&command(ACTOR, None, Change::Declare { source: source.clone(), declaration })).await?;
-        if !is_small {
-            // Large revisions then fill the log for at most half of the time, and a decision waits behind one at most.
-            tokio::time::sleep(began.elapsed().min(LONGEST_PAUSE)).await;
-        }
+        // Revisions then fill the log for at most half of the time, so a decision seldom waits behind a large one.
+        let pause = tokio::time::sleep(began.elapsed().min(LONGEST_PAUSE));
+        tokio::spawn(pause.map(|()| drop(permit)));
         Ok(())
     }
 }

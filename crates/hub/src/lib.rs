@@ -14,10 +14,10 @@ mod intake;
 mod lease;
 mod limits;
 mod liveness_probe;
-mod machine;
+
 mod membership;
 mod metrics;
-mod pace;
+
 mod seal;
 mod seal_keys;
 mod source_readers;

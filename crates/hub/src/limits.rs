@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
+use anyhow::Result;
 use outrigger_model::{MAX_REVISION_BYTES, Moment};
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, task::spawn_blocking};
 
 pub const CALLS_A_SECOND: u32 = 50;
 const BURST: u32 = 200;
@@ -18,7 +19,9 @@ pub struct Limits {
     /// A diff or an export holds an app's objects, parsed, so they take turns.
     pub opened_apps: Arc<Semaphore>,
     /// A permit for each byte of the revisions that are on their way into the log, ahead of the planner's decisions.
-    pub declared_bytes: Semaphore,
+    pub declared_bytes: Arc<Semaphore>,
+    /// Hundreds of revisions may be sealed or opened at once, and must not each get a thread.
+    revision_threads: Semaphore,
 }
 
 impl Limits {
@@ -26,8 +29,18 @@ impl Limits {
         Self {
             due: Mutex::default(),
             opened_apps: Semaphore::new(1).into(),
-            declared_bytes: Semaphore::new(MAX_REVISION_BYTES),
+            declared_bytes: Semaphore::new(MAX_REVISION_BYTES).into(),
+            revision_threads: Semaphore::new(4),
         }
+    }
+
+    /// Seals or opens a revision, off the threads that hear agents.
+    pub async fn on_a_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let _permit = self.revision_threads.acquire().await?;
+        spawn_blocking(work).await?
     }
 
     pub fn admits_call(&self, user: &str, Moment(now): Moment) -> bool {

@@ -5,7 +5,7 @@ use outrigger_model::{
 };
 use outrigger_telemetry::metrics::Gauges;
 
-use crate::{hub::Hub, pace::aside};
+use crate::hub::Hub;
 
 pub fn read(hub: &Hub, gauges: &Gauges) {
     let raft = hub.raft_status();
@@ -32,7 +32,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
         [true, false],
         are_present,
     );
-    aside(&fleet, || apps(&fleet, &hub.pins.current(), gauges));
+    tokio::task::block_in_place(|| apps(&fleet, &hub.pins.current(), gauges));
     clusters(&fleet, gauges);
     gauges.one(
         "outrigger_source_unread",

@@ -12,13 +12,17 @@ pub struct Backoff {
 /// For work that nobody is waiting on.
 impl Default for Backoff {
     fn default() -> Self {
-        Self { first: Duration::from_millis(250), longest: Duration::from_secs(30), failures: 0 }
+        Self::between(Duration::from_millis(250), Duration::from_secs(30))
     }
 }
 
 impl Backoff {
     pub fn up_to(longest: Duration) -> Self {
-        Self { first: Duration::from_millis(100), longest, failures: 0 }
+        Self::between(Duration::from_millis(100), longest)
+    }
+
+    pub fn between(first: Duration, longest: Duration) -> Self {
+        Self { first, longest, failures: 0 }
     }
 
     pub fn set_longest(&mut self, longest: Duration) {

@@ -9,8 +9,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActiveCount, App, AppId, AppSpec, Backup, ClusterName, Contents, Fleet, Hook, LastKnownApp, Plan,
-    RevisionId, WallTime, is_default, timers,
+    ActiveCount, App, AppId, AppSpec, Backup, ClusterName, Contents, CronPlan, Fleet, Hook, LastKnownApp,
+    Plan, RevisionId, WallTime, WriterLease, is_default, timers,
 };
 
 /// For an app that stays with its data.
@@ -132,11 +132,17 @@ impl Retained {
 impl LastKnownApp {
     /// The clusters that have the app's data, its writer or its CronJobs, whether or not it still has a site there.
     pub fn remaining_clusters(&self) -> impl Iterator<Item = &ClusterName> {
-        let with_data = self.data.iter().flat_map(|data| &data.current);
-        let with_writer = self.writer_lease.iter().map(|writer| &writer.cluster);
-        let with_cron_jobs = self.cron.iter().flat_map(|cron| &cron.owner);
-        with_data.chain(with_writer).chain(with_cron_jobs)
+        remaining_clusters(self.data.as_ref(), self.writer_lease.as_ref(), self.cron.as_ref())
     }
+}
+
+pub fn remaining_clusters<'a>(
+    data: Option<&'a DataRecord>,
+    writer: Option<&'a WriterLease>,
+    cron: Option<&'a CronPlan>,
+) -> impl Iterator<Item = &'a ClusterName> {
+    let with_data = data.into_iter().flat_map(|data| &data.current);
+    with_data.chain(writer.map(|writer| &writer.cluster)).chain(cron.and_then(|cron| cron.owner.as_ref()))
 }
 
 impl AppSpec {

@@ -56,13 +56,8 @@ fn keyed<T: Keyed>(list: &[Arc<T>]) -> impl Iterator<Item = (T::Key, &Arc<T>)> {
 }
 
 fn compare_lists<T: Keyed>(old: &[Arc<T>], new: &[Arc<T>], dropped: &mut Vec<T::Key>) -> Vec<Arc<T>> {
-    // Most entries are the same allocation, and are passed over without a look inside.
-    let is_same = |(one, other): &(&Arc<T>, &Arc<T>)| Arc::ptr_eq(one, other);
-    let head = old.iter().zip(new).take_while(is_same).count();
-    let (old, new) = (&old[head..], &new[head..]);
-    let tail = old.iter().rev().zip(new.iter().rev()).take_while(is_same).count();
     let mut changed = Vec::new();
-    for (key, _, entry) in differences(keyed(&old[..old.len() - tail]), keyed(&new[..new.len() - tail])) {
+    for (key, _, entry) in differences(keyed(old), keyed(new)) {
         match entry {
             Some(entry) => changed.push(entry.clone()),
             None => dropped.push(key),
@@ -139,7 +134,12 @@ impl Work {
                 .as_ref()
                 .map(|new| compare_maps(known, new, &mut dropped.last_known_apps)),
             revoked: if self.revoked == old.revoked { Revoked::default() } else { self.revoked.clone() },
-            ..self.heading()
+            epoch: self.epoch,
+            hubs: self.hubs.clone(),
+            addresses: self.addresses.clone(),
+            probe_ranges: self.probe_ranges.clone(),
+            labels: self.labels.clone(),
+            trust_generation: self.trust_generation,
         };
         Delta { changed, dropped }
     }
@@ -157,13 +157,6 @@ impl Work {
         }
     }
 
-    /// The same, for a delta that says nothing of the rest.
-    pub fn with_list_delta(&self, Delta { changed, dropped }: Delta<Self>) -> Self {
-        let Self { assignments, probes, preflights, last_known_apps, .. } = changed;
-        let changed = Self { assignments, probes, preflights, last_known_apps, ..self.heading() };
-        self.with_delta(Delta { changed, dropped })
-    }
-
     /// Swaps each entry for `held`'s, where the two are equal.
     pub fn share_with(&mut self, held: &Self) {
         share_list(&mut self.assignments, &held.assignments);
@@ -174,37 +167,6 @@ impl Work {
         {
             last_known_apps.iter_mut().for_each(|(app, last_known)| share(last_known, held.get(app)));
         }
-    }
-
-    /// All but its lists.
-    fn heading(&self) -> Self {
-        Self {
-            epoch: self.epoch,
-            hubs: self.hubs.clone(),
-            addresses: self.addresses.clone(),
-            probe_ranges: self.probe_ranges.clone(),
-            labels: self.labels.clone(),
-            trust_generation: self.trust_generation,
-            last_known_apps: self.last_known_apps.as_ref().map(|_| BTreeMap::new()),
-            ..Self::default()
-        }
-    }
-}
-
-impl Delta<Work> {
-    /// Adds the lists of one that is about later apps.
-    pub fn append(&mut self, Self { changed, dropped }: Self) {
-        self.changed.assignments.extend(changed.assignments);
-        self.changed.probes.extend(changed.probes);
-        self.changed.preflights.extend(changed.preflights);
-        if let Some((ours, theirs)) = self.changed.last_known_apps.as_mut().zip(changed.last_known_apps) {
-            ours.extend(theirs);
-        }
-        let Dropped { sites, probes, preflights, last_known_apps } = dropped;
-        self.dropped.sites.extend(sites);
-        self.dropped.probes.extend(probes);
-        self.dropped.preflights.extend(preflights);
-        self.dropped.last_known_apps.extend(last_known_apps);
     }
 }
 

@@ -66,9 +66,6 @@ pub struct Fleet {
     /// Of the running apps that restored hubs took over without, until a source declares them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undeclared: LastKnownApps,
-    /// The stored format that it needs, once it holds something that an earlier release would drop.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub format: u8,
     #[serde(default, skip_serializing_if = "is_default")]
     pub feature_level: FeatureLevel,
     /// Of the apps that have left the fleet, until they are declared again or a person drops them.

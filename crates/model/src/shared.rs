@@ -1,12 +1,12 @@
 //! Parts that successive states have in common, and finding those that differ.
 
 use std::{
-    cmp::Ordering,
     collections::BTreeMap,
     ops::{Deref, DerefMut},
     sync::Arc,
 };
 
+use itertools::{EitherOrBoth, Itertools};
 use serde::{Deserialize, Serialize};
 
 /// Copied only when it is written to. Two that have not been since compare equal at once.
@@ -56,16 +56,10 @@ pub fn side_by_side<K: Ord, Old, New>(
     old: impl IntoIterator<Item = (K, Old)>,
     new: impl IntoIterator<Item = (K, New)>,
 ) -> impl Iterator<Item = (K, Option<Old>, Option<New>)> {
-    let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
-    std::iter::from_fn(move || {
-        let order = match (old.peek(), new.peek()) {
-            (Some((one, _)), Some((other, _))) => one.cmp(other),
-            (Some(_), None) => Ordering::Less,
-            (None, _) => Ordering::Greater,
-        };
-        let (old_key, old) = old.next_if(|_| order.is_le()).unzip();
-        let (new_key, new) = new.next_if(|_| order.is_ge()).unzip();
-        Some((old_key.or(new_key)?, old, new))
+    old.into_iter().merge_join_by(new, |(one, _), (other, _)| one.cmp(other)).map(|pair| match pair {
+        EitherOrBoth::Left((key, old)) => (key, Some(old), None),
+        EitherOrBoth::Right((key, new)) => (key, None, Some(new)),
+        EitherOrBoth::Both((key, old), (_, new)) => (key, Some(old), Some(new)),
     })
 }
 

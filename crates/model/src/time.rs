@@ -45,9 +45,10 @@ impl fmt::Display for WallTime {
 pub mod timers {
     use std::time::Duration;
 
-    pub const HEARTBEAT: Duration = Duration::from_millis(500);
-    /// Between a hub and the agents of a large fleet, where heartbeats are most of an idle hub's work.
-    pub const SLOW_HEARTBEAT: Duration = Duration::from_millis(900);
+    /// Between a hub and an agent. Heartbeats are most of an idle hub's work.
+    pub const HEARTBEAT: Duration = Duration::from_millis(900);
+    /// How often a hub tells each other hub which agents it hears.
+    pub const RELAY_INTERVAL: Duration = Duration::from_millis(500);
     /// An agent unheard for this long is silent, and its votes are stale. Above the time that three
     /// probes take, it would delay a failover that rests on one vote.
     pub const SILENCE: Duration = Duration::from_secs(3);

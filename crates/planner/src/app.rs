@@ -3,11 +3,11 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use outrigger_model::{Claim, ClusterName, Decision, EventKind, Plan, Role, Site, Traffic};
+use outrigger_model::{App, Claim, ClusterName, Decision, EventKind, Plan, Role, Site, Traffic, WriterRole};
 
 use crate::{
     capacity::FreeCapacity,
-    context::{Context, Sites},
+    context::Context,
     cron,
     data::Data,
     failback, former_routes, freeze, handover,
@@ -15,38 +15,48 @@ use crate::{
     lifecycle::{self, Lifecycle},
     notes,
     order::{self, StepEnd},
-    placement::{self, Wanted},
+    placement,
     readiness::readiness,
+    reason::Waiting,
+    requeue::Requeue,
     retire::{former_ttl, retire},
-    rollout, route_edit,
-    rush::Stake,
-    shift, sizing, target,
+    revisions::starting_revision,
+    rollout, route_edit, shift,
+    sites::{Sites, Wanted},
+    sizing, target,
     timers::AppTimers,
     traffic, waiting,
 };
 
+pub struct Outcome {
+    /// `None` if the plan stays as it is.
+    pub decision: Option<Decision>,
+    pub requeue: Requeue,
+}
+
 /// An app whose sites are judged, and whose active clusters are chosen.
 pub struct Draft<'a> {
-    pub context: Context<'a>,
+    context: Context<'a>,
     sites: Sites,
     wanted: Wanted,
     data: Data<'a>,
     had_order: bool,
     order_age: Duration,
     abandoned: Option<StepEnd>,
-    pub holds_capacity: bool,
 }
 
 impl<'a> Draft<'a> {
+    /// An app that is not to be placed yet gets only the time at which to try again.
     pub fn begin(
         context: Context<'a>,
         timers: &mut AppTimers,
         capacity: &mut FreeCapacity<'_>,
-    ) -> Option<Self> {
+    ) -> Result<Box<Self>, Requeue> {
         if placement::awaits_a_preferred_cluster(&context, timers) {
-            return None;
+            return Err(Requeue { at: context.clock.first_deadline(), ..Requeue::default() });
         }
         let app = context.app;
+        timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
         let mut sites = Sites { all: app.plan.sites.clone(), ..Sites::default() };
         let mut data = Data::of(context.inputs.fleet, app, context.inputs.wall);
         placement::resume_sites(&context, &mut sites, &data);
@@ -72,37 +82,15 @@ impl<'a> Draft<'a> {
             let is_staying = has_given_up && data.order.is_none();
             wanted = placement::choose_active(&context, &sites, &data, is_staying, capacity);
         }
-        Some(Self { context, sites, wanted, data, had_order, order_age, abandoned, holds_capacity: false })
-    }
-
-    pub fn stake(&self) -> Stake {
-        let had_failed = |cluster| self.context.app.plan.sites.get(cluster).is_some_and(Site::has_failed);
-        let published = self.sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
-        let each = published.map(|(cluster, site)| match self.sites.judgement(cluster).is_faltering {
-            _ if site.has_failed() && had_failed(cluster) => Stake::Stranded,
-            _ if site.has_failed() => Stake::Failed,
-            true => Stake::Faltering,
-            false => Stake::None,
-        });
-        each.max().unwrap_or(Stake::None)
+        Ok(Box::new(Self { context, sites, wanted, data, had_order, order_age, abandoned }))
     }
 
     pub fn hold_capacity_if_failing(&mut self, capacity: &mut FreeCapacity<'_>) {
-        self.holds_capacity = placement::hold_capacity_if_failing(&self.context, &self.sites, capacity);
+        placement::hold_capacity_if_failing(&self.context, &self.sites, capacity);
     }
 
-    /// The next plan, if it differs from the current one; and whether the app wants room that it has not got.
-    pub fn finish(self, timers: &mut AppTimers, capacity: &mut FreeCapacity<'_>) -> (Option<Decision>, bool) {
-        let Self {
-            context,
-            mut sites,
-            mut wanted,
-            mut data,
-            had_order,
-            order_age,
-            abandoned,
-            holds_capacity,
-        } = self;
+    pub fn finish(self, timers: &mut AppTimers, capacity: &mut FreeCapacity<'_>) -> Outcome {
+        let Self { context, mut sites, mut wanted, mut data, had_order, order_age, abandoned } = self;
         let (context, app) = (&context, context.app);
         let order = data.order;
         let mut lifecycle = Lifecycle::begin(context, &sites, &wanted, &mut data, timers);
@@ -148,14 +136,16 @@ impl<'a> Draft<'a> {
             failover_blocker =
                 std::mem::take(&mut readiness.blockers).into_values().next().map(|it| it.message);
         }
+        let waiting = (lifecycle.waiting.take())
+            .or_else(|| waiting::waiting(context, &sites, &wanted, &data, capacity))
+            .or(cron.waiting)
+            .or(retiring)
+            .or(app.held_placement.as_ref().map(|_| Waiting::Unfreeze))
+            .or_else(|| route_edit::waiting(route_edit.as_ref()?))
+            .or_else(|| lifecycle.running_hook(context));
         let mut plan = Plan {
             records: traffic::records(app, &sites),
-            waiting: (lifecycle.waiting.take())
-                .or_else(|| waiting::waiting(context, &sites, &wanted, &data, capacity))
-                .or(cron.waiting)
-                .or(retiring)
-                .or_else(|| waiting::held_edit(context))
-                .or_else(|| route_edit::waiting(route_edit.as_ref()?)),
+            waiting: waiting.map(|reason| reason.to_string()),
             route_edit,
             former_routes: former_routes::advance(context, &sites),
             blockers: readiness.blockers,
@@ -176,14 +166,15 @@ impl<'a> Draft<'a> {
             generation: app.origin.generation,
             ..Plan::default()
         };
-        let of_lifecycle = lifecycle.write_into(context, &mut plan);
+        let of_lifecycle = lifecycle.write_into(&mut plan);
+        if let Some(expiry) = data.clock.first_deadline() {
+            context.clock.requeue_after(expiry.0);
+        }
         let of_data = data.write_into(&mut plan, readiness.loss);
-        let wants_capacity = holds_capacity
-            || wanted.active.len() < wanted.active_count
-            || (wanted.standby.len() < app.spec.placement.standby as usize
-                && capacity.has_turned_away(context));
+        check_invariants(app, &plan);
+        let requeue = requeue(context, &sites, &plan);
         if plan == app.plan && step_end.is_none() {
-            return (None, wants_capacity);
+            return Outcome { decision: None, requeue };
         }
         let mut notes = notes::describe(context, &sites, order, &plan);
         if let Some(moved) = notes.iter().find(|note| note.kind == EventKind::TrafficMoved) {
@@ -200,8 +191,49 @@ impl<'a> Draft<'a> {
         });
         let notes = notes.into_iter().map(|note| note.app(context.id)).collect();
         let (id, based_on) = (context.id.clone(), app.version);
-        (Some(Decision { app: id, based_on, plan, ends_order, next_order, notes }), wants_capacity)
+        Outcome {
+            decision: Some(Decision { app: id, based_on, plan, ends_order, next_order, notes }),
+            requeue,
+        }
     }
+}
+
+fn requeue(context: &Context<'_>, sites: &Sites, plan: &Plan) -> Requeue {
+    let (fleet, app) = (context.inputs.fleet, context.app);
+    // Restored hubs get a revision that they lack from whichever app declares it.
+    let mut revisions =
+        plan.sites.values().map(|site| &site.revision).chain(&plan.rollout.history).chain([&app.revision]);
+    if fleet.restored_from.is_some() && revisions.any(|revision| !fleet.holds_revision(revision)) {
+        context.depend_on_other_apps();
+    }
+    let is_at_risk = |(cluster, site): (&ClusterName, &Site)| {
+        site.has_failed() || sites.judgement(cluster).has_evidence_against
+    };
+    Requeue {
+        at: context.clock.first_deadline(),
+        depends_on: context.dependencies(),
+        is_traffic_at_risk: plan.published().any(is_at_risk),
+    }
+}
+
+/// The simulator and the tests build with these on.
+fn check_invariants(app: &App, plan: &Plan) {
+    debug_assert!(
+        plan.published().all(|(_, site)| site.role == Role::Active),
+        "only active sites take traffic"
+    );
+    debug_assert!(
+        plan.sites
+            .values()
+            .filter(|site| matches!(site.shape.writer_role, Some(WriterRole::Write { .. })))
+            .count()
+            <= 1,
+        "at most one site is told to write"
+    );
+    debug_assert!(
+        app.plan.writer_lease.iter().zip(&plan.writer_lease).all(|(old, new)| old.token <= new.token),
+        "fencing tokens never fall"
+    );
 }
 
 /// A standby of a suspended app takes traffic as it is, since nothing may be written to it.
@@ -228,7 +260,7 @@ fn assign_roles(
             sites.all.get_or_insert_with(cluster.clone(), || Site {
                 // That answer may lead to this very cluster, and so to this site once it runs.
                 traffic: if app.plan.keeps_last_answer() { Traffic::Withdrawn } else { Traffic::Never },
-                ..Site::new(member.region.clone(), rollout::starting_revision(fleet, context.id, app).clone())
+                ..Site::new(member.region.clone(), starting_revision(fleet, context.id, app).clone())
             });
         }
     }

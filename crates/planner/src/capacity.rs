@@ -13,11 +13,36 @@ use crate::{Inputs, context::Context, demand::Demand};
 pub struct FreeCapacity<'a> {
     /// A cluster that tells no capacity is absent. A site may start there, but no failover counts on it.
     clusters: BTreeMap<&'a ClusterName, Account<'a>>,
+    claims: Claims,
+}
+
+/// What one app has set aside. It stands in the rounds that do not plan that app.
+#[derive(Debug, Default)]
+pub struct Claims {
+    /// For a failover that may be about to happen.
+    held: Option<(ClusterName, Resources)>,
     reserved: Vec<Reservation>,
 }
 
+impl Claims {
+    pub fn without_reservations(self) -> Self {
+        Self { held: self.held, reserved: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held.is_none() && self.reserved.is_empty()
+    }
+}
+
 /// What an app would need of a cluster if a region were lost.
-pub type Reservation = (ClusterName, Region, Resources);
+#[derive(Debug)]
+struct Reservation {
+    cluster: ClusterName,
+    lost: Region,
+    more: Resources,
+    /// Each needs a node with that much free. A site that only grows has none.
+    pods: Vec<Resources>,
+}
 
 struct Account<'a> {
     capacity: &'a Capacity,
@@ -45,7 +70,7 @@ impl<'a> FreeCapacity<'a> {
                 Some((cluster, Account { capacity, left, held, contingent: BTreeMap::new() }))
             },
         );
-        Self { clusters: accounts.collect(), reserved: Vec::new() }
+        Self { clusters: accounts.collect(), claims: Claims::default() }
     }
 
     /// Counts what an app's sites have yet to get, and returns that.
@@ -72,15 +97,39 @@ impl<'a> FreeCapacity<'a> {
         }
     }
 
-    /// Those that were made since the last call.
-    pub fn take_reservations(&mut self) -> Vec<Reservation> {
-        std::mem::take(&mut self.reserved)
+    /// Claims are recorded in `claims` while `plan` runs.
+    pub fn record<T>(&mut self, claims: &mut Claims, plan: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.claims, claims);
+        let outcome = plan(self);
+        std::mem::swap(&mut self.claims, claims);
+        outcome
     }
 
-    pub fn repeat(&mut self, (cluster, lost, more): &Reservation) {
+    pub fn repeat_hold(&mut self, claims: &Claims) {
+        if let Some((cluster, more)) = &claims.held
+            && let Some(account) = self.clusters.get_mut(cluster)
+        {
+            account.held = account.held + *more;
+        }
+    }
+
+    /// Whether the reservations would be granted again.
+    pub fn still_fit(&self, claims: &Claims) -> bool {
+        claims.reserved.iter().all(|Reservation { cluster, lost, more, pods }| {
+            self.clusters.get(cluster).is_some_and(|account| {
+                account.left.less(account.contingent(lost)).covers(*more)
+                    && pods.iter().all(|pod| account.has_node_for(*pod))
+            })
+        })
+    }
+
+    pub fn repeat_reservations(&mut self, claims: &Claims) {
+        claims.reserved.iter().for_each(|reservation| self.count_reservation(reservation));
+    }
+
+    fn count_reservation(&mut self, Reservation { cluster, lost, more, .. }: &Reservation) {
         if let Some(account) = self.clusters.get_mut(cluster) {
-            let sum = account.contingent.entry(lost.clone()).or_default();
-            *sum = *sum + *more;
+            account.contingent.insert(lost.clone(), account.contingent(lost) + *more);
         }
     }
 
@@ -105,13 +154,6 @@ impl<'a> FreeCapacity<'a> {
         !account.left.covers(more) && !account.fits_with_tainted_nodes(context, more, Resources::default())
     }
 
-    /// Whether a lack of room may be why an app has too few standbys.
-    pub fn has_turned_away(&self, context: &Context<'_>) -> bool {
-        let mut empty =
-            context.eligible().filter(|(cluster, _)| !context.app.plan.sites.contains_key(cluster));
-        empty.any(|(cluster, _)| self.shortage(context, cluster, true).is_some())
-    }
-
     /// Counts a site that is to start, or to grow into an active one.
     pub fn take(&mut self, context: &Context<'_>, cluster: &ClusterName, as_standby: bool) {
         let more = self.account(context, cluster).map(|_| growth(context, cluster, as_standby));
@@ -120,13 +162,15 @@ impl<'a> FreeCapacity<'a> {
         }
     }
 
-    /// Returns whether that took any.
-    pub fn hold(&mut self, context: &Context<'_>, cluster: &ClusterName) -> bool {
+    pub fn hold(&mut self, context: &Context<'_>, cluster: &ClusterName) {
+        if !context.app.plan.sites.contains_key(cluster) {
+            context.depend_on_other_apps();
+        }
         let more = self.account(context, cluster).map(|_| growth(context, cluster, false));
         if let Some((account, more)) = self.clusters.get_mut(cluster).zip(more) {
             account.held = account.held + more;
+            self.claims.held = Some((cluster.clone(), more));
         }
-        more.is_some_and(|more| more != Resources::default())
     }
 
     /// Sets aside what the app would need here if `lost` were lost, beside the apps before it.
@@ -148,12 +192,16 @@ impl<'a> FreeCapacity<'a> {
                  let it, or set spec.placement.ignoreCapacity"
             )));
         };
-        let (others, more) =
-            (account.contingent.get(lost).copied().unwrap_or_default(), growth(context, cluster, false));
-        let shortage = match context.app.plan.sites.contains_key(cluster) {
-            true => (!account.left.less(others).covers(more))
-                .then(|| format!("{cluster} lacks room to grow by {more}")),
-            false => account.shortage(cluster, &Demand::of_new_site(context, cluster, false), others),
+        let others = account.contingent(lost);
+        let more = growth(context, cluster, false);
+        let mut pods = Vec::new();
+        let shortage = if context.app.plan.sites.contains_key(cluster) {
+            (!account.left.less(others).covers(more))
+                .then(|| format!("{cluster} lacks room to grow by {more}"))
+        } else {
+            let demand = Demand::of_new_site(context, cluster, false);
+            pods.extend(demand.parts.values().filter(|part| part.replicas > 0).map(|part| part.pod));
+            account.shortage(cluster, &demand, others)
         };
         if let Some(shortage) = shortage {
             if account.fits_with_tainted_nodes(context, more, others) {
@@ -164,9 +212,9 @@ impl<'a> FreeCapacity<'a> {
             )));
         }
         if more != Resources::default() {
-            let reservation = (cluster.clone(), lost.clone(), more);
-            self.repeat(&reservation);
-            self.reserved.push(reservation);
+            let reservation = Reservation { cluster: cluster.clone(), lost: lost.clone(), more, pods };
+            self.count_reservation(&reservation);
+            self.claims.reserved.push(reservation);
         }
         Ok(())
     }
@@ -188,6 +236,14 @@ fn growth(context: &Context<'_>, cluster: &ClusterName, as_standby: bool) -> Res
 }
 
 impl Account<'_> {
+    fn contingent(&self, lost: &Region) -> Resources {
+        self.contingent.get(lost).copied().unwrap_or_default()
+    }
+
+    fn has_node_for(&self, pod: Resources) -> bool {
+        self.capacity.roomiest.iter().any(|node| node.covers(pod))
+    }
+
     /// This is a rough sum. The app's preflight then finds out whether each pod has a node.
     fn fits_with_tainted_nodes(
         &self,
@@ -195,6 +251,8 @@ impl Account<'_> {
         needed: Resources,
         spoken_for: Resources,
     ) -> bool {
+        // This is asked whenever something does not fit, and another app may yet make way for it.
+        context.depend_on_other_apps();
         let is_tolerated = |taint: &str| {
             let mut revisions = context.inputs.fleet.contents_of(context.app);
             revisions.any(|one| one.tolerated_taints.contains(taint) || one.tolerated_taints.contains(""))
@@ -209,8 +267,9 @@ impl Account<'_> {
         if !self.left.less(spoken_for).covers(total) {
             return Some(format!("{cluster} lacks room for {total}"));
         }
-        let has_node = |pod| self.capacity.roomiest.iter().any(|node| node.covers(pod));
-        let (name, part) = demand.parts.iter().find(|(_, part)| part.replicas > 0 && !has_node(part.pod))?;
+
+        let (name, part) =
+            demand.parts.iter().find(|(_, part)| part.replicas > 0 && !self.has_node_for(part.pod))?;
         Some(format!("no node of {cluster} has room for {name}, which asks for {}", part.pod))
     }
 }

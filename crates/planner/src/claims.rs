@@ -3,14 +3,9 @@
 use outrigger_model::{ClusterName, Health, Role, Site, Traffic, WriterLease};
 
 use crate::{
-    capacity::FreeCapacity,
-    context::{Context, Sites},
-    data::Data,
-    failback, lifecycle, target,
+    capacity::FreeCapacity, context::Context, data::Data, failback, lifecycle, obstacle::obstacle_to_start,
+    sites::Sites, target,
 };
-
-/// A revision that starts nowhere must not be tried on a whole fleet.
-pub const MAX_FAILED_STARTS: usize = 3;
 
 /// A cluster's claim to be active, strongest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,7 +17,7 @@ pub enum ActiveClaim {
     ServingUnverified,
     /// Chosen earlier and still starting. It keeps its turn unless traffic has nowhere to go.
     Chosen,
-    /// The two sides of a [`crate::handover::Handover`]. No other standby takes the place of the one that is left.
+    /// The two sides of a [`crate::sites::Handover`]. No other standby takes the place of the one that is left.
     Successor,
     Outgoing,
     Verified,
@@ -46,18 +41,6 @@ pub enum StandbyClaim {
     StartingUnheard,
 }
 
-pub fn can_start(
-    context: &Context<'_>,
-    sites: &Sites,
-    cluster: &ClusterName,
-    capacity: &FreeCapacity<'_>,
-    as_standby: bool,
-) -> bool {
-    may_start_more(sites)
-        && context.is_open(cluster)
-        && capacity.shortage(context, cluster, as_standby).is_none()
-}
-
 pub fn empty_claim(
     context: &Context<'_>,
     sites: &Sites,
@@ -66,12 +49,7 @@ pub fn empty_claim(
 ) -> Option<ActiveClaim> {
     let is_unfit = target::fault(context, cluster, None).is_some();
     let claim = if is_unfit { ActiveClaim::EmptyUnfit } else { ActiveClaim::Empty };
-    can_start(context, sites, cluster, capacity, false).then_some(claim)
-}
-
-pub fn may_start_more(sites: &Sites) -> bool {
-    let kept = sites.all.values().filter(|site| site.is_wanted());
-    kept.filter(|site| site.health == Health::Starting && site.overdue).count() < MAX_FAILED_STARTS
+    obstacle_to_start(context, sites, capacity, cluster, false).is_none().then_some(claim)
 }
 
 /// Whether clients are being sent to a failed site that automation may leave.

@@ -1,18 +1,20 @@
 //! Whether everything that answers for an app's names has a change. Until then it may lead to an old site.
 
-use std::collections::BTreeSet;
-
 use outrigger_model::HoldKind;
 
-use crate::context::Context;
+use crate::{Confirmed, Inputs, context::Context, reason::Unconfirmed};
 
-/// What has yet to confirm the entry at `index`, and what to do about it.
-pub fn awaited(context: &Context<'_>, index: u64) -> Option<String> {
-    let (fleet, observations) = (context.inputs.fleet, context.inputs.observations);
-    if context.inputs.dns_confirmed < index {
-        return Some(
-            "every hub has the DNS change; see `outrigger hub list` and `outrigger hub excuse`".to_owned(),
-        );
+/// What has yet to confirm the entry at `index`.
+pub fn awaited(context: &Context<'_>, index: u64) -> Option<Unconfirmed> {
+    let behind = first_behind(context, index)?;
+    context.depend_on_dns();
+    Some(behind)
+}
+
+fn first_behind(context: &Context<'_>, index: u64) -> Option<Unconfirmed> {
+    let Inputs { fleet, confirmations, .. } = context.inputs;
+    if confirmations.by_hubs < index {
+        return Some(Unconfirmed::Hub);
     }
     let former = context.app.plan.former_routes.iter().map(|former| &former.route);
     let routes = context.app.spec.routes.iter().chain(former);
@@ -21,15 +23,11 @@ pub fn awaited(context: &Context<'_>, index: u64) -> Option<String> {
     let is_excused = |id: &String| {
         fleet.holds.iter().any(|hold| matches!(&hold.kind, HoldKind::ExcuseDns(it) if it == id))
     };
-    let has_one_of_ours =
-        |names: &BTreeSet<String>| routes.clone().any(|route| names.contains(route.hostname.as_str()));
-    let is_behind = |id: &String| {
-        observations.dns_confirmed.get(id).is_none_or(|confirmed| *confirmed < index)
-            || observations.dns_pending.get(id).is_some_and(|names| has_one_of_ours(names))
+    let has_it = |confirmed: &Confirmed| {
+        confirmed.index >= index
+            && !routes.clone().any(|route| confirmed.pending.contains(route.hostname.as_str()))
     };
     let mut all = fleet.replicas.keys().map(ToString::to_string).chain(publishers);
-    let behind = all.find(|id| is_behind(id) && !is_excused(id))?;
-    Some(format!(
-        "{behind} has the DNS change; if it answers no queries, run `outrigger dns excuse {behind}`"
-    ))
+    all.find(|id| !confirmations.by_outputs.get(id).is_some_and(has_it) && !is_excused(id))
+        .map(Unconfirmed::Output)
 }

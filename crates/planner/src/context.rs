@@ -1,33 +1,55 @@
 //! One app's view of a round of planning, and the questions that every rule asks of it.
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
 
-use outrigger_model::{
-    App, AppId, Claim, ClusterName, FailoverMode, FewMap, Hold, Link, Member, Shift, Site,
+use outrigger_model::{App, AppId, Claim, ClusterName, FailoverMode, Hold, Link, Member, Site};
+
+use crate::{
+    Inputs,
+    probers::Probers,
+    requeue::{Clock, Dependencies},
+    stable_hash::StableHash,
 };
 
-use crate::{Inputs, handover::Handover, health::Judgement, probers::Probers, stable_hash::StableHash};
-
-#[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub inputs: Inputs<'a>,
-    pub probers: &'a Probers<'a>,
+    pub probers: &'a Probers,
     pub id: &'a AppId,
     pub app: &'a App,
     pub freeze: Option<&'a Hold>,
+    pub clock: Clock,
+    dependencies: Cell<Dependencies>,
     id_hash: StableHash,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(inputs: Inputs<'a>, probers: &'a Probers<'a>, id: &'a AppId, app: &'a App) -> Self {
+    pub fn new(inputs: Inputs<'a>, probers: &'a Probers, id: &'a AppId, app: &'a App) -> Self {
         Self {
             inputs,
             probers,
             id,
             app,
             freeze: inputs.fleet.freeze_of(id),
+            clock: Clock::at(inputs.now),
+            dependencies: Cell::default(),
             id_hash: StableHash::new().and(id.as_str()),
         }
+    }
+
+    pub fn dependencies(&self) -> Dependencies {
+        self.dependencies.get()
+    }
+
+    pub fn depend_on_other_clusters(&self) {
+        self.dependencies.update(|so_far| Dependencies { other_clusters: true, ..so_far });
+    }
+
+    pub fn depend_on_other_apps(&self) {
+        self.dependencies.update(|so_far| Dependencies { other_apps: true, ..so_far });
+    }
+
+    pub fn depend_on_dns(&self) {
+        self.dependencies.update(|so_far| Dependencies { dns: true, ..so_far });
     }
 
     /// Whether traffic may leave a failed site with no order.
@@ -43,23 +65,11 @@ impl<'a> Context<'a> {
         self.inputs.fleet.drain_of(cluster).is_some()
     }
 
-    /// Whether a new site could be started there, if it has room.
-    pub fn is_open(&self, cluster: &ClusterName) -> bool {
-        let fleet = self.inputs.fleet;
-        let is_tolerated = |member: &Member| self.app.spec.placement.untolerated(member).next().is_none();
-        self.is_reporting(cluster)
-            && !self.is_suspended()
-            && self.confinement(cluster).is_none()
-            && fleet.cordons_of(cluster).next().is_none()
-            && fleet.members.get(cluster).is_some_and(|member| is_tolerated(member))
-            && fleet.no_usable_revision(self.app).is_none()
-    }
-
-    /// Why the cluster's agent would refuse the app, whatever it holds.
-    pub fn confinement(&self, cluster: &ClusterName) -> Option<String> {
-        let only = &self.inputs.observations.fresh(cluster, self.inputs.now)?.report.only_namespaces;
-        let is_refused = !only.is_empty() && !only.iter().any(|namespace| namespace == self.id.namespace());
-        is_refused.then(|| format!("{cluster}'s agent is confined to other namespaces"))
+    /// Whether the cluster's agent would refuse the app for its namespace.
+    pub fn is_confined(&self, cluster: &ClusterName) -> bool {
+        let Some(latest) = self.inputs.observations.fresh(cluster, self.inputs.now) else { return false };
+        let only = &latest.report.only_namespaces;
+        !only.is_empty() && !only.iter().any(|namespace| namespace == self.id.namespace())
     }
 
     pub fn eligible(&self) -> impl Iterator<Item = (&'a ClusterName, &'a Member)> + use<'a> {
@@ -94,6 +104,9 @@ impl<'a> Context<'a> {
     }
 
     pub fn link(&self, cluster: &ClusterName) -> Link {
+        if !self.app.plan.sites.contains_key(cluster) {
+            self.depend_on_other_clusters();
+        }
         match self.inputs.fleet.link(cluster) {
             Link::NotJoined => Link::NotJoined,
             _ => self.inputs.observations.link(cluster, self.inputs.now),
@@ -102,31 +115,5 @@ impl<'a> Context<'a> {
 
     pub fn is_reporting(&self, cluster: &ClusterName) -> bool {
         self.link(cluster) == Link::Reporting
-    }
-}
-
-/// The sites of the plan being made.
-#[derive(Default)]
-pub struct Sites {
-    pub all: FewMap<ClusterName, Site>,
-    pub judgements: FewMap<ClusterName, Judgement>,
-    /// Those that left DNS long enough ago for no client to be using them.
-    pub drained: BTreeSet<ClusterName>,
-    pub shift: Option<Shift>,
-    pub handover: Option<Handover>,
-}
-
-impl Sites {
-    pub fn judgement(&self, cluster: &ClusterName) -> Judgement {
-        self.judgements.get(cluster).copied().unwrap_or_default()
-    }
-
-    pub fn is_verified(&self, cluster: &ClusterName) -> bool {
-        self.judgement(cluster).verified
-    }
-
-    /// Verified, with its revision rolled out.
-    pub fn is_well(&self, cluster: &ClusterName) -> bool {
-        self.is_verified(cluster) && self.judgement(cluster).is_rolled_out
     }
 }

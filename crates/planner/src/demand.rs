@@ -6,7 +6,10 @@ use outrigger_model::{
     ActiveCount, App, AppId, ClusterName, Division, Fleet, Resources, RevisionId, Shape, Site,
 };
 
-use crate::{context::Context, lifecycle, rollout::starting_revision};
+use crate::{
+    context::Context,
+    revisions::{starting_revision, target_revision},
+};
 
 #[derive(Clone)]
 pub struct Demand<'a> {
@@ -61,7 +64,7 @@ impl<'a> Demand<'a> {
         let placement = &app.spec.placement;
         let starting = starting_revision(fleet, context.id, app);
         let mut demand = Self::declared(fleet, starting, cluster, as_standby);
-        let target = lifecycle::target(app, fleet.target_of(context.id, app));
+        let target = target_revision(fleet, context.id, app);
         // Standbys take a new revision first, perhaps in the decision that starts them.
         if as_standby && target != starting && !app.plan.rollout.is_halted(target) {
             demand.widen(Self::declared(fleet, target, cluster, true));

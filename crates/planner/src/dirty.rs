@@ -1,4 +1,4 @@
-//! Which apps the changes since the last round concern.
+//! What has changed since the last round, and which apps that concerns.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,49 +6,80 @@ use std::{
 };
 
 use outrigger_model::{
-    AppId, ClusterName, Fleet, Health, Hold, Member, ProbeKey, ProbeResult, Report, Shared, Zone, ZoneName,
-    differences, side_by_side,
+    Agent, AppId, ClusterName, FeatureLevel, Fleet, Hold, Link, Member, ProbeResult, Replica, ReplicaName,
+    Report, Shared, Zone, ZoneName, differences, side_by_side,
 };
 
-use crate::{Inputs, rush::CROWD};
+use crate::{Confirmations, Inputs};
+
+#[derive(Default)]
+pub struct DirtySet {
+    pub all: bool,
+    /// The apps that a report is about. True if a probe has failed of a site that takes their traffic.
+    pub apps: BTreeMap<AppId, bool>,
+    /// Those whose agent has come or gone, or has changed what it can do.
+    pub clusters: BTreeSet<ClusterName>,
+    pub capacity: bool,
+    pub dns: bool,
+}
 
 /// What the last round went by, beside the apps.
 #[derive(Debug, Default)]
 pub struct Seen {
     setting: Setting,
+    agents: Shared<BTreeMap<ClusterName, Arc<Agent>>>,
     reports: BTreeMap<ClusterName, Arc<Report>>,
+    confirmations: Confirmations,
 }
 
+/// The parts of the fleet that any app's plan may go by.
 #[derive(Debug, Default, PartialEq)]
 struct Setting {
     members: Shared<BTreeMap<ClusterName, Arc<Member>>>,
     zones: BTreeMap<ZoneName, Zone>,
+    replicas: BTreeMap<ReplicaName, Replica>,
     holds: Vec<Arc<Hold>>,
-    agents: usize,
-}
-
-pub enum DirtySet {
-    All,
-    Only(BTreeSet<AppId>),
+    feature_level: FeatureLevel,
 }
 
 impl Seen {
-    pub fn catch_up(&mut self, Inputs { fleet, observations, now, .. }: Inputs<'_>) -> DirtySet {
-        let setting = Setting::of(fleet);
-        let is_for_all = std::mem::replace(&mut self.setting, setting) != self.setting;
-        let changed = side_by_side(&self.reports, observations.all_fresh(now))
-            .filter(|(_, old, new)| old.map(Arc::as_ptr) != new.map(Arc::as_ptr));
-        let (mut apps, mut latest, silence) = (BTreeSet::new(), Vec::new(), Arc::default());
-        // A lost region had a vote on half of all sites. That moves none that nothing else speaks against.
-        let can_spare_a_vote = |(app, cluster, _): &ProbeKey| {
-            let site = || fleet.apps.get(app)?.plan.sites.get(cluster);
-            fleet.apps.len() > CROWD
-                && site().is_some_and(|site| site.health == Health::Healthy && site.reason.is_empty())
+    pub fn catch_up(&mut self, inputs: Inputs<'_>) -> DirtySet {
+        let mut dirty = DirtySet { all: self.follow_setting(inputs.fleet), ..DirtySet::default() };
+        self.follow_reports(inputs, &mut dirty);
+        self.follow_confirmations(inputs, &mut dirty);
+        dirty
+    }
+
+    fn follow_setting(&mut self, fleet: &Fleet) -> bool {
+        let setting = Setting {
+            members: fleet.members.clone(),
+            zones: fleet.zones.clone(),
+            replicas: fleet.replicas.clone(),
+            // A hold on one app changes that app too, so one tenant's orders do not have every app planned again.
+            holds: fleet.holds.iter().filter(|hold| hold.kind.app().is_none()).cloned().collect(),
+            feature_level: fleet.feature_level,
         };
-        for (cluster, old, new) in changed {
-            if !is_for_all {
-                concerned(old.unwrap_or(&silence), new.unwrap_or(&silence), can_spare_a_vote, &mut apps);
+        let has_joined = |agent: Option<&Arc<Agent>>| agent.map(|agent| agent.link != Link::NotJoined);
+        let has_changed = setting != self.setting
+            || (self.agents != fleet.agents
+                && side_by_side(&self.agents, &fleet.agents)
+                    .any(|(_, old, new)| has_joined(old) != has_joined(new)));
+        self.setting = setting;
+        self.agents = fleet.agents.clone();
+        has_changed
+    }
+
+    fn follow_reports(&mut self, Inputs { fleet, observations, now, .. }: Inputs<'_>, dirty: &mut DirtySet) {
+        let silence = Arc::default();
+        let mut latest = Vec::new();
+        for (cluster, old, new) in side_by_side(&self.reports, observations.all_fresh(now)) {
+            if old.map(Arc::as_ptr) == new.map(Arc::as_ptr) {
+                continue;
             }
+            if old.map(abilities) != new.map(abilities) {
+                dirty.clusters.insert(cluster.clone());
+            }
+            dirty.compare(fleet, old.unwrap_or(&silence), new.unwrap_or(&silence));
             latest.push((cluster.clone(), new.cloned()));
         }
         for (cluster, report) in latest {
@@ -57,46 +88,59 @@ impl Seen {
                 None => self.reports.remove(&cluster),
             };
         }
-        if is_for_all { DirtySet::All } else { DirtySet::Only(apps) }
+    }
+
+    /// Apps that wait for a name server depend on it. The others must hear when one takes back what it had confirmed.
+    fn follow_confirmations(
+        &mut self,
+        Inputs { fleet, confirmations, .. }: Inputs<'_>,
+        dirty: &mut DirtySet,
+    ) {
+        if self.confirmations == *confirmations {
+            return;
+        }
+        dirty.dns = true;
+        dirty.all |= confirmations.by_hubs < self.confirmations.by_hubs;
+        for (id, old) in &self.confirmations.by_outputs {
+            let Some(new) = confirmations.by_outputs.get(id).filter(|new| new.index >= old.index) else {
+                dirty.all = true;
+                continue;
+            };
+            for name in new.pending.difference(&old.pending) {
+                if let Some(app) = name.parse().ok().and_then(|name| fleet.hostnames.get(&name)) {
+                    dirty.add(app, false);
+                }
+            }
+        }
+        self.confirmations = confirmations.clone();
     }
 }
 
-impl Setting {
-    fn of(fleet: &Fleet) -> Self {
-        // A hold on one app changes that app too, so one tenant's orders do not have every app planned again.
-        let holds = fleet.holds.iter().filter(|hold| hold.kind.app().is_none()).cloned().collect();
-        Self { members: fleet.members.clone(), zones: fleet.zones.clone(), holds, agents: fleet.agents.len() }
-    }
+fn abilities(report: &Arc<Report>) -> (bool, bool, &[String]) {
+    (report.api_reachable, report.capacity.is_some(), &report.only_namespaces)
 }
 
-fn concerned(
-    old: &Report,
-    new: &Report,
-    can_spare_a_vote: impl Fn(&ProbeKey) -> bool,
-    apps: &mut BTreeSet<AppId>,
-) {
-    let mut add = |app: &AppId| {
-        if !apps.contains(app) {
-            apps.insert(app.clone());
+impl DirtySet {
+    fn add(&mut self, app: &AppId, is_urgent: bool) {
+        *self.apps.entry(app.clone()).or_default() |= is_urgent;
+    }
+
+    fn compare(&mut self, fleet: &Fleet, old: &Report, new: &Report) {
+        differences(&old.sites, &new.sites).for_each(|(app, ..)| self.add(app, false));
+        differences(&old.preflights, &new.preflights).for_each(|(app, ..)| self.add(app, false));
+        self.capacity |= old.capacity != new.capacity;
+        if let Some((old, new)) = old.capacity.as_ref().zip(new.capacity.as_ref()) {
+            differences(&old.used, &new.used).for_each(|(app, ..)| self.add(app, false));
         }
-    };
-    differences(&old.sites, &new.sites).for_each(|(app, ..)| add(app));
-    differences(&old.preflights, &new.preflights).for_each(|(app, ..)| add(app));
-    for (key @ (app, ..), was, is) in differences(&old.probes, &new.probes) {
-        if (was, is) != (Some(&ProbeResult::Pass), None) || !can_spare_a_vote(key) {
-            add(app);
+        // These decide whether the agent's failing probes count.
+        let has_a_pass = |report: &Report| report.probes.values().any(|result| *result == ProbeResult::Pass);
+        let has_other_reach =
+            old.reached_regions != new.reached_regions || has_a_pass(old) != has_a_pass(new);
+        for ((app, cluster, _), was, is) in side_by_side(&old.probes, &new.probes) {
+            let fails = matches!(is, Some(ProbeResult::Fail { .. }));
+            if was != is || (fails && has_other_reach) {
+                self.add(app, fails && fleet.apps.get(app).is_some_and(|app| app.plan.is_published(cluster)));
+            }
         }
-    }
-    if let Some((old, new)) = old.capacity.as_ref().zip(new.capacity.as_ref()) {
-        differences(&old.used, &new.used).for_each(|(app, ..)| add(app));
-    }
-    if old.api_reachable != new.api_reachable || old.capacity.is_some() != new.capacity.is_some() {
-        new.sites.keys().for_each(&mut add);
-    }
-    // These decide whether its failing probes count.
-    let has_a_pass = |report: &Report| report.probes.values().any(|result| *result == ProbeResult::Pass);
-    if old.reached_regions != new.reached_regions || has_a_pass(old) != has_a_pass(new) {
-        let failing = new.probes.iter().filter(|(_, result)| matches!(result, ProbeResult::Fail { .. }));
-        failing.for_each(|((app, ..), _)| add(app));
     }
 }

@@ -2,7 +2,11 @@
 
 use outrigger_model::{Availability, Bug, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
 
-use crate::{context::Context, observations::Heard, probe_digest::digest};
+use crate::{
+    context::Context,
+    observations::Heard,
+    probe_digest::{digest, is_probed},
+};
 
 #[derive(Debug, Default)]
 pub struct Evidence<'a> {
@@ -82,6 +86,10 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
         } else if !heard.is_empty() {
             evidence.undecided += 1;
         }
+    }
+    // With no vote for the site, it matters whether there is anyone to ask.
+    if evidence.passes == 0 && is_probed(context.app, site) {
+        context.depend_on_other_clusters();
     }
     evidence
 }

@@ -7,17 +7,16 @@ use outrigger_model::{
 use crate::{
     Inputs,
     capacity::FreeCapacity,
-    context::{Context, Sites},
-    crowding::Crowding,
+    context::Context,
     data::{Data, Terms},
     evidence::{gather, own_report},
     failback,
     health::lacks_only_backends,
-    obstacle::{obstacle, unheard},
+    obstacle::{present_obstacle, why_passed_over},
     probers::Probers,
+    sites::Sites,
     target,
     verdict::{agents_word, failing_votes},
-    waiting::{exceeds_spread, starts_nowhere},
 };
 
 #[derive(Debug)]
@@ -164,16 +163,10 @@ fn standing(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> String
         (Role::Removing, _) => "its agent has been told to remove it",
     };
     let fault = || target::fault(context, cluster, Some(site)).filter(|_| site.role == Role::Standby);
-    match hindrance(context, cluster, Some(site)).or_else(fault) {
+    match present_obstacle(context, cluster, Some(site)).map(|found| found.to_string()).or_else(fault) {
         Some(hindrance) => format!("{role}; {hindrance}"),
         None => role.to_owned(),
     }
-}
-
-fn hindrance(context: &Context<'_>, cluster: &ClusterName, site: Option<&Site>) -> Option<String> {
-    obstacle(context.inputs.fleet, context.app, cluster, site)
-        .or_else(|| unheard(context.link(cluster), cluster))
-        .or_else(|| context.confinement(cluster))
 }
 
 fn passed_over(
@@ -182,13 +175,11 @@ fn passed_over(
     capacity: &FreeCapacity<'_>,
     cluster: &ClusterName,
 ) -> String {
-    let unfit = || target::fault(context, cluster, None);
-    let hindrance = hindrance(context, cluster, None).or_else(|| capacity.shortage(context, cluster, false));
-    if let Some(hindrance) = hindrance.or_else(unfit).or_else(|| starts_nowhere(context, sites)) {
-        return hindrance;
+    if let Some(found) = why_passed_over(context, sites, capacity, cluster, false) {
+        return found.to_string();
     }
-    if would_exceed_spread(context, cluster) {
-        return exceeds_spread(cluster);
+    if let Some(fault) = target::fault(context, cluster, None) {
+        return fault;
     }
     let (app, prefer) = (context.app, &context.app.spec.placement.prefer);
     let region = context.inputs.fleet.members.get(cluster).map(|member| &member.region);
@@ -206,18 +197,6 @@ fn passed_over(
         "it is no better than the clusters that were chosen".to_owned()
     };
     format!("eligible, and passed over: {why}")
-}
-
-fn would_exceed_spread(context: &Context<'_>, cluster: &ClusterName) -> bool {
-    let mut crowding = Crowding::default();
-    for (other, site) in context.app.plan.sites.iter() {
-        if let Some((_, member)) = context.member(other).filter(|_| site.is_wanted() && !site.has_failed()) {
-            crowding.add(member);
-        }
-    }
-    context
-        .member(cluster)
-        .is_some_and(|(_, member)| !crowding.allows(member, context.app.spec.placement.spread))
 }
 
 fn evidence(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> String {

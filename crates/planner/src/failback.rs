@@ -4,11 +4,7 @@ use std::collections::BTreeSet;
 
 use outrigger_model::{ActiveCount, ClusterName, Failback, Order, Purpose, Traffic};
 
-use crate::{
-    context::{Context, Sites},
-    handover::disruptive_update,
-    target,
-};
+use crate::{context::Context, restarts::disruptive_update, sites::Sites, target};
 
 /// The head of `prefer`, or else where the app first served. Spread over regions, as active sites are.
 pub fn homes(context: &Context<'_>, published: &BTreeSet<ClusterName>) -> BTreeSet<ClusterName> {

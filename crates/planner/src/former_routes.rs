@@ -6,23 +6,22 @@ use outrigger_model::{
     Claim, ClusterName, FORMER_ROUTE_GRACE, FormerRoute, FrontDoor, ProbeResult, Site, Traffic,
 };
 
-use crate::{
-    context::{Context, Sites},
-    evidence::own_report,
-    probe_digest::digest_of_former,
-};
+use crate::{context::Context, evidence::own_report, probe_digest::digest_of_former, sites::Sites};
 
 pub fn advance(context: &Context<'_>, sites: &Sites) -> Vec<FormerRoute> {
     let (app, inputs) = (context.app, context.inputs);
     let lasts = |former: &&FormerRoute| {
         app.claim != Claim::Deleted
-            && inputs.wall.since(former.since) < FORMER_ROUTE_GRACE
+            && !context.clock.has_lasted(inputs.wall.since(former.since), FORMER_ROUTE_GRACE)
             && !inputs.fleet.is_superseded(former)
     };
     app.plan.former_routes.iter().filter(lasts).map(|former| follow(context, sites, former)).collect()
 }
 
 fn follow(context: &Context<'_>, sites: &Sites, before: &FormerRoute) -> FormerRoute {
+    // Another app may take the name, and any region may be the one left to probe it.
+    context.depend_on_other_apps();
+    context.depend_on_other_clusters();
     let mut next =
         FormerRoute { front_doors: Default::default(), addresses: BTreeSet::new(), ..before.clone() };
     let mut unprobed = BTreeSet::new();

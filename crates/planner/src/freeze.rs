@@ -4,9 +4,9 @@
 use outrigger_model::{Claim, Health, Role, Site, Traffic};
 
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     lifecycle,
-    placement::Wanted,
+    sites::{Sites, Wanted},
 };
 
 pub fn holds_still(context: &Context<'_>, sites: &Sites) -> bool {

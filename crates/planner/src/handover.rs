@@ -1,24 +1,17 @@
 //! Planned moves that nobody has ordered: away from a site that lacks a backend, or that an update is about to take
 //! down. Such a site has not failed, so it is left only for a standby that is better, and only if that loses nothing.
 
-use outrigger_model::{Claim, ClusterName, RevisionId, Role, Site, Traffic};
+use outrigger_model::{Claim, ClusterName, Role, Site, Traffic};
 
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::{Data, Loss},
-    demand::Demand,
     evidence::own_report,
-    lifecycle, target,
+    restarts::disruptive_update,
+    sites::{Handover, Sites},
+    target,
     timers::AppTimers,
 };
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Handover {
-    pub from: ClusterName,
-    pub to: ClusterName,
-    /// Continues a sentence that starts with `from`.
-    pub cause: String,
-}
 
 /// A single writer stops for a move just as it does for an update, so it gains nothing by one.
 fn is_allowed(context: &Context<'_>, data: &Data<'_>) -> bool {
@@ -92,67 +85,6 @@ fn could_take_over(
         && data.takeover(cluster, data.terms(cluster)).is_ok_and(|takeover| takeover.loss == Loss::Nothing)
 }
 
-/// The revision that is on its way to the site, if taking it would leave one of the site's Services with no pod.
-pub fn coming_restart<'a>(
-    context: &Context<'a>,
-    cluster: &ClusterName,
-    site: &Site,
-) -> Option<&'a RevisionId> {
-    let (fleet, app) = (context.inputs.fleet, context.app);
-    let next = lifecycle::target(app, fleet.target_of(context.id, app));
-    let is_on_its_way =
-        site.revision != *next && !app.plan.rollout.is_halted(next) && !context.is_suspended();
-    let is_disruptive = || stops_a_backend(context, cluster, site, &site.revision, next);
-    (is_on_its_way && fleet.is_strict(next) && is_disruptive()).then_some(next)
-}
-
-/// The same, for a revision that waits for its turn at each site.
-pub fn disruptive_update<'a>(
-    context: &Context<'a>,
-    cluster: &ClusterName,
-    site: &Site,
-) -> Option<&'a RevisionId> {
-    coming_restart(context, cluster, site).filter(|next| goes_site_by_site(context, next))
-}
-
-/// A retiring site is left on its old revision, and gets the present one as soon as it is wanted again.
-pub fn restarts_once_wanted(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> bool {
-    coming_restart(context, cluster, site).is_some_and(|next| !goes_site_by_site(context, next))
-}
-
-/// A revision that is known to be good, as in a rollback, waits for nothing. Nor does any with `AllAtOnce`.
-fn goes_site_by_site(context: &Context<'_>, revision: &RevisionId) -> bool {
-    !context.app.spec.rollout.all_at_once && context.app.plan.rollout.last_good() != Some(revision)
-}
-
-/// Whether the site has been given such a revision, and has yet to roll it out. Its old pods may still pass a probe.
-pub fn is_restarting(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> bool {
-    let earlier = site.converged.as_ref().filter(|earlier| **earlier != site.revision);
-    context.inputs.fleet.is_strict(&site.revision)
-        && earlier.is_some_and(|earlier| stops_a_backend(context, cluster, site, earlier, &site.revision))
-}
-
-/// Whether a change of revision leaves one of the site's Services with no pod for a while.
-pub fn stops_a_backend(
-    context: &Context<'_>,
-    cluster: &ClusterName,
-    site: &Site,
-    from: &RevisionId,
-    to: &RevisionId,
-) -> bool {
-    let fleet = context.inputs.fleet;
-    let backends = |revision: &RevisionId| Some(&fleet.footprints.get(revision)?.contents.as_ref()?.backends);
-    let running = Demand::of_site(fleet, cluster, site);
-    let mut templates = backends(to).into_iter().flatten();
-    !context.app.spec.routes.is_empty()
-        && templates.any(|(name, template)| {
-            let before = backends(from).and_then(|backends| backends.get(name));
-            let restarts = before.is_none_or(|before| before.digest != template.digest);
-            let replicas = running.parts.get(name.as_str()).map_or(0, |part| part.replicas);
-            restarts && template.update.stops_all_of(replicas)
-        })
-}
-
 /// Whether an app with no standby is to have one for the time being, for its traffic to go to during an update.
 pub fn needs_a_standby(context: &Context<'_>, sites: &Sites, data: &Data<'_>) -> bool {
     let mut serving = sites.all.iter().filter(|(_, site)| site.traffic == Traffic::Published);
@@ -197,5 +129,5 @@ pub fn holds_update(
     let spec = &context.app.spec;
     let drain = spec.longest_ttl().unwrap_or_default().saturating_add(spec.failover.drain);
     let patience = spec.failover.start_timeout.saturating_add(drain);
-    !since.has_held(true, patience, context.inputs.now)
+    !since.has_held(true, patience, &context.clock)
 }

@@ -4,47 +4,20 @@
 use std::time::Duration;
 
 use outrigger_model::{
-    Availability, ClusterName, Health, Moment, Role, Site, SiteReport, listed,
-    timers::{DETECTION_WINDOW, RECOVERY, START_GRACE},
+    Availability, ClusterName, Failback, Health, Role, Site, SiteReport, listed,
+    timers::{DETECTION_WINDOW, NO_ENDPOINTS, RECOVERY, START_GRACE},
 };
 
 use crate::{
     context::Context,
     evidence::{Evidence, gather, own_report},
+    sites::Judgement,
     timers::SiteTimers,
     verdict::{agents_word, failing_votes, verdict},
 };
 
 /// Time enough for an agent that is heard to have taken its latest work.
 const CATCH_UP: Duration = Duration::from_secs(10);
-
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Judgement {
-    /// Shown to be serving just now. Traffic moves to no other site.
-    pub verified: bool,
-    /// The same, but it may not have recovered from a failure yet.
-    pub is_serving: bool,
-    /// Nothing shows that clients have stopped reaching it, so they may be writing to it.
-    pub takes_clients: bool,
-    /// Verified, and without a flaw for `failbackAfter`.
-    pub proven: bool,
-    /// Its agent says just now that its revision is rolled out.
-    pub is_rolled_out: bool,
-    /// And that in the shape that it was given.
-    pub is_shaped: bool,
-    /// It may be about to be found Down.
-    pub is_in_doubt: bool,
-    /// The last probe from every region that has a vote has failed.
-    pub is_faltering: bool,
-    /// It is starting, and its agent is heard or has not been silent for long.
-    pub keeps_its_turn: bool,
-    /// It has not been shown serving for `tolerate`.
-    pub is_past_tolerate: bool,
-    /// It serves, but for `tolerate` one of its backends has had no endpoint.
-    pub has_lacked_backends_too_long: bool,
-    pub evidence_complete_at: Option<Moment>,
-    pub removed: bool,
-}
 
 pub fn judge(
     context: &Context<'_>,
@@ -59,8 +32,11 @@ pub fn judge(
         // Of a site that it has never reported, the agent may still be speaking of an earlier one there.
         let was_reported =
             site.health != Health::Starting || !site.front_doors.is_empty() || site.converged.is_some();
-        let removed =
-            timers.removed.has_held(says_removed, if was_reported { Duration::ZERO } else { CATCH_UP }, now);
+        let removed = timers.removed.has_held(
+            says_removed,
+            if was_reported { Duration::ZERO } else { CATCH_UP },
+            &context.clock,
+        );
         return Judgement { removed, ..Judgement::default() };
     }
     take_report(context, site, own);
@@ -68,10 +44,12 @@ pub fn judge(
 
     let no_endpoints =
         timers.no_endpoints.track(evidence.availability() == Some(Availability::NoEndpoints), now);
+    timers.no_endpoints.has_lasted(NO_ENDPOINTS, &context.clock);
     let found = verdict(&evidence, no_endpoints, now);
     let is_serving =
         found.health == Health::Healthy && evidence.shows_serving() && does_its_writer_role(site, own);
-    let is_past_tolerate = timers.not_serving.has_held(!is_serving, context.app.spec.failover.tolerate, now);
+    let is_past_tolerate =
+        timers.not_serving.has_held(!is_serving, context.app.spec.failover.tolerate, &context.clock);
 
     // A writer that cannot be told to stop is not starting anything: what it does is unknown.
     if site.health == Health::Starting
@@ -85,16 +63,17 @@ pub fn judge(
     // A writer that was revoked for not starting is no better for having stopped. Like one that was Down, it stays
     // failed for a while, so that another site gets the next turn.
     let was_revoked = is_starting && site.overdue && context.app.plan.unfenced() == Some(cluster);
-    let has_failed_as_writer = was_revoked && !timers.healthy.has_held(is_serving, RECOVERY, now);
+    let has_failed_as_writer = was_revoked && !timers.healthy.has_held(is_serving, RECOVERY, &context.clock);
     if is_starting && (has_failed_as_writer || !(is_serving && has_all_doors)) {
-        site.overdue |= timers.starting.has_held(true, context.app.spec.failover.start_timeout, now);
+        site.overdue |=
+            timers.starting.has_held(true, context.app.spec.failover.start_timeout, &context.clock);
         site.reason =
             if does_its_writer_role(site, own) || evidence.availability() != Some(Availability::Available) {
                 why_not_started(&evidence)
             } else {
                 "its workload is being changed".to_owned()
             };
-        let is_unheard = timers.unheard.has_held(!context.is_reporting(cluster), START_GRACE, now);
+        let is_unheard = timers.unheard.has_held(!context.is_reporting(cluster), START_GRACE, &context.clock);
         let takes_clients = evidence.passes > 0 || !(is_unheard || site.overdue);
         return Judgement {
             keeps_its_turn: !is_unheard,
@@ -104,20 +83,26 @@ pub fn judge(
         };
     }
 
-    let has_recovered = timers.healthy.has_held(found.health == Health::Healthy, RECOVERY, now);
+    if let Some(last) = timers.last_troubled_at {
+        timers.troubled += now.since(last);
+    }
+    timers.healthy.track(found.health == Health::Healthy, now);
+    let must_recover = site.has_failed() || !timers.troubled.is_zero();
+    let has_recovered = must_recover && timers.healthy.has_lasted(RECOVERY, &context.clock);
     let takes_clients =
         found.health == Health::Healthy || (found.health != Health::Down && evidence.passes > 0);
     let is_flawless = found.health == Health::Healthy && evidence.fails.is_empty();
-    let has_no_flaw = timers.flawless.has_held(is_flawless, context.app.spec.failover.failback_after, now);
+    timers.flawless.track(is_flawless, now);
+    let failover = &context.app.spec.failover;
+    let has_no_flaw = failover.failback == Failback::Automatic
+        && timers.flawless.has_lasted(failover.failback_after, &context.clock);
     let is_troubled = match found.health {
         Health::Degraded => true,
         // While no target is heard either, the silence is more likely ours.
         Health::Unknown => context.eligible().any(|(name, _)| name != cluster && context.is_reporting(name)),
         _ => false,
     };
-    if let Some(last) = timers.last_troubled_at.filter(|_| is_troubled) {
-        timers.troubled += now.since(last);
-    }
+
     timers.last_troubled_at = is_troubled.then_some(now);
     if has_recovered {
         timers.troubled = Duration::ZERO;
@@ -125,12 +110,15 @@ pub fn judge(
     // Silence is no reason to leave a site once a probe shows it serving.
     let is_cleared = is_starting || has_recovered || found.health == Health::Unobserved;
     site.overdue = (site.overdue && !is_cleared)
-        || (is_troubled && timers.troubled >= context.app.spec.failover.tolerate);
+        || (is_troubled && context.clock.has_lasted(timers.troubled, failover.tolerate));
 
     // Votes come in one by one. In a lost region, a commit for each would crowd out the moves.
     let is_restated = site.health == Health::Down && found.health == Health::Down;
-    let has_waited =
-        timers.restated.has_held(is_restated && site.reason != found.reason, DETECTION_WINDOW, now);
+    let has_waited = timers.restated.has_held(
+        is_restated && site.reason != found.reason,
+        DETECTION_WINDOW,
+        &context.clock,
+    );
     if is_restated {
         if has_waited {
             site.reason = found.reason;
@@ -150,7 +138,7 @@ pub fn judge(
         site.reason = format!("{} has no ready endpoint", listed(&report.missing_backends));
     }
     let has_lacked_backends_too_long =
-        timers.lacks_backends.has_held(in_part.is_some(), context.app.spec.failover.tolerate, now);
+        timers.lacks_backends.has_held(in_part.is_some(), context.app.spec.failover.tolerate, &context.clock);
     let verified = is_serving && !site.has_failed();
     let rolled_out = own.filter(|report| report.converged.as_ref() == Some(&site.revision));
     let has_no_clean_vote = evidence.clean_passes == 0 && evidence.passes + evidence.fails.len() > 0;
@@ -161,7 +149,7 @@ pub fn judge(
         is_rolled_out: rolled_out.is_some(),
         is_shaped: rolled_out.is_some_and(|report| report.shape == site.shape),
         is_in_doubt: has_no_clean_vote || matches!(found.health, Health::Degraded | Health::Unknown),
-        is_faltering: has_no_clean_vote,
+        has_evidence_against: !evidence.fails.is_empty() || no_endpoints.is_some(),
         proven: verified && has_no_flaw,
         evidence_complete_at: found.complete_at,
         keeps_its_turn: false,

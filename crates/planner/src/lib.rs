@@ -1,6 +1,6 @@
 //! From evidence to verdicts to plans. Nothing here does I/O or reads a clock.
 //!
-//! A `round` takes the apps that are `dirty`, or whose `requeue` time has come. For each, [`plan`] judges every site
+//! A `round` takes the apps that are `dirty`, or whose `requeue` time has come. For each, the planner judges every site
 //! (`evidence`, `verdict`, `health`), chooses the sites that it should have (`placement`, `capacity`), moves
 //! traffic (`traffic`, `shift`), gives each a revision and a size (`rollout`, `sizing`), and removes what is
 //! left over (`retire`). `lifecycle` moves single writers and runs hooks, `data` says what a move would lose, and
@@ -38,12 +38,16 @@ mod placement;
 mod probe_digest;
 mod probers;
 mod readiness;
+mod reason;
 mod requeue;
+mod restarts;
 mod retire;
+mod revisions;
 mod rollout;
 mod round;
 mod route_edit;
-mod rush;
+mod sites;
+
 mod shift;
 mod sizing;
 mod stable_hash;
@@ -56,10 +60,14 @@ mod verdict;
 mod waiting;
 mod what_if;
 mod work;
+mod work_index;
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use outrigger_model::{ClusterName, Decision, Fleet, HubName, Link, Moment, WallTime, side_by_side};
+use outrigger_model::{Fleet, HubName, Moment, WallTime};
 
 pub use admit::{
     backup_to_restore, check_backup, check_control, check_drain_keeps_data, check_drain_targets,
@@ -69,16 +77,12 @@ pub use admit::{
 pub use data::changes_with_upgrade;
 pub use explain::{Explanation, Standing, explain};
 pub use observations::{Observations, Relayed};
-pub use rollout::starting_revision;
-pub use round::Timers;
+pub use revisions::starting_revision;
+pub use round::{Changes, Planner};
 pub use standby::able_standbys;
 pub use what_if::{AppForecast, Forecast, Outcome, preview, what_if};
-pub use work::{work_by_cluster, work_since};
-
-use crate::{
-    observations::link_of,
-    round::{Haste, decide_all},
-};
+pub use work::work_by_cluster;
+pub use work_index::WorkIndex;
 
 /// Everything that a plan depends on, but for the timers.
 #[derive(Clone, Copy)]
@@ -87,41 +91,27 @@ pub struct Inputs<'a> {
     pub observations: &'a Observations,
     /// The hubs that the leader hears, itself included.
     pub hubs_heard: &'a BTreeSet<HubName>,
-    /// The highest log index that every hub is known to answer from.
-    pub dns_confirmed: u64,
+    pub confirmations: &'a Confirmations,
     pub now: Moment,
     /// For schedules, and for the age of backups and replicas.
     pub wall: WallTime,
 }
 
-/// What should change. An idle fleet gives nothing.
-#[derive(Debug, Default)]
-pub struct Changes {
-    pub hubs_heard: Vec<(HubName, bool)>,
-    pub links: Vec<(ClusterName, Link)>,
-    pub decisions: Vec<Decision>,
-    /// When a site may turn Down with no further report.
-    pub wake_at: Option<Moment>,
+/// How far the name servers have got.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Confirmations {
+    /// The highest log index that every hub is known to answer from.
+    pub by_hubs: u64,
+    /// By the name of each DNS replica and publisher.
+    pub by_outputs: BTreeMap<String, Confirmed>,
 }
 
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        self.hubs_heard.is_empty() && self.links.is_empty() && self.decisions.is_empty()
-    }
-}
-
-pub fn plan(inputs: Inputs<'_>, timers: &mut Timers) -> Changes {
-    let Inputs { fleet, observations, now, .. } = inputs;
-    let decisions = decide_all(inputs, timers, Haste::MovesFirst);
-    let links = side_by_side(&fleet.agents, observations.all_fresh(now))
-        .filter_map(|(cluster, agent, report)| {
-            let (agent, link) = (agent?, link_of(report));
-            let never_heard = agent.link == Link::NotJoined && link == Link::Silent;
-            (link != agent.link && !never_heard).then(|| (cluster.clone(), link))
-        })
-        .collect();
-    let wake_at = observations.next_silence(now).into_iter().chain(timers.next_verdict).min();
-    let hubs = fleet.voters().map(|(hub, _)| (hub.clone(), inputs.hubs_heard.contains(hub)));
-    let hubs_heard = hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
-    Changes { hubs_heard, links, decisions, wake_at }
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Confirmed {
+    /// The log index that it answers from.
+    pub index: u64,
+    /// The names that it does not yet answer as of that index.
+    pub pending: Arc<BTreeSet<String>>,
+    /// The last index at which no name was pending. It is only shown.
+    pub last_complete: u64,
 }

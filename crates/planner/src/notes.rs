@@ -4,12 +4,7 @@ use outrigger_model::{
     Claim, ClusterName, EventKind, Health, NOT_REPORTED_YET, Note, Order, Plan, Role, Site, listed,
 };
 
-use crate::{
-    context::{Context, Sites},
-    evidence::own_report,
-    obstacle::obstacle,
-    order::moves_now,
-};
+use crate::{context::Context, evidence::own_report, obstacle::obstacle, order::moves_now, sites::Sites};
 
 pub fn describe(context: &Context<'_>, sites: &Sites, order: Option<&Order>, after: &Plan) -> Vec<Note> {
     let before = &context.app.plan;
@@ -153,11 +148,10 @@ fn traffic_change(context: &Context<'_>, sites: &Sites, order: Option<&Order>, a
                 true => format!("left {}", listed(&left)),
                 false => format!("moved from {} to {}", listed(&left), listed(&entered)),
             };
-            let cause = match sites.handover.as_ref().filter(|handover| handover.from == *first) {
-                Some(handover) => format!("{first} {}", handover.cause),
+            let (cause, order) = match sites.handover.as_ref().filter(|handover| handover.from == *first) {
+                Some(handover) => (format!("{first} {}", handover.cause), None),
                 None => cause_of_leaving(context, order, after, first),
             };
-            let order = order.filter(|order| cause == order.issued.to_string()).map(|order| order.issued.id);
             Note { order, ..Note::new(EventKind::TrafficMoved, format!("traffic {change}: {cause}")) }
         }
     };
@@ -169,23 +163,24 @@ fn shift_step(before: &Plan, after: &Plan) -> Option<Note> {
     Some(Note::new(EventKind::TrafficShifted, shift.to_string()))
 }
 
+/// With the id of the order, if one was the cause.
 fn cause_of_leaving(
     context: &Context<'_>,
     order: Option<&Order>,
     after: &Plan,
     left: &ClusterName,
-) -> String {
+) -> (String, Option<u64>) {
     let (app, site) = (context.app, after.sites.get(left));
     let is_served = |order: &&Order| moves_now(order) && order.to.iter().all(|to| after.is_published(to));
     let has_returned =
         after.homes.iter().any(|home| after.is_published(home) && !app.plan.is_published(home));
-    match (order.filter(is_served), site) {
+    let cause = match (order.filter(is_served), site) {
         _ if app.claim == Claim::Deleted => "the app was deleted".to_owned(),
         (_, Some(site)) if site.has_failed() && context.is_automatic() => {
             format!("{left} is {} ({})", site.health, site.reason)
         }
-        (Some(order), _) => order.issued.to_string(),
-        _ if let Some(obstacle) = obstacle(context.inputs.fleet, app, left, site) => obstacle,
+        (Some(order), _) => return (order.issued.to_string(), Some(order.issued.id)),
+        _ if let Some(obstacle) = obstacle(context.inputs.fleet, app, left, site) => obstacle.to_string(),
         _ if app.plan.writer_lease.is_some() => "its writer had been fenced".to_owned(),
         _ if has_returned
             || app.plan.shift.as_ref().is_some_and(|shift| shift.is_unasked && shift.from.contains(left)) =>
@@ -193,7 +188,8 @@ fn cause_of_leaving(
             format!("failback after {:?} of unbroken health", app.spec.failover.failback_after)
         }
         _ => "the app has as many active sites as spec.placement.active asks for".to_owned(),
-    }
+    };
+    (cause, None)
 }
 
 /// The moment when clients are left with a failed site is worth a line of its own.

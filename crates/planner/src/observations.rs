@@ -1,27 +1,15 @@
 //! The latest report of each agent, as one hub has heard it: from the agent, or relayed by another hub.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use outrigger_model::{
     AppId, ClusterName, FeatureLevel, Link, Moment, ProbeKey, ProbeResult, Report, ReportVersion, SiteReport,
-    timers::{HEARTBEAT, SILENCE},
+    timers::{HEARTBEAT, RELAY_INTERVAL, SILENCE},
 };
 
 #[derive(Debug, Clone, Default)]
 pub struct Observations {
     clusters: BTreeMap<ClusterName, Heard>,
-    /// The log index that each DNS replica and publisher is known to answer from.
-    pub dns_confirmed: BTreeMap<String, u64>,
-    /// For each of those, the names that it does not yet answer as of that index.
-    pub dns_pending: BTreeMap<String, Arc<BTreeSet<String>>>,
-    /// For each of those, the last index at which no name was pending. It is only shown.
-    pub dns_complete: BTreeMap<String, u64>,
-    /// The one that agents have been asked for, if that is longer than the usual.
-    pub heartbeat: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -94,8 +82,8 @@ impl Observations {
     ) -> bool {
         let at = earlier(now, age);
         self.refresh(cluster, version, at);
-        // An agent that has just spoken will bring that version itself: in a large fleet, with its next heartbeat.
-        let patience = if self.heartbeat > HEARTBEAT { self.heartbeat + HEARTBEAT } else { HEARTBEAT };
+        // An agent that has just spoken will bring that version itself, with its next heartbeat.
+        let patience = HEARTBEAT + RELAY_INTERVAL;
         let first_hand_at = self.clusters.get(cluster).and_then(|heard| heard.first_hand_at);
         self.lacks(cluster, version, at) && first_hand_at.is_none_or(|at| now.since(at) > patience)
     }
@@ -206,7 +194,7 @@ mod tests {
     }
 
     #[test]
-    fn hearsay_keeps_an_agent_heard_and_is_not_passed_on() {
+    fn a_relayed_report_keeps_an_agent_connected_and_is_not_passed_on() {
         let cluster = "eu-1".parse().unwrap();
         let mut heard = Observations::default();
         let version = report(1, 1).version;

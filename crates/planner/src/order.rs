@@ -7,11 +7,11 @@ use outrigger_model::{
 };
 
 use crate::{
-    claims::MAX_FAILED_STARTS,
-    context::{Context, Sites},
+    context::Context,
     data::Data,
     lifecycle,
-    obstacle::obstacle,
+    obstacle::{MAX_FAILED_STARTS, obstacle},
+    sites::Sites,
     target,
     timers::AppTimers,
 };
@@ -76,9 +76,9 @@ pub fn abandoned(
         "the app is being deleted".to_owned()
     } else if timers.move_given_up == Some(context.inputs.now) {
         format!("{}, so the writer is given back", lifecycle::move_failure(&app.plan).unwrap_or_default())
-    } else if age >= app.spec.failover.start_timeout.saturating_mul(turns)
-        && moves_now(order)
+    } else if moves_now(order)
         && app.plan.shift.is_none()
+        && context.clock.has_lasted(age, app.spec.failover.start_timeout.saturating_mul(turns))
     {
         "no site was verified within startTimeout".to_owned()
     } else if let Some(fault) = fault_of_target(context, sites, order) {
@@ -87,6 +87,7 @@ pub fn abandoned(
         let to = order.to.as_ref()?;
         let is_forgotten = context.link(to) == Link::NotJoined;
         obstacle(context.inputs.fleet, app, to, sites.all.get(to))
+            .map(|it| it.to_string())
             .or_else(|| is_forgotten.then(|| format!("{to} has no agent")))
             .or_else(|| Some(data.check_move(to).err().filter(|_| moves_now(order))?.cause))?
     };
@@ -166,7 +167,7 @@ pub fn done(context: &Context<'_>, sites: &Sites, order: &Order, age: Duration) 
 
     let (note, next) = match (order.purpose, has_arrived(&is_published)) {
         (Purpose::DrillStay { stay }, false)
-            if age >= stay || order.from.as_ref().is_some_and(has_failed) =>
+            if context.clock.has_lasted(age, stay) || order.from.as_ref().is_some_and(has_failed) =>
         {
             (None, step(Purpose::DrillBack, &order.from, &order.to))
         }

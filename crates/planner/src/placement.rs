@@ -9,37 +9,28 @@ use outrigger_model::{
 };
 
 use crate::{
-    Inputs,
     capacity::FreeCapacity,
     claims::*,
-    context::{Context, Sites},
+    context::Context,
     crowding::Crowding,
     data::{Data, Source},
     failback, freeze, handover,
+    obstacle::obstacle_to_start,
     order::moves_now,
     pick::Contest,
-    rollout::starting_revision,
+    revisions::starting_revision,
+    sites::{Sites, Wanted},
     timers::AppTimers,
 };
 
-#[derive(Debug, Default)]
-pub struct Wanted {
-    pub active: BTreeSet<ClusterName>,
-    pub standby: BTreeSet<ClusterName>,
-    /// How many sites should take traffic. More than `active` holds when clusters are lacking.
-    pub active_count: usize,
-    /// An active site would be left, if it did not have the data.
-    pub stays_with_data: bool,
-}
-
 /// Resources that are applied together arrive in any order, and a first placement lasts.
 pub fn awaits_a_preferred_cluster(context: &Context<'_>, timers: &mut AppTimers) -> bool {
-    let Inputs { fleet, now, .. } = context.inputs;
+    let fleet = context.inputs.fleet;
     let is_yet_to_come =
         |cluster| !fleet.members.contains_key(cluster) || fleet.link(cluster) == Link::NotJoined;
     let awaits =
         context.app.plan.sites.is_empty() && context.app.spec.placement.prefer.iter().any(is_yet_to_come);
-    timers.unplaced.track(awaits, now).is_some_and(|since| now.since(since) < FIRST_PLACEMENT)
+    !timers.unplaced.has_held(awaits, FIRST_PLACEMENT, &context.clock) && awaits
 }
 
 /// `is_staying` rules out a planned move of the data, as after one that has just failed.
@@ -181,7 +172,9 @@ pub fn choose_standby(
     let claim = |cluster: &ClusterName, _: &Member| match sites.all.get(cluster) {
         _ if wanted.active.contains(cluster) || context.is_draining(cluster) => None,
         Some(site) => standby_claim(site, sites.judgement(cluster).keeps_its_turn),
-        None => can_start(context, sites, cluster, capacity, true).then_some(StandbyClaim::Empty),
+        None => obstacle_to_start(context, sites, capacity, cluster, true)
+            .is_none()
+            .then_some(StandbyClaim::Empty),
     };
     // A cluster that traffic is to return to runs the app meanwhile, beyond the number asked for if need be.
     // A drill leaves the standbys as it found them.
@@ -212,17 +205,13 @@ pub fn choose_standby(
 }
 
 /// The apps of a lost region are not found Down in the same instant. One that is about to be must not lose
-/// its place to one of lower priority that was found first. Returns whether it holds any.
-pub fn hold_capacity_if_failing(
-    context: &Context<'_>,
-    sites: &Sites,
-    capacity: &mut FreeCapacity<'_>,
-) -> bool {
+/// its place to one of lower priority that was found first.
+pub fn hold_capacity_if_failing(context: &Context<'_>, sites: &Sites, capacity: &mut FreeCapacity<'_>) {
     let is_failing = |(cluster, site): (&ClusterName, &Site)| {
         site.traffic == Traffic::Published && !site.has_failed() && sites.judgement(cluster).is_in_doubt
     };
     if !context.is_automatic() || !sites.all.iter().any(is_failing) {
-        return false;
+        return;
     }
     let lost =
         Vec::from_iter(sites.all.iter().filter(|site| is_failing(*site)).map(|(_, site)| &site.region));
@@ -234,5 +223,7 @@ pub fn hold_capacity_if_failing(
     let known = sites.all.keys().collect();
     let contest =
         Contest { context, known, best_of_others: ActiveClaim::Empty, claim: &claim, rank: |claim, _| claim };
-    contest.pick(1, &mut Crowding::default()).first().is_some_and(|cluster| capacity.hold(context, cluster))
+    if let Some(cluster) = contest.pick(1, &mut Crowding::default()).first() {
+        capacity.hold(context, cluster);
+    }
 }

@@ -10,10 +10,10 @@ use outrigger_model::{Backend, Blocker, BlockerKind, ClusterName, Region, Route,
 
 use crate::{
     capacity::FreeCapacity,
-    claims::may_start_more,
-    context::{Context, Sites},
+    context::Context,
     data::{Data, Terms},
-    placement::Wanted,
+    obstacle::{may_start_more, present_obstacle},
+    sites::{Sites, Wanted},
     target,
     waiting::{not_verified, passed_over},
 };
@@ -158,7 +158,7 @@ impl Search<'_, '_> {
         while asked < MAX_CANDIDATES
             && let Some(Reverse((_, cluster))) = by_preference.pop()
         {
-            if sites.all.contains_key(cluster) || !context.is_open(cluster) {
+            if sites.all.contains_key(cluster) || present_obstacle(context, cluster, None).is_some() {
                 continue;
             }
             // No cluster without a site has any more of the data than another.
@@ -202,7 +202,7 @@ impl Search<'_, '_> {
 
     fn check_serves(&self, cluster: &ClusterName, site: &Site) -> Result<(), Blocker> {
         if !self.sites.is_verified(cluster) {
-            return Err(Blocker::blocked(not_verified(self.sites, cluster)));
+            return Err(Blocker::blocked(not_verified(self.sites, cluster).to_string()));
         }
         // A route that was added to a running site does not count towards its health until it has had an endpoint.
         let mut routes = self.context.app.spec.routes.iter();

@@ -1,59 +1,63 @@
-//! How long an app may go unplanned, if neither it nor the evidence about it changes.
+//! When an app must be planned again though nobody has edited it, and no report about it has changed.
+//!
+//! No rule has to state this. Rules ask a [`Clock`] whether a wait is over, and it keeps the first that is not.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
-use outrigger_model::{App, Health, Moment};
+use outrigger_model::Moment;
 
-use crate::{rush::Stake, timers::AppTimers};
-
-/// What a revisit finds is a timer that has run out, or a change in a cluster where the app has no site.
-/// Each app that waits puts off the others by this much, which keeps revisits to a share of a core.
-const FOR_EACH_WAITING: Duration = Duration::from_micros(500);
-const LONGEST_WAITING: Duration = Duration::from_secs(2);
-const FOR_EACH_APP: Duration = Duration::from_millis(2);
-const SHORTEST_SETTLED: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Requeue {
-    /// Its plan has just changed, or it competes for room, which goes by priority within one round.
-    #[default]
-    None,
-    /// Until the rush is over.
-    PutOff(Stake),
-    Waiting {
-        since: Moment,
-    },
-    Settled {
-        since: Moment,
-    },
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Requeue {
+    /// When the first of its waits ends.
+    pub at: Option<Moment>,
+    pub depends_on: Dependencies,
+    /// Clients are sent to a site that fails, or is about to be found Down. The next change to the app is urgent.
+    pub is_traffic_at_risk: bool,
 }
 
-impl Requeue {
-    /// After a round that left its plan as it was.
-    pub fn of(app: &App, timers: &AppTimers, since: Moment) -> Self {
-        let plan = &app.plan;
-        let is_settled = (plan.waiting.is_none() && !plan.has_failover_blocker())
-            && (app.order.is_none() && app.spec.hooks.is_empty() && plan.writer_lease.is_none())
-            && plan.cron.as_ref().is_none_or(|cron| cron.owner.is_some() || cron.runs_in_each_active_site)
-            && plan.cron.iter().flat_map(|cron| cron.jobs.values()).all(|job| job.late.is_none())
-            && (plan.rollout.trial.is_none() && plan.former_ttl.is_none() && !plan.load.is_held)
-            && plan.is_at_home()
-            && plan.sites.values().all(|site| site.health == Health::Healthy && !site.overdue)
-            && timers.sites.values().all(|site| site.troubled.is_zero());
-        if is_settled { Self::Settled { since } } else { Self::Waiting { since } }
+/// What a plan went by, beyond the app itself and the reports about it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Dependencies {
+    /// Whether clusters where it has no site are connected, and would take it.
+    pub other_clusters: bool,
+    /// The capacity that other apps leave, or their names and revisions.
+    pub other_apps: bool,
+    /// How far the name servers have got.
+    pub dns: bool,
+}
+
+impl Dependencies {
+    pub fn overlap(self, changed: Self) -> bool {
+        (self.other_clusters && changed.other_clusters)
+            || (self.other_apps && changed.other_apps)
+            || (self.dns && changed.dns)
+    }
+}
+
+pub struct Clock {
+    pub now: Moment,
+    first_deadline: Cell<Option<Moment>>,
+}
+
+impl Clock {
+    pub fn at(now: Moment) -> Self {
+        Self { now, first_deadline: Cell::new(None) }
     }
 
-    /// `waiting` of the fleet's `apps` do. `place` is its own among them, by which their turns are staggered.
-    pub fn is_over(self, now: Moment, place: usize, waiting: usize, apps: usize) -> bool {
-        let (since, period) = match self {
-            Self::None | Self::PutOff(_) => return true,
-            Self::Waiting { since } => (since, (FOR_EACH_WAITING * waiting as u32).min(LONGEST_WAITING)),
-            Self::Settled { since } => (since, (FOR_EACH_APP * apps as u32).max(SHORTEST_SETTLED)),
-        };
-        let period = (period.as_micros() as u64).max(1);
-        let turn = |at: Moment| {
-            (at.0.as_micros() as u64).saturating_add(period / apps as u64 * place as u64) / period
-        };
-        turn(now) > turn(since)
+    /// Whether `elapsed` has reached `limit`. If not, the app is planned again when it will have.
+    pub fn has_lasted(&self, elapsed: Duration, limit: Duration) -> bool {
+        if elapsed < limit {
+            self.requeue_after(limit - elapsed);
+        }
+        elapsed >= limit
+    }
+
+    pub fn requeue_after(&self, wait: Duration) {
+        let at = self.now + wait;
+        self.first_deadline.set(Some(self.first_deadline.get().map_or(at, |first| first.min(at))));
+    }
+
+    pub fn first_deadline(&self) -> Option<Moment> {
+        self.first_deadline.get()
     }
 }

@@ -6,11 +6,11 @@ use outrigger_model::{Bug, Claim, ClusterName, FormerTtl, Health, Role, Traffic}
 
 use crate::{
     confirmation::awaited,
-    context::{Context, Sites},
+    context::Context,
     freeze,
-    placement::Wanted,
+    reason::{Retiring, Waiting},
+    sites::{Sites, Wanted, is_given_up},
     timers::AppTimers,
-    traffic::is_given_up,
 };
 
 /// Moves each retiring site on to `Removing` when that is safe, and says what the rest wait for.
@@ -21,7 +21,7 @@ pub fn retire(
     is_held: bool,
     with_cron_jobs: &[ClusterName],
     timers: &mut AppTimers,
-) -> Option<String> {
+) -> Option<Waiting> {
     let app = context.app;
     let is_deleted = app.claim == Claim::Deleted;
     let are_wanted_sound = are_sound(sites, wanted);
@@ -45,9 +45,12 @@ pub fn retire(
         let may_be_answered = app.plan.keeps_last_answer() && !is_deleted && !given_up.contains(cluster);
         let is_draining =
             was_withdrawn && site.traffic == Traffic::Withdrawn && unconfirmed.is_none() && !may_be_answered;
-        let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, context.inputs.now)
+        let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, &context.clock)
             && app.plan.former_ttl.is_none();
-        timers.site(cluster).has_drained = has_drained;
+        // The rollout, which has had its turn, goes by this.
+        if std::mem::replace(&mut timers.site(cluster).has_drained, has_drained) != has_drained {
+            context.clock.requeue_after(Duration::ZERO);
+        }
         if has_drained {
             sites.drained.insert(cluster.clone());
         }
@@ -55,28 +58,19 @@ pub fn retire(
             Role::Active | Role::Standby => None,
             Role::Removing => Some(awaiting_agent(context, cluster)),
             Role::Retiring if is_held => None,
-            Role::Retiring if is_frozen => Some(format!("{cluster} stays while the app is frozen")),
-            Role::Retiring if context.is_suspended() && !is_deleted => {
-                Some(format!("{cluster} stays while the app is suspended"))
-            }
-            Role::Retiring if !is_replaced(cluster) => {
-                Some(format!("{cluster} stays until the sites that replace it are healthy"))
-            }
-            Role::Retiring if with_cron_jobs.contains(cluster) => {
-                Some(format!("{cluster} stays until its CronJobs have moved, and their Jobs have ended"))
-            }
+            Role::Retiring if is_frozen => Some(Retiring::Frozen),
+            Role::Retiring if context.is_suspended() && !is_deleted => Some(Retiring::Suspended),
+            Role::Retiring if !is_replaced(cluster) => Some(Retiring::NotReplaced),
+            Role::Retiring if with_cron_jobs.contains(cluster) => Some(Retiring::CronJobs),
             Role::Retiring
                 if has_drained || site.traffic == Traffic::Never || Bug::RemoveWithoutDrain.is_on() =>
             {
                 site.role = Role::Removing;
                 Some(awaiting_agent(context, cluster))
             }
-            Role::Retiring => Some(match &unconfirmed {
-                Some(awaited) => format!("{cluster} stays until {awaited}"),
-                None => format!("{cluster} is draining"),
-            }),
+            Role::Retiring => Some(unconfirmed.clone().map_or(Retiring::Draining, Retiring::Unconfirmed)),
         };
-        waiting = waiting.or(wait);
+        waiting = waiting.or(wait.map(|wait| Waiting::Removal(cluster.clone(), wait)));
     }
     waiting
 }
@@ -90,7 +84,7 @@ pub fn former_ttl(context: &Context<'_>, timers: &mut AppTimers) -> Option<Forme
         confirmed.track(false, now);
     }
     let is_confirmed = app.claim == Claim::Deleted || awaited(context, former.lowered_at).is_none();
-    (!confirmed.has_held(is_confirmed, former.ttl.saturating_add(app.spec.failover.drain), now))
+    (!confirmed.has_held(is_confirmed, former.ttl.saturating_add(app.spec.failover.drain), &context.clock))
         .then_some(former)
 }
 
@@ -108,11 +102,6 @@ fn are_sound(sites: &Sites, wanted: &Wanted) -> bool {
     wanted.active.iter().chain(&wanted.standby).all(is_sound)
 }
 
-fn awaiting_agent(context: &Context<'_>, cluster: &ClusterName) -> String {
-    if context.is_reporting(cluster) {
-        return format!("{cluster} is removing its copy");
-    }
-    format!(
-        "{cluster} must remove its copy and is not reporting; if it is gone for good, run `outrigger cluster forget {cluster}`"
-    )
+fn awaiting_agent(context: &Context<'_>, cluster: &ClusterName) -> Retiring {
+    if context.is_reporting(cluster) { Retiring::Removing } else { Retiring::Silent(cluster.clone()) }
 }

@@ -1,168 +1,250 @@
-//! One round over the apps: those that are due are planned, and the others only keep the room that they had.
+//! One round of planning: a batch of the apps that are due is planned, and the others keep the capacity that they had.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc, time::Duration};
 
-use outrigger_model::{App, AppId, ClusterName, Decision, Moment, Resources};
+use outrigger_model::{
+    App, AppId, ClusterName, Decision, Fleet, HubName, Link, Moment, Resources, side_by_side,
+};
 
 use crate::{
     Inputs,
     app::Draft,
-    capacity::{FreeCapacity, Reservation},
+    capacity::{Claims, FreeCapacity},
     context::Context,
-    dirty::{DirtySet, Seen},
+    dirty::Seen,
+    observations::link_of,
     probers::Probers,
-    requeue::Requeue,
-    rush::Rush,
+    requeue::{Dependencies, Requeue},
     timers::AppTimers,
 };
 
+/// Each app is planned at least this often, as a controller resyncs. That catches a jump of the wall clock.
+const RESYNC: Duration = Duration::from_secs(60);
+
+/// What should change. An idle fleet gives nothing.
+#[derive(Debug, Default, PartialEq)]
+pub struct Changes {
+    pub hubs_heard: Vec<(HubName, bool)>,
+    pub links: Vec<(ClusterName, Link)>,
+    pub decisions: Vec<Decision>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        self.hubs_heard.is_empty() && self.links.is_empty() && self.decisions.is_empty()
+    }
+}
+
 /// What a leader carries from one round to the next.
 #[derive(Debug, Default)]
-pub struct Timers {
+pub struct Planner {
     apps: BTreeMap<AppId, Box<Tracked>>,
     seen: Seen,
-    waiting: usize,
-    rush: Rush,
-    /// How many apps the last round planned.
+    /// How many apps the last round planned, and how many that were due it left for the next.
     pub planned: usize,
-    pub(crate) next_verdict: Option<Moment>,
+    pub left_over: usize,
+    /// When a round is needed even if no input changes.
+    pub wake_at: Option<Moment>,
 }
 
 #[derive(Debug, Default)]
 struct Tracked {
     timers: AppTimers,
-    /// The rest is as of the last round that planned it.
+    /// As the last round found it.
     app: Option<Arc<App>>,
+    priority: i32,
+    due_since: Option<Moment>,
+    planned_at: Moment,
     requeue: Requeue,
-    /// The last round decided for it in a rush, and it got all the room that it wanted.
-    was_rushed: bool,
-    next_verdict: Option<Moment>,
+    /// What its sites have yet to get of each cluster.
     owed: Vec<(ClusterName, Resources)>,
-    reserved: Vec<Reservation>,
+    claims: Claims,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Haste {
-    /// A [`Rush`] may leave some apps to a later round.
-    MovesFirst,
-    AllAtOnce,
+struct Turn<'a, 'b> {
+    id: &'a AppId,
+    app: &'a App,
+    tracked: &'b mut Tracked,
+    is_in_batch: bool,
+    draft: Option<Box<Draft<'a>>>,
 }
 
-enum Turn<'a> {
-    Due(&'a AppId, &'a Arc<App>),
-    Begun(Box<Draft<'a>>),
-    NotDue,
-}
+impl Planner {
+    /// Plans every app whose traffic is at risk, and fills up to `batch` with those that have been due longest.
+    pub fn round(&mut self, inputs: Inputs<'_>, batch: usize) -> Changes {
+        let Inputs { fleet, observations, now, .. } = inputs;
+        let mut capacity = FreeCapacity::unclaimed(inputs);
+        self.find_due(inputs, &mut capacity);
 
-impl Timers {
-    pub(crate) fn app(&mut self, id: &AppId) -> &mut AppTimers {
+        let mut turns = Vec::new();
+        for ((id, app), tracked) in fleet.apps.iter().zip(self.apps.values_mut()) {
+            if tracked.due_since.is_some() || !tracked.claims.is_empty() {
+                turns.push(Turn { id, app, tracked, is_in_batch: false, draft: None });
+            }
+        }
+        let probers = Probers::of(fleet);
+        choose_batch(&mut turns, batch);
+        let decisions = plan(inputs, &probers, &mut turns, &mut capacity);
+        self.planned = turns.iter().filter(|turn| turn.is_in_batch).count();
+        self.left_over =
+            turns.iter().filter(|turn| !turn.is_in_batch && turn.tracked.due_since.is_some()).count();
+        drop(turns);
+
+        let deadlines = self.apps.values().filter_map(|tracked| tracked.due_since.or(tracked.requeue.at));
+        self.wake_at = deadlines.chain(observations.next_silence(now)).min();
+        let hubs = fleet.voters().map(|(hub, _)| (hub.clone(), inputs.hubs_heard.contains(hub)));
+        let hubs_heard =
+            hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
+        Changes { hubs_heard, links: changed_links(inputs), decisions }
+    }
+
+    /// Has the next round take every app as due.
+    pub fn forget_what_was_seen(&mut self) {
+        self.apps.values_mut().for_each(|tracked| tracked.app = None);
+    }
+
+    pub(crate) fn timers_of(&mut self, id: &AppId) -> &mut AppTimers {
         &mut self.apps.entry(id.clone()).or_default().timers
     }
 
-    /// Has the next round plan every app.
-    pub(crate) fn wake_all(&mut self) {
-        self.apps.values_mut().for_each(|tracked| tracked.requeue = Requeue::None);
+    /// Also counts what every app's sites are owed.
+    fn find_due(&mut self, inputs: Inputs<'_>, capacity: &mut FreeCapacity<'_>) {
+        let Inputs { fleet, now, .. } = inputs;
+        let mut any_app_changed = self.follow_apps(fleet);
+        let dirty = self.seen.catch_up(inputs);
+        let mut reported = dirty.apps.iter().filter(|(id, _)| fleet.apps.contains_key(*id)).peekable();
+        for ((id, app), tracked) in fleet.apps.iter().zip(self.apps.values_mut()) {
+            let report = reported.next_if(|(other, _)| *other == id);
+            let is_dirty = dirty.all
+                || report.is_some()
+                || tracked.app.as_ref().is_none_or(|seen| !Arc::ptr_eq(seen, app))
+                || (!dirty.clusters.is_empty()
+                    && app.plan.sites.keys().any(|cluster| dirty.clusters.contains(cluster)));
+            if is_dirty {
+                tracked.app = Some(app.clone());
+                tracked.priority = app.spec.priority;
+                tracked.owed = capacity.count_sites(fleet, id, app);
+                tracked.requeue.is_traffic_at_risk |= report.is_some_and(|(_, is_urgent)| *is_urgent);
+            } else {
+                capacity.count_owed(&tracked.owed);
+            }
+            if is_dirty || tracked.requeue.at.take_if(|at| *at <= now).is_some() {
+                tracked.due_since.get_or_insert(now);
+                any_app_changed = true;
+            }
+        }
+
+        let other_clusters = !dirty.clusters.is_empty();
+        let other_apps = any_app_changed || dirty.capacity || other_clusters;
+        let changed = Dependencies { other_clusters, other_apps, dns: dirty.dns };
+        for tracked in self.apps.values_mut() {
+            if tracked.requeue.depends_on.overlap(changed) || now.since(tracked.planned_at) >= RESYNC {
+                tracked.due_since.get_or_insert(now);
+            }
+        }
+    }
+
+    /// Returns whether an app has come or gone.
+    fn follow_apps(&mut self, fleet: &Fleet) -> bool {
+        if self.apps.keys().eq(fleet.apps.keys()) {
+            return false;
+        }
+        let ids = fleet.apps.keys().map(|id| (id.clone(), ()));
+        let both =
+            side_by_side(std::mem::take(&mut self.apps), ids).filter(|(.., is_there)| is_there.is_some());
+        self.apps = both.map(|(id, tracked, _)| (id, tracked.unwrap_or_default())).collect();
+        true
     }
 }
 
-/// Room goes by priority: first to every app's active sites, and then to standbys.
-pub fn decide_all(inputs: Inputs<'_>, timers: &mut Timers, haste: Haste) -> Vec<Decision> {
-    let Inputs { fleet, now, .. } = inputs;
-    if !timers.apps.keys().eq(fleet.apps.keys()) {
-        let mut known = std::mem::take(&mut timers.apps).into_iter().peekable();
-        let tracked = fleet.apps.keys().map(|id| {
-            while known.next_if(|(other, _)| other < id).is_some() {}
-            (id.clone(), known.next_if(|(other, _)| other == id).map(|(_, it)| it).unwrap_or_default())
-        });
-        timers.apps = tracked.collect();
+fn choose_batch(turns: &mut [Turn<'_, '_>], batch: usize) {
+    let mut due = Vec::from_iter(turns.iter_mut().filter(|turn| turn.tracked.due_since.is_some()));
+    due.sort_by_cached_key(|turn| (!turn.tracked.requeue.is_traffic_at_risk, turn.tracked.due_since));
+    let mut lowest_priority = i32::MAX;
+    for (place, turn) in due.into_iter().enumerate() {
+        if place < batch || turn.tracked.requeue.is_traffic_at_risk {
+            lowest_priority = lowest_priority.min(turn.tracked.priority);
+            turn.is_in_batch = true;
+        } else {
+            // Capacity goes by priority, so an app is never left behind for a lower one.
+            turn.is_in_batch = turn.tracked.priority > lowest_priority;
+        }
     }
-    match timers.seen.catch_up(inputs) {
-        DirtySet::All => timers.wake_all(),
-        DirtySet::Only(apps) => {
-            for id in apps {
-                timers.apps.get_mut(&id).into_iter().for_each(|tracked| tracked.requeue = Requeue::None);
-            }
+}
+
+/// Capacity goes by priority: first to every app's active sites, and then to standbys.
+fn plan<'a>(
+    inputs: Inputs<'a>,
+    probers: &'a Probers,
+    turns: &mut [Turn<'a, '_>],
+    capacity: &mut FreeCapacity<'_>,
+) -> Vec<Decision> {
+    turns.sort_by_key(|turn| Reverse(turn.tracked.priority));
+    for equals in turns.chunk_by_mut(|one, next| one.tracked.priority == next.tracked.priority) {
+        for turn in equals.iter_mut().filter(|turn| turn.is_in_batch) {
+            turn.begin(inputs, probers, capacity);
+        }
+        equals.iter_mut().for_each(|turn| turn.hold(capacity));
+    }
+
+    let mut decisions = Vec::new();
+    for turn in turns {
+        if turn.tracked.due_since.is_none() && !capacity.still_fit(&turn.tracked.claims) {
+            // Its hold, if it has one, is counted already.
+            let claims = std::mem::take(&mut turn.tracked.claims);
+            turn.begin(inputs, probers, capacity);
+            turn.tracked.claims = claims.without_reservations();
+        }
+        let Some(draft) = turn.draft.take() else {
+            capacity.repeat_reservations(&turn.tracked.claims);
+            continue;
+        };
+        let Tracked { claims, timers, requeue, .. } = &mut *turn.tracked;
+        let outcome = capacity.record(claims, |capacity| draft.finish(timers, capacity));
+        *requeue = outcome.requeue;
+        if let Some(decision) = outcome.decision {
+            // It may not be committed, and then nothing else would have it made again.
+            requeue.at = Some(inputs.now);
+            decisions.push(decision);
+        }
+    }
+    decisions
+}
+
+impl<'a> Turn<'a, '_> {
+    fn begin(&mut self, inputs: Inputs<'a>, probers: &'a Probers, capacity: &mut FreeCapacity<'_>) {
+        self.is_in_batch = true;
+        self.tracked.due_since = None;
+        self.tracked.planned_at = inputs.now;
+        self.tracked.claims = Claims::default();
+        match Draft::begin(
+            Context::new(inputs, probers, self.id, self.app),
+            &mut self.tracked.timers,
+            capacity,
+        ) {
+            Ok(draft) => self.draft = Some(draft),
+            Err(requeue) => self.tracked.requeue = requeue,
         }
     }
 
-    let (probers, mut capacity) = (Probers::of(fleet), FreeCapacity::unclaimed(inputs));
-    let (mut turns, mut waiting, mut next_verdict) = (Vec::new(), 0, None);
-    let (mut stakes, is_catching_up) = (Vec::new(), timers.rush.take_debt());
-    timers.planned = 0;
-    for (place, ((id, app), tracked)) in fleet.apps.iter().zip(timers.apps.values_mut()).enumerate() {
-        waiting += usize::from(matches!(tracked.requeue, Requeue::Waiting { .. }));
-        let is_put_off =
-            matches!(tracked.requeue, Requeue::PutOff(_)) && timers.rush.is_on() && !is_catching_up;
-        let is_due = tracked.app.as_ref().is_none_or(|planned| !Arc::ptr_eq(planned, app))
-            || tracked.next_verdict.is_some_and(|at| at <= now)
-            || (!is_put_off && tracked.requeue.is_over(now, place, timers.waiting, fleet.apps.len()));
-        let gives_way = std::mem::take(&mut tracked.was_rushed) && is_catching_up;
-        if is_due && gives_way {
-            tracked.owed = capacity.count_sites(fleet, id, app);
-            next_verdict = Some(now);
-            turns.push((app.spec.priority, Turn::NotDue, tracked));
-        } else if is_due {
-            timers.planned += 1;
-            tracked.timers.sites.retain(|cluster, _| app.plan.sites.contains_key(cluster));
-            (tracked.app, tracked.requeue) = (Some(app.clone()), Requeue::None);
-            (tracked.owed, tracked.reserved) = (capacity.count_sites(fleet, id, app), Vec::new());
-            turns.push((app.spec.priority, Turn::Due(id, app), tracked));
-        } else {
-            if let Requeue::PutOff(stake) = tracked.requeue {
-                stakes.push((app.spec.priority, stake));
+    fn hold(&mut self, capacity: &mut FreeCapacity<'_>) {
+        match &mut self.draft {
+            Some(draft) => {
+                capacity.record(&mut self.tracked.claims, |capacity| draft.hold_capacity_if_failing(capacity))
             }
-            capacity.count_owed(&tracked.owed);
-            next_verdict = next_verdict.into_iter().chain(tracked.next_verdict).min();
-            if !tracked.reserved.is_empty() {
-                turns.push((app.spec.priority, Turn::NotDue, tracked));
-            }
+            None => capacity.repeat_hold(&self.tracked.claims),
         }
     }
-    turns.sort_by_key(|(priority, ..)| Reverse(*priority));
-    for equals in turns.chunk_by_mut(|(one, ..), (next, ..)| one == next) {
-        for (_, turn, tracked) in equals.iter_mut() {
-            if let Turn::Due(id, app) = *turn {
-                let draft =
-                    Draft::begin(Context::new(inputs, &probers, id, app), &mut tracked.timers, &mut capacity);
-                *turn = draft.map_or(Turn::NotDue, |draft| Turn::Begun(Box::new(draft)));
-            }
-        }
-        for (priority, turn, _) in equals {
-            if let Turn::Begun(draft) = turn {
-                draft.hold_capacity_if_failing(&mut capacity);
-                stakes.push((*priority, draft.stake()));
-            }
+}
+
+fn changed_links(Inputs { fleet, observations, now, .. }: Inputs<'_>) -> Vec<(ClusterName, Link)> {
+    let mut links = Vec::new();
+    for (cluster, agent, report) in side_by_side(&fleet.agents, observations.all_fresh(now)) {
+        let (Some(agent), link) = (agent, link_of(report)) else { continue };
+        let has_never_connected = agent.link == Link::NotJoined && link == Link::Silent;
+        if link != agent.link && !has_never_connected {
+            links.push((cluster.clone(), link));
         }
     }
-    let was_in_a_rush = timers.rush.is_on();
-    if haste == Haste::MovesFirst {
-        timers.rush.weigh(&stakes, now);
-    }
-    if was_in_a_rush && !timers.rush.is_on() {
-        next_verdict = Some(now);
-    }
-    let mut decisions = Vec::new();
-    for (_, turn, tracked) in turns {
-        let Turn::Begun(draft) = turn else {
-            tracked.reserved.iter().for_each(|reservation| capacity.repeat(reservation));
-            continue;
-        };
-        let app = draft.context.app;
-        let (stake, holds_capacity) = (draft.stake(), draft.holds_capacity);
-        if timers.rush.puts_off(app, stake) {
-            tracked.requeue = if holds_capacity { Requeue::None } else { Requeue::PutOff(stake) };
-        } else {
-            let (decision, wants_capacity) = draft.finish(&mut tracked.timers, &mut capacity);
-            if decision.is_none() && !wants_capacity {
-                tracked.requeue = Requeue::of(app, &tracked.timers, now);
-            }
-            tracked.was_rushed = decision.is_some() && !wants_capacity && timers.rush.may_put_off(app);
-            decisions.extend(decision);
-        }
-        (tracked.reserved, tracked.next_verdict) =
-            (capacity.take_reservations(), tracked.timers.next_verdict(now));
-        next_verdict = next_verdict.into_iter().chain(tracked.next_verdict).min();
-    }
-    (timers.waiting, timers.next_verdict) = (waiting, next_verdict);
-    decisions
+    links
 }

@@ -7,8 +7,10 @@ use outrigger_model::{
 };
 
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     evidence::gather,
+    reason::Waiting,
+    sites::Sites,
     timers::RouteEditTimers,
     verdict::{agents_word, failing_votes},
 };
@@ -54,8 +56,8 @@ pub fn advance(
     edit
 }
 
-pub fn waiting(edit: &RouteEdit) -> Option<String> {
-    Some(format!("the edit of the route for {} is on trial in {}", edit.hostnames(), edit.trial.as_ref()?))
+pub fn waiting(edit: &RouteEdit) -> Option<Waiting> {
+    Some(Waiting::RouteTrial(edit.hostnames(), edit.trial.clone()?))
 }
 
 fn try_out(
@@ -72,10 +74,10 @@ fn try_out(
         {
             return None;
         }
-        if timers.failed.has_held(edit.failure.is_some(), RECOVERY, now) {
+        if timers.failed.has_held(edit.failure.is_some(), RECOVERY, &context.clock) {
             edit.recovering = None;
         }
-        if timers.failed.has_held(edit.failure.is_some(), RETRY, now) || edit.failure.is_none() {
+        if timers.failed.has_held(edit.failure.is_some(), RETRY, &context.clock) || edit.failure.is_none() {
             let able = sites.all.iter().filter(|(cluster, site)| {
                 site.is_wanted() && sites.is_verified(cluster) && !site.is_stopped()
             });
@@ -95,7 +97,7 @@ fn try_out(
     } else {
         // Until the agents have had the time to fail it, they may still be speaking of the earlier route.
         let soak = context.app.spec.rollout.soak.max(DETECTION_WINDOW);
-        let has_passed = timers.passing.has_held(sites.is_verified(&cluster), soak, now);
+        let has_passed = timers.passing.has_held(sites.is_verified(&cluster), soak, &context.clock);
         return (!has_passed).then_some(edit);
     };
     let failure = Some(format!("in {cluster}: {cause}"));

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use outrigger_model::{ClusterName, Order, Purpose, Shift};
 
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     failback, freeze,
-    placement::Wanted,
+    sites::{Sites, Wanted},
     timers::AppTimers,
 };
 
@@ -21,7 +21,7 @@ pub fn advance(
     published: &mut BTreeSet<ClusterName>,
     timers: &mut AppTimers,
 ) -> Option<Shift> {
-    let (app, now) = (context.app, context.inputs.now);
+    let app = context.app;
     let since = std::mem::take(&mut timers.shift);
     if freeze::holds_still(context, sites) {
         return app.plan.shift.clone();
@@ -41,7 +41,7 @@ pub fn advance(
     let (policy, is_verified) =
         (&app.spec.failover.shift, shift.to.iter().all(|cluster| sites.is_verified(cluster)));
     timers.shift = since;
-    if timers.shift.has_held(is_verified, policy.interval, now) {
+    if timers.shift.has_held(is_verified, policy.interval, &context.clock) {
         timers.shift = Default::default();
         shift.percent = *policy.steps.iter().find(|step| **step > shift.percent)?;
     }

@@ -8,11 +8,11 @@ use outrigger_model::{
 
 use crate::{
     capacity::FreeCapacity,
-    context::{Context, Sites},
+    context::Context,
     demand::{Demand, standby_replicas},
     evidence::own_report,
-    placement::Wanted,
-    rollout::starting_revision,
+    revisions::starting_revision,
+    sites::{Sites, Wanted},
     timers::AppTimers,
 };
 
@@ -37,8 +37,9 @@ pub fn load(context: &Context<'_>, sites: &Sites, wanted: &Wanted, timers: &mut 
     let has_failed = |cluster| sites.all.get(cluster).is_none_or(Site::has_failed);
     let is_moving = wanted.active.iter().any(|cluster| !before.is_published(cluster))
         || before.published().any(|(cluster, _)| has_failed(cluster));
-    let is_calm = timers.calm.has_held(!is_moving, LOAD_HOLD, context.inputs.now);
-    if !before.load.replicas.is_empty() && (is_moving || (before.load.is_held && !is_calm)) {
+    timers.calm.track(!is_moving, context.inputs.now);
+    let is_still_held = before.load.is_held && !timers.calm.has_lasted(LOAD_HOLD, &context.clock);
+    if !before.load.replicas.is_empty() && (is_moving || is_still_held) {
         return Load { is_held: true, ..before.load.clone() };
     }
     let mut replicas = BTreeMap::<String, u32>::new();

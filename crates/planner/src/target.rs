@@ -11,8 +11,8 @@ use outrigger_model::{
 use crate::{
     context::Context,
     evidence::own_report,
-    handover,
-    rollout::starting_revision,
+    restarts,
+    revisions::starting_revision,
     sizing::{changes_on_promotion, has_overrides_by_role},
 };
 
@@ -61,8 +61,8 @@ fn check_has_worked(context: &Context<'_>, revision: &RevisionId) -> Result<(), 
 
 /// A site that is about to go down for an update may be doing so when it is needed.
 fn check_stays_up(context: &Context<'_>, cluster: &ClusterName, site: &Site) -> Result<(), Blocker> {
-    let next = handover::coming_restart(context, cluster, site)
-        .or(handover::is_restarting(context, cluster, site).then_some(&site.revision));
+    let next = restarts::coming_restart(context, cluster, site)
+        .or(restarts::is_restarting(context, cluster, site).then_some(&site.revision));
     if let Some(next) = next {
         return Err(BlockerKind::Unknown
             .because(format!("{cluster} has no pod for a while when it takes revision {}", next.short())));
@@ -259,8 +259,10 @@ fn check_certificates(
     }
     for (serving, report) in serving_reports(context, cluster) {
         for (host, served) in &report.certificates {
-            let flaw = own.get(host).and_then(|own| certificate_flaw(own, served, context.inputs.wall));
-            if let Some(flaw) = flaw {
+            let Some(own) = own.get(host) else { continue };
+            requeue_when_validity_changes(context, own);
+            requeue_when_validity_changes(context, served);
+            if let Some(flaw) = certificate_flaw(own, served, context.inputs.wall) {
                 return Err(Blocker::blocked(format!(
                     "the certificate for {host} in {cluster} {flaw}, unlike the one in {serving}; replace it"
                 )));
@@ -268,6 +270,19 @@ fn check_certificates(
         }
     }
     Ok(())
+}
+
+fn requeue_when_validity_changes(context: &Context<'_>, certificate: &Certificate) {
+    let now = context.inputs.wall;
+    let left = certificate.not_after.since(now);
+    let waits = [
+        certificate.not_before.since(now),
+        (left + Duration::from_millis(1)).saturating_sub(EXPIRY_MARGIN),
+        left,
+    ];
+    for wait in waits.into_iter().filter(|wait| !wait.is_zero()) {
+        context.clock.requeue_after(wait);
+    }
 }
 
 /// How a certificate is worse than the one that clients get now. Nobody knows which authorities they trust, so a flaw

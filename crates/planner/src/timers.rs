@@ -5,8 +5,9 @@ use std::{collections::BTreeMap, time::Duration};
 
 use outrigger_model::{
     ClusterName, FencingToken, FewMap, Hook, HookEpoch, Moment, Purpose, RevisionId, Traffic, WallTime,
-    timers::NO_ENDPOINTS,
 };
+
+use crate::requeue::Clock;
 
 #[derive(Debug, Default)]
 pub struct AppTimers {
@@ -107,19 +108,18 @@ impl Since {
         self.0
     }
 
-    pub fn has_held(&mut self, holds: bool, duration: Duration, now: Moment) -> bool {
-        self.track(holds, now).is_some_and(|since| now.since(since) >= duration)
+    pub fn has_lasted(self, duration: Duration, clock: &Clock) -> bool {
+        self.0.is_some_and(|since| clock.has_lasted(clock.now.since(since), duration))
+    }
+
+    pub fn has_held(&mut self, holds: bool, duration: Duration, clock: &Clock) -> bool {
+        self.track(holds, clock.now);
+        self.has_lasted(duration, clock)
     }
 }
 
 impl AppTimers {
     pub fn site(&mut self, cluster: &ClusterName) -> &mut SiteTimers {
         self.sites.get_or_insert_with(cluster.clone(), SiteTimers::default)
-    }
-
-    /// When a site may turn Down with no further report.
-    pub fn next_verdict(&self, now: Moment) -> Option<Moment> {
-        let deadlines = self.sites.values().filter_map(|site| Some(site.no_endpoints.0? + NO_ENDPOINTS));
-        deadlines.filter(|at| *at > now).min()
     }
 }

@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, net::IpAddr};
 use outrigger_model::{App, Bug, Claim, ClusterName, FewMap, Health, Hostname, Role, Site, Traffic};
 
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::Data,
-    handover, order,
-    placement::Wanted,
+    order, restarts,
+    sites::{Sites, Wanted, is_given_up},
     sizing::changes_on_promotion,
     target,
 };
@@ -78,7 +78,7 @@ pub fn awaits_first_rollout(context: &Context<'_>, sites: &Sites, cluster: &Clus
 
 fn awaits_restart(context: &Context<'_>, sites: &Sites, cluster: &ClusterName) -> bool {
     let is_forced = context.app.order.as_ref().is_some_and(|order| order.is_forced);
-    !is_forced && sites.all.get(cluster).is_some_and(|site| handover::is_restarting(context, cluster, site))
+    !is_forced && sites.all.get(cluster).is_some_and(|site| restarts::is_restarting(context, cluster, site))
 }
 
 /// Why a site is not to replace one of several active sites that has failed. The others can take all the clients,
@@ -102,8 +102,8 @@ pub fn fault_of_replacement(
         !site.has_failed() && context.member(other).is_some() && !context.is_draining(other)
     });
     if !others.is_empty() && all_stay {
-        if handover::restarts_once_wanted(context, cluster, site)
-            || handover::is_restarting(context, cluster, site)
+        if restarts::restarts_once_wanted(context, cluster, site)
+            || restarts::is_restarting(context, cluster, site)
         {
             return Some(format!("{cluster} has no pod for a while when it takes the present revision"));
         }
@@ -135,14 +135,6 @@ fn has_better_replacement(
         (is_ready || (was_started_for_this && is_on_its_way))
             && target::certificate_fault(context, other).is_none()
     })
-}
-
-/// An operator has forced the drain of the app's last site, and there is still nowhere else for it.
-pub fn is_given_up(context: &Context<'_>, sites: &Sites, wanted: &Wanted, cluster: &ClusterName) -> bool {
-    let has_failed = |name| sites.all.get(name).is_some_and(|site| site.has_failed());
-    context.inputs.fleet.is_sacrificed(context.id, cluster)
-        && !wanted.active.contains(cluster)
-        && wanted.active.iter().all(has_failed)
 }
 
 /// An address enters a record only from a verified site, also when a published one gains or changes a door.

@@ -8,9 +8,8 @@ use outrigger_model::{
 };
 
 use crate::{
-    Haste, Inputs, Timers,
+    Inputs, Planner,
     data::{Data, Terms},
-    decide_all,
 };
 
 #[derive(Debug)]
@@ -61,11 +60,11 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region, pins: &Pins) -> Forecast {
     let keeps_quorum = fleet.quorum_survives(lost);
     // Nothing probes a site with no route, so its loss is only silence, and takes `tolerate` to count.
     let longest = fleet.apps.values().map(|app| app.spec.failover.tolerate).max().unwrap_or_default();
-    let mut timers = Timers::default();
+    let mut planner = Planner::default();
     let [at_once, later] = [inputs.now, inputs.now + longest].map(|now| {
-        timers.wake_all();
+        planner.forget_what_was_seen();
         let decisions =
-            decide_all(Inputs { observations, now, ..inputs }, &mut timers, Haste::AllAtOnce).into_iter();
+            planner.round(Inputs { observations, now, ..inputs }, usize::MAX).decisions.into_iter();
         BTreeMap::from_iter(decisions.filter(|_| keeps_quorum).map(|decision| (decision.app, decision.plan)))
     });
 
@@ -109,10 +108,12 @@ pub fn what_if(inputs: Inputs<'_>, lost: &Region, pins: &Pins) -> Forecast {
 /// The next plan of an app whose edit is in `inputs`, and not yet in the real fleet.
 pub fn preview(inputs: Inputs<'_>, id: &AppId) -> Option<Plan> {
     // A new app waits a moment for clusters that it prefers and that have not joined.
-    let mut timers = Timers::default();
-    timers.app(id).unplaced.track(true, Moment::default());
+    let mut planner = Planner::default();
+    planner.timers_of(id).unplaced.track(true, Moment::default());
     let now = inputs.now.max(Moment(FIRST_PLACEMENT));
-    let decided = decide_all(Inputs { now, ..inputs }, &mut timers, Haste::AllAtOnce)
+    let decided = planner
+        .round(Inputs { now, ..inputs }, usize::MAX)
+        .decisions
         .into_iter()
         .find(|decision| decision.app == *id);
     decided.map(|decision| decision.plan).or_else(|| Some(inputs.fleet.apps.get(id)?.plan.clone()))

@@ -7,9 +7,9 @@ use std::{
 };
 
 use outrigger_model::{
-    App, AppId, ApplyPolicy, Assignment, Claim, ClusterName, Delta, Fleet, Health, HoldKind, Hostname,
-    Intent, LastKnownApp, LastKnownApps, Member, Preflight, ProbeTarget, RevisionId, Role, Route, Shape,
-    Site, SiteCopy, Work, side_by_side,
+    App, AppId, ApplyPolicy, Assignment, Claim, ClusterName, Fleet, Health, Hostname, Intent, LastKnownApp,
+    LastKnownApps, Member, Preflight, ProbeTarget, RevisionId, Role, Route, Shape, Site, SiteCopy, Work,
+    remaining_clusters,
 };
 
 use crate::{
@@ -17,151 +17,150 @@ use crate::{
     lifecycle,
     probe_digest::{digest, digest_of_former, doors},
     probers::Probers,
-    rollout::starting_revision,
+    revisions::starting_revision,
 };
 
-/// Most of what is made for a changed app is only compared and dropped, so few are made at a time.
-const APPS_AT_ONCE: usize = 256;
-
-/// One app's part in the work of each cluster.
-type Parts<'a> = BTreeMap<&'a ClusterName, Work>;
-
-/// The work of every joined agent. Epochs are left at zero, so that unchanged work compares equal.
+/// The work of every joined agent, made afresh. Epochs are left at zero, so that unchanged work compares equal.
 pub fn work_by_cluster(fleet: &Fleet) -> BTreeMap<ClusterName, Work> {
-    if fleet.recovery.is_some() {
-        return BTreeMap::new();
-    }
-    let (probers, mut parts) = (Probers::of(fleet), Parts::new());
-    fleet.apps.iter().for_each(|(id, app)| add_app(fleet, &probers, (id, app), &mut parts));
-    for (id, retained) in &fleet.retained {
-        for cluster in retained.state.remaining_clusters() {
-            let last_known_apps =
-                parts.entry(cluster).or_insert_with(nothing).last_known_apps.get_or_insert_default();
-            last_known_apps.insert(id.clone(), retained.state.clone());
-        }
-    }
-    let (hubs, trust_generation) = (fleet.hub_contacts(), fleet.trust_generation());
-    let work = fleet.agents.keys().map(|cluster| {
-        let (member, part) = (fleet.members.get(cluster), parts.remove(cluster).unwrap_or_else(nothing));
-        let addresses = member.map(|member| member.addresses.clone()).unwrap_or_default();
-        let labels = member.map(|member| member.all_labels(cluster)).unwrap_or_default();
-        let probe_ranges = member.map(|member| member.probe_ranges.clone()).unwrap_or_default();
-        let revoked = fleet.access.revoked.clone();
-        (
-            cluster.clone(),
-            Work { hubs: hubs.clone(), addresses, probe_ranges, labels, trust_generation, revoked, ..part },
-        )
-    });
-    work.collect()
+    let probers = Probers::of(fleet);
+    let clusters = fleet.agents.keys().filter(|_| fleet.recovery.is_none());
+    clusters.map(|cluster| (cluster.clone(), work_for(fleet, &probers, cluster, &fleet.apps))).collect()
 }
 
-/// What the apps that have changed mean for each cluster's lists. `None` if more than apps has changed.
-pub fn work_since<'a>(old: &'a Fleet, new: &'a Fleet) -> Option<BTreeMap<&'a ClusterName, Delta<Work>>> {
-    let rollbacks =
-        |fleet: &'a Fleet| fleet.holds.iter().filter(|hold| matches!(hold.kind, HoldKind::Rollback { .. }));
-    let probers = Probers::of(new);
-    let is_same_setting = (old.recovery.is_none() && new.recovery.is_none())
-        && (&old.members, &old.hubs, &old.source) == (&new.members, &new.hubs, &new.source)
-        && old.trust_generation() == new.trust_generation()
-        && old.access.revoked == new.access.revoked
-        && (old.feature_level, &old.retained) == (new.feature_level, &new.retained)
-        && rollbacks(old).eq(rollbacks(new))
-        && (old.agents == new.agents
-            || (old.agents.keys().eq(new.agents.keys()) && Probers::of(old) == probers));
-    if !is_same_setting {
-        return None;
-    }
-    let unchanged = Delta { changed: nothing(), ..Delta::default() };
-    let mut deltas = BTreeMap::new();
-    for batch in Vec::from_iter(new.apps_since(old)).chunks(APPS_AT_ONCE) {
-        let (mut before, mut after) = (Parts::new(), Parts::new());
-        for &(id, was, is) in batch {
-            was.into_iter().for_each(|app| add_app(old, &probers, (id, app), &mut before));
-            is.into_iter().for_each(|app| add_app(new, &probers, (id, app), &mut after));
+/// A cluster's work, with the entries of only those apps. They are sorted.
+pub fn work_for<'a>(
+    fleet: &Fleet,
+    probers: &Probers,
+    cluster: &ClusterName,
+    apps: impl IntoIterator<Item = (&'a AppId, &'a Arc<App>)>,
+) -> Work {
+    let member = fleet.members.get(cluster);
+    let mut work = Work {
+        hubs: fleet.hub_contacts(),
+        addresses: member.map(|member| member.addresses.clone()).unwrap_or_default(),
+        probe_ranges: member.map(|member| member.probe_ranges.clone()).unwrap_or_default(),
+        labels: member.map(|member| member.all_labels(cluster)).unwrap_or_default(),
+        trust_generation: fleet.trust_generation(),
+        revoked: fleet.access.revoked.clone(),
+        ..Work::default()
+    };
+    let mut last_known_apps = LastKnownApps::new();
+    for (id, app) in apps {
+        // A detached cluster is given no assignment, which leaves what it runs as it is.
+        if let Some(member) = member {
+            work.assignments.extend(assignment(fleet, (id, app), (cluster, member)).map(Arc::new));
+            work.preflights.extend(preflight(fleet, (id, app), (cluster, member)).map(Arc::new));
         }
-        for (cluster, was, is) in side_by_side(before, after) {
-            let delta = is.unwrap_or_else(nothing).since(&was.unwrap_or_else(nothing));
-            if delta != unchanged {
-                deltas.entry(cluster).or_insert_with(|| unchanged.clone()).append(delta);
+        if keepers_of_last_known_state(app).any(|keeper| keeper == cluster) {
+            last_known_apps.insert(id.clone(), Arc::new(LastKnownApp::of(fleet, id, app)));
+        }
+        for site in &app.plan.sites {
+            if probers
+                .around(id, site, true)
+                .flat_map(|(_, clusters)| clusters)
+                .any(|prober| prober == cluster)
+            {
+                work.probes.extend(probe_targets((id, app), site));
             }
         }
     }
-    Some(deltas)
+    for (id, retained) in &fleet.retained {
+        if retained.state.remaining_clusters().any(|keeper| keeper == cluster) {
+            last_known_apps.insert(id.clone(), retained.state.clone());
+        }
+    }
+    Work { last_known_apps: Some(last_known_apps), ..work }
 }
 
-fn nothing() -> Work {
-    Work { last_known_apps: Some(LastKnownApps::new()), ..Work::default() }
+/// Every cluster in whose work the app may have an entry.
+pub fn clusters_concerned<'a>(
+    probers: &'a Probers,
+    id: &'a AppId,
+    app: &'a App,
+) -> impl Iterator<Item = &'a ClusterName> {
+    let regions = app.plan.sites.iter().flat_map(|site| probers.around(id, site, true));
+    regions
+        .flat_map(|(_, clusters)| clusters)
+        .chain(keepers_of_last_known_state(app))
+        .chain(&app.plan.candidates)
 }
 
-fn add_app<'a>(fleet: &'a Fleet, probers: &Probers<'a>, (id, app): (&AppId, &'a App), parts: &mut Parts<'a>) {
-    let copy = |member: &Member, revision: &RevisionId, shape: &Shape| SiteCopy {
+/// A detached cluster has no site, and may be the only one left to tell restored hubs what still runs there.
+fn keepers_of_last_known_state(app: &App) -> impl Iterator<Item = &ClusterName> {
+    let plan = &app.plan;
+    plan.sites.keys().chain(remaining_clusters(
+        plan.data.as_ref(),
+        plan.writer_lease.as_ref(),
+        plan.cron.as_ref(),
+    ))
+}
+
+fn site_copy(
+    fleet: &Fleet,
+    (id, app): (&AppId, &App),
+    member: &Member,
+    revision: &RevisionId,
+    shape: Shape,
+) -> SiteCopy {
+    SiteCopy {
         revision: revision.clone(),
-        shape: shape.clone(),
+        shape,
         trusted: member.trusts(id),
         apply_policy: apply_policy(fleet, (id, app), revision),
         lease_key: None,
         cron: None,
         is_strict: fleet.is_strict(revision),
+    }
+}
+
+fn assignment(
+    fleet: &Fleet,
+    (id, app): (&AppId, &App),
+    (cluster, member): (&ClusterName, &Member),
+) -> Option<Assignment> {
+    let site = app.plan.sites.get(cluster)?;
+    let intent = match site.role {
+        Role::Removing if app.claim == Claim::Deleted && app.spec.outlives_deletion() => Intent::Release,
+        Role::Removing => Intent::Remove,
+        _ => Intent::Run {
+            copy: SiteCopy {
+                cron: app.plan.cron_order(cluster),
+                ..site_copy(fleet, (id, app), member, &site.revision, site.shape.clone())
+            },
+            routes: app.routes_of(Some(site)).chain(dropped_routes(app)).cloned().collect(),
+            new_routes: new_routes(app, site),
+            timing: app.spec.failover.probe,
+            hooks: lifecycle::calls(id, app, cluster),
+        },
     };
-    let standbys = app.plan.sites.iter().filter(|(_, site)| site.role == Role::Standby);
-    let standbys = standbys.map(|(cluster, site)| (cluster, &site.revision, true));
-    // One that has since been given a site is asked about that.
-    let candidates = app.plan.candidates.iter().filter(|name| !app.plan.sites.contains_key(name));
-    let candidates = candidates.map(|name| (name, starting_revision(fleet, id, app), false));
-    for (cluster, revision, is_running) in standbys.chain(candidates) {
-        // A check begins with a fetch, which would never end for a revision that the hubs do not hold.
-        if let Some(member) = fleet.members.get(cluster)
-            && fleet.holds_revision(revision)
-        {
-            let preflight = Preflight {
-                app: id.clone(),
-                copy: copy(member, revision, &even_share(fleet, (id, app), revision, cluster)),
-                is_running,
-                hooks: app.spec.hooks.clone(),
-                routes: app.routes_of(app.plan.sites.get(cluster)).cloned().collect(),
-                ignores_capacity: app.spec.placement.ignore_capacity,
-            };
-            parts.entry(cluster).or_insert_with(nothing).preflights.push(Arc::new(preflight));
-        }
-    }
-    let last_known = Arc::new(LastKnownApp::of(fleet, id, app));
-    // A detached cluster has no site, and may be the only one left to tell restored hubs what still runs there.
-    for cluster in last_known.remaining_clusters().filter(|cluster| !app.plan.sites.contains_key(cluster)) {
-        if let Some((cluster, _)) = fleet.agents.get_key_value(cluster) {
-            let work = parts.entry(cluster).or_insert_with(nothing);
-            work.last_known_apps.get_or_insert_default().insert(id.clone(), last_known.clone());
-        }
-    }
-    for (cluster, site) in &app.plan.sites {
-        let work = parts.entry(cluster).or_insert_with(nothing);
-        work.last_known_apps.get_or_insert_default().insert(id.clone(), last_known.clone());
-        // A detached cluster is given nothing, which leaves what it runs as it is.
-        if let Some(member) = fleet.members.get(cluster) {
-            let intent = match site.role {
-                Role::Removing if app.claim == Claim::Deleted && app.spec.outlives_deletion() => {
-                    Intent::Release
-                }
-                Role::Removing => Intent::Remove,
-                _ => Intent::Run {
-                    copy: SiteCopy {
-                        cron: app.plan.cron_order(cluster),
-                        ..copy(member, &site.revision, &site.shape)
-                    },
-                    routes: app.routes_of(Some(site)).chain(dropped_routes(app)).cloned().collect(),
-                    new_routes: new_routes(app, site),
-                    timing: app.spec.failover.probe,
-                    hooks: lifecycle::calls(id, app, cluster),
-                },
-            };
-            let failover = app.plan.failover.and_then(|latest| latest.under_way());
-            work.assignments.push(Arc::new(Assignment { app: id.clone(), intent, failover }));
-        }
-        for target in probe_targets((id, app), (cluster, site)) {
-            for prober in probers.around(id, (cluster, site), true).flat_map(|(_, clusters)| clusters) {
-                parts.entry(prober).or_insert_with(nothing).probes.push(target.clone());
-            }
-        }
-    }
+    Some(Assignment {
+        app: id.clone(),
+        intent,
+        failover: app.plan.failover.and_then(|latest| latest.under_way()),
+    })
+}
+
+/// Standbys, and the candidates for a cold start, are asked whether they could take over.
+fn preflight(
+    fleet: &Fleet,
+    (id, app): (&AppId, &App),
+    (cluster, member): (&ClusterName, &Member),
+) -> Option<Preflight> {
+    let site = app.plan.sites.get(cluster);
+    let revision = match site {
+        Some(site) if site.role == Role::Standby => &site.revision,
+        None if app.plan.candidates.contains(cluster) => starting_revision(fleet, id, app),
+        _ => return None,
+    };
+    // A check begins with a fetch, which would never end for a revision that the hubs do not hold.
+    fleet.holds_revision(revision).then(|| Preflight {
+        app: id.clone(),
+        copy: site_copy(fleet, (id, app), member, revision, even_share(fleet, (id, app), revision, cluster)),
+        is_running: site.is_some(),
+        hooks: app.spec.hooks.clone(),
+        routes: app.routes_of(site).cloned().collect(),
+        ignores_capacity: app.spec.placement.ignore_capacity,
+    })
 }
 
 fn apply_policy(fleet: &Fleet, (id, app): (&AppId, &App), revision: &RevisionId) -> ApplyPolicy {
@@ -185,9 +184,8 @@ fn probe_targets((id, app): (&AppId, &App), (cluster, site): (&ClusterName, &Sit
         Arc::new(ProbeTarget { app: id.clone(), cluster: cluster.clone(), digest, checks, eager, timing })
     };
     let mut targets = Vec::new();
-    let mut checks = Vec::from_iter(doors(app, site).map(|(route, door)| route.check_of(door.clone())));
+    let checks = Vec::from_iter(doors(app, site).map(|(route, door)| route.check_of(door.clone())));
     if !checks.is_empty() {
-        checks.shrink_to_fit();
         targets.push(target(digest(app, site), checks, site.health == Health::Starting && !site.overdue));
     }
     for former in &app.plan.former_routes {

@@ -13,12 +13,11 @@ use crate::{AdminChange, Change, Command, upgrade::above_first_level};
 /// This one is written only once the feature level has risen. The first release stops when it meets it.
 pub const FORMAT: u8 = 5;
 pub const ADMIN_CHANGE_FORMAT: u8 = 3;
-/// Written for as long as it suffices, so that hubs can be upgraded one at a time, and can go back.
+/// Of most commands, and of the first release's snapshots of small fleets.
 const PLAIN_FORMAT: u8 = 2;
 /// A snapshot of format 3, compressed. A hub holds several copies while it writes one.
 const PACKED_FORMAT: u8 = 4;
-/// A smaller fleet is left as earlier releases can read it.
-const PACKED_ABOVE_APPS: usize = 2000;
+
 const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 /// Well over the size of any change of hubs.
 const MAX_HUB_CHANGE_BYTES: usize = 16 << 10;
@@ -64,13 +63,7 @@ pub fn decode_command(bytes: &[u8]) -> Result<Command, FormatError> {
 }
 
 pub fn encode_fleet(fleet: &Fleet) -> Vec<u8> {
-    let format = if fleet.keeps_data() {
-        FORMAT
-    } else if fleet.apps.len() > PACKED_ABOVE_APPS {
-        PACKED_FORMAT
-    } else {
-        return encode(fleet.format.max(PLAIN_FORMAT), fleet);
-    };
+    let format = if fleet.keeps_data() { FORMAT } else { PACKED_FORMAT };
     let blocks = FrameInfo::new().block_size(BlockSize::Max256KB);
     let mut frame = FrameEncoder::with_frame_info(blocks, vec![format]);
     serde_json::to_writer(BufWriter::new(&mut frame), fleet)
@@ -98,12 +91,14 @@ pub fn decode_fleet(bytes: &[u8]) -> Result<Fleet, FormatError> {
 fn encode(format: u8, value: &impl Serialize) -> Vec<u8> {
     let mut bytes = vec![format];
     serde_json::to_writer(&mut bytes, value).expect("every map in the model is keyed by text");
+    // It stays in the raft log's memory until the next snapshot.
+    bytes.shrink_to_fit();
     bytes
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
     match bytes.split_first() {
-        Some((1..=ADMIN_CHANGE_FORMAT | &FORMAT, json)) => {
+        Some((PLAIN_FORMAT..=ADMIN_CHANGE_FORMAT | &FORMAT, json)) => {
             serde_json::from_slice(json).map_err(FormatError::Damaged)
         }
         Some((&newer, _)) if newer > FORMAT => Err(FormatError::Newer(newer)),

@@ -111,7 +111,6 @@ fn apply_change(
 }
 
 fn change_control_plane(fleet: &mut Fleet, admin_change: AdminChange, issued: &Issued) -> Vec<Note> {
-    fleet.format = fleet.format.max(3);
     let done = match admin_change {
         AdminChange::Hubs(change) => hubs::change(fleet, change, issued.id),
         AdminChange::Access(change) => access::change(fleet, change),

@@ -36,7 +36,7 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
         trust: None,
         restored_from: founding.restored_from.clone(),
         recovery: Some(Arc::new(Recovery { backup_epoch, ..Recovery::default() })),
-        format: backup.format.max(3),
+
         ..backup
     };
     Arc::make_mut(&mut fleet.access).is_closed = false;

@@ -6,12 +6,11 @@ use outrigger_model::{Agent, EventKind::*, Fleet, HubRecord, Link, Recovery};
 use outrigger_state::{apply, decode_command, decode_fleet, encode_command, encode_fleet, is_about_hubs};
 
 #[test]
-fn a_format_3_log_applies_once_and_raises_the_format() {
+fn a_format_3_log_applies_once() {
     let mut fleet = Fleet { recovery: Some(Arc::new(Recovery::default())), ..Fleet::default() };
     fleet.hubs.insert("eu".parse().unwrap(), HubRecord::voter(1, "eu".parse().unwrap(), "eu:1".into()));
     let agent = Agent { key_fingerprint: "k".into(), cluster_uid: "u".into(), link: Link::Reporting };
     fleet.agents.insert("us-1".parse().unwrap(), Arc::new(agent));
-    assert_eq!(encode_fleet(&fleet)[0], 2);
 
     for (index, line) in (100..).zip(include_str!("fixtures/format-3-log.jsonl").lines()) {
         let bytes = [&[3], line.as_bytes()].concat();
@@ -26,5 +25,5 @@ fn a_format_3_log_applies_once_and_raises_the_format() {
     let hubs = [HubAdded, HubPromoted, HubMoved, HubRemoved];
     let rest = [UserAdded, UserRemoved, Revoked, CaAnnounced, CaSwitched, CaRetired, SourcePromoted, Resumed];
     assert_eq!(kinds, [&hubs[..], &rest].concat());
-    assert_eq!((encode_fleet(&fleet)[0], fleet.trust.unwrap().trusted_pem().as_str()), (3, "CA 2\n"));
+    assert_eq!((encode_fleet(&fleet)[0], fleet.trust.unwrap().trusted_pem().as_str()), (4, "CA 2\n"));
 }

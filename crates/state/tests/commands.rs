@@ -4,15 +4,15 @@ use outrigger_model::*;
 use outrigger_state::*;
 
 /// One command of each kind, a line each, and the snapshot that they lead to.
-const LOG: &str = include_str!("fixtures/format-1-log.jsonl");
-const SNAPSHOT: &str = include_str!("fixtures/format-1-snapshot.json");
+const LOG: &str = include_str!("fixtures/format-2-small-log.jsonl");
+const SNAPSHOT: &str = include_str!("fixtures/format-2-small-snapshot.json");
 
-fn format_1(json: &str) -> Vec<u8> {
-    [&[1], json.as_bytes()].concat()
+fn format_2(json: &str) -> Vec<u8> {
+    [&[2], json.as_bytes()].concat()
 }
 
 fn fleet() -> Fleet {
-    decode_fleet(&format_1(SNAPSHOT)).unwrap()
+    decode_fleet(&format_2(SNAPSHOT)).unwrap()
 }
 
 fn web() -> AppId {
@@ -55,11 +55,11 @@ fn join(token: &str, cluster: &str, key: &str, uid: &str) -> Change {
 }
 
 #[test]
-fn a_format_1_log_replays_to_its_snapshot() {
+fn a_small_format_2_log_replays_to_its_snapshot() {
     let expected = fleet();
     let mut replayed = Fleet { epoch: expected.epoch, hubs: expected.hubs.clone(), ..Fleet::default() };
     for (index, line) in (2..).zip(LOG.lines()) {
-        apply(&mut replayed, index, 2, decode_command(&format_1(line)).unwrap()).unwrap();
+        apply(&mut replayed, index, 2, decode_command(&format_2(line)).unwrap()).unwrap();
     }
     assert_eq!(replayed, expected);
     assert_eq!(replayed.apps[&web()].plan.published().count(), 1);
@@ -69,7 +69,6 @@ fn a_format_1_log_replays_to_its_snapshot() {
 /// An app with most settings, whose second revision is halted and rolled back.
 #[test]
 fn a_format_2_log_replays_to_its_snapshot() {
-    let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
     let expected = decode_fleet(&format_2(include_str!("fixtures/format-2-snapshot.json"))).unwrap();
     let (apps, hostnames, revisions, footprints, holds, events) = Default::default();
     let mut replayed = Fleet { apps, hostnames, revisions, footprints, holds, events, ..expected.clone() };
@@ -85,7 +84,6 @@ fn a_format_2_log_replays_to_its_snapshot() {
 
 #[test]
 fn a_format_2_log_of_dns_settings_replays_to_its_snapshot() {
-    let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
     let expected = decode_fleet(&format_2(include_str!("fixtures/format-2-dns-snapshot.json"))).unwrap();
     let Fleet { source, hubs, members, agents, .. } = expected.clone();
     let mut replayed = Fleet { source, hubs, members, agents, ..Fleet::default() };
@@ -99,24 +97,18 @@ fn a_format_2_log_of_dns_settings_replays_to_its_snapshot() {
 }
 
 #[test]
-fn a_format_4_snapshot_opens_and_only_a_large_fleet_is_written_so() {
-    let mut fleet = decode_fleet(include_bytes!("fixtures/format-4-snapshot.bin")).unwrap();
-    assert_eq!(fleet, decode_fleet(&format_1(SNAPSHOT)).unwrap());
-    let app = fleet.apps.values().next().unwrap().clone();
-    for (count, format) in [(2000, 2), (2001, 4)] {
-        fleet.apps =
-            (0..count).map(|number| (format!("a/app-{number}").parse().unwrap(), app.clone())).collect();
-        fleet.index_apps();
-        let bytes = encode_fleet(&fleet);
-        assert!(bytes[0] == format && decode_fleet(&bytes).unwrap() == fleet, "{count} apps");
-    }
+fn a_format_4_snapshot_opens_and_is_what_the_first_feature_level_writes() {
+    let fleet = decode_fleet(include_bytes!("fixtures/format-4-snapshot.bin")).unwrap();
+    assert_eq!(fleet, decode_fleet(&format_2(SNAPSHOT)).unwrap());
+    let bytes = encode_fleet(&fleet);
+    assert!(bytes[0] == 4 && decode_fleet(&bytes).unwrap() == fleet);
 }
 
 #[test]
 fn a_newer_or_damaged_format_is_refused() {
     assert!(matches!(decode_fleet(b"\x06{}"), Err(FormatError::Newer(6))));
     assert!(matches!(decode_fleet(b"\x04{}"), Err(FormatError::Damaged(_))));
-    assert!(matches!(decode_fleet(&format_1(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
+    assert!(matches!(decode_fleet(&format_2(&SNAPSHOT[..200])), Err(FormatError::Damaged(_))));
     assert!(matches!(decode_command(b""), Err(FormatError::Unversioned)));
 }
 
@@ -347,7 +339,7 @@ fn a_new_field_is_refused_until_the_upgrade_is_finished_and_the_old_format_is_wr
     }
     let refusal = declare(&mut fleet, declaration.clone()).unwrap_err().to_string();
     assert!(refusal.contains("spec.data") && refusal.contains("hub finish-upgrade"), "{refusal}");
-    assert_eq!(encode_fleet(&fleet)[0], 2);
+    assert_eq!(encode_fleet(&fleet)[0], 4);
 
     let finish = |contents| Change::FinishUpgrade(FinishUpgrade { contents, data: Default::default() });
     // A revision that the command does not describe would be taken to have no volume.

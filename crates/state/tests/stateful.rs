@@ -1,6 +1,6 @@
 //! What is stored of single writers, hooks and backups still opens. Never regenerate a fixture.
 
-use outrigger_state::{apply, decode_command, decode_fleet, encode_fleet};
+use outrigger_state::{apply, decode_command, decode_fleet};
 use serde_json::Value;
 
 const SNAPSHOT: &str = include_str!("fixtures/format-2-stateful-snapshot.json");
@@ -10,7 +10,7 @@ fn a_format_2_snapshot_opens_whole_and_takes_its_log() {
     let format_2 = |json: &str| [&[2], json.as_bytes()].concat();
     let mut fleet = decode_fleet(&format_2(SNAPSHOT)).unwrap();
     let apps = |json: &[u8]| serde_json::from_slice::<Value>(json).unwrap()["apps"].take();
-    assert_eq!(apps(&encode_fleet(&fleet)[1..]), apps(SNAPSHOT.as_bytes()));
+    assert_eq!(apps(&serde_json::to_vec(&fleet).unwrap()), apps(SNAPSHOT.as_bytes()));
 
     for (index, line) in (100..).zip(include_str!("fixtures/format-2-stateful-log.jsonl").lines()) {
         apply(&mut fleet, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();

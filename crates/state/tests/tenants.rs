@@ -4,7 +4,7 @@ use outrigger_model::*;
 use outrigger_state::*;
 
 fn fleet(level: FeatureLevel) -> Fleet {
-    let snapshot = [&[1], include_str!("fixtures/format-1-snapshot.json").as_bytes()].concat();
+    let snapshot = [&[2], include_str!("fixtures/format-2-small-snapshot.json").as_bytes()].concat();
     Fleet { feature_level: level, ..decode_fleet(&snapshot).unwrap() }
 }
 

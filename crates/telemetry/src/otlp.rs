@@ -13,13 +13,13 @@ use tokio::sync::mpsc;
 
 use crate::{
     metrics::{IntCounterVec, counter},
-    post::{Poster, Url},
+    post::{Poster, parse_url},
     step::{Kind, Step, one_line},
 };
 
 const MAX_QUEUED: usize = 16_384;
 const MAX_BATCH: usize = 512;
-const ATTEMPTS: u32 = 5;
+const RETRIES: usize = 4;
 
 static QUEUE: OnceLock<mpsc::Sender<Step>> = OnceLock::new();
 static SPANS: LazyLock<IntCounterVec> = LazyLock::new(|| {
@@ -33,21 +33,22 @@ pub(crate) fn register() {
 
 /// For the rest of the process. `endpoint` is the collector's base URL.
 pub fn start(endpoint: &str, service: &'static str) -> Result<()> {
-    let poster = Poster::new(endpoint.parse::<Url>()?.join("v1/traces")?)?;
+    let mut url = parse_url(endpoint)?;
+    url.set_path(&format!("{}/v1/traces", url.path().trim_end_matches('/')));
+    let poster = Poster::new(url)?;
     let (sender, mut queue) = mpsc::channel(MAX_QUEUED);
     QUEUE.get_or_init(|| sender);
     tokio::spawn(async move {
         let mut steps = Vec::new();
         while queue.recv_many(&mut steps, MAX_BATCH).await > 0 {
             let count = steps.len() as u64;
-            let (dropped, cause) =
-                match poster.deliver_by(may_pass, &request(service, &steps), ATTEMPTS).await {
-                    Ok(answer) => rejection(&answer),
-                    Err(error) => (count, format!("{error:#}")),
-                };
+            let (dropped, cause) = match poster.deliver(&request(service, &steps), RETRIES, may_pass).await {
+                Ok(answer) => rejection(&answer),
+                Err(error) => (count, format!("{error:#}")),
+            };
             let dropped = dropped.min(count);
             if dropped > 0 {
-                tracing::warn!(collector = %poster.url, "dropped {dropped} spans: {}", one_line(&cause));
+                tracing::warn!(collector = poster.host(), "dropped {dropped} spans: {}", one_line(&cause));
             }
             SPANS.with_label_values(&["sent"]).inc_by(count - dropped);
             SPANS.with_label_values(&["dropped"]).inc_by(dropped);

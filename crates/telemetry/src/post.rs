@@ -1,24 +1,19 @@
 //! Posting JSON to an address that an operator gave.
 
-use std::{fmt, str::FromStr, sync::Arc, time::Duration};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use http::{
-    Request, Response, StatusCode, Uri,
+    StatusCode,
     header::{CONTENT_TYPE, RETRY_AFTER},
 };
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
-use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
-    rt::TokioExecutor,
-};
+use http_body_util::{BodyExt, Limited};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use rustls::{ClientConfig, RootCertStore, crypto::aws_lc_rs};
-use rustls_platform_verifier::BuilderVerifierExt;
+use reqwest::{Certificate, Client, redirect::Policy};
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use url::{Position, Url};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
@@ -27,100 +22,71 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
-/// Prints without its path, which is often the secret.
-#[derive(Clone)]
-pub struct Url(Uri);
-
-impl FromStr for Url {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let is_web = |uri: &Uri| matches!(uri.scheme_str(), Some("http" | "https"));
-        let uri = text.trim().parse().ok().filter(is_web).context("use an http:// or https:// URL")?;
-        let has_login = uri.authority().is_some_and(|authority| authority.as_str().contains('@'));
-        ensure!(!has_login, "a user and password would not be sent; put a token in the path or the query");
-        Ok(Self(uri))
-    }
-}
-
-impl Url {
-    /// Adds to its path, and keeps its query.
-    pub(crate) fn join(&self, path: &str) -> Result<Self> {
-        let query = self.0.query().map(|query| format!("?{query}")).unwrap_or_default();
-        let mut parts = self.0.clone().into_parts();
-        parts.path_and_query =
-            Some(format!("{}/{path}{query}", self.0.path().trim_end_matches('/')).parse()?);
-        Ok(Self(Uri::from_parts(parts)?))
-    }
-}
-
-impl fmt::Display for Url {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.0.authority().map_or("", |authority| authority.as_str()))
-    }
-}
-
 pub struct Poster {
-    pub url: Url,
-    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    url: Url,
+    client: Client,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PostError {
+    #[error(transparent)]
+    Unanswered(reqwest::Error),
+    #[error("it answered {status}")]
+    Refused { status: StatusCode, retry_after: Option<Duration> },
+}
+
+pub fn parse_url(text: &str) -> Result<Url> {
+    let url = text.trim().parse().ok().filter(|url: &Url| matches!(url.scheme(), "http" | "https"));
+    url.context("use an http:// or https:// URL")
 }
 
 impl Poster {
+    /// It goes through the proxy that `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` name.
     pub fn new(url: Url) -> Result<Self> {
-        let tls = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()?;
-        let tls = tls.clone().with_platform_verifier().unwrap_or_else(|_| {
-            // The image has no certificates of its own.
-            let mut mozillas = RootCertStore::empty();
-            mozillas.add_parsable_certificates(webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().cloned());
-            tls.with_root_certificates(mozillas)
-        });
-        let connector = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
-        let connector = connector.https_or_http().enable_http1().build();
-        Ok(Self { url, client: Client::builder(TokioExecutor::new()).build(connector) })
+        let client = || Client::builder().timeout(PATIENCE).redirect(Policy::none());
+        // The image has no certificates of its own.
+        let mozillas =
+            webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|root| Certificate::from_der(root));
+        Ok(Self { url, client: client().build().or_else(|_| client().tls_certs_only(mozillas).build())? })
     }
 
-    /// Tries again, with growing pauses, unless the receiver says that this body will never do.
-    pub async fn deliver(&self, body: &Value, attempts: u32) -> Result<()> {
-        self.deliver_by(may_pass, body, attempts).await.map(drop)
+    /// All of the URL that may be logged. Its path is often the secret.
+    pub fn host(&self) -> &str {
+        &self.url[Position::BeforeHost..Position::AfterPort]
     }
 
-    /// `may_pass` says which failures are tried again. Returns the body of the answer.
-    pub(crate) async fn deliver_by(
+    /// Tries again, with growing pauses, unless `may_pass` says that this body will never do. Returns the answer.
+    pub async fn deliver(
         &self,
-        may_pass: fn(StatusCode) -> bool,
         body: &Value,
-        attempts: u32,
+        retries: usize,
+        may_pass: fn(StatusCode) -> bool,
     ) -> Result<Bytes> {
-        let body = Bytes::from(body.to_string());
-        let mut pause = FIRST_PAUSE;
-        let mut left = attempts;
-        loop {
-            let outcome = self.post(body.clone()).await;
-            left = left.saturating_sub(1);
-            if left == 0 || outcome.as_ref().is_ok_and(|answer| !may_pass(answer.status())) {
-                let answer = outcome?;
-                ensure!(answer.status().is_success(), "it answered {}", answer.status());
-                return Ok(answer.into_body());
-            }
-            let asked_for = outcome.ok().and_then(|answer| {
-                retry_after(answer.headers().get(RETRY_AFTER)?.to_str().ok()?, Timestamp::now())
+        let pauses = ExponentialBuilder::new().with_min_delay(FIRST_PAUSE).with_max_delay(LONGEST_PAUSE);
+        let retried =
+            (|| self.post(body)).retry(pauses.with_max_times(retries)).adjust(|error, pause| match error {
+                PostError::Unanswered(_) => pause,
+                PostError::Refused { status, .. } if !may_pass(*status) => None,
+                PostError::Refused { retry_after, .. } => Some(pause?.max(retry_after.unwrap_or_default())),
             });
-            sleep(pause.max(asked_for.unwrap_or_default())).await;
-            pause = (pause * 2).min(LONGEST_PAUSE);
-        }
+        Ok(retried.await?)
     }
 
-    async fn post(&self, body: Bytes) -> Result<Response<Bytes>> {
-        let request = Request::post(&self.url.0).header(CONTENT_TYPE, "application/json");
-        let answer = timeout(PATIENCE, self.client.request(request.body(Full::new(body))?)).await;
-        let (head, body) = answer.context("it did not answer")??.into_parts();
+    async fn post(&self, body: &Value) -> Result<Bytes, PostError> {
+        let request = self
+            .client
+            .post(self.url.clone())
+            .header(CONTENT_TYPE, "application/json")
+            .body(body.to_string());
+        let answer = request.send().await.map_err(|error| PostError::Unanswered(error.without_url()))?;
+        if !answer.status().is_success() {
+            let header = answer.headers().get(RETRY_AFTER).and_then(|header| header.to_str().ok());
+            let retry_after = header.and_then(|header| retry_after(header, Timestamp::now()));
+            return Err(PostError::Refused { status: answer.status(), retry_after });
+        }
         // The status stands even if the body cannot be read, or what was taken would be sent again.
-        let body = match timeout(PATIENCE, Limited::new(body, MAX_ANSWER_BYTES).collect()).await {
-            Ok(Ok(body)) => body.to_bytes(),
-            _ => Bytes::new(),
-        };
-        Ok(Response::from_parts(head, body))
+        let body = Limited::new(reqwest::Body::from(answer), MAX_ANSWER_BYTES).collect().await;
+        Ok(body.map(|body| body.to_bytes()).unwrap_or_default())
     }
 }
 
@@ -133,7 +99,7 @@ fn retry_after(header: &str, now: Timestamp) -> Option<Duration> {
     Some(wait.min(LONGEST_RETRY_AFTER))
 }
 
-fn may_pass(failure: StatusCode) -> bool {
+pub fn may_pass(failure: StatusCode) -> bool {
     failure.is_server_error()
         || matches!(failure, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT)
 }
@@ -158,13 +124,13 @@ mod tests {
             std::future::ready(response(status, PLAIN, ""))
         }));
         let poster = Poster::new(url.parse().unwrap()).unwrap();
-        poster.deliver(&Value::Null, 5).await.unwrap();
+        poster.deliver(&Value::Null, 4, may_pass).await.unwrap();
         assert_eq!(
-            poster.deliver(&Value::Null, 5).await.unwrap_err().to_string(),
+            poster.deliver(&Value::Null, 4, may_pass).await.unwrap_err().to_string(),
             "it answered 404 Not Found"
         );
         assert_eq!(*script.lock().unwrap(), [200]);
-        assert!(!poster.url.to_string().contains("secret"));
+        assert!(!poster.host().contains("secret"));
     }
 
     #[test]
@@ -183,9 +149,13 @@ mod tests {
     }
 
     #[test]
-    fn only_a_web_address_without_a_login_is_taken() {
-        for text in ["", "example.com", "file:///etc/passwd", "https://a:b@example.com/"] {
-            assert!(text.parse::<Url>().is_err(), "{text}");
+    fn only_a_web_address_is_taken_and_its_login_is_not_logged() {
+        for text in ["", "example.com", "file:///etc/passwd"] {
+            assert!(parse_url(text).is_err(), "{text}");
         }
+        assert_eq!(
+            Poster::new(parse_url("https://a:b@example.com:8/c\n").unwrap()).unwrap().host(),
+            "example.com:8"
+        );
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use outrigger_kube::backoff::Backoff;
 use outrigger_model::{Moment, joined, listed};
 
 use crate::{Pending, PendingNames, Rejected};
@@ -22,7 +23,8 @@ const FAULTS: [(Pending, &str); 3] = [
 
 #[derive(Debug, Default)]
 pub struct Progress {
-    rejections: u32,
+    /// For as long as the service keeps rejecting what it is sent.
+    backoff: Option<Backoff>,
     propagating_since: BTreeMap<String, Moment>,
 }
 
@@ -38,14 +40,16 @@ impl Progress {
     pub fn failed(&mut self, error: &anyhow::Error) -> Next {
         let mut after = RETRY_INTERVAL;
         if error.is::<Rejected>() {
-            after = RETRY_INTERVAL.saturating_mul(2_u32.saturating_pow(self.rejections)).min(LONGEST_RETRY);
-            self.rejections = self.rejections.saturating_add(1);
+            after = self
+                .backoff
+                .get_or_insert_with(|| Backoff::between(RETRY_INTERVAL, LONGEST_RETRY))
+                .after_failure();
         }
         Next { after, at_least: RETRY_INTERVAL, problem: Some(format!("{error:#}")) }
     }
 
     pub fn applied(&mut self, pending: &PendingNames, now: Moment) -> Next {
-        self.rejections = 0;
+        self.backoff = None;
         let with = |cause: Pending| pending.iter().filter(move |(_, it)| **it == cause).map(|(name, _)| name);
         self.propagating_since = with(Pending::Propagating)
             .map(|name| (name.clone(), self.propagating_since.get(name).copied().unwrap_or(now)))

@@ -47,7 +47,10 @@ impl Batch {
     /// Turns the batch's bug on for this thread.
     pub fn switch_bug_on(&self) {
         #[cfg(feature = "bugs")]
-        Bug::switch_to(self.bug);
+        {
+            Bug::switch_to(self.bug);
+            outrigger_consensus::SKIPS_SYNC.set(self.bug == Some(Bug::AcknowledgeBeforeSync));
+        }
     }
 
     fn work(&self, shared: &Mutex<(Range<u64>, Summary)>, watch: &impl Fn(u64, &Summary)) {

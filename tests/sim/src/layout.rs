@@ -1,6 +1,6 @@
 //! One seed's fleet: a hub in each region, one or two clusters in each, and the apps' names.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{net::IpAddr, num::NonZeroU32, sync::Arc};
 
 use outrigger_hub_core::Tuning;
 use outrigger_model::{
@@ -118,14 +118,13 @@ impl Layout {
             storage,
             cron_app,
             recreates,
-            tuning: if random.percent(30) { Tuning { large_above_agents: 0 } } else { Tuning::DEFAULT },
+            tuning: if random.percent(30) {
+                Tuning { batch: NonZeroU32::MIN.saturating_add(random.pick(&[0, 0, 1])) }
+            } else {
+                Tuning::DEFAULT
+            },
             regions,
         }
-    }
-
-    /// Whether the hubs treat it as a large fleet.
-    pub fn is_large(&self) -> bool {
-        self.clusters.len() > self.tuning.large_above_agents
     }
 
     pub fn is_writer(&self, app: usize) -> bool {

@@ -6,6 +6,7 @@ use std::{
 };
 
 use outrigger_consensus::{Config, MemoryDisk, NodeError};
+use outrigger_hub_core::Tuning;
 use outrigger_model::Fleet;
 
 use crate::{
@@ -94,10 +95,10 @@ impl World {
     fn new(mut env: Env) -> Self {
         let (hubs, clusters) = (env.truth.layout.hubs.len(), env.truth.layout.clusters.len());
         env.counts.note(if hubs == 3 { Count::ThreeHubs } else { Count::FiveHubs });
-        let is_large = env.truth.layout.is_large();
-        env.counts.note(if is_large { Count::LargeFleet } else { Count::SmallFleet });
+        let tuning = env.truth.layout.tuning;
+        env.counts.note(if tuning == Tuning::DEFAULT { Count::DefaultBatch } else { Count::SmallBatch });
         let fleet = format!("hubs {:?}, clusters {:?}", env.truth.layout.hubs, env.truth.layout.clusters);
-        env.tell(format_args!("{fleet}, each numbered from 0; tuned as a large fleet: {is_large}"));
+        env.tell(format_args!("{fleet}, each numbered from 0; {tuning:?}"));
         let has_bad_disks = env.random.percent(20);
         let storage = |_| match has_bad_disks {
             true => Storage::Redb(Volume::default()),

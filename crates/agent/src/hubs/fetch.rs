@@ -1,93 +1,55 @@
 //! Fetching a revision's objects from whichever hub has them.
 
-use std::{io::Read, sync::Arc, time::Duration};
+use std::{
+    io::Read,
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use async_trait::async_trait;
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use outrigger_manifests::Bundle;
 use outrigger_model::{MAX_REVISION_BYTES, RevisionId};
 use outrigger_wire::{
     agent::{FetchRevisionRequest, FetchRevisionResponse, agent_service_client::AgentServiceClient},
     describe,
 };
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::{sleep, timeout},
-};
-use tonic::{Code, Status, Streaming, transport::Channel};
+use tokio::time::{sleep, timeout};
+use tonic::{Streaming, transport::Channel};
 
 use super::Hubs;
 use crate::site::Revisions;
 
 /// Before the next hub is asked too. Much less would triple the load of hubs that are only busy.
 const HEAD_START: Duration = Duration::from_secs(2);
+const KEEP_OPEN: Duration = Duration::from_secs(5);
 const OPEN_TIMEOUT: Duration = Duration::from_secs(5);
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 /// Gzip adds a little to what it cannot compress.
 const MAX_PACKED_BYTES: usize = MAX_REVISION_BYTES + (64 << 10);
-const UNPACKED_IN_PLACE_BYTES: usize = 4 << 10;
-/// Small fetches share a connection with heartbeats. These two limits bound how long a heartbeat can wait behind them.
-const SHORTCUT_BYTES: u32 = 8 << 10;
-const SHORTCUT_FETCHES: usize = 16;
-
-/// A stream's own connection. A small revision that comes by it saves a handshake, at a time when every agent
-/// would need one.
-#[derive(Clone)]
-pub struct Shortcut {
-    channel: Channel,
-    places: Arc<Semaphore>,
-}
-
-/// Fetches take the shortcut until this is dropped.
-pub struct Offered<'a> {
-    hubs: &'a Hubs,
-    address: &'a str,
-}
-
-impl Drop for Offered<'_> {
-    fn drop(&mut self) {
-        self.hubs.shortcuts.send_modify(|all| drop(all.remove(self.address)));
-    }
-}
-
-struct Download {
-    chunks: Streaming<FetchRevisionResponse>,
-    _place: Option<OwnedSemaphorePermit>,
-}
 
 impl Hubs {
-    pub(super) fn offer_shortcut<'a>(&'a self, address: &'a str, channel: Channel) -> Offered<'a> {
-        let shortcut = Shortcut { channel, places: Arc::new(Semaphore::new(SHORTCUT_FETCHES)) };
-        self.shortcuts.send_modify(|all| drop(all.insert(address.to_owned(), shortcut)));
-        Offered { hubs: self, address }
-    }
-
+    /// Fetches that come close together share a connection. It is then closed, since each costs the hub memory.
     async fn open(
         &self,
         address: &str,
-        bulk: Channel,
-        request: &FetchRevisionRequest,
-    ) -> Result<Download, Status> {
-        let shortcut = self.shortcuts.borrow().get(address).cloned();
-        if let Some(Shortcut { channel, places }) = shortcut
-            && let Ok(place) = places.try_acquire_owned()
-        {
-            let limited = FetchRevisionRequest { max_bytes: SHORTCUT_BYTES, ..request.clone() };
-            match AgentServiceClient::new(channel).fetch_revision(limited).await {
-                Err(status) if status.code() == Code::OutOfRange => {}
-                answer => return Ok(Download { chunks: answer?.into_inner(), _place: Some(place) }),
-            }
-        }
-        let answer = AgentServiceClient::new(bulk).fetch_revision(request.clone()).await?;
-        Ok(Download { chunks: answer.into_inner(), _place: None })
-    }
-
-    fn in_fetch_order(&self) -> Vec<(String, Channel)> {
-        let (bulk, pool) = (self.bulk.borrow(), self.pool.borrow());
-        pool.in_fetch_order()
-            .filter_map(|address| Some((address.clone(), bulk.get(address)?.clone())))
-            .collect()
+        request: FetchRevisionRequest,
+    ) -> anyhow::Result<Streaming<FetchRevisionResponse>> {
+        let channel = {
+            let mut open = self.bulk.lock().await;
+            open.retain(|_, channel| channel.strong_count() > 0);
+            let channel = match open.get(address).and_then(Weak::upgrade) {
+                Some(channel) => channel,
+                None => Arc::new(self.keyring.channel(address)?),
+            };
+            open.insert(address.to_owned(), Arc::downgrade(&channel));
+            channel
+        };
+        let mut client = AgentServiceClient::new(Channel::clone(&channel));
+        tokio::spawn(sleep(KEEP_OPEN).map(|()| drop(channel)));
+        let answer = timeout(OPEN_TIMEOUT, client.fetch_revision(request)).await.context("no answer")?;
+        Ok(answer.map_err(|status| anyhow!(describe(&status)))?.into_inner())
     }
 }
 
@@ -95,14 +57,15 @@ impl Hubs {
 impl Revisions for Hubs {
     async fn fetch(&self, revision: &RevisionId, without_secrets: bool) -> anyhow::Result<Bundle> {
         let request = &FetchRevisionRequest { revision: revision.to_string(), without_secrets, max_bytes: 0 };
-        let mut unasked = self.in_fetch_order().into_iter().peekable();
+        let hubs = Vec::from_iter(self.pool.borrow().in_fetch_order().cloned());
+        let mut unasked = hubs.into_iter().peekable();
         let (mut answers, mut causes) = (FuturesUnordered::new(), Vec::new());
         loop {
-            answers.extend(unasked.next().map(async |(address, bulk)| {
-                let answer = timeout(OPEN_TIMEOUT, self.open(&address, bulk, request)).await;
-                let answer = answer.context("no answer");
-                (address, answer.and_then(|answer| answer.map_err(|status| anyhow!(describe(&status)))))
-            }));
+            answers.extend(
+                unasked
+                    .next()
+                    .map(async |address| (address.clone(), self.open(&address, request.clone()).await)),
+            );
             let answer = tokio::select! {
                 answer = answers.next() => answer,
                 () = sleep(HEAD_START), if unasked.peek().is_some() => continue,
@@ -117,7 +80,7 @@ impl Revisions for Hubs {
     }
 }
 
-async fn download(Download { mut chunks, _place }: Download) -> anyhow::Result<Bundle> {
+async fn download(mut chunks: Streaming<FetchRevisionResponse>) -> anyhow::Result<Bundle> {
     let mut packed = Vec::new();
     let receive = async {
         while let Some(response) = chunks.message().await.map_err(|status| anyhow!(describe(&status)))? {
@@ -127,9 +90,7 @@ async fn download(Download { mut chunks, _place }: Download) -> anyhow::Result<B
         Ok(())
     };
     timeout(DOWNLOAD_TIMEOUT, receive).await.context("the download stalled")??;
-    if packed.len() <= UNPACKED_IN_PLACE_BYTES {
-        return unpack(&packed);
-    }
+
     // Off the threads that send heartbeats.
     tokio::task::spawn_blocking(move || unpack(&packed)).await?
 }

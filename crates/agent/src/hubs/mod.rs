@@ -8,7 +8,11 @@ mod reports;
 mod session;
 mod upload;
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    time::Instant,
+};
 
 use outrigger_agent_core::HubPool;
 use outrigger_model::{LastKnownState, Moment};
@@ -25,10 +29,8 @@ pub struct Hubs {
     keyring: Keyring,
     inbox: Arc<Inbox>,
     reporter: Arc<Reporter>,
-    /// By address, a connection that carries only revisions. It is opened when it is first needed.
-    bulk: watch::Sender<BTreeMap<String, Channel>>,
-    /// By address, the connection of the stream, where small revisions may share that.
-    shortcuts: watch::Sender<BTreeMap<String, fetch::Shortcut>>,
+    /// By address, a connection that carries only revisions, so that no heartbeat waits behind one.
+    bulk: Mutex<BTreeMap<String, Weak<Channel>>>,
     /// Signals when a hub is heard or lost, and when its treatment changes.
     pool: watch::Sender<HubPool>,
     started: Instant,
@@ -41,7 +43,7 @@ pub struct Hubs {
 impl Hubs {
     pub fn new(enrolment: Enrolment, inbox: Arc<Inbox>, reporter: Arc<Reporter>) -> anyhow::Result<Self> {
         let keyring = Keyring::new(enrolment.membership.credentials(&enrolment.key_pem))?;
-        let (bulk, shortcuts, pool, last_known_state) = Default::default();
+        let (bulk, pool, last_known_state) = Default::default();
         let started = Instant::now();
         Ok(Self {
             enrolment,
@@ -49,7 +51,6 @@ impl Hubs {
             inbox,
             reporter,
             bulk,
-            shortcuts,
             pool,
             started,
             last_known_state,
@@ -84,13 +85,9 @@ impl Hubs {
             addresses.sort_by_key(|address| fingerprint(&(&self.enrolment.cluster_uid, address)));
             self.pool.send_modify(|pool| pool.set_hubs(addresses.clone()));
             streams.retain(|address, _| addresses.contains(address));
-            self.bulk.send_modify(|bulk| bulk.retain(|address, _| addresses.contains(address)));
+
             for address in &addresses {
                 streams.entry(address.clone()).or_insert_with(|| {
-                    // A bad address fails the same way for the stream, which logs it.
-                    if let Ok(channel) = self.keyring.channel(address) {
-                        self.bulk.send_modify(|bulk| drop(bulk.insert(address.clone(), channel)));
-                    }
                     AbortOnDropHandle::new(tokio::spawn(self.clone().keep_session(address.clone())))
                 });
             }

@@ -1,64 +1,52 @@
 //! Carries the session with one hub over gRPC, and reconnects when it fails.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc};
 
 use anyhow::{Context, anyhow};
 use futures::{StreamExt, stream};
-use outrigger_agent_core::{HubPool, ReportSender, WorkReceiver, heartbeat_of};
-use outrigger_model::{
-    HubContent, HubMessage, HubStatus,
-    timers::{HEARTBEAT, HUB_LATENESS, STREAM_OPEN},
-};
+use outrigger_agent_core::{HubPool, ReportSender, Silence, Watchdog, WorkReceiver, heartbeat_of};
+use outrigger_model::{HubContent, HubMessage, HubStatus, timers::HEARTBEAT};
 use outrigger_wire::{
     agent::{AttendRequest, Hello, agent_service_client::AgentServiceClient, attend_request},
     describe,
 };
 use tokio::{
     sync::watch,
-    time::{Instant, error::Elapsed, timeout},
+    time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{Hubs, reports::reports};
-use crate::{backoff::Backoff, last_cause::LastCause};
+use crate::last_cause::LastCause;
 
-/// For a stream that follows a silent one. A hub that is merely busy would never catch up if the whole fleet kept
-/// hanging up and shaking hands again.
-const SECOND_SILENCE: Duration = Duration::from_secs(5);
-const SECOND_CHANCE: Duration = Duration::from_secs(60);
-const LONGEST_RECONNECT: Duration = Duration::from_secs(1);
 const MAX_WORK_BYTES: usize = 32 << 20;
 const UNREADABLE: &str = "the hub sent unreadable work";
 
 impl Hubs {
     pub(super) async fn keep_session(self: Arc<Self>, address: String) {
-        let mut backoff = Backoff::up_to(LONGEST_RECONNECT);
-        let (mut last_cause, mut patient_until) = (LastCause::default(), Instant::now());
+        let mut watchdog = Watchdog::default();
+        let mut last_cause = LastCause::default();
         loop {
-            let Err(error) = self.run_session(&address, patient_until).await;
-            if error.is::<Elapsed>() {
-                patient_until = Instant::now() + SECOND_CHANCE;
-            }
+            let Err(error) = self.run_session(&address, &mut watchdog).await;
             if self.lose(&address) {
-                backoff.reset();
                 last_cause = LastCause::default();
             }
             let cause = format!("{error:#}");
             if last_cause.is_new(&cause) {
                 tracing::warn!(hub = address, cause, "no stream to a hub; retrying");
             }
-            backoff.wait().await;
+            sleep(watchdog.pause_after_failure(rand::random())).await;
         }
     }
 
     async fn run_session(
         self: &Arc<Self>,
         address: &str,
-        patient_until: Instant,
+        watchdog: &mut Watchdog,
     ) -> anyhow::Result<Infallible> {
         // A new connection each time, since the old one may be what hung.
         let channel = self.keyring.channel(address)?;
-        let mut client = AgentServiceClient::new(channel.clone()).max_decoding_message_size(MAX_WORK_BYTES);
+        let mut client = AgentServiceClient::new(channel).max_decoding_message_size(MAX_WORK_BYTES);
         let stands_by = self.pool.borrow().treatment(address).stands_by;
         let hello = attend_request::Message::Hello(Hello {
             cluster: self.enrolment.membership.cluster.to_string(),
@@ -80,26 +68,27 @@ impl Hubs {
             .map(|message| AttendRequest { message: Some(message) })
             .take_until(ended.cancelled_owned());
 
-        let opened = timeout(STREAM_OPEN, client.attend(outgoing)).await.context("the hub did not answer")?;
+        watchdog.dial(self.now());
+        let opened = self
+            .in_time(address, watchdog, client.attend(outgoing))
+            .await
+            .context("the hub did not answer")?;
         let mut incoming = opened.map_err(|status| anyhow!(describe(&status)))?.into_inner();
         let mut receiver = WorkReceiver::default();
-        let mut shortcut = None;
+
         let mut upload: Option<AbortOnDropHandle<()>> = None;
         loop {
-            let silence = *heartbeat.borrow() + HUB_LATENESS;
-            let mut response = timeout(silence, incoming.message()).await;
-            if response.is_err() && Instant::now() < patient_until {
-                self.lose(address);
-                response = timeout(SECOND_SILENCE - silence, incoming.message()).await;
-            }
-            let response = response
+            let response = self
+                .in_time(address, watchdog, incoming.message())
+                .await
                 .context("the hub went silent")?
                 .map_err(|status| anyhow!(describe(&status)))?
                 .context("the hub ended the stream")?;
             let message = HubMessage::try_from(response).context(UNREADABLE)?;
+            watchdog.hear(heartbeat_of(&message), self.now());
             heartbeat.send_replace(heartbeat_of(&message));
             self.hear(address, message.status);
-            shortcut.get_or_insert_with(|| self.offer_shortcut(address, channel.clone()));
+
             // The hub asks again with each heartbeat, which is what retries an upload that failed.
             if let HubContent::AskLastKnownState { takes_upload } = message.content
                 && upload.as_ref().is_none_or(AbortOnDropHandle::is_finished)
@@ -111,6 +100,25 @@ impl Hubs {
             if let Some(work) = receiver.receive(message.content, held.as_deref()).context(UNREADABLE)? {
                 self.inbox.offer(work);
             }
+        }
+    }
+
+    /// `None` once the watchdog has given up on the hub.
+    async fn in_time<T>(
+        &self,
+        address: &str,
+        watchdog: &mut Watchdog,
+        answer: impl Future<Output = T>,
+    ) -> Option<T> {
+        let mut answer = std::pin::pin!(answer);
+        loop {
+            if let Ok(answer) = timeout(watchdog.deadline().since(self.now()), &mut answer).await {
+                return Some(answer);
+            }
+            match watchdog.expire(self.now()) {
+                Silence::Late => self.lose(address),
+                Silence::HangUp => return None,
+            };
         }
     }
 

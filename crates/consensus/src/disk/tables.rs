@@ -1,9 +1,9 @@
 //! The stored format: two redb tables from `u64` to bytes, whose values are prost messages.
 
 use bytes::Bytes;
-use outrigger_model::Bug;
+
 use prost::Message;
-use redb::{Database, Durability, ReadableDatabase, ReadableTable, Table, TableDefinition};
+use redb::{Database, ReadableDatabase, ReadableTable, Table, TableDefinition};
 
 use crate::log::{Change, Cut, Log};
 use crate::record::Entry;
@@ -70,9 +70,11 @@ pub fn create(database: &Database, identity: &Identity) -> Result<(), redb::Erro
 
 /// Writes all or nothing, with one sync.
 pub fn write(database: &Database, change: &Change, founding: Option<&Bytes>) -> Result<(), redb::Error> {
+    #[cfg_attr(not(feature = "bugs"), expect(unused_mut))]
     let mut transaction = database.begin_write()?;
-    if Bug::AcknowledgeBeforeSync.is_on() && change.cut.is_none() {
-        transaction.set_durability(Durability::None)?;
+    #[cfg(feature = "bugs")]
+    if crate::SKIPS_SYNC.get() && change.cut.is_none() {
+        transaction.set_durability(redb::Durability::None)?;
     }
     {
         let mut meta = transaction.open_table(META)?;
@@ -130,7 +132,10 @@ pub fn read(database: &Database) -> Result<Contents, Fault> {
 }
 
 fn put(meta: &mut Table<u64, &[u8]>, key: Key, value: &impl Message) -> redb::Result {
-    meta.insert(key as u64, value.encode_to_vec().as_slice()).map(drop)
+    // A snapshot is encoded straight into its page, to spare a copy of it.
+    let mut page = meta.insert_reserve(key as u64, value.encoded_len())?;
+    value.encode(&mut page.as_mut()).expect("the page has the length of the encoding");
+    Ok(())
 }
 
 fn get<T: Message + Default>(meta: &impl ReadableTable<u64, &'static [u8]>, key: Key) -> Result<T, Fault> {

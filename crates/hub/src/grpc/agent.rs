@@ -28,10 +28,8 @@ use super::{
     parse,
     session::{next, receive_reports, send_work},
 };
-use crate::{hub::Hub, pace::on_a_thread_unless};
+use crate::hub::Hub;
 
-/// Handing a revision this small to another thread costs more than opening it.
-const OPENED_IN_PLACE_BYTES: usize = 4 << 10;
 /// The agent may have had its assignment from a hub that is a moment ahead.
 const CATCH_UP: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: usize = 256 << 10;
@@ -133,8 +131,8 @@ impl AgentService for Agents {
         let agent_caller = AgentCaller::of(&request)?;
         let FetchRevisionRequest { revision, without_secrets, max_bytes } = request.into_inner();
         let (id, cluster): (RevisionId, _) = (parse(&revision)?, &agent_caller.cluster);
-        let mut dispatch = self.hub.dispatch.subscribe();
-        let is_assigned = dispatch.wait_for(|dispatch| dispatch.may_have(cluster, &id, without_secrets));
+        let mut work = self.hub.work.subscribe();
+        let is_assigned = work.wait_for(|work| work.may_have(cluster, &id, without_secrets));
         let may_have = matches!(timeout(CATCH_UP, is_assigned).await, Ok(Ok(_)));
         let fleet = self.hub.view();
         let sealed = (fleet.revisions.get(&id).filter(|_| may_have).cloned()).ok_or_else(|| {
@@ -144,10 +142,10 @@ impl AgentService for Agents {
             return Err(Status::out_of_range(format!("revision {} is over {max_bytes} bytes", id.short())));
         }
         let seal = self.hub.seal();
-        let is_small = sealed.0.len() <= OPENED_IN_PLACE_BYTES;
+
         let open =
             move || if without_secrets { seal.open_redacted(&id, &sealed) } else { seal.open(&id, &sealed) };
-        let objects = on_a_thread_unless(is_small, open).await.map_err(internal)?.map_err(internal)?;
+        let objects = self.hub.limits.on_a_thread(open).await.map_err(internal)?;
         let chunks: Vec<_> = objects
             .chunks(CHUNK_BYTES)
             .map(|chunk| FetchRevisionResponse { chunk: chunk.to_vec() })

@@ -22,7 +22,12 @@ pub fn describe(hub: &Hub, view: View, with_publication: bool) -> Result<GetDnsR
     let follower = |name: String, kind: &str, address: &str| DnsFollower {
         kind: kind.to_owned(),
         address: address.to_owned(),
-        confirmed_index: view.agents.dns_complete.get(&name).copied().unwrap_or(0),
+        confirmed_index: view
+            .live
+            .confirmations
+            .by_outputs
+            .get(&name)
+            .map_or(0, |confirmed| confirmed.last_complete),
         problem: fleet.publisher_problems.get(&name).cloned().unwrap_or_default(),
         name,
     };

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_hub_core::{RelayedReport, Trigger, Tuning};
+use outrigger_hub_core::RelayedReport;
 use outrigger_model::{Epoch, FeatureLevel, HubName, Report, ReportVersion, timers::COMMIT_DEADLINE};
 use outrigger_wire::{
     Identity,
@@ -121,12 +121,9 @@ impl PeerService for Peer {
         self.hub.source_readers.record(&name, &source);
         self.hub.source_readers.note_read(&name, reads_source.then(|| self.hub.now()));
         let heard = heard.into_iter().map(relayed_report).collect::<Result<_, _>>()?;
-        let (fleet, now) = (self.hub.view(), self.hub.now());
-        let receipt =
-            self.hub.liveness().take_relay(name, applied.index, heard, &fleet, Tuning::DEFAULT, now);
+        let receipt = self.hub.liveness().take_relay(name, applied.index, heard, self.hub.now());
         if receipt.has_new_evidence {
-            // A relay does not say what has changed, so it may be a probe.
-            self.hub.planner_wakeup(Trigger::FailingProbe).notify_one();
+            self.hub.planner_wakeup.notify_one();
         }
         Ok(Response::new(RelayResponse {
             wanted: receipt.wanted.iter().map(ToString::to_string).collect(),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{AppId, ClusterName, EventKind, Fleet, HubName, Region, Rights, listed};
+use outrigger_model::{AppId, ClusterName, EventKind, Fleet, Region, Rights, listed};
 use outrigger_planner::Inputs;
 use outrigger_wire::admin::{ExplainAppResponse, Forecast, Standing, WhatIfResponse};
 use tonic::Status;
@@ -60,7 +60,7 @@ pub fn what_if(view: &View, rights: &Rights, lost: &Region) -> Result<WhatIfResp
 }
 
 pub fn ask<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> Result<T, Status> {
-    if view.abstains {
+    if view.live.abstains {
         return Err(Status::unavailable("it has just started or thawed, and has no evidence yet"));
     }
     Ok(with_inputs(view, question))
@@ -68,16 +68,9 @@ pub fn ask<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> Result<T, 
 
 /// For a question that goes only by what agents have said, and so needs no patience with those that are silent.
 pub fn with_inputs<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> T {
-    let is_heard = |name: &HubName| view.hubs.iter().any(|hub| hub.name == name.as_str() && hub.reachable);
-    let (hubs_heard, unheard) = view.fleet.hubs.keys().cloned().partition::<BTreeSet<_>, _>(is_heard);
     // With no leader, nobody has recorded which hubs are gone.
-    let alone = (!view.is_current).then(|| Fleet { absent_hubs: unheard, ..Fleet::clone(&view.fleet) });
-    question(Inputs {
-        fleet: alone.as_ref().unwrap_or(&view.fleet),
-        observations: &view.agents,
-        hubs_heard: &hubs_heard,
-        dns_confirmed: view.hubs.iter().map(|hub| hub.applied_index).min().unwrap_or(0),
-        now: view.now,
-        wall: outrigger_wire::wall_time(),
-    })
+    let absent_hubs =
+        view.fleet.hubs.keys().filter(|hub| !view.live.hubs_heard.contains(*hub)).cloned().collect();
+    let alone = (!view.is_current).then(|| Fleet { absent_hubs, ..Fleet::clone(&view.fleet) });
+    question(view.live.with(alone.as_ref().unwrap_or(&view.fleet), outrigger_wire::wall_time()))
 }

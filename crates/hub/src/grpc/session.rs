@@ -2,7 +2,7 @@
 
 use std::{pin::pin, sync::Arc};
 
-use outrigger_hub_core::{HubView, Received, ReportReceiver, Tuning, WorkSender};
+use outrigger_hub_core::{HubView, Received, ReportReceiver, WorkSender};
 use outrigger_model::{ClusterName, HubMessage, Intent, Subscription, Work, timers::STREAM_IDLE};
 use outrigger_wire::agent::{AttendRequest, AttendResponse};
 use tokio::{
@@ -38,7 +38,7 @@ pub async fn receive_reports(
         }
         match received {
             Received::Nothing => {}
-            Received::Planning(trigger) => hub.planner_wakeup(trigger).notify_one(),
+            Received::Planning => hub.planner_wakeup.notify_one(),
             Received::Subscription(latest) => drop(subscription.send_replace(latest)),
         }
     }
@@ -72,9 +72,8 @@ pub async fn send_work(
 fn poll(hub: &Hub, agent: &AgentCaller, sender: &mut WorkSender) -> Result<Option<HubMessage>, Status> {
     let fleet = hub.view();
     agent.check(&fleet)?;
-    let dispatch = hub.dispatch.borrow().clone();
-    let view =
-        HubView { fleet: &fleet, dispatch: &dispatch, is_leading: hub.is_leading(), tuning: Tuning::DEFAULT };
+    let work = hub.work.borrow().clone();
+    let view = HubView { fleet: &fleet, work: &work, is_leading: hub.is_leading() };
     let mut message = sender.poll(view, hub.now());
     if let Some(work) = message.as_mut().and_then(|message| message.content.work_mut()) {
         add_lease_keys(hub, &agent.cluster, work);

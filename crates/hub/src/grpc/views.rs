@@ -6,11 +6,12 @@ use std::{
     sync::Arc,
 };
 
+use outrigger_hub_core::PlannerInput;
 use outrigger_model::{
-    App, AppId, Backup, ClusterName, FeatureLevel, Fleet, HubName, Moment, PinnedNames, Pins, Rights, Route,
-    Site, Subject, WallTime, timers,
+    App, AppId, Backup, ClusterName, FeatureLevel, Fleet, HubName, PinnedNames, Pins, Rights, Route, Site,
+    Subject, WallTime, timers,
 };
-use outrigger_planner::{Observations, able_standbys};
+use outrigger_planner::able_standbys;
 use outrigger_state::Rejection;
 use outrigger_wire::admin;
 use tonic::Status;
@@ -24,12 +25,10 @@ pub struct View {
     pub hubs: Vec<admin::Hub>,
     pub is_current: bool,
     pub own_name: HubName,
-    pub agents: Observations,
-    /// It has just started or thawed, so `agents` is no evidence.
-    pub abstains: bool,
+    /// What it knows beside the replicated state.
+    pub live: PlannerInput,
     pub pins: Arc<Pins>,
     pub source_name: Option<String>,
-    pub now: Moment,
 }
 
 impl View {
@@ -52,14 +51,13 @@ impl View {
         let hubs = hubs.collect();
         Self {
             source_name: hub.source_readers.primary_name(&fleet),
+            live: liveness.planner_input(&fleet, &hub.identity.name, now),
             fleet,
             hubs,
             is_current,
             own_name: hub.identity.name.clone(),
-            agents: liveness.agents.clone(),
-            abstains: liveness.abstains(now),
+
             pins: hub.pins.current(),
-            now,
         }
     }
 
@@ -138,7 +136,8 @@ impl View {
                 sites,
                 state: state.to_owned(),
                 last_known_state_problem: self
-                    .agents
+                    .live
+                    .observations
                     .last_known_state_problem(name)
                     .unwrap_or_default()
                     .to_owned(),
@@ -251,7 +250,7 @@ impl View {
     }
 
     fn report_age(&self, cluster: &ClusterName) -> Option<prost_types::Duration> {
-        self.agents.age(cluster, self.now)?.try_into().ok()
+        self.live.observations.age(cluster, self.live.now)?.try_into().ok()
     }
 }
 

@@ -4,18 +4,21 @@
 use std::{sync::Arc, time::Duration};
 
 use outrigger_dns::Authority;
-use outrigger_hub_core::{Freshness, RecordBuilder};
+use outrigger_hub_core::{DEBOUNCE, Freshness, RecordBuilder};
 use outrigger_model::Fleet;
 use outrigger_state::Change;
 use outrigger_wire::{
     dns::{ExchangePinsRequest, pin_service_client::PinServiceClient},
     wall_time, write_pins,
 };
-use tokio::time::{sleep, timeout};
+use tokio::{
+    task::block_in_place,
+    time::{sleep, timeout},
+};
 use tonic::transport::Channel;
 
 use super::TICK;
-use crate::{hub::Hub, pace::paced};
+use crate::hub::Hub;
 
 const SHARE_EVERY: Duration = Duration::from_secs(2);
 
@@ -33,7 +36,7 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
             .filter(|_| !hub.is_displaced())
             .map(|epoch| (epoch, pinned));
         if wanted != served {
-            paced(&fleet, || {
+            block_in_place(|| {
                 let publication = wanted.as_ref().map(|(_, pinned)| {
                     let publication = record_builder.publish(&fleet);
                     authority.serve(Arc::new(publication.with_pins(pinned)), wall_time);
@@ -48,9 +51,10 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
                     authority.withhold();
                 }
                 hub.served.send_replace(publication);
-            })
-            .await;
+            });
             served = wanted;
+            // Each publication looks at every record, so the commits that follow closely share one.
+            sleep(DEBOUNCE).await;
         }
         // A commit or a pin is served at once; the tick only moves the timers.
         tokio::select! {

@@ -4,27 +4,27 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use outrigger_consensus::Status;
-use outrigger_hub_core::{Lead, Scheduler, Trigger, Tuning};
+use outrigger_hub_core::{Lead, Scheduler};
 use outrigger_model::timers::COMMIT_DEADLINE;
 use outrigger_state::Change;
 use tokio::{
     sync::watch,
+    task::block_in_place,
     time::{sleep, timeout},
 };
 
 use crate::{
     commit::command,
     hub::{Group, Hub},
-    pace::aside,
 };
 
-const ENTRIES_AT_ONCE: usize = 8;
+const ENTRIES_AT_ONCE: usize = 16;
 
 pub async fn lead(hub: Arc<Hub>) {
     let group = hub.group.wait().await;
     let mut statuses = group.node.status();
     let mut lead = Lead::default();
-    let mut scheduler = Scheduler::default();
+
     let mut before = Status::default();
     loop {
         let status = statuses.borrow_and_update().clone();
@@ -39,40 +39,28 @@ pub async fn lead(hub: Arc<Hub>) {
         }
         let began = hub.now();
         hub.planner_round.note(began);
-        let planner_input =
-            status.leading.then(|| hub.liveness().planner_input(&fleet, &hub.identity.name, hub.now()));
-        let wall = outrigger_wire::wall_time();
-        let mut round = match planner_input.flatten() {
-            None => lead.round(status.term, &fleet, None, wall),
-            planner_input => aside(&fleet, || lead.round(status.term, &fleet, planner_input, wall)),
-        };
-        super::dns::show_pins(&hub, &fleet, &mut round.entries);
-        let cost = hub.now().since(began);
-        tracing::debug!(?cost, planned = lead.planned(), entries = round.entries.len(), "a round");
-        scheduler.after_round(&round, began, hub.now(), status.leading && Tuning::DEFAULT.is_large(&fleet));
+        let input = status.leading.then(|| hub.liveness().planner_input(&fleet, &hub.identity.name, began));
+        let round = || lead.round(status.term, &fleet, input, began, outrigger_wire::wall_time());
+        let mut entries = if status.leading { block_in_place(round) } else { round() };
+        super::dns::show_pins(&hub, &fleet, &mut entries);
+        let (planned, left_over) = (lead.planner.planned, lead.planner.left_over);
+        tracing::debug!(cost = ?hub.now().since(began), planned, left_over, entries = entries.len(), "a round");
         drop(fleet);
-        propose(&hub, group, round.entries).await;
-        scheduler.after_commit(hub.now());
+        propose(&hub, group, entries).await;
+        lead.scheduler.after_commit(hub.now());
         before = status;
-        wait_until_due(&hub, &mut scheduler, &mut statuses).await;
+        wait_until_due(&hub, &mut lead.scheduler, &mut statuses).await;
     }
 }
 
 async fn wait_until_due(hub: &Hub, scheduler: &mut Scheduler, statuses: &mut watch::Receiver<Status>) {
-    use Trigger::{FailingProbe, OtherChange};
-    while hub.now() < scheduler.due() {
-        let heeds_changes = scheduler.heeds(OtherChange);
-        let trigger = tokio::select! {
-            () = hub.planner_wakeup(FailingProbe).notified() => FailingProbe,
-            () = hub.planner_wakeup(OtherChange).notified(), if heeds_changes => OtherChange,
-            // The status holds the applied index, so this is also every commit.
-            Ok(()) = statuses.changed(), if heeds_changes => OtherChange,
-            () = sleep(scheduler.due().since(hub.now())) => return,
-        };
-        scheduler.trigger(trigger, hub.now());
+    tokio::select! {
+        () = hub.planner_wakeup.notified() => scheduler.trigger(),
+        // The status holds the applied index, so this is also every commit.
+        Ok(()) = statuses.changed() => scheduler.trigger(),
+        () = sleep(scheduler.due().since(hub.now())) => {}
     }
-    // A round can be due at once, again and again, and must not keep this thread from other tasks.
-    tokio::task::yield_now().await;
+    sleep(scheduler.due().since(hub.now())).await;
 }
 
 /// In order, and without waiting for one before the next.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use futures::stream;
 use outrigger_model::{
     HubName, HubRecord,
-    timers::{HEARTBEAT, SILENCE},
+    timers::{RELAY_INTERVAL, SILENCE},
 };
 use outrigger_wire::peer::{IntroduceRequest, SeedRequest, peer_service_client::PeerServiceClient};
 use tokio::{
@@ -77,7 +77,7 @@ fn link(hub: &Arc<Hub>, name: &HubName, other: &HubRecord) -> JoinSet<()> {
 pub async fn seed_learners(hub: Arc<Hub>) {
     let group = hub.group.wait().await;
     loop {
-        sleep(HEARTBEAT).await;
+        sleep(RELAY_INTERVAL).await;
         let (fleet, is_leading) = (hub.view(), hub.raft_status().leading);
         let learners =
             Vec::from_iter(hub.liveness().unseeded(&fleet).map(|(name, it)| (name.clone(), it.clone())));

@@ -32,9 +32,7 @@ pub async fn supervise(hub: Arc<Hub>, is_in_kubernetes: bool) {
         running.retain(|id, (settings, _)| wanted.get(id) == Some(settings));
         for (id, (domain, publisher)) in wanted {
             running.entry(id.clone()).or_insert_with(|| {
-                hub.liveness().agents.dns_confirmed.remove(&id);
-                hub.liveness().agents.dns_pending.remove(&id);
-                hub.liveness().agents.dns_complete.remove(&id);
+                hub.liveness().outputs.remove(&id);
                 let job = Job { hub: hub.clone(), id, domain: domain.clone(), publisher: publisher.clone() };
                 ((domain, publisher), AbortOnDropHandle::new(tokio::spawn(job.run(is_in_kubernetes))))
             });

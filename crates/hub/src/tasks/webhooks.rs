@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use outrigger_model::Event;
 use outrigger_telemetry::{
     metrics::{IntCounterVec, counter},
-    post::Poster,
+    post::{Poster, may_pass, parse_url},
 };
 use tokio::{
     sync::broadcast::error::TryRecvError,
@@ -29,7 +29,7 @@ const KEPT_BY_FOLLOWERS: Duration = Duration::from_secs(15);
 const MAX_WAITING: usize = 16_384;
 const MAX_A_POST: usize = 1000;
 /// About five minutes' worth.
-const ATTEMPTS: u32 = 15;
+const RETRIES: usize = 14;
 
 static NOTICES: LazyLock<IntCounterVec> = LazyLock::new(|| {
     counter("outrigger_notices_total", "Notices for webhooks.", "result", &["sent", "dropped"])
@@ -43,7 +43,7 @@ pub struct Webhook {
 impl Webhook {
     /// The URL is in a file, because it is a secret.
     pub fn open(url_file: &Path, form: Form) -> Result<Self> {
-        let open = || Poster::new(fs::read_to_string(url_file)?.parse()?);
+        let open = || Poster::new(parse_url(&fs::read_to_string(url_file)?)?);
         let poster = open().with_context(|| format!("cannot use the webhook in {}", url_file.display()))?;
         Ok(Self { poster, form })
     }
@@ -74,9 +74,9 @@ impl Webhook {
 
     async fn post(&self, hub: &Hub, events: &[Arc<Event>]) {
         let outcome =
-            self.poster.deliver(&self.form.body(hub.identity.name.as_str(), events), ATTEMPTS).await;
+            self.poster.deliver(&self.form.body(hub.identity.name.as_str(), events), RETRIES, may_pass).await;
         if let Err(error) = &outcome {
-            tracing::warn!(webhook = %self.poster.url, "dropped {} notices: {error:#}", events.len());
+            tracing::warn!(webhook = self.poster.host(), "dropped {} notices: {error:#}", events.len());
         }
         NOTICES
             .with_label_values(&[if outcome.is_ok() { "sent" } else { "dropped" }])

@@ -5,11 +5,12 @@ use std::time::Duration;
 use outrigger_model::{ActiveCount, App, Claim, ClusterName, Fleet, Health, Order, Purpose, Site, WallTime};
 
 use super::{check_has_taken_over, not_a_member};
-use crate::obstacle::{obstacle, unheard};
+use crate::{obstacle::obstacle, reason::Obstacle};
 
 pub(super) fn cannot_take_traffic(fleet: &Fleet, app: &App, cluster: &ClusterName) -> Option<String> {
     obstacle(fleet, app, cluster, app.plan.sites.get(cluster))
-        .or_else(|| unheard(fleet.link(cluster), cluster))
+        .or_else(|| Obstacle::of_link(fleet.link(cluster), cluster))
+        .map(|found| found.to_string())
 }
 
 fn check_movable(app: &App) -> Result<(), String> {

@@ -8,10 +8,7 @@ use outrigger_model::{
 };
 
 use super::{Cron, report_of};
-use crate::{
-    context::{Context, Sites},
-    timers::AppTimers,
-};
+use crate::{context::Context, sites::Sites, timers::AppTimers};
 
 /// How long the owner has to start a late run.
 const LATE_RUN_TIMEOUT: Duration = Duration::from_secs(60);
@@ -66,12 +63,12 @@ impl Cron {
         plan: &mut CronPlan,
         timers: &mut AppTimers,
     ) {
-        let now = context.inputs.now;
         let Some(owner) = plan.owner.clone().filter(|_| !plan.is_suspending) else { return };
         let report = report_of(context, &owner);
         let is_in_effect = report.is_some_and(|report| report.term == plan.term);
         let has_late_run = plan.jobs.values().any(|job| job.late.is_some());
-        let is_overdue = timers.cron.late.has_held(has_late_run && is_in_effect, LATE_RUN_TIMEOUT, now);
+        let is_overdue =
+            timers.cron.late.has_held(has_late_run && is_in_effect, LATE_RUN_TIMEOUT, &context.clock);
         let Some(report) = report else { return };
         if is_in_effect {
             plan.jobs.retain(|title, _| report.jobs.contains_key(title));

@@ -9,17 +9,14 @@ use outrigger_model::{
 };
 
 use crate::{
-    context::{Context, Sites},
-    data::Data,
-    evidence::own_report,
-    timers::AppTimers,
+    context::Context, data::Data, evidence::own_report, reason::Waiting, sites::Sites, timers::AppTimers,
 };
 
 /// This part of the plan being made.
 #[derive(Default)]
 pub struct Cron {
     pub plan: Option<CronPlan>,
-    pub waiting: Option<String>,
+    pub waiting: Option<Waiting>,
     pub notes: Vec<Note>,
 }
 
@@ -77,7 +74,7 @@ pub fn advance(
     // An app of this name may have run a time just before it was deleted, and have left a CronJob that could start it again.
     let was_serving = app.plan.cron.is_none() && app.plan.published().next().is_some();
     let is_new = plan.term == 0 && !was_serving;
-    let is_too_new = !timers.cron.new.has_held(is_new, PAST_STARTING_DEADLINE, context.inputs.now) && is_new;
+    let is_too_new = !timers.cron.new.has_held(is_new, PAST_STARTING_DEADLINE, &context.clock) && is_new;
     if let Some(cluster) = wanted.filter(|_| plan.owner.is_none() && !is_too_new) {
         // Its controller runs only the latest time that it missed, so earlier ones must be noticed first.
         if plan.jobs.is_empty() || report_of(context, cluster).is_some() || !has_cron_jobs {
@@ -86,7 +83,7 @@ pub fn advance(
             let note = Note::new(EventKind::CronJobsMoved, format!("its CronJobs run in {cluster}"));
             next.notes.push(note.cluster(cluster));
         } else {
-            next.waiting = Some(format!("its CronJobs wait for the agent of {cluster}"));
+            next.waiting = Some(Waiting::CronAgent(cluster.clone()));
         }
     }
     next.account_for_missed_times(context, sites, &mut plan, timers);
@@ -129,7 +126,7 @@ impl Cron {
         wanted: Option<&ClusterName>,
         timers: &mut AppTimers,
     ) {
-        let (now, patience) = (context.inputs.now, context.app.spec.failover.start_timeout);
+        let patience = context.app.spec.failover.start_timeout;
         let Some(owner) = plan.owner.clone().filter(|_| plan.is_suspending) else {
             timers.cron.start_handover_afresh();
             return;
@@ -139,7 +136,7 @@ impl Cron {
         let would_overlap = suspended.is_some_and(|report| {
             report.jobs.values().any(|job| job.forbids_concurrency && job.has_active_job)
         });
-        let has_waited_for_jobs = timers.cron.overlapping.has_held(would_overlap, patience, now);
+        let has_waited_for_jobs = timers.cron.overlapping.has_held(would_overlap, patience, &context.clock);
 
         // Silence alone is no loss: the cluster goes on running them, and no other must.
         let is_lost = match sites.all.get(&owner) {
@@ -149,7 +146,7 @@ impl Cron {
             None => timers.cron.unheard.has_held(
                 !context.is_reporting(&owner),
                 context.app.spec.failover.tolerate,
-                now,
+                &context.clock,
             ),
         };
         if is_lost {
@@ -158,7 +155,7 @@ impl Cron {
             timers.cron.lost_at = None;
         }
         // Until then the next owner could still start a time that this one ran just before it was lost.
-        let is_long_lost = timers.cron.lost.has_held(is_lost, PAST_STARTING_DEADLINE, now);
+        let is_long_lost = timers.cron.lost.has_held(is_lost, PAST_STARTING_DEADLINE, &context.clock);
 
         if wanted == Some(&owner) && !is_lost {
             plan.is_suspending = false;
@@ -172,13 +169,11 @@ impl Cron {
             self.take_over_accounts(context, plan, &owner, true);
         } else {
             self.waiting = Some(if !context.inputs.fleet.members.contains_key(&owner) {
-                format!(
-                    "its CronJobs still run in {owner}, which is detached; declare it again, or stop them and its agent"
-                )
+                Waiting::CronDetached(owner)
             } else if would_overlap {
-                format!("its CronJobs move once their Jobs in {owner} have ended")
+                Waiting::CronJobsRunning(owner)
             } else {
-                format!("its CronJobs move once {owner} has suspended them")
+                Waiting::CronSuspension(owner)
             });
             return;
         }
@@ -201,8 +196,7 @@ impl Cron {
             let is_busy = report_of(context, cluster)
                 .is_some_and(|report| report.jobs.values().any(|job| job.has_active_job));
             let patience = context.app.spec.failover.start_timeout;
-            let has_waited =
-                timers.site(cluster).running_jobs.has_held(is_busy, patience, context.inputs.now);
+            let has_waited = timers.site(cluster).running_jobs.has_held(is_busy, patience, &context.clock);
             if plan.owner.as_ref() == Some(cluster) || (is_busy && !has_waited) {
                 kept.push(cluster.clone());
             }

@@ -197,7 +197,8 @@ impl Data<'_> {
         }
         let lag = replica.and_then(|replica| replica.lag);
         let loss = lag.map_or(Loss::Unknown, |lag| Loss::UpTo(lag.behind + self.age(record, lag.time)));
-        let is_recent = lag.is_some_and(|lag| self.age(record, lag.time) <= spec.lag_answer_lifetime());
+        let is_recent =
+            lag.is_some_and(|lag| !self.is_older(self.age(record, lag.time), spec.lag_answer_lifetime()));
         let failure = replica.and_then(|replica| replica.failure.as_ref());
         let objection = match (lag, failure) {
             _ if Bug::IgnoreLag.is_on() => None,
@@ -221,7 +222,7 @@ impl Data<'_> {
         let backup = self.app.plan.newest_backup(Backup::is_usable).filter(|_| self.policy.can_restore)?;
         let (age, max_age) = (self.age(record, backup.asked), self.app.spec.max_backup_age());
         let mut objection = None;
-        if age > max_age && self.fleet.keeps_data() {
+        if self.is_older(age, max_age) && self.fleet.keeps_data() {
             let cause =
                 format!("the newest backup, {}, is older than backups.maxAge ({max_age:?})", backup.name);
             objection = Some(Refusal::lasting(cause));
@@ -235,10 +236,18 @@ impl Data<'_> {
         let (Source::Backup(name), Loss::UpTo(age)) = (&takeover.source, takeover.loss) else { return None };
         let max_age = self.app.spec.max_backup_age();
         let margin = EXPIRY_MARGIN.min(max_age / 4);
-        if age + margin <= max_age || !self.fleet.keeps_data() || self.is_disposable() {
+        if !self.is_older(age + margin, max_age) || !self.fleet.keeps_data() || self.is_disposable() {
             return None;
         }
         Some(format!("the newest backup, {name}, is about to be older than backups.maxAge ({max_age:?})"))
+    }
+
+    fn is_older(&self, age: Duration, limit: Duration) -> bool {
+        // A copy ages only while clients write to the current one.
+        if self.record.as_ref().is_some_and(|record| record.unserved_since.is_some()) {
+            return age > limit;
+        }
+        self.clock.has_lasted(age, limit + Duration::from_millis(1))
     }
 
     /// For how long clients may have written since that time.

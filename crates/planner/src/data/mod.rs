@@ -7,13 +7,16 @@ mod policy;
 mod record;
 mod upgrade;
 
-use outrigger_model::{App, Bug, ClusterName, DataKind, DataRecord, Fleet, Note, Order, Site, WallTime};
+use outrigger_model::{
+    App, Bug, ClusterName, DataKind, DataRecord, Fleet, Moment, Note, Order, Site, WallTime,
+};
 
 use self::policy::{Policy, Replication};
 pub use self::{
     loss::{Loss, Refusal, Source, Terms},
     upgrade::changes_with_upgrade,
 };
+use crate::requeue::Clock;
 
 /// One app's data, as of one moment.
 pub struct Data<'a> {
@@ -28,6 +31,8 @@ pub struct Data<'a> {
     /// The one that is being carried out.
     pub order: Option<&'a Order>,
     notes: Vec<Note>,
+    /// Knows when a copy that was judged young enough no longer is. It counts from zero.
+    pub clock: Clock,
 }
 
 impl<'a> Data<'a> {
@@ -47,6 +52,7 @@ impl<'a> Data<'a> {
             is_lost: false,
             order: app.order.as_ref(),
             notes: Vec::new(),
+            clock: Clock::at(Moment::default()),
         };
         data.is_lost = data.has_lost(|cluster| app.plan.sites.get(cluster).is_none_or(Site::has_failed));
         data

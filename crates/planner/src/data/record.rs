@@ -11,11 +11,7 @@ use super::{
     Data, Loss, Source, first_level,
     policy::{Policy, Replication},
 };
-use crate::{
-    context::{Context, Sites},
-    evidence::own_report,
-    lifecycle,
-};
+use crate::{context::Context, evidence::own_report, revisions::once_migrated, sites::Sites};
 
 impl Data<'_> {
     /// Takes in this round's verdicts. Comes before any cluster is chosen.
@@ -266,7 +262,7 @@ impl Data<'_> {
         };
         let Some(Migration { revision, .. }) = &record.migration else { return false };
         let runs_it = sites.all.get(cluster).is_some_and(|site| site.revision == *revision);
-        let target = self.app.plan.rollout.target.as_ref().map(|target| lifecycle::target(self.app, target));
+        let target = self.app.plan.rollout.target.as_ref().map(|target| once_migrated(self.app, target));
         self.app.spec.hooks.contains_key(&Hook::Migrate) && (runs_it || target == Some(revision))
     }
 

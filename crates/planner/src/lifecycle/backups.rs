@@ -14,11 +14,11 @@ use crate::{
 };
 
 /// Schedules go by the wall clock, or every election would put them off.
-pub(super) fn is_due(now: WallTime, last: Option<(WallTime, bool)>, every: Duration) -> bool {
+pub(super) fn is_due(context: &Context<'_>, last: Option<(WallTime, bool)>, every: Duration) -> bool {
     last.is_none_or(|(time, has_failed)| {
         let pause = if has_failed { every.min(BACKUP_RETRY) } else { every };
         // A time in the future came from a clock that was wrong, and must not stop the backups.
-        Duration::from_millis(now.0.abs_diff(time.0)) >= pause
+        context.clock.has_lasted(Duration::from_millis(context.inputs.wall.0.abs_diff(time.0)), pause)
     })
 }
 
@@ -47,7 +47,7 @@ impl Lifecycle {
             Some(failed) => Some((failed.taken.as_ref()?.time, true)),
             None => None,
         };
-        is_due(context.inputs.wall, ended, HOOK_RETRY).then(|| self.ask_for_backup(context, SWITCHOVER))
+        is_due(context, ended, HOOK_RETRY).then(|| self.ask_for_backup(context, SWITCHOVER))
     }
 
     /// After a change that no earlier backup holds, and that a failover must not undo.
@@ -67,7 +67,7 @@ impl Lifecycle {
         };
         let last = self.backups.last().map(|last| (last.asked, !last.is_good()));
         let is_idle = self.restore.is_none() && self.backups.iter().all(|backup| backup.taken.is_some());
-        if is_idle && spec.backups.every.is_some_and(|every| is_due(now, last, every)) {
+        if is_idle && spec.backups.every.is_some_and(|every| is_due(context, last, every)) {
             self.ask_for_backup(context, "the schedule");
         }
         if let Some(backup) = self
@@ -111,7 +111,7 @@ impl Lifecycle {
         let tests = self.backups.iter().filter_map(|backup| backup.tested.as_ref());
         let last = tests.map(|test| (test.time, test.failure.is_some())).max();
         let is_due = app.spec.hooks.contains_key(&Hook::TestRestore)
-            && (begun.is_some() || is_due(now, last, app.spec.backups.test_every));
+            && (begun.is_some() || is_due(context, last, app.spec.backups.test_every));
         let is_meant = |backup: &&mut Backup| match begun {
             Some(run) => run.backup.as_ref() == Some(&backup.name),
             None => backup.is_good(),

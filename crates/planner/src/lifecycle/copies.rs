@@ -5,10 +5,10 @@ use outrigger_model::{ClusterName, EventKind, Hook, Lag, Note, Stage, Step};
 
 use super::{Lifecycle, backups::is_due};
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::{Data, Source},
     evidence::own_report,
-    placement::Wanted,
+    sites::{Sites, Wanted},
 };
 
 impl Lifecycle {
@@ -26,7 +26,7 @@ impl Lifecycle {
         let heard = record.replicas.iter_mut().filter(|(cluster, _)| context.is_reporting(cluster));
         let due = heard.filter(|(cluster, replica)| {
             begun == Some(cluster)
-                || is_due(now, replica.asked.map(|time| (time, false)), spec.lag_interval())
+                || is_due(context, replica.asked.map(|time| (time, false)), spec.lag_interval())
         });
         let next = due.min_by_key(|(cluster, replica)| (begun != Some(cluster), replica.asked));
         let Some((cluster, replica)) = next else { return };

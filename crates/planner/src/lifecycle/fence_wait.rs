@@ -2,10 +2,7 @@
 
 use outrigger_model::{Availability, WriterLease, WriterRole};
 
-use crate::{
-    context::{Context, Sites},
-    evidence::own_report,
-};
+use crate::{context::Context, evidence::own_report, sites::Sites};
 
 /// `app fence` makes two writers if it is run too early, so it is advised only when the agent cannot end the wait.
 pub fn describe(context: &Context<'_>, sites: &Sites, writer: &WriterLease) -> String {

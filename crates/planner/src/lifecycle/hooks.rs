@@ -7,7 +7,7 @@ use outrigger_model::{
     timers::{HOOK_GRACE, HOOK_RETRY},
 };
 
-use crate::{context::Context, evidence::own_report, timers::AppTimers};
+use crate::{context::Context, evidence::own_report, reason::Waiting, timers::AppTimers};
 
 type Runs = BTreeMap<Hook, HookRun>;
 
@@ -40,10 +40,10 @@ impl Hooks {
             let result = result_of(context, *hook, run);
             let timeout = app.spec.hooks.get(hook).map(|spec| spec.timeout).unwrap_or_default();
             let update = match result {
-                _ if !run.is_running && age >= HOOK_RETRY => Update::RetryIsDue,
+                _ if !run.is_running && context.clock.has_lasted(age, HOOK_RETRY) => Update::RetryIsDue,
                 _ if !run.is_running => Update::Nothing,
                 Some(result) => Update::Ended(result),
-                None if age >= timeout + HOOK_GRACE => {
+                None if context.clock.has_lasted(age, timeout + HOOK_GRACE) => {
                     Update::Ended(Err("its agent did not say how it ended".into()))
                 }
                 None => Update::Nothing,
@@ -113,8 +113,17 @@ impl Hooks {
         self.kept.contains_key(&hook)
     }
 
-    pub fn awaited(&self, context: &Context<'_>, hook: Hook) -> Option<String> {
+    pub fn awaited(&self, context: &Context<'_>, hook: Hook) -> Option<Waiting> {
         Some(describe(context, hook, self.kept.get(&hook)?))
+    }
+
+    /// Routine backups, their tests and measurements of lag are nothing that the app waits for.
+    pub fn waiting(&self, context: &Context<'_>) -> Option<Waiting> {
+        let (hook, run) = self
+            .kept
+            .iter()
+            .find(|(hook, _)| !matches!(hook, Hook::Backup | Hook::TestRestore | Hook::Lag))?;
+        Some(describe(context, *hook, run))
     }
 
     pub fn finish(self) -> (Runs, Vec<Note>) {
@@ -153,16 +162,9 @@ fn ending(hook: Hook, run: &HookRun, result: &Result<(), String>) -> Option<Note
     Some(note.cluster(&run.cluster))
 }
 
-fn describe(context: &Context<'_>, hook: Hook, run: &HookRun) -> String {
+fn describe(context: &Context<'_>, hook: Hook, run: &HookRun) -> Waiting {
     run.complaint(hook, context.id)
-        .unwrap_or_else(|| format!("the {hook} hook is running in {}", run.cluster))
-}
-
-/// Routine backups, their tests and measurements of lag are nothing that the app waits for.
-pub fn waiting(context: &Context<'_>, runs: &Runs) -> Option<String> {
-    let (hook, run) =
-        runs.iter().find(|(hook, _)| !matches!(hook, Hook::Backup | Hook::TestRestore | Hook::Lag))?;
-    Some(describe(context, *hook, run))
+        .map_or_else(|| Waiting::HookRunning(run.cluster.clone(), hook), Waiting::HookFailing)
 }
 
 /// What one site's agent is to run now. `None` for an app that has no hooks.

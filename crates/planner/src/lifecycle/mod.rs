@@ -18,17 +18,14 @@ use self::{hooks::Hooks, setback::has_failed_for_too_long};
 pub use self::{
     hooks::calls,
     setback::{gives_up_a_move, move_failure},
-    upgrade::target,
-    writer_role::{
-        assign_writer_roles, has_arrived, has_failed_to_start, is_settled, keeps_its_place, published,
-    },
+    writer_role::{assign_writer_roles, has_arrived, is_settled, keeps_its_place, published},
 };
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::Data,
-    placement::Wanted,
+    reason::Waiting,
+    sites::{Sites, Wanted, is_given_up},
     timers::AppTimers,
-    traffic::is_given_up,
 };
 
 /// This part of the plan being made.
@@ -39,7 +36,7 @@ pub struct Lifecycle {
     restore: Option<Restore>,
     hooks: Hooks,
     /// What the writer waits for. That matters more than anything else that does.
-    pub waiting: Option<String>,
+    pub waiting: Option<Waiting>,
     pub notes: Vec<Note>,
 }
 
@@ -91,9 +88,13 @@ impl Lifecycle {
         }
     }
 
-    pub fn write_into(self, context: &Context<'_>, plan: &mut Plan) -> Vec<Note> {
+    pub fn running_hook(&self, context: &Context<'_>) -> Option<Waiting> {
+        self.hooks.waiting(context)
+    }
+
+    pub fn write_into(self, plan: &mut Plan) -> Vec<Note> {
         let (runs, mut notes) = self.hooks.finish();
-        plan.waiting = plan.waiting.take().or_else(|| hooks::waiting(context, &runs));
+
         (plan.writer_lease, plan.upgrade, plan.hooks) = (self.writer_lease, self.upgrade, runs);
         (plan.backups, plan.restore) = (self.backups, self.restore);
         notes.extend(self.notes);

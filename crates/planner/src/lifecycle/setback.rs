@@ -29,11 +29,7 @@ pub fn move_failure(plan: &Plan) -> Option<String> {
 pub fn has_failed_for_too_long(context: &Context<'_>, timers: &mut AppTimers) -> bool {
     let failover = &context.app.spec.failover;
     let is_failing = move_failure(&context.app.plan).is_some();
-    timers.move_failing.has_held(
-        is_failing,
-        failover.tolerate.min(failover.start_timeout),
-        context.inputs.now,
-    )
+    timers.move_failing.has_held(is_failing, failover.tolerate.min(failover.start_timeout), &context.clock)
 }
 
 /// Whether the writer is to stay where its data is. A drain tries again after `startTimeout`.
@@ -47,6 +43,8 @@ pub fn gives_up_a_move(context: &Context<'_>, data: &Data<'_>, timers: &mut AppT
     if has_failed_for_too_long(context, timers) && can_return && !has_returned && !accepts_loss {
         timers.move_given_up = Some(now);
     }
-    timers.move_given_up.take_if(|at| now.since(*at) >= context.app.spec.failover.start_timeout);
+    timers
+        .move_given_up
+        .take_if(|at| context.clock.has_lasted(now.since(*at), context.app.spec.failover.start_timeout));
     timers.move_given_up.is_some() && !accepts_loss
 }

@@ -1,32 +1,12 @@
 //! Around a new revision: back up, disconnect, migrate, roll out, reconnect.
 
-use outrigger_model::{App, Claim, Halt, Hook, RevisionId, Rollout, Stage, Upgrade};
+use outrigger_model::{App, Claim, Halt, Hook, Rollout, Stage, Upgrade};
 
 use super::Lifecycle;
 use crate::{
-    context::{Context, Sites},
-    data::Data,
-    stable_hash::StableHash,
-    timers::AppTimers,
+    context::Context, data::Data, reason::Waiting, revisions::needs_migration, sites::Sites,
+    stable_hash::StableHash, timers::AppTimers,
 };
-
-/// An app's first revision needs none, and nor does one that has run before.
-fn needs_migration(app: &App, revision: &RevisionId) -> bool {
-    let rollout = &app.plan.rollout;
-    let is_migrated = |upgrade: &Upgrade| upgrade.revision == *revision && upgrade.stage == Stage::RollOut;
-    app.spec.hooks.contains_key(&Hook::Migrate)
-        && app.plan.published().next().is_some()
-        && rollout.target.as_ref() != Some(revision)
-        && !rollout.history.contains(revision)
-        && !app.plan.upgrade.as_ref().is_some_and(is_migrated)
-}
-
-/// What the sites are brought to. No site takes a revision before its migration has passed. One that
-/// was still on its way is given up, since it may be what keeps the hooks from passing.
-pub fn target<'a>(app: &'a App, wanted: &'a RevisionId) -> &'a RevisionId {
-    let rollout = &app.plan.rollout;
-    rollout.last_good().or(rollout.target.as_ref()).filter(|_| needs_migration(app, wanted)).unwrap_or(wanted)
-}
 
 fn hooks_digest(app: &App) -> u64 {
     let mut hash = StableHash::new();
@@ -67,7 +47,7 @@ impl Lifecycle {
                 .map(|(name, _)| format!("{name}'s agent"))
                 .or(app.order.as_ref().map(ToString::to_string));
             if let Some(obstacle) = obstacle {
-                self.waiting.get_or_insert(format!("the upgrade waits for {obstacle}"));
+                self.waiting.get_or_insert(Waiting::Upgrade(obstacle));
                 return;
             }
             let stage = match app.spec.hooks.contains_key(&Hook::Backup) {
@@ -79,8 +59,7 @@ impl Lifecycle {
         }
         let Some(mut upgrade) = self.upgrade.take() else { return };
         let patience = app.spec.rollout.timeout.saturating_add(app.spec.rollout.soak).saturating_mul(2);
-        let is_late =
-            timers.rolling_out.has_held(upgrade.stage == Stage::RollOut, patience, context.inputs.now);
+        let is_late = timers.rolling_out.has_held(upgrade.stage == Stage::RollOut, patience, &context.clock);
         let is_wanted = upgrade.revision == *wanted && !is_late;
         match self.next_stage(context, sites, rollout, &upgrade, is_wanted) {
             Some(Ok(stage)) => {
@@ -97,7 +76,7 @@ impl Lifecycle {
                 rollout.halt = cluster.map(|cluster| Halt::new(&upgrade.revision, cluster, reason));
             }
             None if matches!(upgrade.stage, Stage::BackUp { .. }) => {
-                self.waiting.get_or_insert_with(|| "the upgrade waits for its backup; if the app is too broken to give one, remove spec.hooks.migrate for this revision".to_owned());
+                self.waiting.get_or_insert(Waiting::UpgradeBackup);
             }
             None => {}
         }

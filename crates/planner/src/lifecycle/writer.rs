@@ -9,10 +9,11 @@ use outrigger_model::{
 
 use super::Lifecycle;
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::{Data, Loss, Source},
     evidence::own_report,
-    placement::Wanted,
+    reason::Waiting,
+    sites::{Sites, Wanted, has_failed_to_start},
     timers::AppTimers,
 };
 
@@ -56,7 +57,10 @@ impl Move<'_> {
         } else if writer.is_vouched_for || Bug::SkipFencing.is_on() {
             Some("an operator has vouched for that")
         } else {
-            writer.duration.filter(|lease| revoked_for >= lease_wait(*lease)).map(|_| "its lease has run out")
+            self.context
+                .clock
+                .has_lasted(revoked_for, lease_wait(writer.duration?))
+                .then_some("its lease has run out")
         }
     }
 
@@ -114,7 +118,7 @@ impl Lifecycle {
         }
         let is_fenced = revoked == Some(writer.token) && at.proof(&writer).is_some();
         if writer.step == Step::Fence && !is_fenced && self.waiting.is_none() {
-            self.waiting = Some(super::fence_wait::describe(context, sites, &writer));
+            self.waiting = Some(Waiting::Fence(super::fence_wait::describe(context, sites, &writer)));
         }
         if writer.step == Step::Write {
             writer.duration = writer.duration.map(|longest| longest.max(policy.lease.unwrap_or_default()));
@@ -183,8 +187,7 @@ impl Lifecycle {
     /// A writer is stopped only for a successor that can take over.
     fn leave(&mut self, at: &Move<'_>, data: &Data<'_>, writer: &WriterLease) -> Option<WriterLease> {
         let (context, cluster) = (at.context, &writer.cluster);
-        let is_lost =
-            data.is_lost || (data.record.is_none() && super::has_failed_to_start(at.sites, cluster));
+        let is_lost = data.is_lost || (data.record.is_none() && has_failed_to_start(at.sites, cluster));
         let then = |step| Some(WriterLease { step, is_planned: !is_lost, ..writer.clone() });
         // Its cluster was forgotten. One that joins under that name must not start writing on empty disks.
         if data.is_at_stake() && !data.is_current(cluster) {
@@ -202,9 +205,7 @@ impl Lifecycle {
             if is_lost && has_site && context.is_automatic() && !at.sites.judgement(cluster).is_past_tolerate
             {
                 let tolerate = context.app.spec.failover.tolerate;
-                self.waiting = Some(format!(
-                    "the writer in {cluster} has failed; its agent is heard, so it gets {tolerate:?} to come back"
-                ));
+                self.waiting = Some(Waiting::WriterRecovery(cluster.clone(), tolerate));
             }
             return None;
         }
@@ -213,15 +214,14 @@ impl Lifecycle {
             return None;
         }
         if let Err(refusal) = data.takeover(to, data.terms(to)) {
-            self.waiting = Some(refusal.cause);
+            self.waiting = Some(Waiting::Data(refusal.cause));
             return None;
         }
         if is_lost {
             return then(Step::Fence);
         }
         if !at.is_heard(cluster) && !may_lose_writes(data, to) {
-            self.waiting =
-                Some(format!("the move waits for the agent of {cluster}, which must hand over the data"));
+            self.waiting = Some(Waiting::WritersAgent(cluster.clone()));
             return None;
         }
         // One that came up after its demotion would accept writes that the last backup lacks.
@@ -231,8 +231,7 @@ impl Lifecycle {
                 && report.shape.writer_role == Some(writer.writer_role())
         });
         if is_starting && !is_up && !may_lose_writes(data, to) {
-            self.waiting =
-                Some(format!("the move waits for the writer in {cluster} to start, and hand over the data"));
+            self.waiting = Some(Waiting::WriterStart(cluster.clone()));
             return None;
         }
         then(Step::Demote)
@@ -249,8 +248,7 @@ impl Lifecycle {
             // A restart undoes the demotion. With no agent to carry that out, it would only stop the writer.
             return if at.is_heard(cluster) { then(Step::Fence) } else { None };
         };
-        let is_gone =
-            at.sites.judgement(cluster).is_past_tolerate || super::has_failed_to_start(at.sites, cluster);
+        let is_gone = at.sites.judgement(cluster).is_past_tolerate || has_failed_to_start(at.sites, cluster);
         let is_in_the_way = at.is_failing || (is_gone && !at.is_heard(cluster));
         if is_in_the_way && may_lose_writes(data, to) {
             return Some(WriterLease { step: Step::Fence, is_planned: false, ..writer.clone() });
@@ -270,9 +268,7 @@ impl Lifecycle {
             data.record.iter_mut().for_each(|record| record.final_backup = Some(backup.clone()));
             return then(Step::Fence);
         }
-        let id = context.id;
-        self.waiting =
-            Some(format!("the move waits for a backup of {cluster}; see `outrigger app backups {id}`"));
+        self.waiting = Some(Waiting::FinalBackup(context.id.clone(), cluster.clone()));
         then(Step::BackUp { backup: self.retry_backup(context, backup)? })
     }
 
@@ -291,7 +287,7 @@ impl Lifecycle {
         let takeover = match data.takeover(to, terms) {
             Ok(takeover) => takeover,
             Err(refusal) => {
-                self.waiting = Some(refusal.cause);
+                self.waiting = Some(Waiting::Data(refusal.cause));
                 return None;
             }
         };
@@ -327,7 +323,7 @@ impl Lifecycle {
         };
         let has_begun = at.context.app.plan.hooks.get(&hook).is_some_and(|run| run.cluster == *cluster);
         if at.has(hook) && !is_ready && !has_begun {
-            self.waiting = Some(format!("{cluster} is getting ready for the {hook} hook"));
+            self.waiting = Some(Waiting::HookPreparing(cluster.clone(), hook));
             return false;
         }
         let has_passed = self.hooks.until_passed(at.context, hook, cluster, backup);

@@ -6,11 +6,10 @@ use outrigger_model::{Claim, ClusterName, Health, Plan, Site, Step, WriterLease,
 
 use super::Lifecycle;
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::Data,
-    placement::Wanted,
+    sites::{Sites, Wanted, has_failed_to_start, is_given_up},
     timers::AppTimers,
-    traffic::is_given_up,
 };
 
 /// No move is under way.
@@ -26,13 +25,6 @@ pub fn has_arrived(sites: &Sites, writer_lease: &WriterLease) -> bool {
         site.shape.writer_role == Some(writer_lease.writer_role()) && site.health != Health::Starting
     };
     writer_lease.step == Step::Write && sites.all.get(&writer_lease.cluster).is_some_and(has_started)
-}
-
-/// Whether a writer that has never served has failed, or its agent has been silent for too long.
-pub fn has_failed_to_start(sites: &Sites, cluster: &ClusterName) -> bool {
-    sites.all.get(cluster).is_none_or(|site| {
-        site.has_failed() || (site.health == Health::Starting && !sites.judgement(cluster).keeps_its_turn)
-    })
 }
 
 /// The old writer stays in DNS, refusing connections, until the new one is verified.

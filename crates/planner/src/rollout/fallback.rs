@@ -3,11 +3,7 @@
 use outrigger_model::{ClusterName, DataKind, Health, RevisionId, Role, Rollout, Traffic};
 
 use super::assign;
-use crate::{
-    context::{Context, Sites},
-    evidence::own_report,
-    timers::AppTimers,
-};
+use crate::{context::Context, evidence::own_report, sites::Sites, timers::AppTimers};
 
 const MAX_ABANDONED: usize = 16;
 

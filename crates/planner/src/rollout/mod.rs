@@ -4,37 +4,17 @@
 mod fallback;
 mod trial;
 
-use outrigger_model::{
-    App, AppId, Bug, Claim, ClusterName, Fleet, Health, RevisionId, Role, Rollout, Site, Traffic, Trial,
-};
+use outrigger_model::{Bug, Claim, ClusterName, Health, RevisionId, Role, Rollout, Site, Traffic, Trial};
 
 use self::trial::judge_trial;
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     data::Data,
-    handover, lifecycle,
+    handover, restarts,
+    revisions::{known_good_revision, target_revision},
+    sites::Sites,
     timers::AppTimers,
 };
-
-/// What a new site runs, and what a failover relies on. The hubs hold it, unless [`Fleet::no_usable_revision`]
-/// says why no site can start.
-pub fn starting_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
-    let known_good = known_good_revision(fleet, id, app);
-    if fleet.holds_revision(known_good) {
-        return known_good;
-    }
-    fleet.substitute_revision(app).unwrap_or(known_good)
-}
-
-/// The last revision that is known to work. Restored hubs may not hold it.
-fn known_good_revision<'a>(fleet: &'a Fleet, id: &AppId, app: &'a App) -> &'a RevisionId {
-    let serving = || app.plan.published().next().map(|(_, site)| &site.revision);
-    let (rollout, target) = (&app.plan.rollout, lifecycle::target(app, fleet.target_of(id, app)));
-    // Or an app that is down during each update would be replaced by its old revision for ever.
-    let has_passed =
-        rollout.has_passed && rollout.target.as_ref() == Some(target) && !rollout.is_halted(target);
-    rollout.last_good().or_else(serving).filter(|_| !has_passed).unwrap_or(target)
-}
 
 pub fn advance(context: &Context<'_>, sites: &mut Sites, data: &Data<'_>, timers: &mut AppTimers) -> Rollout {
     let (app, mut rollout) = (context.app, context.app.plan.rollout.clone());
@@ -42,7 +22,7 @@ pub fn advance(context: &Context<'_>, sites: &mut Sites, data: &Data<'_>, timers
         timers.trial = None;
         return rollout;
     }
-    let target = lifecycle::target(app, context.inputs.fleet.target_of(context.id, app));
+    let target = target_revision(context.inputs.fleet, context.id, app);
     let earlier_target = rollout.target.replace(target.clone());
     let is_new = earlier_target.as_ref() != Some(target);
     if let Some(earlier) = earlier_target.filter(|_| is_new) {
@@ -133,7 +113,7 @@ fn assign_at_once(
                 let known_good = known_good_revision(fleet, context.id, app);
                 // Going back must neither take down a site that serves, nor put old code on newer data.
                 let would_do_harm = stays_for_its_volume(cluster, site)
-                    || handover::stops_a_backend(context, cluster, site, &site.revision, known_good);
+                    || restarts::stops_a_backend(context, cluster, site, &site.revision, known_good);
                 if sites.is_verified(cluster) && would_do_harm { &site.revision } else { known_good }
             }
             _ => &site.revision,

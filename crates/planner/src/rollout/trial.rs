@@ -5,9 +5,9 @@ use std::time::Duration;
 use outrigger_model::{Halt, RevisionId, Rollout, timers::BLAME};
 
 use crate::{
-    context::{Context, Sites},
+    context::Context,
     evidence::own_report,
-    health::Judgement,
+    sites::{Judgement, Sites},
     target::backends_lacked,
     timers::{AppTimers, TrialTimers},
 };
@@ -27,7 +27,8 @@ pub fn judge_trial(
         Some((trial, site))
     });
     let Some((trial, site)) = on_trial else { return timers.trial = None };
-    let (policy, now, cluster) = (&context.app.spec.rollout, context.inputs.now, &trial.cluster);
+    let policy = &context.app.spec.rollout;
+    let cluster = &trial.cluster;
     let subject = (cluster.clone(), target.clone());
     timers.trial.take_if(|(earlier, _)| *earlier != subject);
     let (_, clock) = timers.trial.get_or_insert_with(|| (subject, TrialTimers::default()));
@@ -36,7 +37,7 @@ pub fn judge_trial(
     // A revision that takes a backend away is no good, even if every pod is ready.
     let loses_a_backend =
         report.is_some_and(|report| !backends_lacked(context, cluster, site, report).is_empty());
-    if clock.well.has_held(sites.is_well(cluster) && !loses_a_backend, policy.soak, now) {
+    if clock.well.has_held(sites.is_well(cluster) && !loses_a_backend, policy.soak, &context.clock) {
         rollout.halt.take_if(|halt| halt.revision == *target);
         rollout.has_passed = true;
         return timers.trial = None;
@@ -44,7 +45,7 @@ pub fn judge_trial(
     let is_heard = context.is_reporting(cluster);
     // The revision may be why it failed, so a short silence must not pass the trial on to another site.
     let patience = if rollout.has_passed { Duration::ZERO } else { context.app.spec.failover.tolerate };
-    if clock.lost.has_held(site.has_failed() && !is_heard, patience, now) {
+    if clock.lost.has_held(site.has_failed() && !is_heard, patience, &context.clock) {
         return timers.trial = None;
     }
     let Judgement { is_serving, is_rolled_out, is_past_tolerate, .. } = sites.judgement(cluster);
@@ -54,14 +55,15 @@ pub fn judge_trial(
     // A single writer is about to be stopped for that, which would end the trial with no verdict.
     let is_given_up =
         site.shape.writer_role.is_some() && site.has_failed() && is_past_tolerate && !trial.had_failed;
-    let is_to_blame = clock.failing.has_held(is_heard && is_failing, BLAME, now) || (is_heard && is_given_up);
+    let is_to_blame =
+        clock.failing.has_held(is_heard && is_failing, BLAME, &context.clock) || (is_heard && is_given_up);
     // A site that has rolled the revision out may be resized during its trial, and gets `timeout` again for that.
     let is_resizing = site.is_converged() && !is_rolled_out;
-    let has_resized_too_long = clock.resizing.has_held(is_resizing, policy.timeout, now);
+    let has_resized_too_long = clock.resizing.has_held(is_resizing, policy.timeout, &context.clock);
     let has_its_pods = is_rolled_out || (is_resizing && !has_resized_too_long);
     // A site that keeps an object for the prune delay has not begun to try the revision without it.
     let is_trying = is_heard && !report.is_some_and(|report| report.awaits_prune);
-    let is_late = clock.heard.has_held(is_trying, policy.timeout.saturating_add(policy.soak), now)
+    let is_late = clock.heard.has_held(is_trying, policy.timeout.saturating_add(policy.soak), &context.clock)
         && !(is_serving && has_its_pods && !loses_a_backend);
     let failure =
         report.and_then(|report| report.failure.as_ref()).filter(|failure| failure.revision == *target);

@@ -1,5 +1,5 @@
 use outrigger_model::*;
-use outrigger_planner::{Timers, plan};
+use outrigger_planner::Planner;
 use outrigger_state::{Change, Command};
 
 use crate::world::*;
@@ -88,7 +88,7 @@ fn a_decision_that_was_made_before_a_freeze_does_not_land_after_it() {
     world.faults("eu-1").door_closed = true;
     world.step();
     world.control(Control::Unfreeze(None)).unwrap();
-    let decisions = plan(world.inputs(), &mut Timers::default()).decisions;
+    let decisions = Planner::default().round(world.inputs(), usize::MAX).decisions;
     assert!(decisions[0].plan.is_published(&name("us-1")));
     world.control(Control::Hold(HoldKind::Freeze(None))).unwrap();
     let change = Change::Decide { term: 1, hubs_heard: vec![], links: vec![], decisions };

@@ -2,6 +2,7 @@
 
 mod asking;
 mod backing_up;
+mod batching;
 mod being_ready;
 mod draining;
 mod editing;
@@ -18,7 +19,6 @@ mod operating;
 mod placing;
 mod publishing;
 mod random_faults;
-mod resting;
 mod restoring;
 mod scheduling;
 mod shifting;

@@ -33,7 +33,8 @@ fn an_old_site_stays_until_the_publisher_confirms_or_is_excused() {
         if is_excused {
             world.control(Control::Hold(HoldKind::ExcuseDns("global/cloud".into()))).unwrap();
         } else {
-            world.observations.dns_confirmed.insert("global/cloud".into(), world.fleet.epoch.index);
+            world.confirmations.by_outputs.entry("global/cloud".into()).or_default().index =
+                world.fleet.epoch.index;
         }
         world.run(10);
         assert!(world.answers(&name("eu-1")), "the TTL and the drain time count from then");
@@ -67,11 +68,9 @@ fn answers_follow_a_load_balancers_addresses() {
 fn a_name_that_a_publisher_could_not_write_keeps_its_own_old_site_and_no_other() {
     for (refused, stays) in [("web.global.test", true), ("mail.global.test", false)] {
         let mut world = with_publisher();
-        world.observations.dns_confirmed.insert("global/cloud".into(), u64::MAX);
-        world
-            .observations
-            .dns_pending
-            .insert("global/cloud".into(), std::sync::Arc::new([refused.into()].into()));
+        let confirmed = world.confirmations.by_outputs.entry("global/cloud".into()).or_default();
+        confirmed.index = u64::MAX;
+        confirmed.pending = std::sync::Arc::new([refused.into()].into());
         world.drain("eu-1").unwrap();
         world.run(60);
         assert_eq!(world.answers(&name("eu-1")), stays, "{refused}");

@@ -47,4 +47,37 @@ proptest! {
         prop_assert_eq!((world.dns().len(), world.running.len()), (active as usize, (active + standby) as usize), "{}", world.sites());
         prop_assert!(world.condition(READY).status && world.condition(FAILOVER_READY).status);
     }
+
+    /// `World::step` compares the two in every round, of this test and of every story.
+    #[test]
+    fn planning_what_is_due_gives_what_planning_everything_gives(
+        script in prop::collection::vec((0..16u8, 0..3usize, 0..4u8, 0..120usize), 1..24),
+    ) {
+        let mut world = World::serving(|_| {});
+        for (action, cluster, number, steps) in script {
+            let cluster = CLUSTERS[cluster];
+            let other: AppId = format!("demo/app-{number}").parse().unwrap();
+            match action {
+                0 => world.kill(cluster),
+                1 => world.faults(cluster).agent_silent = true,
+                2 => world.faults(cluster).api_lost = true,
+                3 => world.faults(cluster).no_endpoints = true,
+                4 => world.faults(cluster).unavailable = true,
+                5 => world.faults(cluster).faltering = true,
+                6 | 7 => world.faults(cluster).room = Some(u64::from(number) * 4 + 2),
+                8 => world.hub_lags ^= true,
+                9 => drop(world.drain(cluster)),
+                10 => drop(world.order(None, Some(cluster))),
+                11..=13 => world.put_app(other, action, |spec| {
+                    spec.priority = i32::from(number % 2);
+                    spec.placement.standby = u32::from(action != 11);
+                    spec.placement.standby_percent = 25;
+                    spec.failover.failback = Failback::Automatic;
+                    spec.failover.failback_after = std::time::Duration::from_secs(20);
+                }),
+                _ => world.heal(cluster),
+            }
+            (0..steps).for_each(|_| world.step());
+        }
+    }
 }

@@ -10,7 +10,7 @@ mod view;
 use std::{sync::Arc, time::Duration};
 
 use outrigger_agent_core::{Finding, Gate, HubPool, Offer, Pulse, first_report, update_report};
-use outrigger_model::{HubMessage, Moment, ProbeKey, Report, Work};
+use outrigger_model::{Fleet, HubMessage, Moment, ProbeKey, Report, Work};
 
 use self::{preflights::Check, probes::Probe, sites::Site, streams::Stream};
 use crate::{
@@ -33,7 +33,7 @@ pub enum AgentInput {
         stream: u64,
         sequence: u64,
         message: HubMessage,
-        whole: Option<Arc<Work>>,
+        fleet: Arc<Fleet>,
     },
     Probed {
         probe: u64,
@@ -107,9 +107,9 @@ impl Agent {
         match input {
             AgentInput::Tick => self.tick(now, env),
             AgentInput::Send => self.sends_at = Moment::default(),
-            AgentInput::Hub { hub, stream, sequence, message, whole } => {
+            AgentInput::Hub { hub, stream, sequence, message, fleet } => {
                 if self.is_next(hub, stream, sequence) {
-                    self.hear_hub(hub, message, whole, now, env);
+                    self.hear_hub(hub, message, &fleet, now, env);
                 }
             }
             AgentInput::Probed { probe, started, eager, outcome } => {

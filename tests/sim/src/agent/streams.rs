@@ -1,12 +1,12 @@
 //! The connections that carry an agent's sessions. What goes over them is the shipped code's to decide.
 
-use std::{sync::Arc, time::Duration};
-
-use outrigger_agent_core::{Finding, ReportSender, Step, WorkReceiver, heartbeat_of, update_report};
-use outrigger_model::{
-    AgentMessage, HubContent, HubMessage, LastKnownState, Moment, Subscription, Work,
-    timers::{HUB_LATENESS, STREAM_OPEN},
+use outrigger_agent_core::{
+    Finding, ReportSender, Silence, Step, Watchdog, WorkReceiver, heartbeat_of, update_report,
 };
+use outrigger_model::{
+    AgentMessage, Fleet, HubContent, HubMessage, LastKnownState, Moment, Subscription, Work,
+};
+use outrigger_planner::work_by_cluster;
 
 use super::{Agent, AgentInput, TICK};
 use crate::{
@@ -19,12 +19,14 @@ use crate::{
 #[derive(Default)]
 pub struct Stream {
     connection: Option<Connection>,
-    /// When the connection is given up, or the next is opened.
-    deadline: Moment,
+    watchdog: Watchdog,
+    dials_at: Moment,
 }
 
 struct Connection {
     id: u64,
+    /// Of the hub's process.
+    run: u32,
     sent: u64,
     received: u64,
     reports: ReportSender,
@@ -40,19 +42,19 @@ impl Agent {
         is_next
     }
 
-    /// `whole` is the work that the hub takes the agent to have once it has read the message.
+    /// `fleet` is the state that any work in the message was made from.
     pub(super) fn hear_hub(
         &mut self,
         hub: usize,
         message: HubMessage,
-        whole: Option<Arc<Work>>,
+        fleet: &Fleet,
         now: Moment,
         env: &mut Env,
     ) {
         let stream = &mut self.streams[hub];
         let Some(connection) = &mut stream.connection else { return };
         let heartbeat = heartbeat_of(&message);
-        stream.deadline = now + heartbeat + HUB_LATENESS;
+        stream.watchdog.hear(heartbeat, now);
         connection.reports.hear_hub(heartbeat, now);
         let is_asked = matches!(message.content, HubContent::AskLastKnownState { .. });
         if matches!(message.content, HubContent::Delta(_)) {
@@ -63,7 +65,8 @@ impl Agent {
             self.report_regions();
         }
         if let Some(work) = work.expect("an agent refused a hub's work") {
-            let meant = whole.map(|whole| Work { epoch: work.epoch, ..Work::clone(&whole) });
+            let whole = work_by_cluster(fleet).remove(&env.truth.layout.clusters[self.at]);
+            let meant = whole.map(|whole| Work { epoch: fleet.epoch, ..whole });
             assert_eq!(Some(&work), meant.as_ref(), "the deltas do not add up to the hub's work");
             self.offer(work, now, env);
         }
@@ -85,28 +88,52 @@ impl Agent {
 
     pub(super) fn keep_connections(&mut self, now: Moment, env: &mut Env) {
         for hub in 0..self.streams.len() {
-            if now < self.streams[hub].deadline {
-                continue;
-            }
-            let name = env.truth.layout.hubs[hub].as_str();
-            if self.streams[hub].connection.take().is_some() {
-                self.streams[hub].deadline = now + Duration::from_millis(env.random.within(75..1000));
-                self.pool.lose(name);
-                self.report_regions();
-            } else if env.truth.process(Node::Hub(hub)).is_alive {
-                let stand_by = self.pool.treatment(name).stands_by;
-                let id = env.random.any();
-                let reports = ReportSender::new(stand_by, now);
-                let connection =
-                    Connection { id, sent: 0, received: 0, reports, work: WorkReceiver::default() };
-                self.streams[hub] = Stream { connection: Some(connection), deadline: now + STREAM_OPEN };
-                let obeyed = self.gate.highest(self.work.as_deref());
-                send(env, self.at, hub, (id, 0), FromAgent::Hello(Subscription { obeyed, stand_by }));
-            } else {
-                // A dead hub refuses the connection at once.
-                self.pool.lose(name);
+            let stream = &self.streams[hub];
+            match stream.connection {
+                Some(_) if now >= stream.watchdog.deadline() => self.time_out(hub, now, env),
+                None if now >= stream.dials_at => self.dial(hub, now, env),
+                _ => {}
             }
         }
+    }
+
+    fn time_out(&mut self, hub: usize, now: Moment, env: &mut Env) {
+        // A connection to a hub that has died or restarted is reset, which spares the wait.
+        let stream = &mut self.streams[hub];
+        let process = env.truth.process(Node::Hub(hub));
+        let is_reset =
+            stream.connection.as_ref().is_some_and(|open| !process.is_alive || process.run != open.run);
+        if is_reset || stream.watchdog.expire(now) == Silence::HangUp {
+            return self.hang_up(hub, now, env);
+        }
+        env.counts.note(Count::LateHub);
+        self.pool.lose(env.truth.layout.hubs[hub].as_str());
+        self.report_regions();
+    }
+
+    fn hang_up(&mut self, hub: usize, now: Moment, env: &mut Env) {
+        let stream = &mut self.streams[hub];
+        stream.connection = None;
+        stream.dials_at = now + stream.watchdog.pause_after_failure(env.random.within(0..100) as f64 / 100.0);
+        self.pool.lose(env.truth.layout.hubs[hub].as_str());
+        self.report_regions();
+    }
+
+    fn dial(&mut self, hub: usize, now: Moment, env: &mut Env) {
+        let process = env.truth.process(Node::Hub(hub));
+        if !process.is_alive {
+            return self.hang_up(hub, now, env);
+        }
+        let run = process.run;
+        let stand_by = self.pool.treatment(env.truth.layout.hubs[hub].as_str()).stands_by;
+        let id = env.random.any();
+        let reports = ReportSender::new(stand_by, now);
+        let stream = &mut self.streams[hub];
+        stream.connection =
+            Some(Connection { id, run, sent: 0, received: 0, reports, work: WorkReceiver::default() });
+        stream.watchdog.dial(now);
+        let obeyed = self.gate.highest(self.work.as_deref());
+        send(env, self.at, hub, (id, 0), FromAgent::Hello(Subscription { obeyed, stand_by }));
     }
 
     pub(super) fn send_reports(&mut self, now: Moment, env: &mut Env) {

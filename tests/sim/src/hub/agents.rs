@@ -65,7 +65,7 @@ impl Hub {
         }
         match received {
             Received::Nothing => {}
-            Received::Planning(trigger) => self.wake_planner(trigger, env),
+            Received::Planning => self.planner.lead.scheduler.trigger(),
             Received::Subscription(subscription) => {
                 connection.work.subscribe(subscription);
                 self.send_work(cluster, now, env);
@@ -83,9 +83,8 @@ impl Hub {
         let is_unknown = !self.fleet.agents.contains_key(&env.truth.layout.clusters[cluster]);
         slot.take_if(|connection| is_unknown || now >= connection.heard_at + STREAM_IDLE);
         let Some(connection) = slot else { return };
-        let tuning = env.truth.layout.tuning;
-        let view =
-            HubView { fleet: &self.fleet, dispatch: &self.dispatch, is_leading: self.status.leading, tuning };
+
+        let view = HubView { fleet: &self.fleet, work: &self.work, is_leading: self.status.leading };
         let Some(message) = connection.work.poll(view, now) else { return };
         connection.sent += 1;
         let input = AgentInput::Hub {
@@ -93,7 +92,7 @@ impl Hub {
             stream: connection.stream,
             sequence: connection.sent,
             message,
-            whole: connection.work.sent().cloned(),
+            fleet: self.work.fleet.clone(),
         };
         env.send(Node::Hub(self.at), Input::Agent(cluster, input));
     }

@@ -1,9 +1,10 @@
-//! Connects the real raft replica to the real state machine, and to the simulated network.
+//! Connects the real raft node to the judge, and to the simulated network.
 
 use std::sync::{Arc, mpsc::Sender};
 
-use outrigger_consensus::{Answer, Effects, Encoder, Lane, Members, Outgoing, StateMachine, Status};
-use outrigger_model::Fleet;
+use outrigger_consensus::{Answer, Effects, Lane, Outgoing, Status};
+use outrigger_hub_core::Observer;
+use outrigger_model::{Event, Fleet};
 use outrigger_state::Rejection;
 
 use super::HubInput;
@@ -21,42 +22,15 @@ pub enum Step {
     Published(Arc<Fleet>),
 }
 
-pub struct Machine {
-    pub fleet: Fleet,
-    pub steps: Sender<Step>,
-}
+pub struct Steps(pub Sender<Step>);
 
-impl StateMachine for Machine {
-    type Output = Outcome;
-
-    fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Outcome, String> {
-        drop(self.steps.send(Step::Applied { index, term, command: command.to_vec() }));
-        let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
-        Ok(outrigger_state::apply(&mut self.fleet, index, term, command))
+impl Observer for Steps {
+    fn applied(&mut self, index: u64, term: u64, command: &[u8], _: impl Iterator<Item = Arc<Event>>) {
+        drop(self.0.send(Step::Applied { index, term, command: command.to_vec() }));
     }
 
-    fn restore(&mut self, _index: u64, snapshot: &[u8]) -> Result<(), String> {
-        self.fleet = outrigger_state::decode_fleet(snapshot).map_err(|error| error.to_string())?;
-        Ok(())
-    }
-
-    fn snapshot(&self) -> Encoder {
-        let fleet = self.fleet.clone();
-        Box::new(move || outrigger_state::encode_fleet(&fleet))
-    }
-
-    fn is_about_members(&self, command: &[u8]) -> bool {
-        outrigger_state::is_about_hubs(command)
-    }
-
-    fn members(&self) -> Members {
-        let (voters, learners) = self.fleet.node_ids();
-        Members { voters, learners }
-    }
-
-    fn publish(&mut self, applied: u64) {
-        self.fleet.epoch.index = applied;
-        drop(self.steps.send(Step::Published(Arc::new(self.fleet.clone()))));
+    fn published(&mut self, fleet: Arc<Fleet>) {
+        drop(self.0.send(Step::Published(fleet)));
     }
 }
 

@@ -15,14 +15,15 @@ use std::{
 
 use bytes::Bytes;
 use outrigger_consensus::{Answer, Config, Incoming, NodeError, Replica, Status};
-use outrigger_hub_core::{Dispatch, Freshness, Lead, Liveness, Progress, RelayedReport, Scheduler, Trigger};
+use outrigger_hub_core::{Freshness, Gatherer, Lead, Liveness, Machine, Progress, RelayedReport};
 use outrigger_model::{ClusterName, Fleet, HubChange, HubName, Moment, WallTime, timers::COMMIT_DEADLINE};
+use outrigger_planner::WorkIndex;
 use outrigger_state::Command;
 
 pub use self::agents::FromAgent;
 use self::{
     agents::Connection,
-    machine::{Machine, Outcome, Outlet, Step, Ticket},
+    machine::{Outcome, Outlet, Step, Steps, Ticket},
     peers::{Peer, Write},
     snapshots::SnapshotThread,
 };
@@ -42,8 +43,8 @@ const QUIET: Duration = Duration::from_millis(5);
 pub enum HubInput {
     Tick,
     Quiet,
-    /// The next round may be due before the next tick.
-    Plan,
+    /// A round or a dispatch is due before the next tick.
+    Wake,
     Raft {
         from: u64,
         to: u64,
@@ -88,7 +89,7 @@ pub struct Hub {
     at: usize,
     node_id: u64,
     clock: Clock,
-    replica: Replica<Machine, Ticket>,
+    replica: Replica<Machine<Steps>, Ticket>,
     snapshot_thread: SnapshotThread,
     steps: mpsc::Receiver<Step>,
     answers: Vec<(Ticket, Answer<Outcome>)>,
@@ -98,7 +99,10 @@ pub struct Hub {
     freshness: Freshness,
     /// Whether its name server answers from `fleet`, or else SERVFAIL.
     pub is_answering: bool,
-    dispatch: Dispatch,
+    work: Arc<WorkIndex>,
+    gatherer: Gatherer,
+    /// Set while changes are being gathered.
+    dispatches_at: Option<Moment>,
     planner: Planner,
     connections: Vec<Option<Connection>>,
     peers: Vec<Peer>,
@@ -110,7 +114,8 @@ pub struct Hub {
 struct Planner {
     lead: Lead,
     round: u64,
-    scheduler: Scheduler,
+    /// When the next [`HubInput::Wake`] comes for it.
+    wakes_at: Moment,
     /// The deadline of the proposal that it waits for.
     busy_until: Moment,
 }
@@ -146,7 +151,7 @@ impl Hub {
             None => {}
         }
         let (sender, steps) = mpsc::channel();
-        let machine = Machine { fleet: Fleet::default(), steps: sender };
+        let machine = Machine::new(Steps(sender));
         let mut hub = Self {
             at,
             node_id,
@@ -160,8 +165,10 @@ impl Hub {
             liveness: Liveness::default(),
             freshness: Freshness::default(),
             is_answering: false,
-            dispatch: Dispatch::default(),
-            planner: Planner::default(),
+            work: Arc::default(),
+            gatherer: Gatherer::default(),
+            dispatches_at: None,
+            planner: Planner { lead: Lead::new(env.truth.layout.tuning), ..Planner::default() },
             connections: (0..clusters).map(|_| None).collect(),
             peers: (0..hubs).filter(|peer| *peer != at).map(Peer::new).collect(),
             writes: Vec::new(),
@@ -179,7 +186,7 @@ impl Hub {
         match input {
             HubInput::Tick => self.tick(now, env)?,
             HubInput::Quiet => self.replica.save_commit()?,
-            HubInput::Plan => {}
+            HubInput::Wake => {}
             // It is for the hub that had this address before.
             HubInput::Raft { to, .. } if to != self.node_id => {}
             HubInput::Raft { from, to, bytes } => {
@@ -205,7 +212,34 @@ impl Hub {
                 self.hear_agent(cluster, stream, sequence, message, env);
             }
         }
-        self.plan(now, env)
+        if self.dispatches_at.is_some_and(|at| at <= now) {
+            self.dispatch(env);
+        }
+        self.plan(now, env)?;
+        let due = self.planner.lead.scheduler.due();
+        if now < due && due < now + TICK && std::mem::replace(&mut self.planner.wakes_at, due) != due {
+            self.wake_at(due, env);
+        }
+        Ok(())
+    }
+
+    fn wake_at(&self, at: Moment, env: &mut Env) {
+        let wait = self.clock.sleep(at.since(self.clock.read(env.now)));
+        env.deliver(env.now + wait + 1, Input::Hub(self.at, HubInput::Wake));
+    }
+
+    fn dispatch(&mut self, env: &mut Env) {
+        let now = self.clock.read(env.now);
+        self.dispatches_at =
+            self.gatherer.wait_until(&self.work.fleet, &self.fleet, env.truth.layout.tuning, now);
+        if let Some(at) = self.dispatches_at {
+            return self.wake_at(at, env);
+        }
+        if self.fleet.epoch.index > self.work.fleet.epoch.index + 1 {
+            env.counts.note(Count::GatheredDispatch);
+        }
+        self.work = Arc::new(self.work.next(&self.fleet));
+        self.send_all_work(env);
     }
 
     pub fn is_current(&mut self, env: &Env) -> bool {
@@ -236,23 +270,17 @@ impl Hub {
     }
 
     fn plan(&mut self, now: Moment, env: &mut Env) -> Result<(), NodeError> {
-        if now < self.planner.scheduler.due().max(self.planner.busy_until) {
+        if now < self.planner.lead.scheduler.due().max(self.planner.busy_until) {
             return Ok(());
         }
         let name = &env.truth.layout.hubs[self.at];
         let planner_input = self.status.leading.then(|| self.liveness.planner_input(&self.fleet, name, now));
-        let round = self.planner.lead.round(
-            self.status.term,
-            &self.fleet,
-            planner_input.flatten(),
-            WallTime(env.now),
-        );
-        let debounces = self.status.leading && env.truth.layout.tuning.is_large(&self.fleet);
-        self.planner.scheduler.after_round(&round, now, now, debounces);
-        if self.planner.scheduler.is_batching() {
-            env.counts.note(Count::BatchedRound);
+        let entries =
+            self.planner.lead.round(self.status.term, &self.fleet, planner_input, now, WallTime(env.now));
+        if self.planner.lead.planner.left_over > 0 {
+            env.counts.note(Count::PartialRound);
         }
-        for change in round.entries {
+        for change in entries {
             self.planner.round += 1;
             self.planner.busy_until = now + COMMIT_DEADLINE;
             // True time, so that the judge knows when it was decided.
@@ -262,17 +290,6 @@ impl Hub {
             self.propose(outrigger_state::encode_command(&command), ticket, env)?;
         }
         Ok(())
-    }
-
-    fn wake_planner(&mut self, trigger: Trigger, env: &mut Env) {
-        let now = self.clock.read(env.now);
-        let scheduler = &mut self.planner.scheduler;
-        let before = scheduler.due();
-        scheduler.trigger(trigger, now);
-        let due = scheduler.due();
-        if due != before && due > now {
-            env.deliver(env.now + self.clock.sleep(due.since(now)), Input::Hub(self.at, HubInput::Plan));
-        }
     }
 
     fn propose(&mut self, command: Vec<u8>, ticket: Ticket, env: &mut Env) -> Result<(), NodeError> {
@@ -295,7 +312,7 @@ impl Hub {
         if status != self.status {
             let is_elected = status.leading && (!self.status.leading || status.term != self.status.term);
             self.status = status;
-            self.wake_planner(Trigger::OtherChange, env);
+            self.planner.lead.scheduler.trigger();
             self.take_steps(env);
             if is_elected {
                 judge::elected(env, self.at, &self.status);
@@ -306,7 +323,7 @@ impl Hub {
             match (ticket, answer) {
                 (Ticket::Planner { round }, _) if round == self.planner.round => {
                     self.planner.busy_until = Moment::default();
-                    self.planner.scheduler.after_commit(self.clock.read(env.now));
+                    self.planner.lead.scheduler.after_commit(self.clock.read(env.now));
                 }
                 (Ticket::Write { hub, id }, Ok((index, _))) => self.acknowledge(hub, id, index, env),
                 _ => {}
@@ -321,10 +338,11 @@ impl Hub {
                 Step::Applied { index, term, command } => judge::applied(env, self.at, index, term, command),
                 Step::Published(fleet) => {
                     judge::published(env, self.at, &fleet);
-                    self.dispatch = self.dispatch.next(&fleet);
                     self.fleet = fleet;
                     self.serve(env);
-                    self.send_all_work(env);
+                    if self.dispatches_at.is_none() {
+                        self.dispatch(env);
+                    }
                 }
             }
         }

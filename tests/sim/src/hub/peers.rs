@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
-use outrigger_hub_core::{Relay, RelayedReport, Trigger};
+use outrigger_hub_core::{Relay, RelayedReport};
 use outrigger_model::{
     ClusterName, Moment,
     timers::{COMMIT_DEADLINE, SILENCE},
@@ -88,10 +88,9 @@ impl Hub {
             judge::told_of_newer_epoch(env, self.at);
         }
         let (name, now) = (env.truth.layout.hubs[from].clone(), self.clock.read(env.now));
-        let receipt =
-            self.liveness.take_relay(name, applied, heard, &self.fleet, env.truth.layout.tuning, now);
+        let receipt = self.liveness.take_relay(name, applied, heard, now);
         if receipt.has_new_evidence {
-            self.wake_planner(Trigger::FailingProbe, env);
+            self.planner.lead.scheduler.trigger();
         }
         let answer = HubInput::RelayAnswer { from: self.at, call, wanted: receipt.wanted };
         env.send(Node::Hub(self.at), Input::Hub(from, answer));

@@ -9,16 +9,7 @@ use crate::env::Env;
 impl Hub {
     pub fn with_inputs<Answer>(&self, env: &Env, ask: impl FnOnce(Inputs<'_>) -> Answer) -> Answer {
         let (own_name, now) = (&env.truth.layout.hubs[self.at], self.clock.read(env.now));
-        let heard =
-            self.fleet.hubs.keys().filter(|hub| *hub == own_name || self.liveness.is_reachable(hub, now));
-        ask(Inputs {
-            fleet: &self.fleet,
-            observations: &self.liveness.agents,
-            hubs_heard: &heard.cloned().collect(),
-            dns_confirmed: self.liveness.applied_by_all(&self.fleet, own_name),
-            now,
-            wall: WallTime(env.now),
-        })
+        ask(self.liveness.planner_input(&self.fleet, own_name, now).with(&self.fleet, WallTime(env.now)))
     }
 
     pub fn what_if(&self, lost: &Region, env: &Env) -> Forecast {

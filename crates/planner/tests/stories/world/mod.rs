@@ -11,7 +11,8 @@ use std::{
 
 use outrigger_model::*;
 use outrigger_planner::{
-    Inputs, Observations, Timers, check_control, check_order, check_target, plan, work_by_cluster, work_since,
+    Confirmations, Inputs, Observations, Planner, WorkIndex, check_control, check_order, check_target,
+    work_by_cluster,
 };
 use outrigger_state::{Change, Command, Revision};
 
@@ -96,7 +97,12 @@ pub struct World {
     back_at: BTreeMap<ClusterName, Moment>,
     faults: BTreeMap<ClusterName, Faults>,
     pub observations: Observations,
-    pub timers: Timers,
+    pub planner: Planner,
+    /// How many apps a round takes.
+    pub batch: usize,
+    /// It plans every app in every round, and must decide the same as `planner`.
+    planner_of_everything: Planner,
+    pub confirmations: Confirmations,
     now: Moment,
 }
 
@@ -185,7 +191,10 @@ impl World {
             back_at: BTreeMap::new(),
             faults: CLUSTERS.map(|cluster| (name(cluster), Faults::default())).into(),
             observations: Observations::default(),
-            timers: Timers::default(),
+            planner: Planner::default(),
+            batch: usize::MAX,
+            planner_of_everything: Planner::default(),
+            confirmations: Confirmations::default(),
             now: Moment::default(),
         }
     }
@@ -252,12 +261,12 @@ impl World {
     }
 
     pub fn inputs(&self) -> Inputs<'_> {
-        let Self { fleet, observations, hubs_heard, now, .. } = self;
+        let Self { fleet, observations, hubs_heard, confirmations, now, .. } = self;
         Inputs {
             fleet,
             observations,
             hubs_heard,
-            dns_confirmed: fleet.epoch.index,
+            confirmations,
             now: *now,
             wall: WallTime(now.0.as_millis() as u64),
         }
@@ -277,15 +286,16 @@ impl World {
         let (index, time) =
             (self.fleet.epoch.index, WallTime(self.now.0.as_millis() as u64 + self.wall_clock_ahead_ms));
         let command = Command { time, actor: "test".into(), request_id: None, change };
-        let before = self.fleet.clone();
+        let before = WorkIndex::default().next(&Arc::new(self.fleet.clone()));
         outrigger_state::apply(&mut self.fleet, index, 1, command).unwrap();
-        // Hubs apply deltas to the agents' work, which must give what working it out afresh would.
-        if let Some(mut deltas) = work_since(&before, &self.fleet) {
-            let with_delta = work_by_cluster(&before).into_iter().map(|(cluster, work)| {
-                let work = deltas.remove(&cluster).map_or(work.clone(), |it| work.with_list_delta(it));
-                (cluster, work)
-            });
-            assert_eq!(BTreeMap::from_iter(with_delta), work_by_cluster(&self.fleet));
+        // Agents get deltas, which must add up to what working it out afresh gives.
+        let after = before.next(&Arc::new(self.fleet.clone()));
+        for (cluster, whole) in work_by_cluster(&self.fleet) {
+            let Some(held) = before.work(&cluster) else { continue };
+            assert_eq!(
+                after.work_since(&before, &cluster).map_or(held.clone(), |delta| held.with_delta(delta)),
+                whole
+            );
         }
     }
 
@@ -308,7 +318,8 @@ impl World {
     }
 
     pub fn elect(&mut self) {
-        self.timers = Timers::default();
+        self.planner = Planner::default();
+        self.planner_of_everything = Planner::default();
     }
 
     pub fn run(&mut self, seconds: u64) {
@@ -324,16 +335,20 @@ impl World {
                 self.observations.record(&cluster, report, Duration::ZERO, self.now);
             }
         }
-        let dns_confirmed = if self.hub_lags { 0 } else { self.fleet.epoch.index };
+        self.confirmations.by_hubs = if self.hub_lags { 0 } else { self.fleet.epoch.index };
         let inputs = Inputs {
             fleet: &self.fleet,
             observations: &self.observations,
             hubs_heard: &self.hubs_heard,
-            dns_confirmed,
+            confirmations: &self.confirmations,
             now: self.now,
             wall: WallTime(self.now.0.as_millis() as u64),
         };
-        let changes = plan(inputs, &mut self.timers);
+        let changes = self.planner.round(inputs, self.batch);
+        if self.batch == usize::MAX {
+            self.planner_of_everything.forget_what_was_seen();
+            assert_eq!(changes, self.planner_of_everything.round(inputs, usize::MAX), "at {:?}", self.now);
+        }
         if !changes.is_empty() {
             self.commit(Change::Decide {
                 term: 1,

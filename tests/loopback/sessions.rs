@@ -1,9 +1,8 @@
-//! What a hub does for the sake of large fleets.
+//! A hub's end of an agent's session, as seen on the wire.
 
 use std::time::Duration;
 
 use futures::{StreamExt, channel::mpsc, stream};
-use outrigger_hub_core::Tuning;
 use outrigger_wire::agent::{
     AttendRequest, AttendResponse, Epoch, FetchRevisionRequest, Hello, Preference, Report,
     agent_service_client::AgentServiceClient, assignment::Intent, attend_request::Message as ToHub,
@@ -12,17 +11,14 @@ use outrigger_wire::agent::{
 use tokio::time::timeout;
 use tonic::{Code, Streaming};
 
-use crate::harness::{
-    App, EU, Fleet,
-    agent::{enrol, join},
-};
+use crate::harness::{App, EU, Fleet, agent::join};
 
 async fn next(responses: &mut Streaming<AttendResponse>) -> AttendResponse {
     timeout(Duration::from_secs(60), responses.message()).await.unwrap().unwrap().unwrap()
 }
 
 #[tokio::test]
-async fn a_hub_stands_by_only_in_a_large_fleet_and_sends_the_whole_work_when_it_is_asked() {
+async fn a_hub_stands_by_and_sends_the_whole_work_when_it_is_asked() {
     let mut fleet = Fleet::init(&[EU]).await;
     fleet.start_hub(EU, "");
     fleet.cli("hub bootstrap").await.ok();
@@ -42,16 +38,11 @@ async fn a_hub_stands_by_only_in_a_large_fleet_and_sends_the_whole_work_when_it_
         let requests = said.map(|message| AttendRequest { message: Some(message) });
         (say, client.clone().attend(requests).await.unwrap().into_inner())
     };
-    let (_say, mut responses) = attend().await;
-    while !matches!(next(&mut responses).await.message, Some(ToAgent::Work(_))) {}
-
-    let names = Vec::from_iter((0..Tuning::DEFAULT.large_above_agents).map(|number| format!("us-{number}")));
-    stream::iter(&names).map(|name| enrol(&fleet, name)).buffer_unordered(4).count().await;
     let (say, mut responses) = attend().await;
     let prefer =
         |epoch| say.unbounded_send(ToHub::Preference(Preference { epoch, stand_by: false })).unwrap();
     let first = next(&mut responses).await;
-    assert!(matches!(first.message, Some(ToAgent::Heartbeat(_))) && !first.is_follower, "{first:?}");
+    assert!(matches!(first.message, Some(ToAgent::Heartbeat(_))), "{first:?}");
 
     prefer(Some(Epoch { index: u64::MAX, ..first.epoch.unwrap() }));
     for _ in 0..2 {

@@ -1,36 +1,39 @@
-//! Connects raft to the state machine, and shows each applied state to the rest of the hub.
+//! Connects raft to the state machine.
 
 use std::sync::Arc;
 
 use outrigger_consensus::{Encoder, Members, StateMachine};
 use outrigger_model::{Event, Fleet};
 use outrigger_state::Rejection;
-use tokio::sync::{broadcast, watch};
 
-pub struct Machine {
-    fleet: Fleet,
-    published: watch::Sender<Arc<Fleet>>,
-    trail: broadcast::Sender<Arc<Event>>,
+/// Is shown what a hub applies.
+pub trait Observer: Send + 'static {
+    fn applied(&mut self, index: u64, term: u64, command: &[u8], events: impl Iterator<Item = Arc<Event>>);
+    /// The state after a batch of entries.
+    fn published(&mut self, fleet: Arc<Fleet>);
 }
 
-impl Machine {
-    pub fn new(published: watch::Sender<Arc<Fleet>>, trail: broadcast::Sender<Arc<Event>>) -> Self {
-        Self { fleet: Fleet::default(), published, trail }
+pub struct Machine<O> {
+    fleet: Fleet,
+    observer: O,
+}
+
+impl<O> Machine<O> {
+    pub fn new(observer: O) -> Self {
+        Self { fleet: Fleet::default(), observer }
     }
 }
 
-impl StateMachine for Machine {
+impl<O: Observer> StateMachine for Machine<O> {
     type Output = Result<(), Rejection>;
 
     fn apply(&mut self, index: u64, term: u64, command: &[u8]) -> Result<Self::Output, String> {
-        let command = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
-        let told = self.fleet.last_event();
-        let outcome = outrigger_state::apply(&mut self.fleet, index, term, command);
+        let decoded = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
+        let last_event = self.fleet.last_event();
+        let outcome = outrigger_state::apply(&mut self.fleet, index, term, decoded);
         let events = &self.fleet.events;
-        for event in events.range(events.partition_point(|event| event.sequence <= told)..) {
-            // Nobody listens yet while the log is replayed.
-            drop(self.trail.send(event.clone()));
-        }
+        let new_events = events.range(events.partition_point(|event| event.sequence <= last_event)..);
+        self.observer.applied(index, term, command, new_events.cloned());
         Ok(outcome)
     }
 
@@ -55,6 +58,6 @@ impl StateMachine for Machine {
 
     fn publish(&mut self, applied: u64) {
         self.fleet.epoch.index = applied;
-        self.published.send_replace(Arc::new(self.fleet.clone()));
+        self.observer.published(Arc::new(self.fleet.clone()));
     }
 }
