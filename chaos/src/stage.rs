@@ -57,7 +57,11 @@ pub async fn wait_for_writer(fleet: &Fleet, id: &str, writer: &Region, standby: 
                 ensure!(found.health == "Healthy" && found.phase == phase, "{found:?}; {}", app.waiting);
             }
             let ready = condition(&app, "FailoverReady")?;
-            ensure!(ready.status || outrigger_model::is_manual_by_choice(&ready.reason), "{}", ready.message);
+            ensure!(
+                ready.status || outrigger_model::status::is_manual_by_choice(&ready.reason),
+                "{}",
+                ready.message
+            );
             Ok(())
         },
     )

@@ -10,13 +10,7 @@ fn bad(kind: &str, spec: Value) -> Value {
     object("outrigger.dev/v1alpha1", kind, "bad", "spec", spec)
 }
 
-async fn expect_stalled(
-    fleet: &Fleet,
-    region: &Region,
-    app: &WebApp,
-    causes: &[&str],
-    since: u64,
-) -> Result<()> {
+async fn expect_stalled(fleet: &Fleet, region: &Region, app: &WebApp, causes: &[&str]) -> Result<()> {
     eventually(&format!("{} to stall", app.id()), async || {
         let object = get(fleet, region, &resource(app)).await?;
         let (is_stalled, message) = condition(&object, "Stalled")?;
@@ -24,7 +18,7 @@ async fn expect_stalled(
         expect_in(message, causes)
     })
     .await?;
-    expect_web_undisturbed(fleet, since).await
+    expect_web_undisturbed(fleet).await
 }
 
 pub async fn the_api_server_refuses_invalid_resources(fleet: &Fleet) -> Result<()> {
@@ -59,14 +53,13 @@ pub async fn the_api_server_refuses_invalid_resources(fleet: &Fleet) -> Result<(
 
 pub async fn a_missing_config_map_stalls_until_it_exists(fleet: &Fleet) -> Result<()> {
     let [eu, _, ap] = regions(fleet)?;
-    let since = last_web_event(fleet).await?;
     let app = new_app(fleet, "late", 30084).await?;
     let mut declared = app.global_app(&[ap], 0);
     declared["spec"]["manifests"] = json!([]);
     declared["spec"]["manifestsFrom"] = json!([{"configMapRef": {"name": "objects"}}]);
     fleet.apply(eu, &[declared]).await?;
     let causes = ["spec.manifestsFrom[0]", "ConfigMap objects"];
-    expect_stalled(fleet, eu, &app, &causes, since).await?;
+    expect_stalled(fleet, eu, &app, &causes).await?;
 
     let metadata = json!({"name": "objects", "namespace": app.namespace});
     let data = json!({"all.yaml": to_yaml(&app.manifests())?});
@@ -77,7 +70,7 @@ pub async fn a_missing_config_map_stalls_until_it_exists(fleet: &Fleet) -> Resul
     let before = uids(fleet, ap, &app).await?;
 
     delete(fleet, "-n late configmap/objects").await?;
-    expect_stalled(fleet, eu, &app, &causes, since).await?;
+    expect_stalled(fleet, eu, &app, &causes).await?;
     expect_served(fleet, &app, ap).await?;
     ensure!(uids(fleet, ap, &app).await? == before, "the last good revision did not stay");
     delete(fleet, &resource(&app)).await
@@ -85,24 +78,22 @@ pub async fn a_missing_config_map_stalls_until_it_exists(fleet: &Fleet) -> Resul
 
 pub async fn a_second_claim_to_a_hostname_stalls(fleet: &Fleet) -> Result<()> {
     let [eu, _, ap] = regions(fleet)?;
-    let since = last_web_event(fleet).await?;
     let app = new_app(fleet, "rival", 30085).await?;
     let mut declared = app.global_app(&[ap], 0);
     declared["spec"]["routes"][0]["hostname"] = json!(fleet.web().hostname());
     fleet.apply(eu, &[declared]).await?;
-    expect_stalled(fleet, eu, &app, &["spec.routes[0].hostname", "demo/web"], since).await?;
+    expect_stalled(fleet, eu, &app, &["spec.routes[0].hostname", "demo/web"]).await?;
     delete(fleet, &resource(&app)).await?;
     expect_served(fleet, &fleet.web(), eu).await
 }
 
 pub async fn an_object_outside_the_namespace_is_refused(fleet: &Fleet) -> Result<()> {
     let [eu, _, ap] = regions(fleet)?;
-    let since = last_web_event(fleet).await?;
     let app = new_app(fleet, "stray", 30086).await?;
     let mut declared = app.global_app(&[ap], 0);
     declared["spec"]["manifests"][0]["metadata"]["namespace"] = json!("default");
     fleet.apply(eu, &[declared]).await?;
-    expect_stalled(fleet, eu, &app, &["default", "trustedNamespaces"], since).await?;
+    expect_stalled(fleet, eu, &app, &["default", "trustedNamespaces"]).await?;
     for region in fleet.regions() {
         ensure!(
             !exists(fleet, region, "-n default deployment/stray").await?,
@@ -115,10 +106,9 @@ pub async fn an_object_outside_the_namespace_is_refused(fleet: &Fleet) -> Result
 
 pub async fn a_resource_in_another_source_says_it_is_ignored(fleet: &Fleet) -> Result<()> {
     let [_, us, ap] = regions(fleet)?;
-    let since = last_web_event(fleet).await?;
     let app = WebApp { name: "ignored".to_owned(), port: 30087, ..fleet.web() };
     fleet.apply(us, &[app.global_app(&[ap], 0)]).await?;
-    expect_stalled(fleet, us, &app, &["ignored", "cluster eu-1"], since).await?;
+    expect_stalled(fleet, us, &app, &["ignored", "cluster eu-1"]).await?;
     ensure!(
         fleet.status_at(us).await?.apps.iter().all(|known| known.name != app.name),
         "the hubs accepted it"

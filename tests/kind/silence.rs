@@ -30,7 +30,6 @@ pub async fn a_stopped_agent_moves_nothing(fleet: &Fleet) -> Result<()> {
         expect_served(fleet, &web, active).await
     };
 
-    let since = last_web_event(fleet).await?;
     scale(0).await?;
     eventually("the site to be Unobserved", is_unobserved).await?;
     throughout(WATCH, async || expect_served(fleet, &web, active).await).await?;
@@ -43,7 +42,7 @@ pub async fn a_stopped_agent_moves_nothing(fleet: &Fleet) -> Result<()> {
 
     scale(1).await?;
     fleet.wait_whole().await?;
-    expect_web_undisturbed(fleet, since).await?;
+    expect_web_undisturbed(fleet).await?;
     ensure!(uids(fleet, active, &web).await? == before, "the returning agent recreated objects");
     Ok(())
 }

@@ -179,21 +179,12 @@ pub async fn page_at(region: &Region, app: &WebApp) -> Result<String> {
     asking_again(async || fetch((region.address, app.port).into(), &app.hostname()).await).await
 }
 
-/// The number of `demo/web`'s latest event.
-pub async fn last_web_event(fleet: &Fleet) -> Result<u64> {
-    let events = fleet.events_at(source(fleet)?, &fleet.web().id(), 0).await?;
-    Ok(events.last().map_or(0, |event| event.sequence))
-}
-
-/// `demo/web` is whole, it has never left the source's cluster, and no site of it has been Down since that event.
-/// Its pods request no CPU, so an earlier step that fills both cores can really starve its standby.
-pub async fn expect_web_undisturbed(fleet: &Fleet, since: u64) -> Result<()> {
+/// `demo/web` is whole, and its trail shows that it never left the source's cluster.
+pub async fn expect_web_undisturbed(fleet: &Fleet) -> Result<()> {
     let (eu, web) = (source(fleet)?, fleet.web());
     let active = fleet.wait_ready(&web, 1).await?;
     let events = fleet.events_at(eu, &web.id(), 0).await?;
-    let is_quiet = events
-        .iter()
-        .all(|event| event.kind != "TrafficMoved" && (event.kind != "SiteDown" || event.sequence <= since));
+    let is_quiet = events.iter().all(|event| !["SiteDown", "TrafficMoved"].contains(&&*event.kind));
     let story: Vec<_> = events.iter().map(|event| &event.message).collect();
     ensure!(active == eu && is_quiet, "demo/web was disturbed: {story:?}");
     Ok(())

@@ -5,7 +5,8 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use anyhow::ensure;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use nix::sys::signal::Signal;
-use outrigger_model::{Epoch, Publication, Record, Zone};
+use outrigger_model::traffic::{Record, TrafficTable};
+use outrigger_model::{Epoch, Zone};
 use outrigger_traffic::{Key, Output, Pending, PendingNames, Rejected, Rfc2136};
 use serde_json::json;
 
@@ -23,7 +24,7 @@ fn updater(server: &Server, fleet: &str, secret: &str) -> Rfc2136 {
 }
 
 /// Each record is the name's first labels and its addresses.
-fn publication(index: u64, records: &[&str]) -> Publication {
+fn publication(index: u64, records: &[&str]) -> TrafficTable {
     let record = |line: &&str| {
         let (name, addresses) = line.split_once(' ').unwrap();
         let addresses = addresses.split(' ').map(|address| address.parse::<IpAddr>().unwrap()).collect();
@@ -34,14 +35,14 @@ fn publication(index: u64, records: &[&str]) -> Publication {
         ))
     };
     let zones = vec![Zone::new("global.test".parse().unwrap())];
-    Publication {
+    TrafficTable {
         epoch: Epoch { incarnation: 1, index },
         zones,
         records: records.iter().map(record).collect(),
     }
 }
 
-async fn refusal(updater: &mut Rfc2136, publication: &Publication) -> String {
+async fn refusal(updater: &mut Rfc2136, publication: &TrafficTable) -> String {
     let error = updater.apply(publication).await.unwrap_err();
     assert!(error.is::<Rejected>(), "the driver would not back off after: {error:#}");
     format!("{error:#}")
@@ -115,7 +116,7 @@ async fn only_our_own_records_are_written_repaired_and_deleted() {
         let unsigned = refusal(&mut updater(&server, "a", "d3Jvbmc="), &publication(9, &[])).await;
         assert!(unsigned.contains("the key's name and secret"), "{brand:?}: {unsigned}");
 
-        let fresh = Publication { epoch: Epoch { incarnation: 2, index: 1 }, ..publication(0, &[]) };
+        let fresh = TrafficTable { epoch: Epoch { incarnation: 2, index: 1 }, ..publication(0, &[]) };
         updater(&server, "a", SECRET).apply(&publication(2, &wanted[1..])).await.unwrap();
         updater(&server, "a", SECRET).apply(&fresh).await.unwrap();
         assert_eq!(

@@ -50,7 +50,7 @@ pub async fn finish(new: &Loaded<'_>, shop: &Shop<'_>) -> Result<String> {
 
     // Its Ingress fails today's check, which must not apply to it before its next revision.
     let app = shop.fleet.app(&shop.id()).await?;
-    let checks = outrigger_demo::condition(&app, outrigger_model::STRICT_CHECKS)?;
+    let checks = outrigger_demo::condition(&app, outrigger_model::status::STRICT_CHECKS)?;
     ensure!(!checks.status && checks.message.contains("next revision"), "{checks:?}");
 
     // This shows that the agents have acted on the new level, so that any harm from it has been done.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use outrigger_demo::{condition, wait};
-use outrigger_model::FAILOVER_READY;
+use outrigger_model::status::FAILOVER_READY;
 use outrigger_promises::{
     Millis,
     stack::{RESUME_BOUND, judge_stale_replica},

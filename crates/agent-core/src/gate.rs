@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use outrigger_model::{Bug, Epoch, Work};
+use outrigger_model::session::Work;
+use outrigger_model::{Bug, Epoch};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Gate {

@@ -5,7 +5,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{Epoch, HubStatus, Moment, timers::SILENCE};
+use outrigger_model::session::HubStatus;
+use outrigger_model::{Epoch, Moment, timers::SILENCE};
 
 /// How long the upstream hub may be behind another. After a switch, the new one has to send all of the work again.
 const LONGEST_LAG: Duration = SILENCE;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Moment, ProbeResult, ProbeTiming, timers::EAGER_PROBE_INTERVAL};
+use outrigger_model::session::ProbeResult;
+use outrigger_model::{Moment, ProbeTiming, timers::EAGER_PROBE_INTERVAL};
 
 use crate::tally::{Sample, Tally};
 

@@ -7,10 +7,8 @@ use std::{
     time::Duration,
 };
 
-use outrigger_model::{
-    AppId, Capacity, Moment, PreflightResult, ProbeKey, ProbeResult, Region, Report, ReportVersion,
-    SiteReport, timers,
-};
+use outrigger_model::session::{PreflightResult, ProbeKey, ProbeResult, Report, ReportVersion, SiteReport};
+use outrigger_model::{AppId, Capacity, Moment, Region, timers};
 
 /// A pause this long can make a probe of a healthy site time out.
 const STALL: Duration = timers::PROBE_TIMEOUT;

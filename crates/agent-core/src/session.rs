@@ -3,9 +3,8 @@
 
 use std::time::Duration;
 
-use outrigger_model::{
-    AgentMessage, Epoch, HubContent, HubMessage, Moment, Report, Subscription, Work, timers::HEARTBEAT,
-};
+use outrigger_model::session::{AgentMessage, HubContent, HubMessage, Report, Subscription, Work};
+use outrigger_model::{Epoch, Moment, timers::HEARTBEAT};
 
 use crate::Treatment;
 
@@ -134,7 +133,7 @@ impl WorkReceiver {
 
 #[cfg(test)]
 mod tests {
-    use outrigger_model::HubStatus;
+    use outrigger_model::session::HubStatus;
 
     use super::*;
     use crate::first_report;

@@ -1,6 +1,7 @@
 //! From single probes to a result: one success passes, a run of failures fails.
 
-use outrigger_model::{Moment, ProbeResult, ProbeTiming};
+use outrigger_model::session::ProbeResult;
+use outrigger_model::{Moment, ProbeTiming};
 
 pub struct Sample {
     pub started: Moment,

@@ -127,7 +127,7 @@ mod tests {
         let member = Arc::new(Embedded::open(dir.path().into(), [127, 0, 0, 1].into()).unwrap());
         let (_view_sender, view) = watch::channel(View::empty());
         let (_pods_sender, pods) = watch::channel(Some(BTreeMap::new()));
-        let reporter = Arc::new(Reporter::new());
+        let reporter = Arc::new(Reporter::default());
         let mut report = reporter.subscribe();
         let _task =
             AbortOnDropHandle::new(tokio::spawn(report_capacity(member, view, pods, reporter.clone())));

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use outrigger_model::{Certificate, WallTime};
+use outrigger_model::WallTime;
+use outrigger_model::session::Certificate;
 use rustls::{
     RootCertStore,
     client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},

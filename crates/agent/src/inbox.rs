@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_agent_core::{Gate, Offer};
-use outrigger_model::{Epoch, Work};
+use outrigger_model::Epoch;
+use outrigger_model::session::Work;
 use tokio::sync::watch;
 
 /// None until a hub has sent work in this run.

@@ -16,13 +16,16 @@ mod member;
 mod metrics;
 mod notify;
 mod object;
+mod object_status;
 mod preflights;
 mod probe;
 mod reachability;
+mod record;
 mod relay;
 mod reporter;
+mod revisions;
 mod site;
-pub mod stand_in;
+
 mod stored;
 mod trace;
 mod waits;
@@ -46,6 +49,16 @@ use crate::{
     probe::Prober,
     reporter::Reporter,
 };
+
+/// An agent's side of its sessions, with no member behind it. The load generator runs a thousand.
+pub mod session {
+    pub use crate::{
+        hubs::{Enrolment, Hubs, trade},
+        inbox::Inbox,
+        reporter::Reporter,
+        revisions::Revisions,
+    };
+}
 
 pub struct Options {
     /// Needed only until the agent has joined.
@@ -107,7 +120,7 @@ async fn serve_for(member: Arc<dyn Member>, options: Options) -> anyhow::Result<
     let cluster = enrolment.membership.cluster.clone();
     tracing::info!(%cluster, epoch = %enrolment.epoch, "the agent is running");
 
-    let reporter = Arc::new(Reporter::new());
+    let reporter = Arc::new(Reporter::default());
     let inbox = Arc::new(Inbox::new(enrolment.epoch));
     let prober = Arc::new(Prober::new(options.allow_loopback_probes, reporter.clone()));
     let hubs = Arc::new(Hubs::new(enrolment, inbox.clone(), reporter.clone())?);
@@ -127,7 +140,10 @@ async fn serve_for(member: Arc<dyn Member>, options: Options) -> anyhow::Result<
 
     let mut tasks = JoinSet::new();
     let (measured, report) = (hubs.clone(), reporter.subscribe());
-    let read = move |gauges: &Gauges| metrics::read(&measured, &report.borrow(), gauges);
+    let read = move |gauges: &Gauges| {
+        gauges.certificate(measured.certificate_life());
+        metrics::read(measured.connected(), &report.borrow(), gauges);
+    };
     tasks.spawn(endpoint(options.metrics_listen, read).await?);
     tasks.spawn(trace::follow_failovers(cluster.clone(), inbox.subscribe(), reporter.subscribe()));
     tasks.spawn(reporter.clone().watch_for_stalls());

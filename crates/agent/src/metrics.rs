@@ -2,10 +2,8 @@
 
 use std::sync::LazyLock;
 
-use outrigger_model::{Availability, Report};
+use outrigger_model::session::{Availability, Report};
 use outrigger_telemetry::metrics::{Gauges, HistogramVec, histogram};
-
-use crate::hubs::Hubs;
 
 const RESULTS: [&str; 2] = ["passed", "failed"];
 
@@ -24,14 +22,14 @@ pub fn applied(seconds: f64, has_passed: bool) {
     APPLIES.with_label_values(&[RESULTS[usize::from(!has_passed)]]).observe(seconds);
 }
 
-pub fn read(hubs: &Hubs, report: &Report, gauges: &Gauges) {
+pub fn read(connected_hubs: usize, report: &Report, gauges: &Gauges) {
     LazyLock::force(&PROBES);
     LazyLock::force(&APPLIES);
-    gauges.certificate(hubs.certificate_life());
+
     gauges.one(
         "outrigger_agent_hubs_heard",
         "The hubs that this agent has a live stream to.",
-        hubs.heard() as f64,
+        connected_hubs as f64,
     );
     gauges.one(
         "outrigger_agent_api_reachable",

@@ -24,7 +24,8 @@ use tonic::transport::Channel;
 use crate::{
     last_cause::LastCause,
     member::Member,
-    stored::{self, Identity, Record},
+    record::Record,
+    stored::{self, Identity},
 };
 
 const MAX_IN_FLIGHT: usize = 1024;

@@ -10,9 +10,8 @@ use std::{
 };
 
 use outrigger_agent_core::{Finding, Pulse, first_report, update_report};
-use outrigger_model::{
-    AppId, Capacity, Moment, PreflightResult, ProbeKey, ProbeResult, Region, Report, SiteReport,
-};
+use outrigger_model::session::{PreflightResult, ProbeKey, ProbeResult, Report, SiteReport};
+use outrigger_model::{AppId, Capacity, Moment, Region};
 use tokio::sync::watch;
 
 const PULSE: Duration = Duration::from_millis(100);
@@ -24,15 +23,17 @@ pub struct Reporter {
     stalls: watch::Sender<u64>,
 }
 
-impl Reporter {
-    pub fn new() -> Self {
+impl Default for Reporter {
+    fn default() -> Self {
         Self {
             report: watch::Sender::new(first_report(rand::random())),
             pulse: Mutex::new((Instant::now(), Pulse::default())),
             stalls: watch::Sender::new(0),
         }
     }
+}
 
+impl Reporter {
     pub fn subscribe(&self) -> watch::Receiver<Report> {
         self.report.subscribe()
     }
@@ -114,7 +115,7 @@ mod tests {
 
     #[test]
     fn only_a_change_makes_a_new_version_and_a_stall_drops_what_was_seen() {
-        let reporter = Reporter::new();
+        let reporter = Reporter::default();
         let report = reporter.subscribe();
         let target = ("demo/web".parse().unwrap(), "us-1".parse().unwrap(), 1);
         reporter.set_probe(&target, Some(ProbeResult::Pass));

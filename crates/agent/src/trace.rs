@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use outrigger_model::{AppId, Availability, ClusterName, FailoverTrace, Intent, Report};
+use outrigger_model::session::{Availability, Intent, Report};
+use outrigger_model::{AppId, ClusterName, FailoverTrace};
 use outrigger_telemetry::step::{Kind, Step};
 use tokio::sync::watch;
 

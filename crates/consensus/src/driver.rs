@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use crate::inbox::{Batch, Inbox, Reply, Taken};
-use crate::{Answer, Effects, NodeError, Outgoing, Replica, Seed, StateMachine, Status, Transport};
+use crate::{Answer, Effects, NodeError, Outgoing, RaftNode, Seed, StateMachine, Status, Transport};
 
 /// How long the inbox must be quiet before the commit index gets a sync of its own. Without the pause,
 /// a proposal that follows another would wait for that sync instead of sharing it.
@@ -18,7 +18,7 @@ const QUIET: Duration = Duration::from_millis(5);
 const LATE_TICKS: u32 = 5;
 
 pub struct Driver<Machine: StateMachine, T> {
-    pub replica: Replica<Machine, Reply<Machine::Output>>,
+    pub replica: RaftNode<Machine, Reply<Machine::Output>>,
     pub outlet: Outlet<T>,
     pub tick: Duration,
     pub confirmed_read: watch::Sender<u64>,

@@ -1,6 +1,6 @@
 //! Raft over a durable log, for any state machine and any transport.
 //!
-//! [`Replica`] is the whole protocol, with no thread, clock or socket of its own. [`Node`] drives one
+//! [`RaftNode`] is the whole protocol, with no thread, clock or socket of its own. [`Node`] drives one
 //! from a thread; a simulator can drive the same code from a seed.
 
 mod config;
@@ -26,7 +26,7 @@ pub use message::{Incoming, Lane, Outgoing};
 pub use node::Node;
 pub use ports::{Answer, Effects, Encoder, StateMachine, Status, Transport};
 pub use proposals::MAX_COMMAND_BYTES;
-pub use replica::{Compaction, FinishedCompaction, Replica};
+pub use replica::{Compaction, FinishedCompaction, RaftNode};
 
 #[cfg(feature = "bugs")]
 thread_local! {

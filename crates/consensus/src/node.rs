@@ -11,7 +11,7 @@ use tokio::sync::{oneshot, watch};
 use crate::driver::{Driver, Outlet};
 use crate::inbox::Inbox;
 use crate::{
-    Answer, Config, Disk, Incoming, NodeError, ProposeError, ReceiveError, Replica, Seed, StateMachine,
+    Answer, Config, Disk, Incoming, NodeError, ProposeError, RaftNode, ReceiveError, Seed, StateMachine,
     Status, Transport,
 };
 
@@ -45,7 +45,7 @@ impl<Output: Send + 'static> Node<Output> {
         }
         let (status_sender, status) = watch::channel(Status::default());
         let mut outlet = Outlet { transport, status: status_sender };
-        let mut replica = Replica::new(disk, config, machine, rand::random())?;
+        let mut replica = RaftNode::new(disk, config, machine, rand::random())?;
         replica.process(None, &mut outlet)?;
 
         let inbox = Arc::new(Inbox::new());

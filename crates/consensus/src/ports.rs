@@ -33,7 +33,7 @@ pub trait Transport: Send + 'static {
 /// A command's index in the log and what applying it gave, or why there is none.
 pub type Answer<Output> = Result<(u64, Output), ProposeError>;
 
-/// Where a [`Replica`](crate::Replica) puts its output. These are calls rather than return values
+/// Where a [`RaftNode`](crate::Replica) puts its output. These are calls rather than return values
 /// because some must happen before the replica waits for its disk.
 pub trait Effects<Ticket, Output> {
     /// As [`Transport::send`].

@@ -9,7 +9,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 use outrigger_kube::Deadlines;
-use outrigger_model::{FAILOVER_READY, READY};
+use outrigger_model::status::{FAILOVER_READY, READY};
 use outrigger_wire::{AdminClient, ClientConfig, admin, describe};
 use serde_json::Value;
 

@@ -61,6 +61,8 @@ impl WebApp {
             "args": ["demo", "serve", "--listen", "0.0.0.0:8080", "--text", "$(NODE_NAME)"],
             "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}],
             "ports": [{"containerPort": 8080}],
+            // With no request, a busy node leaves it too little CPU to answer a probe in time.
+            "resources": {"requests": {"cpu": "100m"}},
             "securityContext": {
                 "runAsNonRoot": true,
                 "readOnlyRootFilesystem": true,

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use outrigger_model::{Hostname, Publication, Record};
+use outrigger_model::Hostname;
+use outrigger_model::traffic::{Record, TrafficTable};
 
 use crate::{
     host::Host,
@@ -13,7 +14,7 @@ use crate::{
 /// Everything that a server says. Immutable: make another for each change.
 #[derive(Debug, Clone, Default)]
 pub struct Answers {
-    source: Arc<Publication>,
+    source: Arc<TrafficTable>,
     apexes: Arc<[Apex]>,
     /// Also those that only have children.
     names: Arc<HashMap<Arc<[u8]>, Node>>,
@@ -40,7 +41,7 @@ fn key(name: &str) -> Arc<[u8]> {
 }
 
 impl Answers {
-    pub fn new(publication: Arc<Publication>) -> Self {
+    pub fn new(publication: Arc<TrafficTable>) -> Self {
         let apexes = publication.zones.iter().map(|zone| Apex::new(zone, &publication)).collect();
         let mut answers = Self { source: publication.clone(), apexes, names: Arc::default() };
         for zone in &publication.zones {
@@ -55,7 +56,7 @@ impl Answers {
 
     /// A failover changes a few records and a new app adds some, so only those are encoded. They are returned
     /// too, along with all that follow a record that has gone or moved.
-    pub fn next(&self, publication: Arc<Publication>) -> (Self, Vec<Arc<Record>>) {
+    pub fn next(&self, publication: Arc<TrafficTable>) -> (Self, Vec<Arc<Record>>) {
         let mut old = self.source.records.iter().peekable();
         let is_new = |new: &&Arc<Record>| {
             old.next_if(|old| Arc::ptr_eq(old, new) || old.hostname == new.hostname)
@@ -73,7 +74,7 @@ impl Answers {
         (next, changed)
     }
 
-    pub fn publication(&self) -> &Arc<Publication> {
+    pub fn publication(&self) -> &Arc<TrafficTable> {
         &self.source
     }
 

@@ -4,7 +4,8 @@ use std::{num::NonZeroU32, path::PathBuf, sync::Arc};
 
 use anyhow::Result;
 use arc_swap::ArcSwapOption;
-use outrigger_model::{Publication, WallTime};
+use outrigger_model::WallTime;
+use outrigger_model::traffic::TrafficTable;
 
 use crate::{Answers, GeoIpDatabase, Responder, rate_limit::RateLimit, trace::trace_failovers};
 
@@ -34,7 +35,7 @@ impl Authority {
     }
 
     /// Call it from one task only. `clock` is read once the answers are in force, to time a failover's step.
-    pub fn serve(&self, publication: Arc<Publication>, clock: fn() -> WallTime) {
+    pub fn serve(&self, publication: Arc<TrafficTable>, clock: fn() -> WallTime) {
         let before = self.answers.load_full().unwrap_or_default();
         let has_places = publication
             .zones
@@ -49,6 +50,10 @@ impl Authority {
         let (answers, changed) = before.next(publication);
         self.answers.store(Some(Arc::new(answers)));
         trace_failovers(before.publication(), &changed, clock());
+    }
+
+    pub fn serves(&self, publication: &Arc<TrafficTable>) -> bool {
+        self.answers.load().as_ref().is_some_and(|answers| Arc::ptr_eq(answers.publication(), publication))
     }
 
     /// Goes back to SERVFAIL, which sends resolvers to another server.

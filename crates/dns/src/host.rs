@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
-use outrigger_model::{Area, Choice, Policy, Record};
+use outrigger_model::Area;
+use outrigger_model::traffic::{Choice, Policy, Record};
 
 pub const A: u16 = 1;
 pub const AAAA: u16 = 28;

@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::Result;
-use outrigger_model::{Pins, WallTime, listed};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{WallTime, listed};
 use tokio::sync::{Mutex, watch};
 
 use crate::stored;

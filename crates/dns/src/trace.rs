@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use outrigger_model::{Publication, Record, WallTime, listed};
+use outrigger_model::traffic::{Record, TrafficTable};
+use outrigger_model::{WallTime, listed};
 use outrigger_telemetry::step::{Kind, Step};
 
 /// Records a step for each name whose addresses a failover has just changed.
-pub fn trace_failovers(before: &Publication, changed: &[Arc<Record>], ended: WallTime) {
+pub fn trace_failovers(before: &TrafficTable, changed: &[Arc<Record>], ended: WallTime) {
     let traced = changed.iter().filter_map(|record| Some((&record.hostname, (record.failover?, record))));
     let traced = BTreeMap::from_iter(traced);
     if traced.is_empty() {

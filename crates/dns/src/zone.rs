@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 
-use outrigger_model::{Hostname, Publication, Record, Zone};
+use outrigger_model::traffic::{Record, TrafficTable};
+use outrigger_model::{Hostname, Zone};
 
 use crate::{
     areas::Areas,
@@ -42,17 +43,17 @@ pub fn contact(domain: &Hostname) -> Hostname {
 }
 
 /// Serial numbers wrap by design (RFC 1982).
-pub fn serial(publication: &Publication) -> u32 {
+pub fn serial(publication: &TrafficTable) -> u32 {
     publication.epoch.index as u32
 }
 
-pub fn name_server_record(publication: &Publication, name_server: Hostname) -> Record {
+pub fn name_server_record(publication: &TrafficTable, name_server: Hostname) -> Record {
     let addresses = addresses_of(publication, &name_server);
     Record::plain(name_server, Duration::from_secs(NAME_SERVER_TTL.into()), addresses)
 }
 
 /// Whichever zones give them.
-fn addresses_of(publication: &Publication, name_server: &Hostname) -> BTreeSet<IpAddr> {
+fn addresses_of(publication: &TrafficTable, name_server: &Hostname) -> BTreeSet<IpAddr> {
     let all = publication.zones.iter().flat_map(|zone| &zone.name_servers);
     all.filter(|server| server.hostname == *name_server).flat_map(|server| server.addresses.clone()).collect()
 }
@@ -89,7 +90,7 @@ pub struct Apex {
 }
 
 impl Apex {
-    pub fn new(zone: &Zone, publication: &Publication) -> Self {
+    pub fn new(zone: &Zone, publication: &TrafficTable) -> Self {
         let (domain, servers) = (&zone.domain, name_servers(zone));
         let (mut name_servers, mut glue) = (Records::default(), Records::default());
         for server in &servers {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use outrigger_model::{Policy, Publication, Zone};
+use outrigger_model::Zone;
+use outrigger_model::traffic::{Policy, TrafficTable};
 
 use crate::{
     host::ttl_of,
     zone::{self, NAME_SERVER_TTL, NEGATIVE_TTL, SOA_TIMERS},
 };
 
-pub fn zone_file(publication: &Publication, zone: &Zone) -> String {
+pub fn zone_file(publication: &TrafficTable, zone: &Zone) -> String {
     let (domain, servers) = (&zone.domain, zone::name_servers(zone));
     let (primary, contact) = (servers.first().unwrap_or(domain), zone::contact(domain));
     let (serial, timers) = (zone::serial(publication), SOA_TIMERS.map(|timer| timer.to_string()).join(" "));

@@ -1,8 +1,7 @@
 //! The steps that a leader takes unasked to finish a change to the control plane.
 
-use outrigger_model::{
-    FeatureLevel, Fleet, HubChange, HubName, HubRecord, HubStep, Moment, TrustChange, TrustStep,
-};
+use outrigger_model::access::{TrustChange, TrustStep};
+use outrigger_model::{FeatureLevel, Fleet, HubChange, HubName, HubRecord, HubStep, Moment};
 use outrigger_state::{AdminChange, FORMAT};
 
 use crate::Liveness;
@@ -32,7 +31,8 @@ impl Liveness {
         if fleet.recovery.is_some() && fleet.recovery_waits_for().is_empty() {
             return Some(AdminChange::Resume);
         }
-        let trust = fleet.trust.as_ref().filter(|trust| matches!(trust.step, TrustStep::Switched { .. }))?;
+        let trust =
+            fleet.security.trust.as_ref().filter(|trust| matches!(trust.step, TrustStep::Switched { .. }))?;
         let is_everywhere = self.hubs_short_of(fleet, own_name, trust.since).next().is_none();
         is_everywhere.then_some(AdminChange::Trust(TrustChange::Retire { after: trust.since }))
     }
@@ -52,6 +52,7 @@ impl Liveness {
         let wanted = fleet.trust_generation();
         let agents = fleet.agents.keys().filter(|cluster| self.agents.trust_generation(cluster) < wanted);
         let replicas = fleet
+            .dns
             .replicas
             .keys()
             .filter(|name| self.replica_trust.get(*name).is_none_or(|held| *held < wanted));

@@ -1,12 +1,12 @@
 //! When a hub passes on the changes to its agents' work.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{Fleet, Moment};
+use outrigger_model::{App, Fleet, Moment};
 
 use crate::Tuning;
 
-/// Well under the time after which an agent leaves a hub for being behind the others.
+/// Twice this is under the time after which an agent leaves a hub for being behind the others.
 const LONGEST_GATHERING: Duration = Duration::from_secs(1);
 
 /// The more apps have changed, the longer a hub goes on gathering changes. So each agent gets
@@ -14,6 +14,8 @@ const LONGEST_GATHERING: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct Gatherer {
     first_change: Option<Moment>,
+    /// The wait starts again from here, since a region's loss is noticed before it is judged.
+    first_failover: Option<Moment>,
 }
 
 impl Gatherer {
@@ -25,11 +27,19 @@ impl Gatherer {
         } else {
             fleet.apps.len().min(batch as usize)
         };
-        let due = *self.first_change.get_or_insert(now) + LONGEST_GATHERING * changed as u32 / batch;
+        let has_failed_over = |(_, old, new): (_, Option<&Arc<App>>, Option<&Arc<App>>)| {
+            let trace = |app: Option<&Arc<App>>| Some(app?.plan.failover?.trace);
+            trace(new).is_some() && trace(new) != trace(old)
+        };
+        if self.first_failover.is_none() && fleet.apps_since(last).any(has_failed_over) {
+            self.first_failover = Some(now);
+        }
+        let start = self.first_failover.unwrap_or(*self.first_change.get_or_insert(now));
+        let due = start + LONGEST_GATHERING * changed as u32 / batch;
         if now < due {
             return Some(due);
         }
-        self.first_change = None;
+        *self = Self::default();
         None
     }
 }

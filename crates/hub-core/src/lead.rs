@@ -11,7 +11,7 @@ use crate::{Liveness, Scheduler, Tuning};
 /// A copy of what a hub knows beside the replicated state, so that reports go on arriving while it plans.
 pub struct PlannerInput {
     pub observations: Observations,
-    pub hubs_heard: BTreeSet<HubName>,
+    pub connected_hubs: BTreeSet<HubName>,
     pub confirmations: Confirmations,
     /// The hub has just started or thawed, so `observations` is no evidence.
     pub abstains: bool,
@@ -21,8 +21,8 @@ pub struct PlannerInput {
 
 impl PlannerInput {
     pub fn with<'a>(&'a self, fleet: &'a Fleet, wall: WallTime) -> Inputs<'a> {
-        let Self { observations, hubs_heard, confirmations, now, .. } = self;
-        Inputs { fleet, observations, hubs_heard, confirmations, now: *now, wall }
+        let Self { observations, connected_hubs, confirmations, now, .. } = self;
+        Inputs { fleet, observations, connected_hubs, confirmations, now: *now, wall }
     }
 }
 
@@ -31,7 +31,7 @@ impl Liveness {
         let is_heard = |name: &&HubName| *name == own_name || self.is_reachable(name, now);
         PlannerInput {
             observations: self.agents.clone(),
-            hubs_heard: fleet.hubs.keys().filter(is_heard).cloned().collect(),
+            connected_hubs: fleet.hubs.keys().filter(is_heard).cloned().collect(),
             confirmations: Confirmations {
                 by_hubs: self.applied_by_all(fleet, own_name),
                 by_outputs: self.outputs.clone(),
@@ -90,7 +90,7 @@ impl Lead {
         while !changes.is_empty() {
             entries.push(Change::Decide {
                 term: self.term,
-                hubs_heard: mem::take(&mut changes.hubs_heard),
+                connected_hubs: mem::take(&mut changes.connected_hubs),
                 links: mem::take(&mut changes.links),
                 decisions: changes.decisions.drain(..changes.decisions.len().min(batch)).collect(),
             });

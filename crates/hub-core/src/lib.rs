@@ -18,6 +18,6 @@ pub use liveness::{Liveness, Progress};
 pub use machine::{Machine, Observer};
 pub use relay::{Receipt, Relay, RelayedReport};
 pub use scheduler::{DEBOUNCE, Scheduler};
-pub use serving::{Freshness, RecordBuilder};
+pub use serving::{Freshness, TableBuilder};
 pub use session::{BadReport, HubView, Received, ReportReceiver, WorkSender};
 pub use tuning::Tuning;

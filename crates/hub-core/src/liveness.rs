@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
+use outrigger_model::session::Report;
 use outrigger_model::{
-    ClusterName, Fleet, HubName, Moment, ReplicaName, Report,
+    ClusterName, Fleet, HubName, Moment, ReplicaName,
     timers::{DETECTION_WINDOW, SILENCE},
 };
 use outrigger_planner::{Confirmed, Observations};

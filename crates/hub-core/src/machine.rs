@@ -31,7 +31,7 @@ impl<O: Observer> StateMachine for Machine<O> {
         let decoded = outrigger_state::decode_command(command).map_err(|error| error.to_string())?;
         let last_event = self.fleet.last_event();
         let outcome = outrigger_state::apply(&mut self.fleet, index, term, decoded);
-        let events = &self.fleet.events;
+        let events = &self.fleet.trail.events;
         let new_events = events.range(events.partition_point(|event| event.sequence <= last_event)..);
         self.observer.applied(index, term, command, new_events.cloned());
         Ok(outcome)

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use outrigger_model::{ClusterName, HubName, Moment, Report, ReportVersion, timers::RELAY_INTERVAL};
+use outrigger_model::session::{Report, ReportVersion};
+use outrigger_model::{ClusterName, HubName, Moment, timers::RELAY_INTERVAL};
 
 use crate::Liveness;
 

@@ -5,24 +5,25 @@ use std::{
     sync::Arc,
 };
 
+use outrigger_model::traffic::{Record, TrafficTable};
 use outrigger_model::{
-    AppId, Bug, Epoch, Fleet, Hostname, Moment, Publication, Record, Zone,
+    AppId, Bug, Epoch, Fleet, Hostname, Moment, Zone,
     timers::{DETECTION_WINDOW, DNS_LAG},
 };
 
 /// Makes each state's publication, with no work for the apps that have not changed since the last.
 #[derive(Default)]
-pub struct RecordBuilder {
+pub struct TableBuilder {
     fleet: Arc<Fleet>,
     records: BTreeMap<AppId, Vec<Arc<Record>>>,
     /// The apps that still serve a name which has lost its route or its grant.
     with_former_routes: BTreeSet<AppId>,
 }
 
-impl RecordBuilder {
-    pub fn publish(&mut self, fleet: &Arc<Fleet>) -> Publication {
+impl TableBuilder {
+    pub fn publish(&mut self, fleet: &Arc<Fleet>) -> TrafficTable {
         // Grants come from the zones, and weights go by the members' labels.
-        let is_same_setting = self.fleet.zones == fleet.zones && self.fleet.members == fleet.members;
+        let is_same_setting = self.fleet.dns.zones == fleet.dns.zones && self.fleet.members == fleet.members;
         let old = std::mem::replace(&mut self.fleet, fleet.clone());
         let old = if is_same_setting { old } else { Arc::default() };
         if !is_same_setting {
@@ -39,7 +40,7 @@ impl RecordBuilder {
                 self.with_former_routes.insert(id.clone());
             }
             let held = self.records.entry(id.clone()).or_default();
-            let records = fleet.claimed_routes(id, app).enumerate().map(|(place, route)| {
+            let records = fleet.granted_routes(id, app).enumerate().map(|(place, route)| {
                 let record = Record::of_route(fleet, app, route);
                 held.get(place).filter(|held| ***held == record).cloned().unwrap_or_else(|| Arc::new(record))
             });
@@ -49,9 +50,9 @@ impl RecordBuilder {
         let former = self.former_records(fleet);
         // A new route for such a name has no answer yet.
         let current = self.records.values().flatten().filter(|record| !former.contains_key(&record.hostname));
-        Publication {
+        TrafficTable {
             epoch: fleet.epoch,
-            zones: fleet.zones.values().map(public).collect(),
+            zones: fleet.dns.zones.values().map(public).collect(),
             records: current.chain(former.values()).cloned().collect(),
         }
     }

@@ -2,10 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{
-    AgentMessage, ClusterName, Fleet, HubContent, HubMessage, HubStatus, Moment, Report, Subscription,
-    timers::HEARTBEAT,
-};
+use outrigger_model::session::{AgentMessage, HubContent, HubMessage, HubStatus, Report, Subscription};
+use outrigger_model::{ClusterName, Fleet, Moment, timers::HEARTBEAT};
 use outrigger_planner::WorkIndex;
 
 /// Sites, probes and preflights together. Without a limit, deltas could grow a report for ever.
@@ -133,7 +131,7 @@ impl WorkSender {
 
 #[cfg(test)]
 mod tests {
-    use outrigger_model::ProbeResult;
+    use outrigger_model::session::ProbeResult;
 
     use super::*;
 

@@ -90,7 +90,7 @@ mod tests {
     fn format_1_opens() {
         let fleet = open(include_bytes!("../fixtures/format-1.backup"), &[0xab; 32]).unwrap();
         assert_eq!((fleet.epoch.to_string().as_str(), fleet.apps.len()), ("1798314579.9026", 1));
-        assert_eq!((fleet.access.users.len(), fleet.access.removed_admins.len()), (1, 1));
+        assert_eq!((fleet.security.access.users.len(), fleet.security.access.removed_admins.len()), (1, 1));
         assert!(fleet.rotation().is_some() && fleet.restored_from.is_some());
     }
 

@@ -8,7 +8,10 @@ use outrigger_model::timers::COMMIT_DEADLINE;
 use outrigger_state::{Change, Command, Rejection};
 use outrigger_wire::peer::{self, peer_service_client::PeerServiceClient};
 
-use crate::hub::{Group, Hub, NotBootstrapped};
+use crate::{
+    hub::{Hub, NotBootstrapped},
+    raft::Group,
+};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 
@@ -60,10 +63,10 @@ impl Hub {
     async fn attempt(&self, group: &Group, command: &Command, bytes: &[u8]) -> Option<Outcome> {
         let mut status = group.node.status();
         let leader = status.borrow_and_update().leader?;
-        if leader == self.node_id {
+        if leader == self.raft.node_id {
             return self.propose_here(group, command, bytes.to_vec()).await.ok();
         }
-        let mut client = PeerServiceClient::new(self.links.channel(leader)?);
+        let mut client = PeerServiceClient::new(self.raft.links.channel(leader)?);
         let reply = tokio::select! {
             reply = client.propose(peer::ProposeRequest { command: bytes.to_vec() }) => reply.ok()?.into_inner(),
             // A frozen leader never answers.

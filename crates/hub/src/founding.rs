@@ -13,10 +13,7 @@ use outrigger_state::{decode_fleet, encode_fleet};
 use outrigger_wire::{Validity, admin, seal_key_id};
 use tokio::sync::{broadcast, watch};
 
-use crate::{
-    backup::Backup,
-    hub::{Group, Hub},
-};
+use crate::{backup::Backup, hub::Hub, raft::Group};
 
 /// The state that a group of these founders begins with.
 pub fn first_state(founding: &admin::Founding) -> Result<Fleet> {
@@ -64,7 +61,7 @@ impl Hub {
         tracing::info!(
             "the data folder is empty, so this hub does not vote; it waits for `outrigger hub bootstrap`, `hub add` or `hub restore`"
         );
-        *self.idle_disk.lock().unwrap_or_else(PoisonError::into_inner) = Some(disk);
+        *self.raft.idle_disk.lock().unwrap_or_else(PoisonError::into_inner) = Some(disk);
         Ok(())
     }
 
@@ -92,7 +89,7 @@ impl Hub {
             founding.epoch.incarnation > fleet.epoch.incarnation,
             "the incarnation must be above the backup's"
         );
-        if let Some(trust) = &fleet.trust {
+        if let Some(trust) = &fleet.security.trust {
             let made = |pem| Validity::of(pem).map(|validity| validity.issued);
             ensure!(
                 made(&self.identity.credentials.ca_pem)? >= made(&trust.new.certificate_pem)?,
@@ -113,12 +110,12 @@ impl Hub {
     fn found(self: &Arc<Self>, founding: &Fleet, mut state: Fleet) -> Result<()> {
         // A key that was replaced is never used again, though the backup may be from before that.
         if let [_, .., newest] = self.identity.seal_keys.as_slice() {
-            state.seal_key = Some(seal_key_id(newest));
+            state.security.seal_key = Some(seal_key_id(newest));
         }
         self.begin(founding, |disk| {
             let name = &self.identity.name;
             ensure!(
-                founding.roster().has(name, self.node_id),
+                founding.roster().has(name, self.raft.node_id),
                 "hub {name}'s data folder is not the one that the group was founded with; use `outrigger hub add`"
             );
             let (voters, index) = (founding.node_ids().0, state.epoch.index.max(1));
@@ -128,7 +125,7 @@ impl Hub {
 
     fn begin(self: &Arc<Self>, founding: &Fleet, write: impl FnOnce(&mut Disk) -> Result<()>) -> Result<()> {
         let name = &self.identity.name;
-        let mut idle_disk = self.idle_disk.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut idle_disk = self.raft.idle_disk.lock().unwrap_or_else(PoisonError::into_inner);
         if let Ok(group) = self.group() {
             ensure!(group.founding == *founding, "hub {name} already belongs to another raft group");
             return Ok(());
@@ -141,10 +138,11 @@ impl Hub {
     fn start_raft(self: &Arc<Self>, disk: Disk) -> Result<()> {
         let founding = decode_fleet(&disk.founding().unwrap_or_default())
             .context("cannot read the data folder's founding record")?;
-        let machine = Machine::new(Broadcaster { fleet: self.fleet.clone(), trail: self.trail.clone() });
-        let node = Node::start(disk, self.settings.raft.clone(), machine, self.links.clone())?;
+        let machine =
+            Machine::new(Broadcaster { fleet: self.fleet.clone(), trail: self.trail.events.clone() });
+        let node = Node::start(disk, self.settings.raft.clone(), machine, self.raft.links.clone())?;
         self.learn(self.view().roster());
-        self.group.set(Group { node, founding }).map_err(|_| anyhow!("raft is already running"))
+        self.raft.group.set(Group { node, founding }).map_err(|_| anyhow!("raft is already running"))
     }
 }
 

@@ -1,23 +1,31 @@
 //! What every part of a running hub shares.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
-use outrigger_consensus::{Config, Disk, Node, Status};
+use outrigger_consensus::{Config, Disk, Status};
 use outrigger_dns::PinBoard;
 use outrigger_hub_core::{Liveness, Progress};
-use outrigger_model::{ClusterName, Epoch, Event, Fleet, HubName, Moment, Publication, Roster};
-use outrigger_planner::WorkIndex;
+use outrigger_model::traffic::TrafficTable;
+use outrigger_model::{Epoch, Event, Fleet, HubName, Moment};
 use outrigger_source::Source;
-use outrigger_state::{Command, Rejection};
+use outrigger_state::Command;
 use outrigger_wire::{HubIdentity, Keyring};
-use tokio::sync::{Notify, SetOnce, broadcast, mpsc, watch};
+use tokio::sync::{broadcast, mpsc, watch};
 
-use crate::{limits::Limits, liveness_probe::LastRound, seal::Seal, seal_keys::SealKeys, transport::Links};
+use crate::{
+    limits::Limits,
+    loops::Loops,
+    raft::{Group, Raft},
+    seal::Seal,
+    seal_keys::SealKeys,
+    sessions::Sessions,
+    source_readers::SourceReaders,
+};
 
 const MAX_UNTOLD_EVENTS: usize = 32_768;
 const MAX_UNRECORDED: usize = 1024;
@@ -36,42 +44,35 @@ pub struct Settings {
 
 pub struct Hub {
     pub identity: HubIdentity,
-    pub node_id: u64,
+    pub settings: Settings,
     pub keyring: Keyring,
     pub seal_keys: SealKeys,
-    pub limits: Limits,
-    pub planner_round: LastRound,
-    pub dns_round: LastRound,
-    /// What people have done, on its way to the audit trail.
-    pub(crate) unrecorded: (mpsc::Sender<Command>, tokio::sync::Mutex<mpsc::Receiver<Command>>),
+    pub raft: Raft,
     /// The applied state. Empty until the bootstrap.
     pub fleet: watch::Sender<Arc<Fleet>>,
-    /// The newest that this hub knows of, which may be ahead of its state. It signals only a change of hubs.
-    pub roster: watch::Sender<Roster>,
-    /// Each event as it is applied. The loss of a region can make more at once than the fleet keeps.
-    pub trail: broadcast::Sender<Arc<Event>>,
-    pub links: Links,
-    pub work: watch::Sender<Arc<WorkIndex>>,
-    /// What this hub's name server answers from, before its pins. `None` while it answers SERVFAIL.
-    pub served: watch::Sender<Option<Arc<Publication>>>,
-    pub pins: PinBoard,
-    pub source_readers: crate::source_readers::SourceReaders,
-    pub settings: Settings,
-    /// Notified when a report changes.
-    pub planner_wakeup: Notify,
-    /// The disk, until raft takes it.
-    pub(crate) idle_disk: Mutex<Option<Disk>>,
-    pub(crate) group: SetOnce<Group>,
+    pub trail: Trail,
+    pub sessions: Sessions,
+    pub traffic: Traffic,
+    pub source_readers: SourceReaders,
+    pub limits: Limits,
+    pub loops: Loops,
     liveness: Mutex<Liveness>,
-    notifiers: Mutex<BTreeMap<ClusterName, Arc<Notify>>>,
     started: Instant,
 }
 
-/// The raft group that this hub belongs to.
-pub struct Group {
-    pub node: Node<Result<(), Rejection>>,
-    /// The hubs and the incarnation that the group began with.
-    pub founding: Fleet,
+pub struct Trail {
+    /// Each event as it is applied. The loss of a region can make more at once than the fleet keeps.
+    pub events: broadcast::Sender<Arc<Event>>,
+    /// What people have done, on its way into the log.
+    pub unrecorded: (mpsc::Sender<Command>, tokio::sync::Mutex<mpsc::Receiver<Command>>),
+}
+
+pub struct Traffic {
+    /// What every output goes by. `None` while this hub is known to be out of date.
+    pub table: watch::Sender<Option<Arc<TrafficTable>>>,
+    /// The same without the pins, for DNS replicas, which keep their own.
+    pub unpinned: watch::Sender<Option<Arc<TrafficTable>>>,
+    pub pins: PinBoard,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -90,28 +91,22 @@ impl Hub {
     ) -> Result<Arc<Self>> {
         let (to_record, unrecorded) = mpsc::channel(MAX_UNRECORDED);
         let hub = Arc::new(Self {
-            node_id: disk.node_id(),
             keyring: Keyring::new(identity.credentials.clone())?,
-            seal_keys,
-            limits: Limits::new(),
-            planner_round: LastRound::default(),
-            dns_round: LastRound::default(),
-            unrecorded: (to_record, unrecorded.into()),
             identity,
-            fleet: watch::Sender::default(),
-            work: watch::Sender::default(),
-            served: watch::Sender::default(),
-            pins,
-            source_readers: Default::default(),
             settings,
-            roster: watch::Sender::default(),
-            trail: broadcast::Sender::new(MAX_UNTOLD_EVENTS),
-            links: Links::default(),
-            planner_wakeup: Notify::new(),
-            idle_disk: Mutex::default(),
-            group: SetOnce::new(),
+            seal_keys,
+            raft: Raft::new(disk.node_id()),
+            fleet: watch::Sender::default(),
+            trail: Trail {
+                events: broadcast::Sender::new(MAX_UNTOLD_EVENTS),
+                unrecorded: (to_record, unrecorded.into()),
+            },
+            sessions: Sessions::default(),
+            traffic: Traffic { table: watch::Sender::default(), unpinned: watch::Sender::default(), pins },
+            source_readers: SourceReaders::default(),
+            limits: Limits::new(),
+            loops: Loops::default(),
             liveness: Mutex::default(),
-            notifiers: Mutex::default(),
             started: Instant::now(),
         });
         hub.resume(disk)?;
@@ -146,16 +141,6 @@ impl Hub {
         self.liveness.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Notified when that cluster's work changes.
-    pub fn notifier(&self, cluster: &ClusterName) -> Arc<Notify> {
-        self.notifiers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(cluster.clone())
-            .or_default()
-            .clone()
-    }
-
     /// Notes that a DNS replica or a publisher answers from that epoch, for all names but the `pending` ones.
     pub fn confirm(&self, follower: &str, epoch: Epoch, pending: BTreeSet<String>) {
         if epoch.incarnation == self.view().epoch.incarnation {
@@ -164,15 +149,15 @@ impl Hub {
     }
 
     pub fn group(&self) -> Result<&Group, NotBootstrapped> {
-        self.group.get().ok_or_else(|| NotBootstrapped(self.identity.name.clone()))
+        self.raft.group.get().ok_or_else(|| NotBootstrapped(self.identity.name.clone()))
     }
 
     pub fn raft_status(&self) -> Status {
-        self.group.get().map(|group| group.node.status().borrow().clone()).unwrap_or_default()
+        self.raft.group.get().map(|group| group.node.status().borrow().clone()).unwrap_or_default()
     }
 
     pub fn is_leading(&self) -> bool {
-        self.group.get().is_some_and(|group| group.node.is_leading())
+        self.raft.group.get().is_some_and(|group| group.node.is_leading())
     }
 
     /// Whether the applied state can be taken for the fleet's present one.

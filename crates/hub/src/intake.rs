@@ -8,7 +8,8 @@ use std::{
 use async_trait::async_trait;
 use futures::FutureExt;
 use outrigger_manifests::Bundle;
-use outrigger_model::{ClusterName, Declaration, Fleet, MAX_REVISION_BYTES, Pins, SourceId};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{ClusterName, Declaration, Fleet, MAX_REVISION_BYTES, SourceId};
 use outrigger_source::{DeclareError, Intake, Source};
 use outrigger_state::{Change, Rejection, Revision};
 use tokio::sync::watch;
@@ -18,6 +19,7 @@ use crate::{
     exemptions,
     hub::Hub,
     seal::Seal,
+    source_readers::READ_WITHIN,
 };
 
 const ACTOR: &str = "source";
@@ -30,7 +32,7 @@ impl Intake for Hub {
     }
 
     fn pins(&self) -> watch::Receiver<Arc<Pins>> {
-        self.pins.subscribe()
+        self.traffic.pins.subscribe()
     }
 
     fn is_current(&self) -> bool {
@@ -81,7 +83,7 @@ impl Intake for Hub {
             exemptions::check(&fleet, id, spec, &objects.id).map_err(DeclareError::Refused)?;
         }
         if let Declaration::PutZone { name, zone } = &mut declaration {
-            (seal.seal_secrets(zone, fleet.zones.get(name)))
+            (seal.seal_secrets(zone, fleet.dns.zones.get(name)))
                 .map_err(|error| DeclareError::Unavailable(format!("cannot seal its secrets: {error:#}")))?;
         }
         outrigger_state::check_declaration(&fleet, source, &declaration).map_err(CommitError::Rejected)?;
@@ -152,5 +154,22 @@ impl From<CommitError> for DeclareError {
             | CommitError::TooLarge => Self::Refused(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
+    }
+}
+
+impl Hub {
+    /// Whether no hub that this one hears is reading the primary source, so that no edit of it takes effect.
+    pub fn is_source_unread(&self) -> bool {
+        let (fleet, now) = (self.view(), self.now());
+        let Some(primary) = fleet.source.as_ref().filter(|_| now.0 >= READ_WITHIN) else { return false };
+        let (readers, liveness) = (&self.source_readers, self.liveness());
+        let mut heard =
+            fleet.hubs.keys().filter(|hub| **hub == self.identity.name || liveness.is_reachable(hub, now));
+        !heard.any(|hub| {
+            // A hub of the first release does not say.
+            let may_be =
+                liveness.formats.get(hub).is_some_and(|format| *format < outrigger_state::FORMAT.into());
+            may_be || (readers.source_of(hub) == primary.0 && readers.is_reading(hub, now))
+        })
     }
 }

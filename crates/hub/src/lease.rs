@@ -8,7 +8,7 @@ use outrigger_wire::peer::{ReadIndexRequest, peer_service_client::PeerServiceCli
 use tokio::time::timeout;
 use tonic::Status;
 
-use crate::hub::{Group, Hub};
+use crate::{hub::Hub, raft::Group};
 
 /// The guard has asked again several times by then.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -48,10 +48,10 @@ impl Hub {
     /// A follower asks the leader, so that a writer outlasts the loss of its own link to that.
     async fn catch_up(&self, group: &Group) -> Option<()> {
         let leader = self.raft_status().leader?;
-        if leader == self.node_id {
+        if leader == self.raft.node_id {
             return self.read_index(group).await.ok().map(drop);
         }
-        let channel = self.links.channel(leader)?;
+        let channel = self.raft.links.channel(leader)?;
         let index =
             PeerServiceClient::new(channel).read_index(ReadIndexRequest {}).await.ok()?.into_inner().index;
         self.fleet.subscribe().wait_for(|fleet| fleet.epoch.index >= index).await.ok().map(drop)

@@ -13,7 +13,11 @@ mod hub;
 mod intake;
 mod lease;
 mod limits;
+mod links;
 mod liveness_probe;
+mod loops;
+mod raft;
+mod sessions;
 
 mod membership;
 mod metrics;

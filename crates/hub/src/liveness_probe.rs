@@ -1,16 +1,8 @@
 //! The liveness probe: whether raft, the planner and the DNS updates are still running. A quorum is no part of that.
 
-use std::{
-    convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use http::StatusCode;
-use outrigger_model::Moment;
 use outrigger_telemetry::server::{PLAIN, response, serve};
 use tokio::net::TcpListener;
 
@@ -18,32 +10,15 @@ use crate::hub::Hub;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// When a loop last went round, in milliseconds since the hub started. It is 0 until the loop has begun.
-#[derive(Default)]
-pub struct LastRound(AtomicU64);
-
-impl LastRound {
-    pub fn note(&self, now: Moment) {
-        self.0.store((now.0.as_millis() as u64).max(1), Ordering::Relaxed);
-    }
-
-    fn age(&self, now: Moment) -> Duration {
-        match self.0.load(Ordering::Relaxed) {
-            0 => Duration::ZERO,
-            last => now.0.saturating_sub(Duration::from_millis(last)),
-        }
-    }
-}
-
 pub async fn serve_probe(hub: Arc<Hub>, listener: TcpListener) -> Infallible {
     serve(listener, move |_| {
         let now = hub.now();
         let ages = [
             ("raft", hub.group().map_or(Duration::ZERO, |group| group.node.ticked_at().elapsed())),
-            ("the planner", hub.planner_round.age(now)),
-            ("the update of DNS answers", hub.dns_round.age(now)),
+            ("the planner", hub.loops.planner.age(now)),
+            ("the update of DNS answers", hub.loops.table.age(now).max(hub.loops.dns.age(now))),
         ];
-        let place = hub.roster.borrow().hubs.keys().position(|name| *name == hub.identity.name);
+        let place = hub.raft.roster.borrow().hubs.keys().position(|name| *name == hub.identity.name);
         std::future::ready(match hung_part(&ages, place.unwrap_or(0)) {
             None => response(StatusCode::OK, PLAIN, "ok\n"),
             Some(cause) => response(StatusCode::SERVICE_UNAVAILABLE, PLAIN, cause),

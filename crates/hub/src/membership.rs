@@ -5,7 +5,7 @@ use std::time::Duration;
 use outrigger_model::{HubName, Roster};
 use tokio::time::timeout;
 
-use crate::hub::{Group, Hub};
+use crate::{hub::Hub, raft::Group};
 
 /// Raft gives up on a handover after one election timeout, so it is asked again.
 const TRANSFER_RETRY: Duration = Duration::from_millis(1500);
@@ -14,7 +14,7 @@ const STEP_DOWN_PATIENCE: Duration = Duration::from_secs(2);
 
 impl Hub {
     pub fn learn(&self, roster: Roster) {
-        self.roster.send_if_modified(|held| {
+        self.raft.roster.send_if_modified(|held| {
             let is_new = held.hubs.is_empty() || held.yields_to(&roster);
             is_new && std::mem::replace(held, roster).hubs != held.hubs
         });
@@ -22,8 +22,8 @@ impl Hub {
 
     /// It has been removed, or restored hubs have taken over.
     pub fn is_displaced(&self) -> bool {
-        let roster = self.roster.borrow();
-        !roster.hubs.is_empty() && !roster.has(&self.identity.name, self.node_id)
+        let roster = self.raft.roster.borrow();
+        !roster.hubs.is_empty() && !roster.has(&self.identity.name, self.raft.node_id)
     }
 
     /// Returns once that voter leads.

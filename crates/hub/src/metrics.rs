@@ -1,8 +1,8 @@
 //! The hub's gauges.
 
-use outrigger_model::{
-    Backup, FAILOVER_READY, Fleet, Health, HoldKind, Hook, Link, Pins, READY, WallTime, is_manual_by_choice,
-};
+use outrigger_model::status::{FAILOVER_READY, READY, is_manual_by_choice};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{Backup, Fleet, Health, HoldKind, Hook, Link, WallTime};
 use outrigger_telemetry::metrics::Gauges;
 
 use crate::hub::Hub;
@@ -32,7 +32,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
         [true, false],
         are_present,
     );
-    tokio::task::block_in_place(|| apps(&fleet, &hub.pins.current(), gauges));
+    tokio::task::block_in_place(|| apps(&fleet, &hub.traffic.pins.current(), gauges));
     clusters(&fleet, gauges);
     gauges.one(
         "outrigger_source_unread",
@@ -42,7 +42,7 @@ pub fn read(hub: &Hub, gauges: &Gauges) {
     gauges.one(
         "outrigger_names_pinned",
         "Names that a pin keeps from following a failover.",
-        hub.pins.current().in_force().count() as f64,
+        hub.traffic.pins.current().in_force().count() as f64,
     );
     holds(&fleet, now, gauges);
     backups(&fleet, now, gauges);
@@ -88,7 +88,7 @@ fn clusters(fleet: &Fleet, gauges: &Gauges) {
     let all = [Link::NotJoined, Link::Reporting, Link::ApiLost, Link::Silent];
     let links = fleet.members.keys().map(|cluster| fleet.link(cluster));
     gauges.count("outrigger_clusters", "Members, by the state of their agents.", "agent", all, links);
-    let failing = fleet.publisher_problems.len() as f64;
+    let failing = fleet.dns.publisher_problems.len() as f64;
     gauges.one(
         "outrigger_publishers_failing",
         "Publishers that cannot bring their records up to date.",

@@ -56,7 +56,7 @@ impl SealKeys {
     }
 
     pub fn seal_for(&self, fleet: &Fleet) -> Seal {
-        self.seal.borrow().using(fleet.seal_key.as_deref())
+        self.seal.borrow().using(fleet.security.seal_key.as_deref())
     }
 
     pub fn has(&self, id: &str) -> bool {
@@ -69,7 +69,7 @@ impl SealKeys {
         if keys.len() == MAX_KEYS {
             // Those after the one in use are from tries that were given up.
             let is_in_use =
-                |held: &SealKey| fleet.seal_key.as_ref().is_none_or(|id| *id == seal_key_id(held));
+                |held: &SealKey| fleet.security.seal_key.as_ref().is_none_or(|id| *id == seal_key_id(held));
             let used = keys.iter().position(is_in_use).map_or(MAX_KEYS, |at| at + 1);
             keys.truncate(used);
         }

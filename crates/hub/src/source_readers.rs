@@ -5,10 +5,8 @@ use std::{collections::BTreeMap, time::Duration};
 use outrigger_model::{Fleet, HubName, Moment, SourceId};
 use tokio::sync::watch;
 
-use crate::hub::Hub;
-
 /// A hub tries its source three times in this, and has heard from the others after this long a run.
-const READ_WITHIN: Duration = Duration::from_secs(15);
+pub const READ_WITHIN: Duration = Duration::from_secs(15);
 
 /// Holds one entry for each hub that has been in the group since this one started.
 #[derive(Default)]
@@ -52,22 +50,5 @@ impl SourceReaders {
     /// Of the primary source. `None` if the fleet has none.
     pub fn primary_name(&self, fleet: &Fleet) -> Option<String> {
         fleet.source.as_ref().map(|source| self.name(fleet, source))
-    }
-}
-
-impl Hub {
-    /// Whether no hub that this one hears is reading the primary source, so that no edit of it takes effect.
-    pub fn is_source_unread(&self) -> bool {
-        let (fleet, now) = (self.view(), self.now());
-        let Some(primary) = fleet.source.as_ref().filter(|_| now.0 >= READ_WITHIN) else { return false };
-        let (readers, liveness) = (&self.source_readers, self.liveness());
-        let mut heard =
-            fleet.hubs.keys().filter(|hub| **hub == self.identity.name || liveness.is_reachable(hub, now));
-        !heard.any(|hub| {
-            // A hub of the first release does not say.
-            let may_be =
-                liveness.formats.get(hub).is_some_and(|format| *format < outrigger_state::FORMAT.into());
-            may_be || (readers.source_of(hub) == primary.0 && readers.is_reading(hub, now))
-        })
     }
 }

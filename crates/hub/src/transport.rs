@@ -1,16 +1,12 @@
 //! Carries raft's messages to the other hubs. Each lane has a connection of its own, so that a
 //! heartbeat never waits behind a large entry or a snapshot.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
-use outrigger_consensus::{Lane, Outgoing, Transport};
+use outrigger_consensus::Lane;
 use outrigger_model::{HubName, HubRecord};
 use outrigger_wire::peer::{RaftRequest, peer_service_client::PeerServiceClient};
 use tokio::{
@@ -19,7 +15,7 @@ use tokio::{
 };
 use tonic::transport::Channel;
 
-use crate::hub::Hub;
+use crate::{hub::Hub, links::Link};
 
 pub const FRAME_BYTES: usize = 256 << 10;
 /// Raft sends again what a full queue drops.
@@ -27,71 +23,37 @@ const QUEUE: usize = 256;
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 pub const SNAPSHOT_DEADLINE: Duration = Duration::from_secs(600);
 
-/// The way to each other hub, by its node id.
-#[derive(Clone, Default)]
-pub struct Links(Arc<Mutex<BTreeMap<u64, Link>>>);
-
-struct Link {
-    lanes: Vec<(Lane, mpsc::Sender<Bytes>)>,
-    /// For calls other than raft's.
-    channel: Channel,
-}
-
-impl Links {
-    fn all(&self) -> MutexGuard<'_, BTreeMap<u64, Link>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+/// The link works for as long as `tasks` run. Returns its channel.
+pub fn open_link(
+    hub: &Arc<Hub>,
+    name: &HubName,
+    peer: &HubRecord,
+    tasks: &mut JoinSet<()>,
+) -> Result<Channel> {
+    let mut lanes = Vec::new();
+    let lost = Arc::new(Notify::new());
+    for lane in [Lane::Control, Lane::Log, Lane::Snapshot] {
+        // The channel's tasks, and the carrier, run where they are made.
+        let _on_express = hub.settings.express.enter();
+        let carrier = Carrier {
+            hub: hub.clone(),
+            name: name.clone(),
+            node_id: peer.node_id,
+            address: peer.address.clone(),
+            lane,
+            client: connect(hub, &peer.address, lane)?,
+            lost: lost.clone(),
+        };
+        let (sender, queue) = mpsc::channel(if lane == Lane::Snapshot { 1 } else { QUEUE });
+        match lane {
+            Lane::Snapshot => tasks.spawn(carrier.send_snapshots(queue)),
+            Lane::Control | Lane::Log => tasks.spawn(carrier.stream_messages(queue)),
+        };
+        lanes.push((lane, sender));
     }
-
-    /// The link works for as long as `tasks` run. Returns its channel.
-    pub fn open(
-        &self,
-        hub: &Arc<Hub>,
-        name: &HubName,
-        peer: &HubRecord,
-        tasks: &mut JoinSet<()>,
-    ) -> Result<Channel> {
-        let mut lanes = Vec::new();
-        let lost = Arc::new(Notify::new());
-        for lane in [Lane::Control, Lane::Log, Lane::Snapshot] {
-            // The channel's tasks, and the carrier, run where they are made.
-            let _on_express = hub.settings.express.enter();
-            let carrier = Carrier {
-                hub: hub.clone(),
-                name: name.clone(),
-                node_id: peer.node_id,
-                address: peer.address.clone(),
-                lane,
-                client: connect(hub, &peer.address, lane)?,
-                lost: lost.clone(),
-            };
-            let (sender, queue) = mpsc::channel(if lane == Lane::Snapshot { 1 } else { QUEUE });
-            match lane {
-                Lane::Snapshot => tasks.spawn(carrier.send_snapshots(queue)),
-                Lane::Control | Lane::Log => tasks.spawn(carrier.stream_messages(queue)),
-            };
-            lanes.push((lane, sender));
-        }
-        let channel = hub.keyring.channel(&peer.address)?;
-        self.all().insert(peer.node_id, Link { lanes, channel: channel.clone() });
-        Ok(channel)
-    }
-
-    pub fn close(&self, node_id: u64) {
-        self.all().remove(&node_id);
-    }
-
-    pub fn channel(&self, node_id: u64) -> Option<Channel> {
-        self.all().get(&node_id).map(|link| link.channel.clone())
-    }
-}
-
-impl Transport for Links {
-    fn send(&mut self, message: Outgoing) -> bool {
-        let all = self.all();
-        let lane =
-            all.get(&message.to).and_then(|link| link.lanes.iter().find(|(lane, _)| *lane == message.lane));
-        lane.is_some_and(|(_, queue)| queue.try_send(message.bytes).is_ok())
-    }
+    let channel = hub.keyring.channel(&peer.address)?;
+    hub.raft.links.insert(peer.node_id, Link { lanes, channel: channel.clone() });
+    Ok(channel)
 }
 
 struct Carrier {
@@ -143,7 +105,7 @@ impl Carrier {
                     }
                 }
             }
-            self.hub.group.wait().await.node.report_unreachable(self.node_id);
+            self.hub.raft.group.wait().await.node.report_unreachable(self.node_id);
             tokio::time::sleep(RECONNECT_PAUSE).await;
             while queue.try_recv().is_ok() {}
         }
@@ -157,7 +119,7 @@ impl Carrier {
                     .await;
             let delivered = matches!(sent, Ok(Ok(_)));
             tracing::info!(peer = %self.name, bytes, delivered, "sent a snapshot");
-            self.hub.group.wait().await.node.report_snapshot(self.node_id, delivered);
+            self.hub.raft.group.wait().await.node.report_snapshot(self.node_id, delivered);
         }
     }
 }

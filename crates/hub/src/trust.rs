@@ -1,7 +1,8 @@
 //! Which CA this hub signs with, and its own certificate.
 
 use anyhow::{Context, Result};
-use outrigger_model::{Fleet, SealedAuthority};
+use outrigger_model::Fleet;
+use outrigger_model::access::SealedAuthority;
 use outrigger_wire::{CertificateAuthority, Credentials, Identity};
 
 use crate::{hub::Hub, seal::Seal};
@@ -11,6 +12,7 @@ const MAX_KEY_BYTES: usize = 16 << 10;
 impl Hub {
     pub fn trusted_pem(&self, fleet: &Fleet) -> String {
         fleet
+            .security
             .trust
             .as_ref()
             .map_or_else(|| self.identity.credentials.ca_pem.clone(), |trust| trust.trusted_pem())
@@ -18,7 +20,7 @@ impl Hub {
 
     /// What signs for everyone but the hubs.
     pub fn authority(&self, fleet: &Fleet) -> Result<CertificateAuthority> {
-        self.open_authority(fleet.trust.as_ref().map(|trust| &trust.new))
+        self.open_authority(fleet.security.trust.as_ref().map(|trust| &trust.new))
     }
 
     /// With `None`, that of the identity file.
@@ -33,7 +35,7 @@ impl Hub {
     /// A hub holds the CA's key, so it needs nobody for this.
     pub fn renew_own_certificate(&self) -> Result<()> {
         let fleet = self.view();
-        let signer = self.open_authority(fleet.trust.as_ref().map(|trust| trust.signer_of_hubs()));
+        let signer = self.open_authority(fleet.security.trust.as_ref().map(|trust| trust.signer_of_hubs()));
         let signer = signer.context("cannot open the fleet's CA")?;
         let issued =
             signer.issue(&Identity::Hub(self.identity.name.clone()), self.settings.certificate_lifetime)?;

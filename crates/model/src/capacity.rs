@@ -105,7 +105,7 @@ pub struct Contents {
     pub pvcs: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub has_cron_jobs: bool,
-    /// It was accepted before the fleet's upgrade was finished. See [`crate::SiteCopy::is_strict`].
+    /// It was accepted before the fleet's upgrade was finished. See [`crate::session::SiteCopy::is_strict`].
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub predates_upgrade: bool,
     /// Of the Deployments and StatefulSets that a Service selects, by `KIND NAME`.

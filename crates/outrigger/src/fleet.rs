@@ -5,7 +5,7 @@ use std::{env, path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, stream::FuturesUnordered};
 use outrigger_model::FeatureLevel;
-use outrigger_model::HubContact;
+use outrigger_model::session::HubContact;
 use outrigger_wire::{
     AdminClient, ClientConfig, HubClient,
     admin::{GetStatusRequest, GetStatusResponse},

@@ -35,6 +35,7 @@ pub fn takes_colour(stream: &impl IsTerminal) -> bool {
 
 /// To the collector that the environment names, if it names one.
 pub fn export_spans(service: &'static str) -> Result<()> {
+    outrigger_telemetry::step::register_metrics();
     let endpoint = env::var(OTLP_ENDPOINT).ok().filter(|endpoint| !endpoint.is_empty());
     let started = endpoint.map_or(Ok(()), |endpoint| outrigger_telemetry::otlp::start(&endpoint, service));
     started.with_context(|| format!("cannot use {OTLP_ENDPOINT}"))

@@ -7,7 +7,7 @@ mod orders;
 mod questions;
 
 use comfy_table::{Table, presets::NOTHING};
-use outrigger_model::{FAILOVER_READY, READY, SUSPENSION};
+use outrigger_model::status::{FAILOVER_READY, READY, SUSPENSION};
 
 use crate::{
     output::escaped,

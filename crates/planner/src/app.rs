@@ -3,7 +3,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use outrigger_model::{App, Claim, ClusterName, Decision, EventKind, Plan, Role, Site, Traffic, WriterRole};
+use outrigger_model::{
+    App, Claim, ClusterName, Decision, EventKind, Plan, Readiness, Role, RouteEdits, Site, Sizing, Traffic,
+    WriterRole,
+};
 
 use crate::{
     capacity::FreeCapacity,
@@ -18,7 +21,7 @@ use crate::{
     placement,
     readiness::readiness,
     reason::Waiting,
-    requeue::Requeue,
+    requeue::{Requeue, Urgency},
     retire::{former_ttl, retire},
     revisions::starting_revision,
     rollout, route_edit, shift,
@@ -146,21 +149,24 @@ impl<'a> Draft<'a> {
         let mut plan = Plan {
             records: traffic::records(app, &sites),
             waiting: waiting.map(|reason| reason.to_string()),
-            route_edit,
-            former_routes: former_routes::advance(context, &sites),
-            blockers: readiness.blockers,
-            failover_blocker,
+            edits: RouteEdits {
+                route_edit,
+                former_routes: former_routes::advance(context, &sites),
+                former_ttl: former_ttl(context, timers),
+            },
+            readiness: Readiness {
+                blockers: readiness.blockers,
+                failover_blocker,
+                candidates: readiness.candidates,
+            },
             cron: cron.plan,
-            candidates: readiness.candidates,
             stays_by_order: failback::stays_by_order(context, &sites, order, &homes),
             homes,
             is_settling: freeze::is_settling(context, &sites),
             last_move: app.plan.last_move.clone(),
             failover: app.plan.failover,
-            former_ttl: former_ttl(context, timers),
             rollout,
-            shares,
-            load,
+            sizing: Sizing { shares, load },
             shift: sites.shift.clone(),
             sites: std::mem::take(&mut sites.all),
             generation: app.origin.generation,
@@ -206,13 +212,14 @@ fn requeue(context: &Context<'_>, sites: &Sites, plan: &Plan) -> Requeue {
     if fleet.restored_from.is_some() && revisions.any(|revision| !fleet.holds_revision(revision)) {
         context.depend_on_other_apps();
     }
-    let is_at_risk = |(cluster, site): (&ClusterName, &Site)| {
-        site.has_failed() || sites.judgement(cluster).has_evidence_against
-    };
+    let in_doubt = plan
+        .sites
+        .iter()
+        .filter(|(cluster, site)| site.has_failed() || sites.judgement(cluster).has_evidence_against);
     Requeue {
         at: context.clock.first_deadline(),
         depends_on: context.dependencies(),
-        is_traffic_at_risk: plan.published().any(is_at_risk),
+        urgency: in_doubt.map(|(_, site)| Urgency::of_doubt_in(site)).max().unwrap_or_default(),
     }
 }
 
@@ -231,7 +238,12 @@ fn check_invariants(app: &App, plan: &Plan) {
         "at most one site is told to write"
     );
     debug_assert!(
-        app.plan.writer_lease.iter().zip(&plan.writer_lease).all(|(old, new)| old.token <= new.token),
+        app.plan
+            .lifecycle
+            .writer_lease
+            .iter()
+            .zip(&plan.lifecycle.writer_lease)
+            .all(|(old, new)| old.token <= new.token),
         "fencing tokens never fall"
     );
 }

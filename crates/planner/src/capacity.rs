@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use outrigger_model::status::{Blocker, BlockerKind};
 use outrigger_model::{
-    App, AppId, Blocker, BlockerKind, Bug, Capacity, ClusterName, Fleet, Health, Region, Resources, Role,
-    side_by_side,
+    App, AppId, Bug, Capacity, ClusterName, Fleet, Health, Region, Resources, Role, side_by_side,
 };
 
 use crate::{Inputs, context::Context, demand::Demand};
@@ -13,19 +13,19 @@ use crate::{Inputs, context::Context, demand::Demand};
 pub struct FreeCapacity<'a> {
     /// A cluster that tells no capacity is absent. A site may start there, but no failover counts on it.
     clusters: BTreeMap<&'a ClusterName, Account<'a>>,
-    claims: Claims,
+    reservations: Reservations,
 }
 
 /// What one app has set aside. It stands in the rounds that do not plan that app.
 #[derive(Debug, Default)]
-pub struct Claims {
+pub struct Reservations {
     /// For a failover that may be about to happen.
     held: Option<(ClusterName, Resources)>,
     reserved: Vec<Reservation>,
 }
 
-impl Claims {
-    pub fn without_reservations(self) -> Self {
+impl Reservations {
+    pub fn only_the_hold(self) -> Self {
         Self { held: self.held, reserved: Vec::new() }
     }
 
@@ -55,13 +55,13 @@ struct Account<'a> {
 
 impl<'a> FreeCapacity<'a> {
     pub fn of(inputs: Inputs<'a>) -> Self {
-        let mut capacity = Self::unclaimed(inputs);
+        let mut capacity = Self::as_reported(inputs);
         inputs.fleet.apps.iter().for_each(|(id, app)| drop(capacity.count_sites(inputs.fleet, id, app)));
         capacity
     }
 
     /// As the agents report it, before any app is counted.
-    pub fn unclaimed(inputs: Inputs<'a>) -> Self {
+    pub fn as_reported(inputs: Inputs<'a>) -> Self {
         let Inputs { fleet, observations, now, .. } = inputs;
         let accounts = side_by_side(&fleet.members, observations.all_fresh(now)).filter_map(
             |(cluster, member, report)| {
@@ -70,7 +70,7 @@ impl<'a> FreeCapacity<'a> {
                 Some((cluster, Account { capacity, left, held, contingent: BTreeMap::new() }))
             },
         );
-        Self { clusters: accounts.collect(), claims: Claims::default() }
+        Self { clusters: accounts.collect(), reservations: Reservations::default() }
     }
 
     /// Counts what an app's sites have yet to get, and returns that.
@@ -97,16 +97,16 @@ impl<'a> FreeCapacity<'a> {
         }
     }
 
-    /// Claims are recorded in `claims` while `plan` runs.
-    pub fn record<T>(&mut self, claims: &mut Claims, plan: impl FnOnce(&mut Self) -> T) -> T {
-        std::mem::swap(&mut self.claims, claims);
+    /// What is set aside goes into `reservations` while `plan` runs.
+    pub fn record<T>(&mut self, reservations: &mut Reservations, plan: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.reservations, reservations);
         let outcome = plan(self);
-        std::mem::swap(&mut self.claims, claims);
+        std::mem::swap(&mut self.reservations, reservations);
         outcome
     }
 
-    pub fn repeat_hold(&mut self, claims: &Claims) {
-        if let Some((cluster, more)) = &claims.held
+    pub fn repeat_hold(&mut self, reservations: &Reservations) {
+        if let Some((cluster, more)) = &reservations.held
             && let Some(account) = self.clusters.get_mut(cluster)
         {
             account.held = account.held + *more;
@@ -114,8 +114,8 @@ impl<'a> FreeCapacity<'a> {
     }
 
     /// Whether the reservations would be granted again.
-    pub fn still_fit(&self, claims: &Claims) -> bool {
-        claims.reserved.iter().all(|Reservation { cluster, lost, more, pods }| {
+    pub fn still_fit(&self, reservations: &Reservations) -> bool {
+        reservations.reserved.iter().all(|Reservation { cluster, lost, more, pods }| {
             self.clusters.get(cluster).is_some_and(|account| {
                 account.left.less(account.contingent(lost)).covers(*more)
                     && pods.iter().all(|pod| account.has_node_for(*pod))
@@ -123,8 +123,8 @@ impl<'a> FreeCapacity<'a> {
         })
     }
 
-    pub fn repeat_reservations(&mut self, claims: &Claims) {
-        claims.reserved.iter().for_each(|reservation| self.count_reservation(reservation));
+    pub fn repeat_reservations(&mut self, reservations: &Reservations) {
+        reservations.reserved.iter().for_each(|reservation| self.count_reservation(reservation));
     }
 
     fn count_reservation(&mut self, Reservation { cluster, lost, more, .. }: &Reservation) {
@@ -136,7 +136,7 @@ impl<'a> FreeCapacity<'a> {
     fn account(&self, context: &Context<'_>, cluster: &ClusterName) -> Option<&Account<'a>> {
         self.clusters
             .get(cluster)
-            .filter(|_| !context.app.spec.placement.ignore_capacity && !Bug::IgnoreRoom.is_on())
+            .filter(|_| !context.app.spec.placement.ignore_capacity && !Bug::IgnoreCapacity.is_on())
     }
 
     /// Why a new site does not fit. The words name only what is asked for, which does not keep changing.
@@ -169,7 +169,7 @@ impl<'a> FreeCapacity<'a> {
         let more = self.account(context, cluster).map(|_| growth(context, cluster, false));
         if let Some((account, more)) = self.clusters.get_mut(cluster).zip(more) {
             account.held = account.held + more;
-            self.claims.held = Some((cluster.clone(), more));
+            self.reservations.held = Some((cluster.clone(), more));
         }
     }
 
@@ -182,7 +182,7 @@ impl<'a> FreeCapacity<'a> {
     ) -> Result<(), Blocker> {
         let Some(account) = self.account(context, cluster) else {
             let needs_none = context.app.spec.placement.ignore_capacity
-                || Bug::IgnoreRoom.is_on()
+                || Bug::IgnoreCapacity.is_on()
                 || growth(context, cluster, false) == Resources::default();
             if needs_none {
                 return Ok(());
@@ -214,7 +214,7 @@ impl<'a> FreeCapacity<'a> {
         if more != Resources::default() {
             let reservation = Reservation { cluster: cluster.clone(), lost: lost.clone(), more, pods };
             self.count_reservation(&reservation);
-            self.claims.reserved.push(reservation);
+            self.reservations.reserved.push(reservation);
         }
         Ok(())
     }

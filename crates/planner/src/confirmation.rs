@@ -16,7 +16,7 @@ fn first_behind(context: &Context<'_>, index: u64) -> Option<Unconfirmed> {
     if confirmations.by_hubs < index {
         return Some(Unconfirmed::Hub);
     }
-    let former = context.app.plan.former_routes.iter().map(|former| &former.route);
+    let former = context.app.plan.edits.former_routes.iter().map(|former| &former.route);
     let routes = context.app.spec.routes.iter().chain(former);
     let zones = routes.clone().filter_map(|route| fleet.named_zone_of(&route.hostname));
     let publishers = zones.flat_map(|(name, zone)| zone.publisher_ids(name));
@@ -27,7 +27,7 @@ fn first_behind(context: &Context<'_>, index: u64) -> Option<Unconfirmed> {
         confirmed.index >= index
             && !routes.clone().any(|route| confirmed.pending.contains(route.hostname.as_str()))
     };
-    let mut all = fleet.replicas.keys().map(ToString::to_string).chain(publishers);
+    let mut all = fleet.dns.replicas.keys().map(ToString::to_string).chain(publishers);
     all.find(|id| !confirmations.by_outputs.get(id).is_some_and(has_it) && !is_excused(id))
         .map(Unconfirmed::Output)
 }

@@ -81,7 +81,7 @@ impl<'a> Demand<'a> {
                     _ => part.replicas.div_ceil(sites),
                 };
             }
-            let load = app.plan.load.replicas.get(*name).filter(|_| !as_standby);
+            let load = app.plan.sizing.load.replicas.get(*name).filter(|_| !as_standby);
             part.replicas = part.replicas.max(load.map_or(0, |load| load.div_ceil(sites)));
         }
         demand

@@ -5,18 +5,19 @@ use std::{
     sync::Arc,
 };
 
+use outrigger_model::session::{ProbeResult, Report};
 use outrigger_model::{
-    Agent, AppId, ClusterName, FeatureLevel, Fleet, Hold, Link, Member, ProbeResult, Replica, ReplicaName,
-    Report, Shared, Zone, ZoneName, differences, side_by_side,
+    Agent, AppId, ClusterName, FeatureLevel, Fleet, Hold, Link, Member, Replica, ReplicaName, Shared, Zone,
+    ZoneName, differences, side_by_side,
 };
 
-use crate::{Confirmations, Inputs};
+use crate::{Confirmations, Inputs, requeue::Urgency};
 
 #[derive(Default)]
 pub struct DirtySet {
     pub all: bool,
-    /// The apps that a report is about. True if a probe has failed of a site that takes their traffic.
-    pub apps: BTreeMap<AppId, bool>,
+    /// The apps that a report is about.
+    pub apps: BTreeMap<AppId, Urgency>,
     /// Those whose agent has come or gone, or has changed what it can do.
     pub clusters: BTreeSet<ClusterName>,
     pub capacity: bool,
@@ -53,8 +54,8 @@ impl Seen {
     fn follow_setting(&mut self, fleet: &Fleet) -> bool {
         let setting = Setting {
             members: fleet.members.clone(),
-            zones: fleet.zones.clone(),
-            replicas: fleet.replicas.clone(),
+            zones: fleet.dns.zones.clone(),
+            replicas: fleet.dns.replicas.clone(),
             // A hold on one app changes that app too, so one tenant's orders do not have every app planned again.
             holds: fleet.holds.iter().filter(|hold| hold.kind.app().is_none()).cloned().collect(),
             feature_level: fleet.feature_level,
@@ -107,8 +108,8 @@ impl Seen {
                 continue;
             };
             for name in new.pending.difference(&old.pending) {
-                if let Some(app) = name.parse().ok().and_then(|name| fleet.hostnames.get(&name)) {
-                    dirty.add(app, false);
+                if let Some(app) = name.parse().ok().and_then(|name| fleet.dns.hostnames.get(&name)) {
+                    dirty.add(app, Urgency::Routine);
                 }
             }
         }
@@ -121,16 +122,17 @@ fn abilities(report: &Arc<Report>) -> (bool, bool, &[String]) {
 }
 
 impl DirtySet {
-    fn add(&mut self, app: &AppId, is_urgent: bool) {
-        *self.apps.entry(app.clone()).or_default() |= is_urgent;
+    fn add(&mut self, app: &AppId, urgency: Urgency) {
+        let highest = self.apps.entry(app.clone()).or_default();
+        *highest = urgency.max(*highest);
     }
 
     fn compare(&mut self, fleet: &Fleet, old: &Report, new: &Report) {
-        differences(&old.sites, &new.sites).for_each(|(app, ..)| self.add(app, false));
-        differences(&old.preflights, &new.preflights).for_each(|(app, ..)| self.add(app, false));
+        differences(&old.sites, &new.sites).for_each(|(app, ..)| self.add(app, Urgency::Routine));
+        differences(&old.preflights, &new.preflights).for_each(|(app, ..)| self.add(app, Urgency::Routine));
         self.capacity |= old.capacity != new.capacity;
         if let Some((old, new)) = old.capacity.as_ref().zip(new.capacity.as_ref()) {
-            differences(&old.used, &new.used).for_each(|(app, ..)| self.add(app, false));
+            differences(&old.used, &new.used).for_each(|(app, ..)| self.add(app, Urgency::Routine));
         }
         // These decide whether the agent's failing probes count.
         let has_a_pass = |report: &Report| report.probes.values().any(|result| *result == ProbeResult::Pass);
@@ -139,7 +141,12 @@ impl DirtySet {
         for ((app, cluster, _), was, is) in side_by_side(&old.probes, &new.probes) {
             let fails = matches!(is, Some(ProbeResult::Fail { .. }));
             if was != is || (fails && has_other_reach) {
-                self.add(app, fails && fleet.apps.get(app).is_some_and(|app| app.plan.is_published(cluster)));
+                let in_doubt = if fails {
+                    fleet.apps.get(app).and_then(|app| app.plan.sites.get(cluster))
+                } else {
+                    None
+                };
+                self.add(app, in_doubt.map_or(Urgency::Routine, Urgency::of_doubt_in));
             }
         }
     }

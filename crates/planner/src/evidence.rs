@@ -1,10 +1,11 @@
 //! Gathers what is known of one site: its own agent's word, and one vote from each other region.
 
-use outrigger_model::{Availability, Bug, ClusterName, Moment, ProbeResult, Region, Site, SiteReport};
+use outrigger_model::session::{Availability, ProbeResult, SiteReport};
+use outrigger_model::{Bug, ClusterName, Moment, Region, Site};
 
 use crate::{
     context::Context,
-    observations::Heard,
+    observations::LatestReport,
     probe_digest::{digest, is_probed},
 };
 
@@ -43,8 +44,8 @@ impl Evidence<'_> {
 }
 
 pub fn own_report<'a>(context: &Context<'a>, cluster: &ClusterName) -> Option<&'a SiteReport> {
-    let heard = context.inputs.observations.fresh(cluster, context.inputs.now)?;
-    Some(heard.report.sites.get(context.id).filter(|_| heard.report.api_reachable)?)
+    let latest = context.inputs.observations.fresh(cluster, context.inputs.now)?;
+    Some(latest.report.sites.get(context.id).filter(|_| latest.report.api_reachable)?)
 }
 
 pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> Evidence<'a> {
@@ -52,7 +53,7 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
 
     let mut evidence = Evidence {
         own: own_report(context, cluster),
-        is_agent_up: observations.fresh(cluster, now).is_some_and(|heard| heard.report.api_reachable),
+        is_agent_up: observations.fresh(cluster, now).is_some_and(|latest| latest.report.api_reachable),
         silent_since: observations.silent_since(cluster, now),
         ..Evidence::default()
     };
@@ -60,30 +61,30 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
         return evidence;
     }
     let target = (context.id.clone(), cluster.clone(), digest(context.app, site));
-    let mut heard = Vec::new();
+    let mut latest = Vec::new();
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
-        heard.clear();
-        heard.extend(
+        latest.clear();
+        latest.extend(
             probers
                 .filter_map(|prober| observations.fresh(prober, now))
-                .map(|heard| (heard, heard.report.probes.get(&target))),
+                .map(|latest| (latest, latest.report.probes.get(&target))),
         );
-        let failure = |&(heard, result): &(&'a Heard, Option<&'a ProbeResult>)| match result? {
+        let failure = |&(latest, result): &(&'a LatestReport, Option<&'a ProbeResult>)| match result? {
             ProbeResult::Fail { .. } if Bug::IgnoreFailingProbes.is_on() => None,
-            ProbeResult::Fail { cause } if reaches_something_else(heard, region) => {
-                Some(FailingVote { region, cause, since: *heard.failing_since.get(&target)? })
+            ProbeResult::Fail { cause } if reaches_something_else(latest, region) => {
+                Some(FailingVote { region, cause, since: *latest.failing_since.get(&target)? })
             }
             _ => None,
         };
-        let says = |result| heard.iter().any(|(_, said)| *said == Some(&result));
+        let says = |result| latest.iter().any(|(_, said)| *said == Some(&result));
         if says(ProbeResult::Pass) {
             evidence.passes += 1;
             evidence.clean_passes += 1;
         } else if says(ProbeResult::Faltering) {
             evidence.passes += 1;
-        } else if let Some(vote) = heard.iter().find_map(failure) {
+        } else if let Some(vote) = latest.iter().find_map(failure) {
             evidence.fails.push(vote);
-        } else if !heard.is_empty() {
+        } else if !latest.is_empty() {
             evidence.undecided += 1;
         }
     }
@@ -95,7 +96,7 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
 }
 
 /// A prober that reaches nothing outside its region is probably the one that is cut off.
-fn reaches_something_else(prober: &Heard, home: &Region) -> bool {
+fn reaches_something_else(prober: &LatestReport, home: &Region) -> bool {
     prober.report.reached_regions.iter().any(|region| region != home)
         || prober.report.probes.values().any(|result| *result == ProbeResult::Pass)
 }

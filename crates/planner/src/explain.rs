@@ -1,7 +1,8 @@
 //! `app explain`: the committed plan and the evidence of the moment, in words.
 
+use outrigger_model::session::Availability;
 use outrigger_model::{
-    ActiveCount, App, AppId, Availability, ClusterName, FailoverMode, Health, Role, Site, Traffic, listed,
+    ActiveCount, App, AppId, ClusterName, FailoverMode, Health, Role, Site, Traffic, listed,
 };
 
 use crate::{

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{
-    Claim, ClusterName, FORMER_ROUTE_GRACE, FormerRoute, FrontDoor, ProbeResult, Site, Traffic,
-};
+use outrigger_model::session::ProbeResult;
+use outrigger_model::{Claim, ClusterName, FORMER_ROUTE_GRACE, FormerRoute, FrontDoor, Site, Traffic};
 
 use crate::{context::Context, evidence::own_report, probe_digest::digest_of_former, sites::Sites};
 
@@ -15,7 +14,7 @@ pub fn advance(context: &Context<'_>, sites: &Sites) -> Vec<FormerRoute> {
             && !context.clock.has_lasted(inputs.wall.since(former.since), FORMER_ROUTE_GRACE)
             && !inputs.fleet.is_superseded(former)
     };
-    app.plan.former_routes.iter().filter(lasts).map(|former| follow(context, sites, former)).collect()
+    app.plan.edits.former_routes.iter().filter(lasts).map(|former| follow(context, sites, former)).collect()
 }
 
 fn follow(context: &Context<'_>, sites: &Sites, before: &FormerRoute) -> FormerRoute {
@@ -60,9 +59,9 @@ fn passes(
 ) -> Option<bool> {
     let key = (context.id.clone(), cluster.clone(), digest_of_former(&former.route, door));
     let probers = context.probers.around(context.id, (cluster, site), door.is_probed());
-    let heard = (probers.flat_map(|(_, clusters)| clusters))
+    let latest = (probers.flat_map(|(_, clusters)| clusters))
         .filter_map(|prober| context.inputs.observations.fresh(prober, context.inputs.now));
-    let results = Vec::from_iter(heard.map(|heard| heard.report.probes.get(&key)));
+    let results = Vec::from_iter(latest.map(|latest| latest.report.probes.get(&key)));
     if results.is_empty() {
         // With nobody to ask, its own agent's word is enough, as it is for any route.
         return own_report(context, cluster).map(|_| true);

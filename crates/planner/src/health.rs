@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
+use outrigger_model::session::{Availability, SiteReport};
 use outrigger_model::{
-    Availability, ClusterName, Failback, Health, Role, Site, SiteReport, listed,
+    ClusterName, Failback, Health, Role, Site, listed,
     timers::{DETECTION_WINDOW, NO_ENDPOINTS, RECOVERY, START_GRACE},
 };
 
@@ -73,10 +74,11 @@ pub fn judge(
             } else {
                 "its workload is being changed".to_owned()
             };
-        let is_unheard = timers.unheard.has_held(!context.is_reporting(cluster), START_GRACE, &context.clock);
-        let takes_clients = evidence.passes > 0 || !(is_unheard || site.overdue);
+        let is_disconnected =
+            timers.disconnected.has_held(!context.is_reporting(cluster), START_GRACE, &context.clock);
+        let takes_clients = evidence.passes > 0 || !(is_disconnected || site.overdue);
         return Judgement {
-            keeps_its_turn: !is_unheard,
+            keeps_its_turn: !is_disconnected,
             takes_clients,
             is_past_tolerate,
             ..Judgement::default()

@@ -13,7 +13,6 @@
 mod admit;
 mod app;
 mod capacity;
-mod claims;
 mod confirmation;
 mod context;
 mod cron;
@@ -37,6 +36,7 @@ mod pick;
 mod placement;
 mod probe_digest;
 mod probers;
+mod ranking;
 mod readiness;
 mod reason;
 mod requeue;
@@ -90,7 +90,7 @@ pub struct Inputs<'a> {
     pub fleet: &'a Fleet,
     pub observations: &'a Observations,
     /// The hubs that the leader hears, itself included.
-    pub hubs_heard: &'a BTreeSet<HubName>,
+    pub connected_hubs: &'a BTreeSet<HubName>,
     pub confirmations: &'a Confirmations,
     pub now: Moment,
     /// For schedules, and for the age of backups and replicas.

@@ -1,8 +1,7 @@
 //! Describes the step from one plan to the next, for the audit trail.
 
-use outrigger_model::{
-    Claim, ClusterName, EventKind, Health, NOT_REPORTED_YET, Note, Order, Plan, Role, Site, listed,
-};
+use outrigger_model::status::NOT_REPORTED_YET;
+use outrigger_model::{Claim, ClusterName, EventKind, Health, Note, Order, Plan, Role, Site, listed};
 
 use crate::{context::Context, evidence::own_report, obstacle::obstacle, order::moves_now, sites::Sites};
 
@@ -77,7 +76,7 @@ fn is_being_checked(site: &Site) -> bool {
 }
 
 fn was_last_called_unwell(context: &Context<'_>, cluster: &ClusterName) -> bool {
-    let newest_first = context.inputs.fleet.events.iter().rev().map(|event| &event.note);
+    let newest_first = context.inputs.fleet.trail.events.iter().rev().map(|event| &event.note);
     let mut verdicts = newest_first.filter(|note| {
         matches!(note.kind, EventKind::SiteHealthy | EventKind::SiteImpaired | EventKind::SiteDown)
     });
@@ -181,7 +180,7 @@ fn cause_of_leaving(
         }
         (Some(order), _) => return (order.issued.to_string(), Some(order.issued.id)),
         _ if let Some(obstacle) = obstacle(context.inputs.fleet, app, left, site) => obstacle.to_string(),
-        _ if app.plan.writer_lease.is_some() => "its writer had been fenced".to_owned(),
+        _ if app.plan.lifecycle.writer_lease.is_some() => "its writer had been fenced".to_owned(),
         _ if has_returned
             || app.plan.shift.as_ref().is_some_and(|shift| shift.is_unasked && shift.from.contains(left)) =>
         {

@@ -43,7 +43,7 @@ pub fn age(context: &Context<'_>, timers: &mut AppTimers) -> Duration {
 /// Hooks have timeouts of their own, and a writer that is revoked can only go on. Neither counts towards `startTimeout`.
 fn is_held_up(context: &Context<'_>) -> bool {
     let plan = &context.app.plan;
-    let step = plan.writer_lease.as_ref().map(|writer| &writer.step);
+    let step = plan.lifecycle.writer_lease.as_ref().map(|writer| &writer.step);
     let is_part_of_the_move = |hook: &Hook| match hook {
         Hook::Backup => matches!(step, Some(Step::BackUp { .. })),
         Hook::Lag => step == Some(&Step::Verify),
@@ -56,7 +56,7 @@ fn is_held_up(context: &Context<'_>) -> bool {
         context.is_reporting(cluster) && plan.sites.get(cluster).is_some_and(|site| site.overdue)
     });
     (step == Some(&Step::Fence) && has_successor && !is_stuck)
-        || plan.hooks.iter().any(|(hook, run)| run.is_running && is_part_of_the_move(hook))
+        || plan.lifecycle.hooks.iter().any(|(hook, run)| run.is_running && is_part_of_the_move(hook))
 }
 
 /// An order that cannot be carried out ends, rather than moving traffic long after it was forgotten.

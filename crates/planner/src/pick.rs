@@ -1,5 +1,5 @@
-//! Picks the clusters with the best claims. A fleet may have a thousand without a site, so those are looked
-//! at only when one of them could win, and only the most preferred are asked for their claim.
+//! Picks the clusters with the best ranks. A fleet may have a thousand without a site, so those are looked
+//! at only when one of them could win, and only the most preferred are asked for their rank.
 
 use std::collections::BTreeSet;
 
@@ -8,20 +8,20 @@ use outrigger_model::{ClusterName, Member};
 use crate::{context::Context, crowding::Crowding};
 
 /// Lower is better: the rank, the sites in its region and in its zone, and the preference.
-type Score<Rank> = (Rank, u32, u32, (usize, u64));
+type Score<Weighed> = (Weighed, u32, u32, (usize, u64));
 
-pub struct Contest<'a, 'b, Claim, Rank> {
+pub struct Contest<'a, 'b, Rank, Weighed> {
     pub context: &'b Context<'a>,
-    /// The few that may have a better claim than `best_of_others`.
+    /// The few that may have a better rank than `best_of_others`.
     pub known: BTreeSet<&'b ClusterName>,
-    pub best_of_others: Claim,
+    pub best_of_others: Rank,
     /// Of an eligible cluster.
-    pub claim: &'b dyn Fn(&ClusterName, &Member) -> Option<Claim>,
-    /// Weighs a claim against sharing a region.
-    pub rank: fn(Claim, bool) -> Rank,
+    pub rank_of: &'b dyn Fn(&ClusterName, &Member) -> Option<Rank>,
+    /// Weighs a rank against sharing a region.
+    pub weigh: fn(Rank, bool) -> Weighed,
 }
 
-impl<'a, Claim: Copy, Rank: Ord> Contest<'a, '_, Claim, Rank> {
+impl<'a, Rank: Copy, Weighed: Ord> Contest<'a, '_, Rank, Weighed> {
     /// Among equals the emptier region wins, then the emptier zone.
     pub fn pick(&self, count: usize, crowding: &mut Crowding<'a>) -> BTreeSet<ClusterName> {
         let mut picked = BTreeSet::new();
@@ -40,19 +40,19 @@ impl<'a, Claim: Copy, Rank: Ord> Contest<'a, '_, Claim, Rank> {
         crowding: &Crowding<'a>,
     ) -> Option<(&'a ClusterName, &'a Member)> {
         let (context, placement) = (self.context, &self.context.app.spec.placement);
-        let score = |claim, cluster: &ClusterName, member: &'a Member| {
+        let score = |rank, cluster: &ClusterName, member: &'a Member| {
             let (in_region, in_zone) = crowding.around(member);
-            ((self.rank)(claim, in_region > 0), in_region, in_zone, context.preference(cluster))
+            ((self.weigh)(rank, in_region > 0), in_region, in_zone, context.preference(cluster))
         };
         let entry = |(cluster, member): (&'a ClusterName, &'a Member)| {
             let may_enter = !picked.contains(cluster) && crowding.allows(member, placement.spread);
-            let claim = may_enter.then(|| (self.claim)(cluster, member))??;
-            Some((score(claim, cluster, member), (cluster, member)))
+            let rank = may_enter.then(|| (self.rank_of)(cluster, member))??;
+            Some((score(rank, cluster, member), (cluster, member)))
         };
         let known = self.known.iter().filter_map(|cluster| entry(context.member(cluster)?));
         let mut best = known.min_by(|(one, _), (other, _)| one.cmp(other));
-        let ideal = || (self.rank)(self.best_of_others, false);
-        if best.as_ref().is_some_and(|((rank, ..), _)| *rank < ideal()) {
+        let ideal = || (self.weigh)(self.best_of_others, false);
+        if best.as_ref().is_some_and(|((weighed, ..), _)| *weighed < ideal()) {
             return best.map(|(_, winner)| winner);
         }
         let named = placement.prefer.iter().filter_map(|cluster| entry(context.member(cluster)?));
@@ -62,8 +62,8 @@ impl<'a, Claim: Copy, Rank: Ord> Contest<'a, '_, Claim, Rank> {
             return best.map(|(_, winner)| winner);
         }
         // Once only the hash can do better, nothing else need be looked at for most clusters.
-        let bar = |best: &Option<(Score<Rank>, _)>| match best {
-            Some(((rank, 0, 0, (_, spread)), _)) if *rank == ideal() => *spread,
+        let bar = |best: &Option<(Score<Weighed>, _)>| match best {
+            Some(((weighed, 0, 0, (_, spread)), _)) if *weighed == ideal() => *spread,
             _ => u64::MAX,
         };
         let mut highest = bar(&best);

@@ -10,7 +10,6 @@ use outrigger_model::{
 
 use crate::{
     capacity::FreeCapacity,
-    claims::*,
     context::Context,
     crowding::Crowding,
     data::{Data, Source},
@@ -18,6 +17,7 @@ use crate::{
     obstacle::obstacle_to_start,
     order::moves_now,
     pick::Contest,
+    ranking::*,
     revisions::starting_revision,
     sites::{Sites, Wanted},
     timers::AppTimers,
@@ -49,15 +49,15 @@ pub fn choose_active(
     let is_removing = |cluster| sites.all.get(cluster).is_some_and(|site| site.role == Role::Removing);
     let order = data.order.filter(|order| moves_now(order) && !order.to.as_ref().is_some_and(is_removing));
     let is_ordered = |cluster: &ClusterName| order.is_some_and(|order| order.to.as_ref() == Some(cluster));
-    let own_claim = |cluster: &ClusterName| match sites.all.get(cluster) {
+    let own_rank = |cluster: &ClusterName| match sites.all.get(cluster) {
         _ if order.is_some_and(|order| order.from.as_ref() == Some(cluster)) => None,
         Some(site) if site.role == Role::Removing => None,
         _ if context.is_draining(cluster) => {
-            (is_in_need(context, sites) && sites.is_verified(cluster)).then_some(ActiveClaim::LastResort)
+            (is_in_need(context, sites) && sites.is_verified(cluster)).then_some(ActiveRank::LastResort)
         }
-        site if is_ordered(cluster) => ordered_claim(context, sites, cluster, site),
-        Some(site) => active_claim(context, sites, data, cluster, site, capacity),
-        None => empty_claim(context, sites, cluster, capacity),
+        site if is_ordered(cluster) => ordered_rank(context, sites, cluster, site),
+        Some(site) => active_rank(context, sites, data, cluster, site, capacity),
+        None => empty_rank(context, sites, cluster, capacity),
     };
 
     // Sites whose data is their own stay active, whatever becomes of them.
@@ -69,16 +69,21 @@ pub fn choose_active(
             _ if data.is_current(cluster) || only_adds_sites => true,
             _ if is_staying => false,
             Ok(takeover) => {
-                let is_arriving =
-                    context.app.plan.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster);
+                let is_arriving = context
+                    .app
+                    .plan
+                    .lifecycle
+                    .writer_lease
+                    .as_ref()
+                    .is_some_and(|writer| writer.cluster == *cluster);
                 is_good_enough(&takeover.source) || is_ordered(cluster) || is_arriving
             }
             Err(refusal) => refusal.is_temporary,
         };
-        let claim = |cluster: &ClusterName, _: &Member| {
-            own_claim(cluster).filter(|_| !kept.contains(cluster) && has_the_data(cluster))
+        let rank = |cluster: &ClusterName, _: &Member| {
+            own_rank(cluster).filter(|_| !kept.contains(cluster) && has_the_data(cluster))
         };
-        pick_active(context, sites, order, &kept, &claim)
+        pick_active(context, sites, order, &kept, &rank)
     };
     // A replica loses less than a backup, and a backup less than a start from nothing.
     let mut active = choose(Source::is_live);
@@ -95,7 +100,7 @@ pub fn choose_active(
         active = data.current().filter(|cluster| !is_sacrificed(cluster)).cloned().collect();
     }
     let would_be_left =
-        |cluster: &ClusterName| context.member(cluster).is_none() || own_claim(cluster).is_none();
+        |cluster: &ClusterName| context.member(cluster).is_none() || own_rank(cluster).is_none();
     let stays_with_data = data.is_at_stake() && (active.is_empty() || active.iter().any(would_be_left));
 
     active.iter().for_each(|cluster| capacity.take(context, cluster, false));
@@ -106,18 +111,18 @@ pub fn choose_active(
     Wanted { active_count, active, standby: BTreeSet::new(), stays_with_data }
 }
 
-/// Adds to `kept` the clusters with the best claims, up to the number that the app asks for.
+/// Adds to `kept` the clusters with the best ranks, up to the number that the app asks for.
 fn pick_active(
     context: &Context<'_>,
     sites: &Sites,
     order: Option<&Order>,
     kept: &BTreeSet<ClusterName>,
-    claim: &dyn Fn(&ClusterName, &Member) -> Option<ActiveClaim>,
+    rank: &dyn Fn(&ClusterName, &Member) -> Option<ActiveRank>,
 ) -> BTreeSet<ClusterName> {
     let placement = &context.app.spec.placement;
     let known = sites.all.keys().chain(order.and_then(|order| order.to.as_ref())).collect();
     let contest =
-        Contest { context, known, best_of_others: ActiveClaim::Empty, claim, rank: |claim, _| claim };
+        Contest { context, known, best_of_others: ActiveRank::Empty, rank_of: rank, weigh: |rank, _| rank };
     let mut crowding = Crowding::default();
     kept.iter().filter_map(|cluster| context.member(cluster)).for_each(|(_, member)| crowding.add(member));
     let mut active = match placement.active {
@@ -126,8 +131,8 @@ fn pick_active(
         }
         ActiveCount::All if placement.spread != Spread::default() => contest.pick(usize::MAX, &mut crowding),
         ActiveCount::All => {
-            let claimants = context.eligible().filter(|(cluster, member)| claim(cluster, member).is_some());
-            claimants.map(|(cluster, _)| cluster.clone()).collect()
+            let ranked = context.eligible().filter(|(cluster, member)| rank(cluster, member).is_some());
+            ranked.map(|(cluster, _)| cluster.clone()).collect()
         }
     };
     active.extend(kept.iter().cloned());
@@ -169,12 +174,12 @@ pub fn choose_standby(
     }
     let mut crowding = Crowding::default();
     wanted.active.iter().filter_map(|cluster| context.member(cluster)).for_each(|(_, it)| crowding.add(it));
-    let claim = |cluster: &ClusterName, _: &Member| match sites.all.get(cluster) {
+    let rank = |cluster: &ClusterName, _: &Member| match sites.all.get(cluster) {
         _ if wanted.active.contains(cluster) || context.is_draining(cluster) => None,
-        Some(site) => standby_claim(site, sites.judgement(cluster).keeps_its_turn),
-        None => obstacle_to_start(context, sites, capacity, cluster, true)
-            .is_none()
-            .then_some(StandbyClaim::Empty),
+        Some(site) => standby_rank(site, sites.judgement(cluster).keeps_its_turn),
+        None => {
+            obstacle_to_start(context, sites, capacity, cluster, true).is_none().then_some(StandbyRank::Empty)
+        }
     };
     // A cluster that traffic is to return to runs the app meanwhile, beyond the number asked for if need be.
     // A drill leaves the standbys as it found them.
@@ -188,13 +193,12 @@ pub fn choose_standby(
         .chain(on_trial)
         .chain(returns_to)
         .chain(standing_by.map(|(cluster, _)| cluster));
-    let has_claim =
-        |home: &&ClusterName| context.member(home).and_then(|(name, it)| claim(name, it)).is_some();
-    let awaited = Vec::from_iter(awaited.filter(has_claim).cloned());
+    let has_rank = |home: &&ClusterName| context.member(home).and_then(|(name, it)| rank(name, it)).is_some();
+    let awaited = Vec::from_iter(awaited.filter(has_rank).cloned());
     // A standby that would be lost with the active site is worth replacing, however healthy.
-    let rank = |claim, shares_region| (shares_region, claim);
+    let weigh = |rank, shares_region| (shares_region, rank);
     let known = sites.all.keys().collect();
-    let contest = Contest { context, known, best_of_others: StandbyClaim::Empty, claim: &claim, rank };
+    let contest = Contest { context, known, best_of_others: StandbyRank::Empty, rank_of: &rank, weigh };
     let count = match context.app.spec.placement.standby {
         0 if handover::needs_a_standby(context, sites, data) => 1,
         asked => asked as usize,
@@ -215,14 +219,14 @@ pub fn hold_capacity_if_failing(context: &Context<'_>, sites: &Sites, capacity: 
     }
     let lost =
         Vec::from_iter(sites.all.iter().filter(|site| is_failing(*site)).map(|(_, site)| &site.region));
-    let claim = |cluster: &ClusterName, member: &Member| match sites.all.get(cluster) {
+    let rank = |cluster: &ClusterName, member: &Member| match sites.all.get(cluster) {
         _ if lost.contains(&&member.region) => None,
-        Some(_) => sites.is_verified(cluster).then_some(ActiveClaim::Verified),
-        None => empty_claim(context, sites, cluster, capacity),
+        Some(_) => sites.is_verified(cluster).then_some(ActiveRank::Verified),
+        None => empty_rank(context, sites, cluster, capacity),
     };
     let known = sites.all.keys().collect();
     let contest =
-        Contest { context, known, best_of_others: ActiveClaim::Empty, claim: &claim, rank: |claim, _| claim };
+        Contest { context, known, best_of_others: ActiveRank::Empty, rank_of: &rank, weigh: |rank, _| rank };
     if let Some(cluster) = contest.pick(1, &mut Crowding::default()).first() {
         capacity.hold(context, cluster);
     }

@@ -6,7 +6,8 @@ use std::{
     collections::{BTreeMap, BTreeSet, BinaryHeap},
 };
 
-use outrigger_model::{Backend, Blocker, BlockerKind, ClusterName, Region, Route, Site, Traffic, joined};
+use outrigger_model::status::{Blocker, BlockerKind};
+use outrigger_model::{Backend, ClusterName, Region, Route, Site, Traffic, joined};
 
 use crate::{
     capacity::FreeCapacity,
@@ -22,7 +23,7 @@ use crate::{
 const MAX_CANDIDATES: usize = 3;
 
 #[derive(Default)]
-pub struct Readiness {
+pub struct Prospects {
     pub blockers: BTreeMap<Region, Blocker>,
     /// What the failover would lose, if anything.
     pub loss: Option<String>,
@@ -36,9 +37,9 @@ pub fn readiness(
     wanted: &Wanted,
     data: &Data<'_>,
     capacity: &mut FreeCapacity<'_>,
-) -> Readiness {
+) -> Prospects {
     let serving = sites.all.values().filter(|site| site.traffic == Traffic::Published);
-    let mut readiness = Readiness::default();
+    let mut readiness = Prospects::default();
     for lost in BTreeSet::from_iter(serving.map(|site| &site.region)) {
         let mut search = Search { context, sites, wanted, data, lost, faults: Vec::new() };
         match search.find_target(capacity, &mut readiness.candidates) {

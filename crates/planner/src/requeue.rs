@@ -4,15 +4,36 @@
 
 use std::{cell::Cell, time::Duration};
 
-use outrigger_model::Moment;
+use outrigger_model::{Moment, Site, Traffic};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Requeue {
     /// When the first of its waits ends.
     pub at: Option<Moment>,
     pub depends_on: Dependencies,
-    /// Clients are sent to a site that fails, or is about to be found Down. The next change to the app is urgent.
-    pub is_traffic_at_risk: bool,
+    /// Of the next change to the app.
+    pub urgency: Urgency,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    #[default]
+    Routine,
+    /// A site that takes no traffic may have to be replaced.
+    SiteAtRisk,
+    /// Clients are sent to a site that has failed, or may be about to be found Down.
+    TrafficAtRisk,
+}
+
+impl Urgency {
+    /// When there is evidence against the site.
+    pub fn of_doubt_in(site: &Site) -> Self {
+        match site.traffic {
+            Traffic::Published => Self::TrafficAtRisk,
+            _ if site.has_failed() => Self::Routine,
+            _ => Self::SiteAtRisk,
+        }
+    }
 }
 
 /// What a plan went by, beyond the app itself and the reports about it.

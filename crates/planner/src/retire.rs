@@ -46,7 +46,7 @@ pub fn retire(
         let is_draining =
             was_withdrawn && site.traffic == Traffic::Withdrawn && unconfirmed.is_none() && !may_be_answered;
         let has_drained = timers.site(cluster).draining.has_held(is_draining, drain, &context.clock)
-            && app.plan.former_ttl.is_none();
+            && app.plan.edits.former_ttl.is_none();
         // The rollout, which has had its turn, goes by this.
         if std::mem::replace(&mut timers.site(cluster).has_drained, has_drained) != has_drained {
             context.clock.requeue_after(Duration::ZERO);
@@ -78,7 +78,7 @@ pub fn retire(
 /// The TTL from before an edit, for as long as an answer that carried it may still be in use.
 pub fn former_ttl(context: &Context<'_>, timers: &mut AppTimers) -> Option<FormerTtl> {
     let (app, now) = (context.app, context.inputs.now);
-    let former = app.plan.former_ttl?;
+    let former = app.plan.edits.former_ttl?;
     let (edit, confirmed) = &mut timers.former_ttl;
     if std::mem::replace(edit, former.lowered_at) != former.lowered_at {
         confirmed.track(false, now);

@@ -30,7 +30,7 @@ pub fn needs_migration(app: &App, revision: &RevisionId) -> bool {
         && app.plan.published().next().is_some()
         && rollout.target.as_ref() != Some(revision)
         && !rollout.history.contains(revision)
-        && !app.plan.upgrade.as_ref().is_some_and(is_migrated)
+        && !app.plan.lifecycle.upgrade.as_ref().is_some_and(is_migrated)
 }
 
 /// What the sites are brought to. No site takes a revision before its migration has passed. One that

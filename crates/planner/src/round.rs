@@ -9,12 +9,12 @@ use outrigger_model::{
 use crate::{
     Inputs,
     app::Draft,
-    capacity::{Claims, FreeCapacity},
+    capacity::{FreeCapacity, Reservations},
     context::Context,
     dirty::Seen,
     observations::link_of,
     probers::Probers,
-    requeue::{Dependencies, Requeue},
+    requeue::{Dependencies, Requeue, Urgency},
     timers::AppTimers,
 };
 
@@ -24,14 +24,14 @@ const RESYNC: Duration = Duration::from_secs(60);
 /// What should change. An idle fleet gives nothing.
 #[derive(Debug, Default, PartialEq)]
 pub struct Changes {
-    pub hubs_heard: Vec<(HubName, bool)>,
+    pub connected_hubs: Vec<(HubName, bool)>,
     pub links: Vec<(ClusterName, Link)>,
     pub decisions: Vec<Decision>,
 }
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.hubs_heard.is_empty() && self.links.is_empty() && self.decisions.is_empty()
+        self.connected_hubs.is_empty() && self.links.is_empty() && self.decisions.is_empty()
     }
 }
 
@@ -58,7 +58,7 @@ struct Tracked {
     requeue: Requeue,
     /// What its sites have yet to get of each cluster.
     owed: Vec<(ClusterName, Resources)>,
-    claims: Claims,
+    reservations: Reservations,
 }
 
 struct Turn<'a, 'b> {
@@ -70,15 +70,16 @@ struct Turn<'a, 'b> {
 }
 
 impl Planner {
-    /// Plans every app whose traffic is at risk, and fills up to `batch` with those that have been due longest.
+    /// Plans every app whose traffic is at risk, and fills up to `batch` with the most urgent others, and then with
+    /// those that have been due longest.
     pub fn round(&mut self, inputs: Inputs<'_>, batch: usize) -> Changes {
         let Inputs { fleet, observations, now, .. } = inputs;
-        let mut capacity = FreeCapacity::unclaimed(inputs);
+        let mut capacity = FreeCapacity::as_reported(inputs);
         self.find_due(inputs, &mut capacity);
 
         let mut turns = Vec::new();
         for ((id, app), tracked) in fleet.apps.iter().zip(self.apps.values_mut()) {
-            if tracked.due_since.is_some() || !tracked.claims.is_empty() {
+            if tracked.due_since.is_some() || !tracked.reservations.is_empty() {
                 turns.push(Turn { id, app, tracked, is_in_batch: false, draft: None });
             }
         }
@@ -92,10 +93,10 @@ impl Planner {
 
         let deadlines = self.apps.values().filter_map(|tracked| tracked.due_since.or(tracked.requeue.at));
         self.wake_at = deadlines.chain(observations.next_silence(now)).min();
-        let hubs = fleet.voters().map(|(hub, _)| (hub.clone(), inputs.hubs_heard.contains(hub)));
-        let hubs_heard =
-            hubs.filter(|(hub, is_heard)| *is_heard == fleet.absent_hubs.contains(hub)).collect();
-        Changes { hubs_heard, links: changed_links(inputs), decisions }
+        let hubs = fleet.voters().map(|(hub, _)| (hub.clone(), inputs.connected_hubs.contains(hub)));
+        let connected_hubs =
+            hubs.filter(|(hub, is_connected)| *is_connected == fleet.absent_hubs.contains(hub)).collect();
+        Changes { connected_hubs, links: changed_links(inputs), decisions }
     }
 
     /// Has the next round take every app as due.
@@ -124,7 +125,8 @@ impl Planner {
                 tracked.app = Some(app.clone());
                 tracked.priority = app.spec.priority;
                 tracked.owed = capacity.count_sites(fleet, id, app);
-                tracked.requeue.is_traffic_at_risk |= report.is_some_and(|(_, is_urgent)| *is_urgent);
+                tracked.requeue.urgency =
+                    tracked.requeue.urgency.max(report.map_or(Urgency::Routine, |(_, it)| *it));
             } else {
                 capacity.count_owed(&tracked.owed);
             }
@@ -159,10 +161,10 @@ impl Planner {
 
 fn choose_batch(turns: &mut [Turn<'_, '_>], batch: usize) {
     let mut due = Vec::from_iter(turns.iter_mut().filter(|turn| turn.tracked.due_since.is_some()));
-    due.sort_by_cached_key(|turn| (!turn.tracked.requeue.is_traffic_at_risk, turn.tracked.due_since));
+    due.sort_by_cached_key(|turn| (Reverse(turn.tracked.requeue.urgency), turn.tracked.due_since));
     let mut lowest_priority = i32::MAX;
     for (place, turn) in due.into_iter().enumerate() {
-        if place < batch || turn.tracked.requeue.is_traffic_at_risk {
+        if place < batch || turn.tracked.requeue.urgency == Urgency::TrafficAtRisk {
             lowest_priority = lowest_priority.min(turn.tracked.priority);
             turn.is_in_batch = true;
         } else {
@@ -189,18 +191,18 @@ fn plan<'a>(
 
     let mut decisions = Vec::new();
     for turn in turns {
-        if turn.tracked.due_since.is_none() && !capacity.still_fit(&turn.tracked.claims) {
+        if turn.tracked.due_since.is_none() && !capacity.still_fit(&turn.tracked.reservations) {
             // Its hold, if it has one, is counted already.
-            let claims = std::mem::take(&mut turn.tracked.claims);
+            let reservations = std::mem::take(&mut turn.tracked.reservations);
             turn.begin(inputs, probers, capacity);
-            turn.tracked.claims = claims.without_reservations();
+            turn.tracked.reservations = reservations.only_the_hold();
         }
         let Some(draft) = turn.draft.take() else {
-            capacity.repeat_reservations(&turn.tracked.claims);
+            capacity.repeat_reservations(&turn.tracked.reservations);
             continue;
         };
-        let Tracked { claims, timers, requeue, .. } = &mut *turn.tracked;
-        let outcome = capacity.record(claims, |capacity| draft.finish(timers, capacity));
+        let Tracked { reservations, timers, requeue, .. } = &mut *turn.tracked;
+        let outcome = capacity.record(reservations, |capacity| draft.finish(timers, capacity));
         *requeue = outcome.requeue;
         if let Some(decision) = outcome.decision {
             // It may not be committed, and then nothing else would have it made again.
@@ -216,7 +218,7 @@ impl<'a> Turn<'a, '_> {
         self.is_in_batch = true;
         self.tracked.due_since = None;
         self.tracked.planned_at = inputs.now;
-        self.tracked.claims = Claims::default();
+        self.tracked.reservations = Reservations::default();
         match Draft::begin(
             Context::new(inputs, probers, self.id, self.app),
             &mut self.tracked.timers,
@@ -229,10 +231,9 @@ impl<'a> Turn<'a, '_> {
 
     fn hold(&mut self, capacity: &mut FreeCapacity<'_>) {
         match &mut self.draft {
-            Some(draft) => {
-                capacity.record(&mut self.tracked.claims, |capacity| draft.hold_capacity_if_failing(capacity))
-            }
-            None => capacity.repeat_hold(&self.tracked.claims),
+            Some(draft) => capacity
+                .record(&mut self.tracked.reservations, |capacity| draft.hold_capacity_if_failing(capacity)),
+            None => capacity.repeat_hold(&self.tracked.reservations),
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use outrigger_model::session::Availability;
 use outrigger_model::{
-    Availability, Claim, ClusterName, Health, Rollout, RouteEdit, Site, Traffic, timers::DETECTION_WINDOW,
+    Claim, ClusterName, Health, Rollout, RouteEdit, Site, Traffic, timers::DETECTION_WINDOW,
 };
 
 use crate::{
@@ -23,7 +24,7 @@ const RECOVERY: Duration = Duration::from_secs(10);
 /// A site that fails while it tries an edit goes back to the earlier route, and is judged by that.
 pub fn withhold_verdict(context: &Context<'_>, cluster: &ClusterName, site: &mut Site) {
     let plan = &context.app.plan;
-    let is_on_trial = plan.route_edit.as_ref().is_some_and(|edit| {
+    let is_on_trial = plan.edits.route_edit.as_ref().is_some_and(|edit| {
         let is_recovering = edit.recovering.as_ref() == Some(cluster) && context.is_reporting(cluster);
         is_recovering || edit.trial.as_ref() == Some(cluster)
     });
@@ -40,7 +41,7 @@ pub fn advance(
     rollout: &Rollout,
     timers: &mut RouteEditTimers,
 ) -> Option<Box<RouteEdit>> {
-    let pending = context.app.plan.route_edit.clone().filter(|_| context.app.claim != Claim::Deleted);
+    let pending = context.app.plan.edits.route_edit.clone().filter(|_| context.app.claim != Claim::Deleted);
     let edit = pending.and_then(|edit| match &edit.revision {
         Some(revision) => {
             let mut working = sites.all.values().filter(|site| site.is_wanted() && !site.has_failed());

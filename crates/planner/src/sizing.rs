@@ -23,7 +23,7 @@ pub fn changes_on_promotion(context: &Context<'_>, site: &Site) -> bool {
     let (placement, plan) = (&context.app.spec.placement, &context.app.plan);
     placement.standby_percent < 100
         || placement.division != Division::Copied
-        || !plan.load.replicas.is_empty()
+        || !plan.sizing.load.replicas.is_empty()
         || has_overrides_by_role(context, &site.revision)
 }
 
@@ -38,15 +38,15 @@ pub fn load(context: &Context<'_>, sites: &Sites, wanted: &Wanted, timers: &mut 
     let is_moving = wanted.active.iter().any(|cluster| !before.is_published(cluster))
         || before.published().any(|(cluster, _)| has_failed(cluster));
     timers.calm.track(!is_moving, context.inputs.now);
-    let is_still_held = before.load.is_held && !timers.calm.has_lasted(LOAD_HOLD, &context.clock);
-    if !before.load.replicas.is_empty() && (is_moving || is_still_held) {
-        return Load { is_held: true, ..before.load.clone() };
+    let is_still_held = before.sizing.load.is_held && !timers.calm.has_lasted(LOAD_HOLD, &context.clock);
+    if !before.sizing.load.replicas.is_empty() && (is_moving || is_still_held) {
+        return Load { is_held: true, ..before.sizing.load.clone() };
     }
     let mut replicas = BTreeMap::<String, u32>::new();
     for (cluster, _) in before.published() {
         // A site that is failing is no measure of the load.
         let Some(report) = own_report(context, cluster).filter(|_| sites.is_verified(cluster)) else {
-            return Load { is_held: false, ..before.load.clone() };
+            return Load { is_held: false, ..before.sizing.load.clone() };
         };
         for (name, count) in &report.load {
             let total = replicas.entry(name.clone()).or_default();
@@ -68,8 +68,8 @@ pub fn shares(
     if app.spec.placement.division != Division::ByCapacity {
         return BTreeMap::new();
     }
-    if active().eq(app.plan.shares.keys()) {
-        return app.plan.shares.clone();
+    if active().eq(app.plan.sizing.shares.keys()) {
+        return app.plan.sizing.shares.clone();
     }
     let share = |cluster: &ClusterName| {
         let demand = Demand::declared(fleet, starting_revision(fleet, context.id, app), cluster, false);
@@ -77,7 +77,7 @@ pub fn shares(
         let fitting = capacity
             .open_to(context, cluster)
             .map(|capacity| capacity.holds(one_of_each).min(1 << 20) as u32);
-        fitting.or(app.plan.shares.get(cluster).copied()).unwrap_or(1).max(1)
+        fitting.or(app.plan.sizing.shares.get(cluster).copied()).unwrap_or(1).max(1)
     };
     active().map(|cluster| (cluster.clone(), share(cluster))).collect()
 }

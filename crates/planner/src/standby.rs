@@ -1,6 +1,7 @@
 //! Which of an app's sites a view may call its standbys.
 
-use outrigger_model::{App, AppId, BlockerKind, ClusterName, Fleet, Health, Link, Role, Site, WallTime};
+use outrigger_model::status::BlockerKind;
+use outrigger_model::{App, AppId, ClusterName, Fleet, Health, Link, Role, Site, WallTime};
 
 use crate::{
     data::{Data, Terms},
@@ -23,6 +24,6 @@ pub fn able_standbys<'a>(fleet: &Fleet, id: &AppId, app: &'a App, now: WallTime)
 
 /// A region has a blocker when every site outside it has a fault, or else for a freeze, which is no fault of a site.
 fn was_found_at_fault(fleet: &Fleet, id: &AppId, app: &App, site: &Site) -> bool {
-    let mut elsewhere = app.plan.blockers.iter().filter(|(lost, _)| **lost != site.region);
+    let mut elsewhere = app.plan.readiness.blockers.iter().filter(|(lost, _)| **lost != site.region);
     fleet.freeze_of(id).is_none() && elsewhere.any(|(_, blocker)| blocker.kind != BlockerKind::Unknown)
 }

@@ -3,10 +3,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use outrigger_model::{
-    Blocker, BlockerKind, Bug, Certificate, Certificates, ClusterName, Division, PreflightResult, RevisionId,
-    Site, SiteReport, Traffic, WallTime, listed,
-};
+use outrigger_model::session::{Certificate, Certificates, PreflightResult, SiteReport};
+use outrigger_model::status::{Blocker, BlockerKind};
+use outrigger_model::{Bug, ClusterName, Division, RevisionId, Site, Traffic, WallTime, listed};
 
 use crate::{
     context::Context,
@@ -183,8 +182,8 @@ fn preflight_result<'a>(
     cluster: &ClusterName,
     revision: &RevisionId,
 ) -> Option<&'a PreflightResult> {
-    let heard = context.inputs.observations.fresh(cluster, context.inputs.now)?;
-    heard.report.preflights.get(context.id).filter(|result| result.revision == *revision)
+    let latest = context.inputs.observations.fresh(cluster, context.inputs.now)?;
+    latest.report.preflights.get(context.id).filter(|result| result.revision == *revision)
 }
 
 fn problem_of(result: &PreflightResult) -> Option<&str> {

@@ -50,7 +50,7 @@ pub struct CronTimers {
     pub lost: Since,
     pub lost_at: Option<WallTime>,
     /// The owner is no longer a site, and its agent is silent.
-    pub unheard: Since,
+    pub disconnected: Since,
     /// The owner has suspended its CronJobs, and a Job that must not overlap with the next still runs.
     pub overlapping: Since,
     pub late: Since,
@@ -76,7 +76,7 @@ pub struct TrialTimers {
 #[derive(Debug, Default)]
 pub struct SiteTimers {
     pub starting: Since,
-    pub unheard: Since,
+    pub disconnected: Since,
     pub healthy: Since,
     /// Healthy, with no vote against it.
     pub flawless: Since,

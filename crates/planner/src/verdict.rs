@@ -1,6 +1,8 @@
 //! The evidence table, for a site that has been verified once. The first matching row wins.
 
-use outrigger_model::{Availability, Bug, Health, Moment, NOT_REPORTED_YET, timers::NO_ENDPOINTS};
+use outrigger_model::session::Availability;
+use outrigger_model::status::NOT_REPORTED_YET;
+use outrigger_model::{Bug, Health, Moment, timers::NO_ENDPOINTS};
 
 use crate::evidence::Evidence;
 
@@ -62,7 +64,8 @@ pub fn agents_word(evidence: &Evidence<'_>) -> String {
 mod tests {
     use std::time::Duration;
 
-    use outrigger_model::{Availability::*, Health::*, Region, SiteReport};
+    use outrigger_model::session::{Availability::*, SiteReport};
+    use outrigger_model::{Health::*, Region};
 
     use super::*;
     use crate::evidence::FailingVote;

@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use outrigger_model::{
-    App, AppId, BlockerKind, ClusterName, Moment, Pins, Plan, Region, Role, listed, timers::FIRST_PLACEMENT,
-};
+use outrigger_model::status::BlockerKind;
+use outrigger_model::traffic::Pins;
+use outrigger_model::{App, AppId, ClusterName, Moment, Plan, Region, Role, listed, timers::FIRST_PLACEMENT};
 
 use crate::{
     Inputs, Planner,
@@ -129,7 +129,7 @@ fn compare(id: &AppId, app: &App, after: &Plan, is_lost: &impl Fn(&ClusterName) 
     } else if !after.published().any(|(cluster, _)| is_lost(cluster)) {
         (Outcome::FailsOver, format!("traffic goes to {serving_now}"))
     } else if let Some(lease) = app.spec.single_writer.and_then(|policy| policy.lease)
-        && after.writer_lease != app.plan.writer_lease
+        && after.lifecycle.writer_lease != app.plan.lifecycle.writer_lease
     {
         let to = listed(&serving_after);
         (Outcome::FailsOver, format!("the writer moves to {to} once its lease of {lease:?} has run out"))

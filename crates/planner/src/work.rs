@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
+use outrigger_model::session::{Assignment, Intent, Preflight, ProbeTarget, SiteCopy, Work};
 use outrigger_model::{
-    App, AppId, ApplyPolicy, Assignment, Claim, ClusterName, Fleet, Health, Hostname, Intent, LastKnownApp,
-    LastKnownApps, Member, Preflight, ProbeTarget, RevisionId, Role, Route, Shape, Site, SiteCopy, Work,
-    remaining_clusters,
+    App, AppId, ApplyPolicy, Claim, ClusterName, Fleet, Health, Hostname, LastKnownApp, LastKnownApps,
+    Member, RevisionId, Role, Route, Shape, Site, remaining_clusters,
 };
 
 use crate::{
@@ -41,7 +41,7 @@ pub fn work_for<'a>(
         probe_ranges: member.map(|member| member.probe_ranges.clone()).unwrap_or_default(),
         labels: member.map(|member| member.all_labels(cluster)).unwrap_or_default(),
         trust_generation: fleet.trust_generation(),
-        revoked: fleet.access.revoked.clone(),
+        revoked: fleet.security.access.revoked.clone(),
         ..Work::default()
     };
     let mut last_known_apps = LastKnownApps::new();
@@ -82,7 +82,7 @@ pub fn clusters_concerned<'a>(
     regions
         .flat_map(|(_, clusters)| clusters)
         .chain(keepers_of_last_known_state(app))
-        .chain(&app.plan.candidates)
+        .chain(&app.plan.readiness.candidates)
 }
 
 /// A detached cluster has no site, and may be the only one left to tell restored hubs what still runs there.
@@ -90,7 +90,7 @@ fn keepers_of_last_known_state(app: &App) -> impl Iterator<Item = &ClusterName> 
     let plan = &app.plan;
     plan.sites.keys().chain(remaining_clusters(
         plan.data.as_ref(),
-        plan.writer_lease.as_ref(),
+        plan.lifecycle.writer_lease.as_ref(),
         plan.cron.as_ref(),
     ))
 }
@@ -149,7 +149,7 @@ fn preflight(
     let site = app.plan.sites.get(cluster);
     let revision = match site {
         Some(site) if site.role == Role::Standby => &site.revision,
-        None if app.plan.candidates.contains(cluster) => starting_revision(fleet, id, app),
+        None if app.plan.readiness.candidates.contains(cluster) => starting_revision(fleet, id, app),
         _ => return None,
     };
     // A check begins with a fetch, which would never end for a revision that the hubs do not hold.
@@ -168,7 +168,7 @@ fn apply_policy(fleet: &Fleet, (id, app): (&AppId, &App), revision: &RevisionId)
     apply_policy.is_restricted &= !app.unrestricted.contains(revision);
     // A rollback is no slip, and an upgrade keeps the app from serving until it is over.
     let is_rollback = *revision != app.revision && fleet.target_of(id, app) == revision;
-    if is_rollback || app.plan.upgrade.is_some() {
+    if is_rollback || app.plan.lifecycle.upgrade.is_some() {
         apply_policy.prune_delay = Duration::ZERO;
     }
     apply_policy
@@ -188,7 +188,7 @@ fn probe_targets((id, app): (&AppId, &App), (cluster, site): (&ClusterName, &Sit
     if !checks.is_empty() {
         targets.push(target(digest(app, site), checks, site.health == Health::Starting && !site.overdue));
     }
-    for former in &app.plan.former_routes {
+    for former in &app.plan.edits.former_routes {
         if let Some(door) = former.front_doors.get(cluster).filter(|door| door.is_probed()) {
             let checks = vec![former.route.check_of(door.clone())];
             targets.push(target(digest_of_former(&former.route, door), checks, false));
@@ -200,7 +200,7 @@ fn probe_targets((id, app): (&AppId, &App), (cluster, site): (&ClusterName, &Sit
 
 /// The former routes that the spec lacks. One that has only lost its grant is still there.
 fn dropped_routes(app: &App) -> impl Iterator<Item = &Route> {
-    let former = app.plan.former_routes.iter().map(|former| &former.route);
+    let former = app.plan.edits.former_routes.iter().map(|former| &former.route);
     former.filter(|old| app.spec.routes.iter().all(|route| route.hostname != old.hostname))
 }
 

@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use outrigger_model::{
-    App, AppId, ClusterName, Delta, Fleet, Hold, HoldKind, RevisionId, Role, Work, side_by_side,
-};
+use outrigger_model::session::{Delta, Work};
+use outrigger_model::{App, AppId, ClusterName, Fleet, Hold, HoldKind, RevisionId, Role, side_by_side};
 
 use crate::{
     probers::Probers,
@@ -100,7 +99,7 @@ impl WorkIndex {
             Some(site) => site.role != Role::Removing && site.revision == *revision,
             None => {
                 without_secrets
-                    && app.plan.candidates.contains(cluster)
+                    && app.plan.readiness.candidates.contains(cluster)
                     && starting_revision(&self.fleet, id, app) == revision
             }
         };
@@ -114,7 +113,7 @@ fn has_same_setting(old: &Fleet, new: &Fleet) -> bool {
         && (&old.members, &old.hubs, &old.source) == (&new.members, &new.hubs, &new.source)
         && (old.feature_level, &old.retained) == (new.feature_level, &new.retained)
         && old.trust_generation() == new.trust_generation()
-        && old.access.revoked == new.access.revoked
+        && old.security.access.revoked == new.security.access.revoked
         && old.holds.iter().filter(is_rollback).eq(new.holds.iter().filter(is_rollback))
         && old.agents.keys().eq(new.agents.keys())
 }

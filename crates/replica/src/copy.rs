@@ -7,7 +7,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use outrigger_dns::{Authority, PinBoard};
-use outrigger_model::{Epoch, Publication, timers::DNS_LAG};
+use outrigger_model::traffic::TrafficTable;
+use outrigger_model::{Epoch, timers::DNS_LAG};
 use outrigger_wire::{
     dns::{FollowRequest, FollowResponse},
     wall_time,
@@ -22,14 +23,14 @@ pub struct Copy {
     path: PathBuf,
     authority: Authority,
     /// `None` for SERVFAIL.
-    served: watch::Sender<Option<Arc<Publication>>>,
+    served: watch::Sender<Option<Arc<TrafficTable>>>,
     held: Arc<Mutex<Held>>,
     heard: watch::Sender<Instant>,
 }
 
 #[derive(Default)]
 struct Held {
-    publication: Arc<Publication>,
+    publication: Arc<TrafficTable>,
     digest: Vec<u8>,
     saved: Epoch,
     /// Since when it has known of a newer epoch, and could not read that.
@@ -39,7 +40,7 @@ struct Held {
 impl Copy {
     pub fn open(data_dir: &Path, authority: Authority) -> Result<Self> {
         let path = data_dir.join("records.json");
-        let stored: Option<Arc<Publication>> = outrigger_dns::load(&path)?;
+        let stored: Option<Arc<TrafficTable>> = outrigger_dns::load(&path)?;
         let publication = stored.clone().unwrap_or_default();
         let held = Mutex::new(Held { saved: publication.epoch, publication, ..Held::default() });
         Ok(Self {
@@ -73,7 +74,7 @@ impl Copy {
         if epoch > held.publication.epoch {
             let read = match reply.publication.is_empty() {
                 true if reply.digest == held.digest => {
-                    Ok(Publication { epoch, ..Publication::clone(&held.publication) })
+                    Ok(TrafficTable { epoch, ..TrafficTable::clone(&held.publication) })
                 }
                 // Another hub's reply came in between. The next call asks again.
                 true => return Ok(()),
@@ -123,11 +124,11 @@ impl Copy {
 mod tests {
     use std::fs;
 
-    use outrigger_model::{Policy, Side};
+    use outrigger_model::traffic::{Policy, Side};
 
     use super::*;
 
-    fn reply(index: u64, publication: &Publication) -> FollowResponse {
+    fn reply(index: u64, publication: &TrafficTable) -> FollowResponse {
         let (publication, digest) = outrigger_wire::pack(publication).unwrap();
         FollowResponse {
             epoch: Some(Epoch { incarnation: 1, index }.into()),
@@ -155,7 +156,7 @@ mod tests {
 
         for (index, is_taken) in [(6, false), (7, false), (9, true)] {
             let copy = open().unwrap();
-            copy.take(reply(index, &Publication::default())).await.unwrap();
+            copy.take(reply(index, &TrafficTable::default())).await.unwrap();
             assert_eq!(served(&copy).records.is_empty(), is_taken, "{index}");
         }
         let copy = open().unwrap();

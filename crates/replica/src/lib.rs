@@ -8,7 +8,7 @@ use std::{fs, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use outrigger_dns::{Authority, Server, Settings};
-use outrigger_model::UserRole;
+use outrigger_model::access::UserRole;
 use outrigger_telemetry::metrics::{Gauges, endpoint};
 use outrigger_wire::{
     Caller, ClientConfig, Identity,

@@ -7,7 +7,9 @@ use std::{
 };
 
 use anyhow::Result;
-use outrigger_model::{Access, Epoch, HubContact};
+use outrigger_model::Epoch;
+use outrigger_model::access::Access;
+use outrigger_model::session::HubContact;
 use outrigger_wire::{
     ClientConfig, Credentials, Keyring, Renewed, Validity, dns::FollowResponse, read_contacts,
     renew_when_due, wall_time,

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use outrigger_model::{ClusterName, Declaration, Fleet, Pins, SourceId};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{ClusterName, Declaration, Fleet, SourceId};
 use tokio::sync::watch;
 
 #[async_trait]

@@ -27,7 +27,7 @@ pub fn why_deletion_waits(fleet: &Fleet, key: &Key) -> Option<String> {
         Kind::GlobalApp => None,
         Kind::DNSZone => {
             let name = key.name.parse().ok()?;
-            let (domain, names) = (&fleet.zones.get(&name)?.domain, some_of(names_in(fleet, &name))?);
+            let (domain, names) = (&fleet.dns.zones.get(&name)?.domain, some_of(names_in(fleet, &name))?);
             Some(format!(
                 "{WAS_DELETED}, and goes on serving {names}; remove those routes, or run `outrigger dns release {domain}`"
             ))
@@ -48,7 +48,7 @@ pub fn why_deletion_waits(fleet: &Fleet, key: &Key) -> Option<String> {
 /// Why an edit of a zone's domain is not taken, if it is not.
 pub fn why_edit_waits(fleet: &Fleet, declaration: &Declaration) -> Option<String> {
     let Declaration::PutZone { name, zone } = declaration else { return None };
-    let domain = &fleet.zones.get(name).filter(|held| held.domain != zone.domain)?.domain;
+    let domain = &fleet.dns.zones.get(name).filter(|held| held.domain != zone.domain)?.domain;
     let names = some_of(names_in(fleet, name).filter(|hostname| !hostname.is_within(&zone.domain)))?;
     Some(format!(
         "spec.domain: {} does not cover {names}, so it goes on serving {domain}; put that back, remove those routes, \
@@ -58,9 +58,13 @@ pub fn why_edit_waits(fleet: &Fleet, declaration: &Declaration) -> Option<String
 }
 
 fn names_in<'a>(fleet: &'a Fleet, zone: &'a ZoneName) -> impl Iterator<Item = &'a Hostname> {
-    let former =
-        fleet.apps.values().flat_map(|app| &app.plan.former_routes).map(|former| &former.route.hostname);
-    let hostnames = fleet.hostnames.keys().chain(former.filter(|name| !fleet.hostnames.contains_key(*name)));
+    let former = fleet
+        .apps
+        .values()
+        .flat_map(|app| &app.plan.edits.former_routes)
+        .map(|former| &former.route.hostname);
+    let hostnames =
+        fleet.dns.hostnames.keys().chain(former.filter(|name| !fleet.dns.hostnames.contains_key(*name)));
     hostnames.filter(move |hostname| fleet.named_zone_of(hostname).is_some_and(|(name, _)| name == zone))
 }
 

@@ -28,7 +28,7 @@ pub fn why_ignored(
 pub fn is_declared(fleet: &Fleet, key: &Key) -> bool {
     match key.kind {
         Kind::ClusterMember => key.name.parse().is_ok_and(|name| fleet.members.contains_key(&name)),
-        Kind::DNSZone => key.name.parse().is_ok_and(|name| fleet.zones.contains_key(&name)),
+        Kind::DNSZone => key.name.parse().is_ok_and(|name| fleet.dns.zones.contains_key(&name)),
         Kind::GlobalApp => key.app(fleet).is_some_and(|app| app.claim == Claim::Declared),
     }
 }
@@ -73,7 +73,7 @@ pub fn farewell(fleet: &Fleet, key: &Key, departure: Departure) -> Vec<Declarati
 
 /// Whether a hostname, a domain or an app's name may have come free, so that a refusal is worth retrying.
 pub fn claims_changed(old: &Fleet, new: &Fleet) -> bool {
-    old.zones != new.zones
+    old.dns.zones != new.dns.zones
         || new.apps_since(old).any(|(_, old, new)| {
             old.is_some_and(|old| new.is_none_or(|new| old.spec.routes != new.spec.routes))
         })

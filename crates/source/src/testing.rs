@@ -36,7 +36,7 @@ pub fn app(claim: Claim) -> Arc<App> {
 #[derive(Default)]
 pub struct FakeHub {
     pub fleet: watch::Sender<Arc<Fleet>>,
-    pub pins: watch::Sender<Arc<outrigger_model::Pins>>,
+    pub pins: watch::Sender<Arc<outrigger_model::traffic::Pins>>,
     /// What every put fails with.
     pub failure: Mutex<Option<DeclareError>>,
     log: Mutex<Vec<String>>,
@@ -62,7 +62,7 @@ impl Intake for FakeHub {
         self.fleet.subscribe()
     }
 
-    fn pins(&self) -> watch::Receiver<Arc<outrigger_model::Pins>> {
+    fn pins(&self) -> watch::Receiver<Arc<outrigger_model::traffic::Pins>> {
         self.pins.subscribe()
     }
 
@@ -98,7 +98,7 @@ impl Intake for FakeHub {
                     ("put", Subject::member(&name))
                 }
                 PutZone { name, zone } => {
-                    fleet.zones.insert(name.clone(), zone);
+                    fleet.dns.zones.insert(name.clone(), zone);
                     ("put", Subject::zone(&name))
                 }
                 PutApp { id, origin, .. } => {
@@ -112,7 +112,7 @@ impl Intake for FakeHub {
                     ("delete", Subject::member(&name))
                 }
                 DeleteZone { name } => {
-                    fleet.zones.remove(&name);
+                    fleet.dns.zones.remove(&name);
                     ("delete", Subject::zone(&name))
                 }
                 DeleteApp { id, .. } => {

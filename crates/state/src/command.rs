@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use outrigger_model::access::{AccessChange, KeyReplacement, TrustChange};
 use outrigger_model::{
-    AccessChange, AppId, ClusterName, Control, Decision, Declaration, EventKind, Footprint, Hostname,
-    HubChange, HubName, KeyReplacement, LastKnownState, Link, Order, RevisionId, Sealed, SourceId,
-    TrustChange, WallTime, ZoneName,
+    AppId, ClusterName, Control, Decision, Declaration, EventKind, Footprint, Hostname, HubChange, HubName,
+    LastKnownState, Link, Order, RevisionId, Sealed, SourceId, WallTime, ZoneName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -52,8 +52,8 @@ pub enum Change {
     },
     Decide {
         term: u64,
-        #[serde(default)]
-        hubs_heard: Vec<(HubName, bool)>,
+        #[serde(default, rename = "hubs_heard")]
+        connected_hubs: Vec<(HubName, bool)>,
         links: Vec<(ClusterName, Link)>,
         decisions: Vec<Decision>,
     },

@@ -47,7 +47,7 @@ fn published(plan: &Plan) -> impl Iterator<Item = &ClusterName> {
     plan.published().map(|(cluster, _)| cluster)
 }
 
-pub fn set_hubs_heard(fleet: &mut Fleet, hubs: Vec<(HubName, bool)>) -> Vec<Note> {
+pub fn set_connected_hubs(fleet: &mut Fleet, hubs: Vec<(HubName, bool)>) -> Vec<Note> {
     let is_back = |name: &HubName| hubs.contains(&(name.clone(), true));
     fleet.holds.retain(|hold| !matches!(&hold.kind, HoldKind::Excuse(hub) if is_back(hub)));
     // It may have been removed since the leader decided.

@@ -55,7 +55,7 @@ pub fn check_declaration(
     }
     match declaration {
         Declaration::PutZone { name, zone } => {
-            match fleet.zones.iter().find(|(other, held)| *other != name && held.domain == zone.domain) {
+            match fleet.dns.zones.iter().find(|(other, held)| *other != name && held.domain == zone.domain) {
                 Some((holder, _)) => {
                     Err(Rejection::DomainTaken { domain: zone.domain.clone(), holder: holder.clone() })
                 }
@@ -98,7 +98,8 @@ fn check_app(fleet: &Fleet, id: &AppId, origin: &Origin, spec: &AppSpec) -> Resu
         };
         let may_keep_it =
             |holder: &&AppId| !fleet.keeps_data() || fleet.denier_of(holder, hostname).is_none();
-        if let Some(holder) = fleet.hostnames.get(hostname).or_else(anothers_wildcard).filter(may_keep_it) {
+        if let Some(holder) = fleet.dns.hostnames.get(hostname).or_else(anothers_wildcard).filter(may_keep_it)
+        {
             return Err(Rejection::HostnameTaken {
                 route,
                 hostname: hostname.clone(),
@@ -114,7 +115,7 @@ fn holder_of_wildcard<'a>(fleet: &'a Fleet, hostname: &Hostname) -> Option<&'a A
     let name = hostname.as_str();
     let mut wildcards =
         name.match_indices('.').filter_map(|(dot, _)| format!("*{}", &name[dot..]).parse().ok());
-    wildcards.find_map(|wildcard: Hostname| fleet.hostnames.get(&wildcard))
+    wildcards.find_map(|wildcard: Hostname| fleet.dns.hostnames.get(&wildcard))
 }
 
 pub fn would_change(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool {
@@ -130,8 +131,8 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
             fleet.members.get(name).is_none_or(|held| **held != *member)
         }
         Declaration::DeleteMember { name } => fleet.members.contains_key(name),
-        Declaration::PutZone { name, zone } => fleet.zones.get(name) != Some(zone),
-        Declaration::DeleteZone { name } => fleet.zones.contains_key(name),
+        Declaration::PutZone { name, zone } => fleet.dns.zones.get(name) != Some(zone),
+        Declaration::DeleteZone { name } => fleet.dns.zones.contains_key(name),
         Declaration::PutApp { id, origin, spec, objects } => fleet.apps.get(id).is_none_or(|app| {
             let declared = &app.declared_spec();
             (&app.origin, declared, &app.revision, app.claim) != (origin, spec, &objects.id, Claim::Declared)
@@ -143,7 +144,7 @@ fn changes_resource(fleet: &Fleet, declaration: &Declaration<Revision>) -> bool 
         Declaration::UnclaimApp { id } => claim(id) == Some(Claim::Declared),
         Declaration::RequestBackup { id, uid, .. } => fleet.apps.get(id).is_some_and(|app| {
             app.plan.waiting_backups().count() < MAX_WAITING_BACKUPS
-                && app.plan.backups.iter().all(|backup| backup.request.as_ref() != Some(uid))
+                && app.plan.lifecycle.backups.iter().all(|backup| backup.request.as_ref() != Some(uid))
         }),
         Declaration::Refuse { .. } => false,
     }
@@ -257,7 +258,7 @@ fn edit_zones(
     edit: impl FnOnce(&mut BTreeMap<ZoneName, Zone>),
 ) -> Vec<Note> {
     let granted = if fleet.keeps_data() { routes::granted(fleet) } else { Vec::new() };
-    edit(&mut fleet.zones);
+    edit(&mut fleet.dns.zones);
     drop_unused_problems(fleet);
     [note].into_iter().chain(routes::follow_grants(fleet, granted, issued)).collect()
 }
@@ -276,7 +277,7 @@ fn put_app(
     for route in &spec.routes {
         routes::take_from_denied_holder(fleet, &route.hostname, index);
     }
-    fleet.hostnames.extend(spec.routes.iter().map(|route| (route.hostname.clone(), id.clone())));
+    fleet.dns.hostnames.extend(spec.routes.iter().map(|route| (route.hostname.clone(), id.clone())));
     let mut released = Vec::from_iter(before.iter().map(|app| app.revision.clone()));
     released.extend(fleet.rollback_of(id).map(|(_, to)| to.clone()));
     spec.routes.shrink_to_fit();
@@ -294,8 +295,8 @@ fn put_app(
         None => (None, first_plan(fleet, id), 0),
     };
     if let Some(ttl) = old_ttl.filter(|_| spec.longest_ttl() < old_ttl && !plan.records.is_empty()) {
-        let ttl = plan.former_ttl.map_or(ttl, |former| former.ttl.max(ttl));
-        plan.former_ttl = Some(FormerTtl { ttl, lowered_at: index });
+        let ttl = plan.edits.former_ttl.map_or(ttl, |former| former.ttl.max(ttl));
+        plan.edits.former_ttl = Some(FormerTtl { ttl, lowered_at: index });
     }
     let claim = Claim::Declared;
     let mut app = App {

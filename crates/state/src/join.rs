@@ -15,13 +15,13 @@ pub fn issue_token(
     cluster: ClusterName,
     expires: WallTime,
 ) -> Result<Vec<Note>, Rejection> {
-    if fleet.tokens.values().filter(|token| token.expires > now).count() >= MAX_TOKENS {
+    if fleet.security.tokens.values().filter(|token| token.expires > now).count() >= MAX_TOKENS {
         return Err(Rejection::TooManyTokens);
     }
-    fleet.tokens.retain(|_, token| token.expires > now);
+    fleet.security.tokens.retain(|_, token| token.expires > now);
     let note = Note::new(EventKind::TokenIssued, format!("made a token for {cluster}")).cluster(&cluster);
     // A token that is issued again stays spent.
-    fleet.tokens.entry(hash).or_insert_with(|| Arc::new(Token { cluster, expires, spent_by: None }));
+    fleet.security.tokens.entry(hash).or_insert_with(|| Arc::new(Token { cluster, expires, spent_by: None }));
     Ok(vec![note])
 }
 
@@ -36,7 +36,7 @@ pub fn check_join(
     let bad_token =
         |problem: &str| Err(Rejection::BadToken { cluster: cluster.clone(), problem: problem.to_owned() });
     let bound = fleet.agents.get(cluster);
-    match fleet.tokens.get(token_hash).filter(|token| token.cluster == *cluster) {
+    match fleet.security.tokens.get(token_hash).filter(|token| token.cluster == *cluster) {
         None => return bad_token("is wrong or has expired"),
         Some(token) if token.expires <= now => return bad_token("has expired"),
         Some(token) if token.spent_by.is_some() => {
@@ -66,7 +66,8 @@ pub fn join(
     cluster_uid: String,
 ) -> Result<Vec<Note>, Rejection> {
     check_join(fleet, now, token_hash, &cluster, &key_fingerprint, &cluster_uid)?;
-    let Some(token) = fleet.tokens.get_mut(token_hash).filter(|token| token.spent_by.is_none()) else {
+    let Some(token) = fleet.security.tokens.get_mut(token_hash).filter(|token| token.spent_by.is_none())
+    else {
         return Ok(Vec::new());
     };
     Arc::make_mut(token).spent_by = Some(key_fingerprint.clone());

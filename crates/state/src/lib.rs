@@ -44,9 +44,9 @@ pub fn apply(fleet: &mut Fleet, index: u64, term: u64, command: Command) -> Resu
     let notes = apply_change(fleet, index, term, (time, &actor), change)?;
     Trail { time, actor, request_id: request_id.clone() }.append(fleet, notes);
     if let Some(id) = request_id {
-        fleet.requests.push_back(id.into());
-        if fleet.requests.len() > MAX_REQUESTS {
-            fleet.requests.pop_front();
+        fleet.trail.requests.push_back(id.into());
+        if fleet.trail.requests.len() > MAX_REQUESTS {
+            fleet.trail.requests.pop_front();
         }
     }
     Ok(())
@@ -63,7 +63,7 @@ pub fn screen(fleet: &Fleet, command: &Command) -> Result<(), Rejection> {
 }
 
 pub fn has_applied(fleet: &Fleet, request_id: &str) -> bool {
-    fleet.requests.iter().any(|known| **known == *request_id)
+    fleet.trail.requests.iter().any(|known| **known == *request_id)
 }
 
 fn apply_change(
@@ -92,8 +92,8 @@ fn apply_change(
             Err(Rejection::Stale)
         }
         Change::Publisher { id, problem, .. } => Ok(dns::set_problem(fleet, id, problem)),
-        Change::Decide { hubs_heard, links, decisions, .. } => {
-            let mut notes = decide::set_hubs_heard(fleet, hubs_heard);
+        Change::Decide { connected_hubs, links, decisions, .. } => {
+            let mut notes = decide::set_connected_hubs(fleet, connected_hubs);
             notes.extend(decide::decide(fleet, index, links, decisions));
             Ok(notes)
         }

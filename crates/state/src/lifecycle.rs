@@ -25,6 +25,7 @@ fn order(
 pub fn fence(fleet: &mut Fleet, id: &AppId, token: FencingToken, issued: &Issued) -> Vec<Note> {
     order(fleet, id, issued, |plan| {
         let writer_lease = plan
+            .lifecycle
             .writer_lease
             .as_mut()
             .filter(|writer_lease| writer_lease.token == token && writer_lease.step == Step::Fence)?;
@@ -37,7 +38,7 @@ pub fn fence(fleet: &mut Fleet, id: &AppId, token: FencingToken, issued: &Issued
 
 pub fn override_hook(fleet: &mut Fleet, id: &AppId, hook: Hook, issued: &Issued) -> Vec<Note> {
     order(fleet, id, issued, |plan| {
-        let run = plan.hooks.get_mut(&hook).filter(|run| !run.is_overridden)?;
+        let run = plan.lifecycle.hooks.get_mut(&hook).filter(|run| !run.is_overridden)?;
         let message = format!(
             "overrode the {hook} hook in {}, which had failed: {}",
             run.cluster,
@@ -54,7 +55,7 @@ pub fn back_up(fleet: &mut Fleet, id: &AppId, request: Option<String>, issued: &
         let backup = Backup { request, ..Backup::new(issued.time, issued.id, &issued.actor) };
         let message = format!("asked for backup {}", backup.name);
         (plan.waiting_backups().count() < MAX_WAITING_BACKUPS).then(|| {
-            plan.backups.push(backup);
+            plan.lifecycle.backups.push(backup);
             (EventKind::BackupRequested, message)
         })
     })
@@ -62,9 +63,9 @@ pub fn back_up(fleet: &mut Fleet, id: &AppId, request: Option<String>, issued: &
 
 pub fn restore(fleet: &mut Fleet, id: &AppId, backup: String, issued: &Issued) -> Vec<Note> {
     order(fleet, id, issued, |plan| {
-        plan.restore.as_ref().is_none_or(|standing| standing.backup != backup).then(|| {
+        plan.lifecycle.restore.as_ref().is_none_or(|standing| standing.backup != backup).then(|| {
             let message = format!("ordered a restore of backup {backup}");
-            plan.restore = Some(Restore { backup, order: issued.id });
+            plan.lifecycle.restore = Some(Restore { backup, order: issued.id });
             (EventKind::Ordered, message)
         })
     })

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use outrigger_model::{
     App, Claim, ClusterName, Epoch, EventKind, FeatureLevel, Fleet, FormerTtl, Health, Hold, HoldKind,
-    Issued, LastKnownApp, LastKnownState, Note, Plan, Recovery, Retained, Site, WallTime, joined, listed,
+    Issued, LastKnownApp, LastKnownState, LifecyclePlan, Note, Plan, Recovery, Retained, RouteEdits,
+    Security, Site, Sizing, WallTime, joined, listed,
 };
 
 use crate::{
@@ -31,21 +32,21 @@ pub fn restored(backup: Fleet, founding: &Fleet) -> Fleet {
         epoch: Epoch { incarnation, index },
         hubs: founding.hubs.clone(),
         absent_hubs: Default::default(),
-        // A token that is unspent here may have been spent since.
-        tokens: Default::default(),
-        trust: None,
         restored_from: founding.restored_from.clone(),
         recovery: Some(Arc::new(Recovery { backup_epoch, ..Recovery::default() })),
 
+        // A token that is unspent here may have been spent since.
+        security: Security { tokens: Default::default(), trust: None, ..backup.security },
         ..backup
     };
-    Arc::make_mut(&mut fleet.access).is_closed = false;
+    Arc::make_mut(&mut fleet.security.access).is_closed = false;
     // Whatever was under way has ended since, one way or another.
     fleet.apps.retain(|_, app| app.claim != Claim::Deleted);
     fleet.index_apps();
     for app in fleet.apps.values_mut().map(Arc::make_mut) {
         (app.claim, app.order, app.plan.is_settling) = (Claim::Unclaimed, None, false);
-        (app.plan.restore, app.plan.shift, app.plan.hooks) = (None, None, Default::default());
+        (app.plan.lifecycle.restore, app.plan.shift, app.plan.lifecycle.hooks) =
+            (None, None, Default::default());
     }
     fleet.holds.retain(|hold| !matches!(hold.kind, HoldKind::Excuse(_) | HoldKind::Freeze(None)));
     for hold in fleet.holds.iter_mut().map(Arc::make_mut) {
@@ -109,7 +110,7 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
         app.overrule_suspension(None);
         let is_outdated = match last_known_apps.get(id) {
             Some(last_known) if last_known.has_left => {
-                let backups = std::mem::take(&mut app.plan.backups);
+                let backups = std::mem::take(&mut app.plan.lifecycle.backups);
                 app.plan = Retained { state: Arc::new((*last_known).clone()), backups }.plan();
                 true
             }
@@ -166,8 +167,8 @@ pub fn resume(fleet: &mut Fleet, issued: &Issued) -> Option<Note> {
     }
     let is_another =
         |name: &&String| recovery.restorer.as_ref().is_some_and(|(restorer, _)| restorer != *name);
-    let admins = fleet.access.admin_keys.keys().filter(is_another);
-    let users = Vec::from_iter(fleet.access.users.keys().chain(admins).cloned());
+    let admins = fleet.security.access.admin_keys.keys().filter(is_another);
+    let users = Vec::from_iter(fleet.security.access.users.keys().chain(admins).cloned());
     if keeps_data && recovery.last_known_states.is_empty() && !users.is_empty() {
         for name in &users {
             remove_user(fleet, name);
@@ -216,22 +217,22 @@ pub fn restore_app(app: &mut App, last_known: &LastKnownApp, index: u64) {
     if last_known.is_deleted {
         app.claim = Claim::Deleted;
     }
-    let (sites, backups) = (sites.collect(), app.plan.backups.clone());
+    let (sites, backups) = (sites.collect(), app.plan.lifecycle.backups.clone());
     app.plan = Plan {
         sites,
         records,
         rollout,
         stays_by_order,
-        writer_lease,
-        upgrade,
         homes,
-        shares,
-        former_ttl,
-        backups,
         data: last_known.data.clone(),
         cron: last_known.cron.clone(),
-        former_routes: last_known.former_routes.clone(),
-        route_edit: last_known.route_edit.clone(),
+        sizing: Sizing { shares, ..Sizing::default() },
+        lifecycle: LifecyclePlan { writer_lease, upgrade, backups, ..LifecyclePlan::default() },
+        edits: RouteEdits {
+            former_ttl,
+            former_routes: last_known.former_routes.clone(),
+            route_edit: last_known.route_edit.clone(),
+        },
         ..Plan::default()
     };
     routes::mark_sites(app);

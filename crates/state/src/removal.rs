@@ -43,7 +43,7 @@ pub fn drop_from_records(fleet: &mut Fleet, cluster: &ClusterName) {
 
 pub fn take_app(fleet: &mut Fleet, id: &AppId) -> Option<Arc<App>> {
     let app = fleet.apps.remove(id)?;
-    app.spec.routes.iter().for_each(|route| drop(fleet.hostnames.remove(&route.hostname)));
+    app.spec.routes.iter().for_each(|route| drop(fleet.dns.hostnames.remove(&route.hostname)));
     Some(app)
 }
 

@@ -16,15 +16,15 @@ const MAX_FORMER_ROUTES: usize = 64;
 fn keep_serving(id: &AppId, app: &mut App, route: Route, now: WallTime, loss: &str) -> Option<Note> {
     let (plan, hostname) = (&mut app.plan, route.hostname.clone());
     let addresses = plan.records.get(&hostname)?.clone();
-    if plan.former_routes.iter().any(|former| former.route.hostname == hostname) {
+    if plan.edits.former_routes.iter().any(|former| former.route.hostname == hostname) {
         return None;
     }
     let doors = (plan.sites.iter())
         .filter_map(|(cluster, site)| Some((cluster.clone(), site.front_doors.get(&hostname)?.clone())));
     let former = FormerRoute { route, since: now, front_doors: doors.collect(), addresses };
-    plan.former_routes.push(former);
-    if plan.former_routes.len() > MAX_FORMER_ROUTES {
-        plan.former_routes.remove(0);
+    plan.edits.former_routes.push(former);
+    if plan.edits.former_routes.len() > MAX_FORMER_ROUTES {
+        plan.edits.former_routes.remove(0);
     }
     let message = format!(
         "{hostname} has lost its {loss}, and is served for up to a day more; `outrigger dns release {hostname}` ends that"
@@ -59,7 +59,8 @@ fn take_back(before: &App, app: &mut App) {
     let (routes, plan) = (&app.spec.routes, &mut app.plan);
     let is_back =
         |former: &mut FormerRoute| has_name(routes, former) && !has_name(&before.spec.routes, former);
-    for FormerRoute { route, front_doors, addresses, .. } in plan.former_routes.extract_if(.., is_back) {
+    for FormerRoute { route, front_doors, addresses, .. } in plan.edits.former_routes.extract_if(.., is_back)
+    {
         if addresses.is_empty() {
             continue;
         }
@@ -74,7 +75,7 @@ fn take_back(before: &App, app: &mut App) {
 
 /// Sites keep a route that works until its edit has been tried.
 fn hold_back_edits(before: &App, app: &mut App) {
-    let pending = app.plan.route_edit.take();
+    let pending = app.plan.edits.route_edit.take();
     let is_serving =
         before.plan.published().any(|(_, site)| matches!(site.health, Health::Healthy | Health::Unobserved));
     let is_worth_keeping = (is_serving || pending.is_some()) && !app.spec.rollout.all_at_once;
@@ -89,7 +90,7 @@ fn hold_back_edits(before: &App, app: &mut App) {
         app.plan.retry_rollout();
     }
     if is_worth_keeping && !earlier.is_empty() {
-        app.plan.route_edit = match pending {
+        app.plan.edits.route_edit = match pending {
             Some(pending) if !is_new_edit && before.revision == app.revision => Some(pending),
             pending => Some(Box::new(new_edit(before, app, pending.as_deref(), earlier))),
         };
@@ -112,7 +113,7 @@ fn new_edit(before: &App, app: &App, pending: Option<&RouteEdit>, earlier: Vec<R
 }
 
 pub fn mark_sites(app: &mut App) {
-    let edit = app.plan.route_edit.as_ref();
+    let edit = app.plan.edits.route_edit.as_ref();
     for (cluster, site) in &mut app.plan.sites {
         site.has_earlier_routes = edit.is_some_and(|edit| !edit.is_taken_by(cluster, site));
     }
@@ -120,7 +121,7 @@ pub fn mark_sites(app: &mut App) {
 
 /// The names that apps have, and that their zones allow.
 pub fn granted(fleet: &Fleet) -> Vec<(Hostname, AppId)> {
-    let allowed = fleet.hostnames.iter().filter(|(hostname, id)| fleet.denier_of(id, hostname).is_none());
+    let allowed = fleet.dns.hostnames.iter().filter(|(hostname, id)| fleet.denier_of(id, hostname).is_none());
     allowed.map(|(hostname, id)| (hostname.clone(), id.clone())).collect()
 }
 
@@ -143,7 +144,7 @@ pub fn follow_grants(fleet: &mut Fleet, before: Vec<(Hostname, AppId)>, issued: 
 
 /// An app that has lost its grant must not keep the name from one that has it.
 pub fn take_from_denied_holder(fleet: &mut Fleet, hostname: &Hostname, index: u64) {
-    let Some(holder) = fleet.hostnames.get(hostname).cloned() else { return };
+    let Some(holder) = fleet.dns.hostnames.get(hostname).cloned() else { return };
     if let Some(app) = fleet.apps.get_mut(&holder).map(Arc::make_mut) {
         app.spec.routes.retain(|route| route.hostname != *hostname);
         app.plan.records.remove(hostname);
@@ -153,9 +154,9 @@ pub fn take_from_denied_holder(fleet: &mut Fleet, hostname: &Hostname, index: u6
 
 pub fn release(fleet: &mut Fleet, hostname: &Hostname, issued: &Issued) -> Vec<Note> {
     let is_it = |former: &FormerRoute| former.route.hostname == *hostname;
-    let holders = fleet.apps.iter_mut().filter(|(_, app)| app.plan.former_routes.iter().any(is_it));
+    let holders = fleet.apps.iter_mut().filter(|(_, app)| app.plan.edits.former_routes.iter().any(is_it));
     let notes = holders.map(|(id, app)| {
-        Arc::make_mut(app).plan.former_routes.retain(|former| !is_it(former));
+        Arc::make_mut(app).plan.edits.former_routes.retain(|former| !is_it(former));
         signed(EventKind::NameReleased, format!("released {hostname}"), issued).app(id)
     });
     notes.collect()

@@ -25,11 +25,11 @@ impl Trail {
             });
             // Hubs of the first release keep no acts, and all hubs must come to the same state.
             if fleet.keeps_data() {
-                fleet.acts.keep(&event);
+                fleet.trail.acts.keep(&event);
             }
-            fleet.events.push_back(event);
-            if fleet.events.len() > MAX_EVENTS {
-                fleet.events.pop_front();
+            fleet.trail.events.push_back(event);
+            if fleet.trail.events.len() > MAX_EVENTS {
+                fleet.trail.events.pop_front();
             }
         }
     }

@@ -2,22 +2,20 @@
 
 use std::sync::Arc;
 
-use outrigger_model::{
-    AccessChange, Control, EventKind, Fleet, HubChange, HubStep, KeyReplacement, Note, Trust, TrustChange,
-    TrustStep, listed,
-};
+use outrigger_model::access::{AccessChange, KeyReplacement, Trust, TrustChange, TrustStep};
+use outrigger_model::{Control, EventKind, Fleet, HubChange, HubStep, Note, listed};
 
 use crate::{AdminChange, Change, Rejection, access::remove_user};
 
 pub fn change(fleet: &mut Fleet, change: TrustChange, index: u64) -> Option<Note> {
-    let held = fleet.trust.as_deref().cloned();
+    let held = fleet.security.trust.as_deref().cloned();
     let (trust, kind, message) = match (change, held) {
         (TrustChange::Announce { old, new }, held)
             if held
                 .as_ref()
                 .is_none_or(|held| held.step == TrustStep::Done && held.new.key_id == old.key_id) =>
         {
-            fleet.tokens.clear();
+            fleet.security.tokens.clear();
             let trust = Trust { new, step: TrustStep::Announced { old }, since: index, generation: index };
             (trust, EventKind::CaAnnounced, "a new CA is trusted beside the old one")
         }
@@ -31,28 +29,28 @@ pub fn change(fleet: &mut Fleet, change: TrustChange, index: u64) -> Option<Note
         (TrustChange::Retire { after }, Some(Trust { new, step: TrustStep::Switched { .. }, since, .. }))
             if since == after =>
         {
-            Arc::make_mut(&mut fleet.access).is_closed = false;
+            Arc::make_mut(&mut fleet.security.access).is_closed = false;
             let trust = Trust { new, step: TrustStep::Done, since: index, generation: index };
             (trust, EventKind::CaRetired, "the old CA is no longer trusted")
         }
         _ => return None,
     };
-    fleet.trust = Some(Arc::new(trust));
+    fleet.security.trust = Some(Arc::new(trust));
     Some(Note::new(kind, message))
 }
 
 pub fn replace_keys(fleet: &mut Fleet, replacement: KeyReplacement, index: u64) -> Option<Note> {
     let KeyReplacement { old, new, seal_key, admin: (admin, admin_key) } = replacement;
     change(fleet, TrustChange::Announce { old, new }, index)?;
-    fleet.seal_key = Some(seal_key);
+    fleet.security.seal_key = Some(seal_key);
     // Their secrets were derived from the old seal key.
-    fleet.tokens.clear();
-    let everyone = fleet.access.users.keys().chain(fleet.access.admin_keys.keys());
+    fleet.security.tokens.clear();
+    let everyone = fleet.security.access.users.keys().chain(fleet.security.access.admin_keys.keys());
     let others = Vec::from_iter(everyone.filter(|name| **name != admin).cloned());
     for name in &others {
         remove_user(fleet, name);
     }
-    let access = Arc::make_mut(&mut fleet.access);
+    let access = Arc::make_mut(&mut fleet.security.access);
     if !access.users.contains_key(&admin) {
         access.admin_keys.insert(admin, admin_key);
     }
@@ -76,5 +74,5 @@ pub fn check_nobody_enters(fleet: &Fleet, change: &Change) -> Result<(), Rejecti
         ),
         _ => false,
     };
-    if fleet.access.is_closed && lets_one_in { Err(Rejection::KeysBeingReplaced) } else { Ok(()) }
+    if fleet.security.access.is_closed && lets_one_in { Err(Rejection::KeysBeingReplaced) } else { Ok(()) }
 }

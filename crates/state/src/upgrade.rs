@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use outrigger_model::access::AccessChange;
 use outrigger_model::{
-    AccessChange, AppId, Contents, Control, DataKind, Declaration, EventKind, FeatureLevel, Fleet, HoldKind,
-    Note, RevisionId,
+    AppId, Contents, Control, DataKind, Declaration, EventKind, FeatureLevel, Fleet, HoldKind, Note,
+    RevisionId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -73,8 +74,8 @@ pub fn finish(fleet: &mut Fleet, upgrade: FinishUpgrade, index: u64) -> Result<V
             }
         }
         fleet.feature_level = FeatureLevel::NEWEST;
-        fleet.events.iter().for_each(|event| fleet.acts.keep(event));
-        let access = Arc::make_mut(&mut fleet.access);
+        fleet.trail.events.iter().for_each(|event| fleet.trail.acts.keep(event));
+        let access = Arc::make_mut(&mut fleet.security.access);
         access.removed_admins.iter().for_each(|name| access.revoked.add_admin(name));
         // A decision that is on its way was made by the old rules.
         fleet.apps.values_mut().for_each(|app| Arc::make_mut(app).version = index);

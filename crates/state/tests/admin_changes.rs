@@ -21,9 +21,12 @@ fn a_format_3_log_applies_once() {
         apply(&mut repeated, index + 1000, 1, command).unwrap();
         assert_eq!(repeated, fleet, "{line}");
     }
-    let kinds = Vec::from_iter(fleet.events.iter().map(|event| event.note.kind));
+    let kinds = Vec::from_iter(fleet.trail.events.iter().map(|event| event.note.kind));
     let hubs = [HubAdded, HubPromoted, HubMoved, HubRemoved];
     let rest = [UserAdded, UserRemoved, Revoked, CaAnnounced, CaSwitched, CaRetired, SourcePromoted, Resumed];
     assert_eq!(kinds, [&hubs[..], &rest].concat());
-    assert_eq!((encode_fleet(&fleet)[0], fleet.trust.unwrap().trusted_pem().as_str()), (4, "CA 2\n"));
+    assert_eq!(
+        (encode_fleet(&fleet)[0], fleet.security.trust.unwrap().trusted_pem().as_str()),
+        (4, "CA 2\n")
+    );
 }

@@ -70,8 +70,10 @@ fn a_small_format_2_log_replays_to_its_snapshot() {
 #[test]
 fn a_format_2_log_replays_to_its_snapshot() {
     let expected = decode_fleet(&format_2(include_str!("fixtures/format-2-snapshot.json"))).unwrap();
-    let (apps, hostnames, revisions, footprints, holds, events) = Default::default();
-    let mut replayed = Fleet { apps, hostnames, revisions, footprints, holds, events, ..expected.clone() };
+    let (apps, revisions, footprints, holds) = Default::default();
+    let mut replayed = Fleet { apps, revisions, footprints, holds, ..expected.clone() };
+    replayed.dns.hostnames = Default::default();
+    replayed.trail.events.clear();
     for (index, line) in (1..).zip(include_str!("fixtures/format-2-log.jsonl").lines()) {
         apply(&mut replayed, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
     }
@@ -79,7 +81,11 @@ fn a_format_2_log_replays_to_its_snapshot() {
     let App { spec, plan, .. } = &*expected.apps[&web()];
     assert_eq!((spec.priority, spec.placement.standby_percent, expected.footprints.len()), (5, 25, 2));
     assert_eq!(expected.rollback_of(&web()).map(|(_, to)| to), plan.rollout.last_good());
-    assert!(plan.rollout.halt.is_some() && !plan.load.replicas.is_empty() && !plan.shares.is_empty());
+    assert!(
+        plan.rollout.halt.is_some()
+            && !plan.sizing.load.replicas.is_empty()
+            && !plan.sizing.shares.is_empty()
+    );
 }
 
 #[test]
@@ -90,9 +96,12 @@ fn a_format_2_log_of_dns_settings_replays_to_its_snapshot() {
     for (index, line) in (1..).zip(include_str!("fixtures/format-2-dns-log.jsonl").lines()) {
         apply(&mut replayed, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
     }
-    assert_eq!((&replayed.apps, &replayed.zones), (&expected.apps, &expected.zones));
-    assert_eq!((replayed.replicas.len(), replayed.publisher_problems.len(), replayed.holds.len()), (1, 1, 2));
-    assert_eq!(expected.zones.values().next().unwrap().publishers.len(), 2);
+    assert_eq!((&replayed.apps, &replayed.dns.zones), (&expected.apps, &expected.dns.zones));
+    assert_eq!(
+        (replayed.dns.replicas.len(), replayed.dns.publisher_problems.len(), replayed.holds.len()),
+        (1, 1, 2)
+    );
+    assert_eq!(expected.dns.zones.values().next().unwrap().publishers.len(), 2);
     assert_eq!(expected.apps[&web()].plan.shift.as_ref().unwrap().percent, 10);
 }
 
@@ -123,7 +132,7 @@ fn a_decision_made_while_a_member_was_detached_does_not_land_after_its_return() 
     let (based_on, plan) = (app.version, Plan::default());
     let decision =
         Decision { app: web(), based_on, plan, ends_order: false, next_order: None, notes: vec![] };
-    let decide = Change::Decide { term: 7, hubs_heard: vec![], links: vec![], decisions: vec![decision] };
+    let decide = Change::Decide { term: 7, connected_hubs: vec![], links: vec![], decisions: vec![decision] };
     commit(&mut fleet, 0, None, decide).unwrap();
     assert_eq!(fleet.apps[&web()].plan, app.plan);
 }
@@ -141,7 +150,7 @@ fn a_decision_from_another_term_or_an_older_plan_changes_nothing() {
             next_order: None,
             notes: vec![],
         };
-        Change::Decide { term, hubs_heard: vec![], links: vec![], decisions: vec![decision] }
+        Change::Decide { term, connected_hubs: vec![], links: vec![], decisions: vec![decision] }
     };
     assert_eq!(commit(&mut fleet, 0, None, decide(6, app.version)), Err(Rejection::Stale));
     commit(&mut fleet, 0, None, decide(7, app.version - 1)).unwrap();
@@ -156,7 +165,7 @@ fn a_repeated_request_acts_once() {
     let order = Change::Order { app: web(), order: Order { to: "us-1".parse().ok(), ..Order::default() } };
     commit(&mut fleet, 0, Some("r"), order.clone()).unwrap();
     let once = fleet.clone();
-    assert_eq!(once.events.back().unwrap().request_id.as_deref(), Some("r"));
+    assert_eq!(once.trail.events.back().unwrap().request_id.as_deref(), Some("r"));
     commit(&mut fleet, 1, Some("r"), order).unwrap();
     assert_eq!(fleet, once);
 }
@@ -171,7 +180,7 @@ fn declarations_that_conflict_are_rejected() {
         matches!(declare(&mut fleet, rival), Err(Rejection::HostnameTaken { holder, .. }) if holder == web())
     );
     assert_eq!(declare(&mut fleet, older), Err(Rejection::Stale));
-    let zone = fleet.zones.values().next().unwrap().clone();
+    let zone = fleet.dns.zones.values().next().unwrap().clone();
     let second_zone = Declaration::PutZone { name: "second".parse().unwrap(), zone };
     assert!(matches!(declare(&mut fleet, second_zone), Err(Rejection::DomainTaken { .. })));
     let foreign = Change::Declare { source: SourceId("other".into()), declaration: delete("uid-demo/web") };
@@ -209,7 +218,7 @@ fn a_token_binds_one_key_of_one_cluster() {
 #[test]
 fn the_trail_and_the_request_ids_are_bounded() {
     let mut fleet = fleet();
-    let first = fleet.events.back().unwrap().sequence;
+    let first = fleet.trail.events.back().unwrap().sequence;
     for n in 0..5000 {
         let control =
             if n % 2 == 0 { Control::Hold(HoldKind::Freeze(None)) } else { Control::Unfreeze(None) };
@@ -218,8 +227,8 @@ fn the_trail_and_the_request_ids_are_bounded() {
             Command { time: WallTime(0), actor: String::new(), request_id: Some(n.to_string()), change };
         apply(&mut fleet, 100, 7, command).unwrap();
     }
-    assert_eq!((fleet.events.len(), fleet.requests.len()), (4096, 1024));
-    assert_eq!(fleet.events.back().unwrap().sequence, first + 5000);
+    assert_eq!((fleet.trail.events.len(), fleet.trail.requests.len()), (4096, 1024));
+    assert_eq!(fleet.trail.events.back().unwrap().sequence, first + 5000);
 }
 
 /// Hubs restored from the fixture, and the last known state of an agent to which `edit` has happened since.

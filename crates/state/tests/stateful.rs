@@ -16,10 +16,13 @@ fn a_format_2_snapshot_opens_whole_and_takes_its_log() {
         apply(&mut fleet, index, 1, decode_command(&format_2(line)).unwrap()).unwrap();
     }
     let plan = &fleet.apps.values().next().unwrap().plan;
-    assert!(!plan.writer_lease.as_ref().unwrap().is_vouched_for, "that word was about another token");
-    assert!(plan.hooks.values().any(|run| run.is_overridden));
+    assert!(
+        !plan.lifecycle.writer_lease.as_ref().unwrap().is_vouched_for,
+        "that word was about another token"
+    );
+    assert!(plan.lifecycle.hooks.values().any(|run| run.is_overridden));
     assert_eq!(Vec::from_iter(plan.waiting_backups().map(|backup| &backup.name)), ["9-102", "9-104"]);
-    assert_eq!(plan.restore.as_ref().unwrap().backup, "1-2");
+    assert_eq!(plan.lifecycle.restore.as_ref().unwrap().backup, "1-2");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What one namespace's app can do to another's.
 
+use outrigger_model::access::*;
 use outrigger_model::*;
 use outrigger_state::*;
 
@@ -67,7 +68,7 @@ fn nobody_is_let_in_while_the_keys_are_being_replaced() {
         Change::IssueToken { hash: "hash".into(), cluster: "new-1".parse().unwrap(), expires: WallTime(1) },
     ];
     for (is_closed, expected) in [(true, Err(Rejection::KeysBeingReplaced)), (false, Ok(()))] {
-        std::sync::Arc::make_mut(&mut fleet.access).is_closed = is_closed;
+        std::sync::Arc::make_mut(&mut fleet.security.access).is_closed = is_closed;
         for entry in &entries {
             assert_eq!(commit(&mut fleet, 101, entry.clone()), expected);
         }

@@ -93,8 +93,7 @@ pub async fn endpoint(
         Some(address) => Some(TcpListener::bind(address).await.with_context(|| advice(address))?),
         None => None,
     };
-    crate::step::register();
-    crate::otlp::register();
+
     let read = Arc::new(read);
     let answer = move |request: server::Request| {
         std::future::ready(match request.uri().path() {

@@ -1,27 +1,22 @@
-//! Exports the steps of failovers as OpenTelemetry spans, in OTLP's JSON over HTTP.
+//! Exports OpenTelemetry spans, in OTLP's JSON over HTTP.
 
-use std::{
-    hash::{BuildHasher, RandomState},
-    sync::{LazyLock, OnceLock},
-};
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::Result;
 use http::StatusCode;
-use outrigger_model::WallTime;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
     metrics::{IntCounterVec, counter},
     post::{Poster, parse_url},
-    step::{Kind, Step, one_line},
 };
 
 const MAX_QUEUED: usize = 16_384;
 const MAX_BATCH: usize = 512;
 const RETRIES: usize = 4;
 
-static QUEUE: OnceLock<mpsc::Sender<Step>> = OnceLock::new();
+static QUEUE: OnceLock<mpsc::Sender<Value>> = OnceLock::new();
 static SPANS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     counter("outrigger_spans_total", "Spans for the collector.", "result", &["sent", "dropped"])
 });
@@ -39,20 +34,24 @@ pub fn start(endpoint: &str, service: &'static str) -> Result<()> {
     let (sender, mut queue) = mpsc::channel(MAX_QUEUED);
     QUEUE.get_or_init(|| sender);
     tokio::spawn(async move {
-        let mut steps = Vec::new();
-        while queue.recv_many(&mut steps, MAX_BATCH).await > 0 {
-            let count = steps.len() as u64;
-            let (dropped, cause) = match poster.deliver(&request(service, &steps), RETRIES, may_pass).await {
+        let mut spans = Vec::new();
+        while queue.recv_many(&mut spans, MAX_BATCH).await > 0 {
+            let count = spans.len() as u64;
+            let (dropped, cause) = match poster.deliver(&request(service, &spans), RETRIES, may_pass).await {
                 Ok(answer) => rejection(&answer),
                 Err(error) => (count, format!("{error:#}")),
             };
             let dropped = dropped.min(count);
             if dropped > 0 {
-                tracing::warn!(collector = poster.host(), "dropped {dropped} spans: {}", one_line(&cause));
+                tracing::warn!(
+                    collector = poster.host(),
+                    "dropped {dropped} spans: {}",
+                    cause.escape_debug()
+                );
             }
             SPANS.with_label_values(&["sent"]).inc_by(count - dropped);
             SPANS.with_label_values(&["dropped"]).inc_by(dropped);
-            steps.clear();
+            spans.clear();
         }
     });
     Ok(())
@@ -73,37 +72,19 @@ fn rejection(answer: &[u8]) -> (u64, String) {
     (count.unwrap_or(0), partial["errorMessage"].as_str().unwrap_or("it rejected them").to_owned())
 }
 
-pub(crate) fn offer(step: Step) {
-    if QUEUE.get().is_some_and(|queue| queue.try_send(step).is_err()) {
+pub(crate) fn offer(span: impl FnOnce() -> Value) {
+    if QUEUE.get().is_some_and(|queue| queue.try_send(span()).is_err()) {
         SPANS.with_label_values(&["dropped"]).inc();
     }
 }
 
-fn request(service: &str, steps: &[Step]) -> Value {
-    let scope = json!({"scope": {"name": "outrigger"}, "spans": Vec::from_iter(steps.iter().map(span))});
+fn request(service: &str, spans: &[Value]) -> Value {
+    let scope = json!({"scope": {"name": "outrigger"}, "spans": spans});
     let resource = json!({"attributes": [attribute("service.name", service)]});
     json!({"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]})
 }
 
-fn span(Step { failover, kind, subject, message, ended }: &Step) -> Value {
-    let nanos = |time: WallTime| (u128::from(time.0) * 1_000_000).to_string();
-    let (id, parent) = match kind {
-        Kind::Verdict => (failover.id, String::new()),
-        _ => (RandomState::new().hash_one(failover.id).max(1), failover.to_string()),
-    };
-    json!({
-        "traceId": format!("{:032x}", failover.id),
-        "spanId": format!("{id:016x}"),
-        "parentSpanId": parent,
-        "name": format!("failover {}", kind.name()),
-        "kind": 1,
-        "startTimeUnixNano": nanos(failover.began),
-        "endTimeUnixNano": nanos(failover.began.max(*ended)),
-        "attributes": [attribute("outrigger.subject", subject), attribute("outrigger.message", message)],
-    })
-}
-
-fn attribute(key: &str, value: &str) -> Value {
+pub(crate) fn attribute(key: &str, value: &str) -> Value {
     json!({"key": key, "value": {"stringValue": value}})
 }
 
@@ -135,9 +116,7 @@ mod tests {
         let counts = || ["sent", "dropped"].map(|result| SPANS.with_label_values(&[result]).get());
         let mut outcomes = Vec::new();
         for total in 1..=3 {
-            let failover = outrigger_model::FailoverTrace { id: 1, began: WallTime(0) };
-            let (subject, message) = Default::default();
-            offer(Step { failover, kind: Kind::Dns, subject, message, ended: WallTime(1) });
+            offer(|| json!({}));
             let counted = async {
                 while counts().iter().sum::<u64>() < total {
                     tokio::time::sleep(Duration::from_millis(10)).await;

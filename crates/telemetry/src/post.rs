@@ -106,7 +106,7 @@ pub fn may_pass(failure: StatusCode) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Mutex;
+    use std::sync::{Arc, Mutex};
 
     use tokio::net::TcpListener;
 

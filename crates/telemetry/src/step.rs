@@ -1,12 +1,16 @@
 //! One step of a failover, told in the same words as a log line, a sample and a span.
 
-use std::sync::LazyLock;
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::LazyLock,
+};
 
 use outrigger_model::{FailoverTrace, WallTime};
+use serde_json::{Value, json};
 
 use crate::{
     metrics::{HistogramVec, histogram},
-    otlp,
+    otlp::{self, attribute},
 };
 
 static SECONDS: LazyLock<HistogramVec> = LazyLock::new(|| {
@@ -48,19 +52,39 @@ pub struct Step {
     pub ended: WallTime,
 }
 
-/// Has the histogram start at zero, so that the first failover shows as a rise.
-pub(crate) fn register() {
+/// Has its metrics start at zero, so that the first failover shows as a rise.
+pub fn register_metrics() {
+    otlp::register();
     LazyLock::force(&SECONDS);
 }
 
 impl Step {
+    fn span(&self) -> Value {
+        let Self { failover, kind, subject, message, ended } = self;
+        let nanos = |time: WallTime| (u128::from(time.0) * 1_000_000).to_string();
+        let (id, parent) = match kind {
+            Kind::Verdict => (failover.id, String::new()),
+            _ => (RandomState::new().hash_one(failover.id).max(1), failover.to_string()),
+        };
+        json!({
+            "traceId": format!("{:032x}", failover.id),
+            "spanId": format!("{id:016x}"),
+            "parentSpanId": parent,
+            "name": format!("failover {}", kind.name()),
+            "kind": 1,
+            "startTimeUnixNano": nanos(failover.began),
+            "endTimeUnixNano": nanos(failover.began.max(*ended)),
+            "attributes": [attribute("outrigger.subject", subject), attribute("outrigger.message", message)],
+        })
+    }
+
     /// Never waits.
     pub fn record(self) {
         let Self { failover, kind, subject, message, ended } = &self;
         let (step, seconds) = (kind.name(), ended.0.saturating_sub(failover.began.0) as f64 / 1e3);
         tracing::info!(%failover, step, subject, seconds, "{}", one_line(message));
         SECONDS.with_label_values(&[step]).observe(seconds);
-        otlp::offer(self);
+        otlp::offer(|| self.span());
     }
 }
 

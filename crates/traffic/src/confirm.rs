@@ -3,15 +3,17 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::{IpAddr, SocketAddr},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use outrigger_dns::client;
-use outrigger_model::{Hostname, Publication};
+use outrigger_model::Hostname;
+use outrigger_model::traffic::TrafficTable;
 
-use crate::{Output, Pending, PendingNames};
+use crate::{Output, Pending, PendingNames, Writers};
 
 const AT_ONCE: usize = 16;
 
@@ -30,6 +32,7 @@ impl Confirmer {
 }
 
 impl Output for Confirmer {
+    const WRITERS: Writers = Writers::Leader;
     /// Each name takes two queries at each of the provider's servers.
     const REREAD_AFTER: Duration = Duration::from_secs(600);
 
@@ -37,7 +40,7 @@ impl Output for Confirmer {
         self.seen.clear();
     }
 
-    async fn apply(&mut self, publication: &Publication) -> Result<PendingNames> {
+    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
         let served = publication.records_in(&self.domain).filter(|record| !record.targets.is_empty());
         let wanted = BTreeMap::from_iter(served.map(|record| (record.hostname.clone(), record.addresses())));
         self.seen.retain(|name, addresses| wanted.get(name) == Some(addresses));

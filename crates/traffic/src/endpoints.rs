@@ -1,6 +1,10 @@
 //! One DNSEndpoint for each name, in this hub's own cluster, for external-dns to read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use futures::{StreamExt, stream};
@@ -9,8 +13,11 @@ use kube::{
     api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
 };
 use outrigger_kube::{ApiError, Deadlines, is_absent, unless_absent};
-use outrigger_model::{Hostname, Publication, Record};
+use outrigger_model::Hostname;
+use outrigger_model::traffic::{Record, TrafficTable};
 use serde_json::{Value, json};
+
+use crate::{Output, PendingNames, Writers};
 
 const PUBLISHER_LABEL: &str = "outrigger.dev/publisher";
 /// "false" while this hub may be out of date, so that its external-dns does not undo another's writes.
@@ -18,6 +25,7 @@ const CURRENT_LABEL: &str = "outrigger.dev/current";
 /// The incarnation and the domain. What another wrote is never deleted.
 const AUTHOR_ANNOTATION: &str = "outrigger.dev/author";
 const AT_ONCE: usize = 16;
+const CANNOT_WRITE: &str = "cannot write DNSEndpoints";
 
 pub struct Endpoints {
     api: Api<DynamicObject>,
@@ -55,6 +63,26 @@ async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T> {
     }
 }
 
+impl Output for Endpoints {
+    /// So that no region's loss stops it.
+    const WRITERS: Writers = Writers::HubsInTouch;
+    const REREAD_AFTER: Duration = Duration::from_secs(30);
+
+    fn reread(&mut self) {
+        self.present = None;
+    }
+
+    async fn withhold(&mut self) -> Result<()> {
+        self.write(None).await.context(CANNOT_WRITE)
+    }
+
+    /// Whether the names are in force is for the [`crate::Confirmer`] to say.
+    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
+        self.write(Some(publication)).await.context(CANNOT_WRITE)?;
+        Ok(PendingNames::new())
+    }
+}
+
 impl Endpoints {
     pub async fn connect(namespace: &str, publisher: &str, domain: &Hostname) -> Result<Self> {
         let config = Config::infer()
@@ -74,11 +102,7 @@ impl Endpoints {
     }
 
     /// With no publication, only marks what is there as out of date.
-    pub async fn write(&mut self, publication: Option<&Publication>) -> Result<()> {
-        self.try_write(publication).await.context("cannot write DNSEndpoints")
-    }
-
-    async fn try_write(&mut self, publication: Option<&Publication>) -> Result<()> {
+    async fn write(&mut self, publication: Option<&TrafficTable>) -> Result<()> {
         let present = match self.present.take() {
             Some(present) => present,
             None => self.list().await?,
@@ -128,7 +152,7 @@ impl Endpoints {
     fn wanted(
         &self,
         present: &BTreeMap<String, Value>,
-        publication: Option<&Publication>,
+        publication: Option<&TrafficTable>,
     ) -> BTreeMap<String, Value> {
         let mut wanted = present.clone();
         wanted.values_mut().for_each(|body| body["metadata"]["labels"][CURRENT_LABEL] = json!("false"));

@@ -7,7 +7,7 @@ use outrigger_model::{Moment, joined, listed};
 
 use crate::{Pending, PendingNames, Rejected};
 
-pub const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// external-dns syncs once a minute by default, and its provider then takes some time more.
 const USUAL_LAG: Duration = Duration::from_secs(180);

@@ -5,7 +5,8 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use aws_lc_rs::hmac;
-use outrigger_model::{HubContact, HubName, Region};
+use outrigger_model::session::HubContact;
+use outrigger_model::{HubName, Region};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{CertificateAuthority, Credentials, FILE_LIFETIME, Identity, check_address, tls};

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use outrigger_model::{Access, ClusterName, HubName, ReplicaName, Rights};
+use outrigger_model::access::{Access, Rights};
+use outrigger_model::{ClusterName, HubName, ReplicaName};
 use x509_parser::{extensions::GeneralName, parse_x509_certificate};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Pins, as they travel between name servers and the CLI, and who may offer them.
 
 use anyhow::{Result, ensure};
-use outrigger_model::{MAX_PINS, Pin, Pins};
+use outrigger_model::traffic::{MAX_PINS, Pin, Pins};
 use tonic::{Request, Status};
 
 use crate::{Caller, Identity, dns, wall_time};

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::select_ok;
-use outrigger_model::{HubContact, WallTime};
+use outrigger_model::WallTime;
+use outrigger_model::session::HubContact;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},

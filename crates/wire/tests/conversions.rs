@@ -2,6 +2,7 @@
 
 use std::{net::IpAddr, time::Duration};
 
+use outrigger_model::session::*;
 use outrigger_model::*;
 use outrigger_wire::agent;
 
@@ -93,7 +94,7 @@ fn work() -> Work {
     Work {
         epoch: Epoch { incarnation: 3, index: 9 },
         probe_ranges: vec!["192.0.2.0/24".parse().unwrap()],
-        revoked: outrigger_model::Revoked::from_entries(vec!["admin admin".into()]),
+        revoked: outrigger_model::access::Revoked::from_entries(vec!["admin admin".into()]),
         last_known_apps: Some(Default::default()),
         trust_generation: 4,
         hubs: vec![HubContact { name: name("paris"), region: name("eu"), address: "hub.test:7400".into() }],

@@ -11,7 +11,7 @@ use prost::Message;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{cargo, chart, generate::Files};
+use crate::{Files, cargo, chart};
 
 pub const BASELINE: &str = "crates/xtask/baseline";
 const FIRST_VALUES: &str = "crates/xtask/fixtures/values-0.1.0.yaml";

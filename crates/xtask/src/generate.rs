@@ -4,16 +4,13 @@
 mod kustomize;
 mod olm;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fs,
-};
+use std::{collections::BTreeSet, fs};
 
 use anyhow::{Context, Result, ensure};
 use outrigger_api::read_objects;
 use serde_json::Value;
 
-use crate::{cargo, chart, compat};
+use crate::{Files, cargo, chart, compat};
 
 const CRDS: &str = "deploy/chart/crds";
 const KUSTOMIZE: &str = "deploy/kustomize";
@@ -21,9 +18,6 @@ const OLM: &str = "deploy/olm";
 const REFERENCE: &str = "docs/resources.md";
 const EXAMPLES: [&str; 2] = ["deploy/examples/fleet.yaml", "deploy/examples/web.yaml"];
 const HEADER: &str = "# Generated from deploy/chart by `cargo xtask generate`. Do not edit.\n";
-
-/// By their paths.
-pub type Files = BTreeMap<String, String>;
 
 struct Sources {
     /// The chart's `kubeVersion`.

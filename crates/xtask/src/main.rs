@@ -10,7 +10,7 @@ mod fleet;
 mod generate;
 mod pinned;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
@@ -138,3 +138,6 @@ fn run(task: Task) -> Result<()> {
         Task::Ci => checks::ci(),
     }
 }
+
+/// By their paths.
+type Files = BTreeMap<String, String>;

@@ -45,25 +45,8 @@ pub async fn conditions_are_true_of_them(fleet: &Fleet) -> Result<()> {
         }
         outcome
     };
-    let (of_idle, of_busy) =
-        with_demo_frozen(fleet, async { tokio::join!(in_turn(idle), in_turn(busy)) }).await?;
+    let (of_idle, of_busy) = tokio::join!(in_turn(idle), in_turn(busy));
     of_idle.and(of_busy)
-}
-
-/// These apps fill both cores, and `demo/web`'s pods request no CPU. One can then really stop answering for some
-/// seconds, and later steps need the app to be where it started.
-async fn with_demo_frozen<T>(fleet: &Fleet, work: impl Future<Output = T>) -> Result<T> {
-    let id = fleet.web().id();
-    fleet.outrigger().args(["freeze", &id]).run().await?;
-    let outcome = work.await;
-    crate::support::eventually("every site of the demo to be Healthy", async || {
-        let sites = fleet.app(&id).await?.sites;
-        anyhow::ensure!(sites.iter().all(|site| site.health == "Healthy"), "they are {sites:?}");
-        Ok(())
-    })
-    .await?;
-    fleet.outrigger().args(["unfreeze", &id]).run().await?;
-    Ok(outcome)
 }
 
 /// Runs every step to its end, so that each cleans up and each failure is told.

@@ -7,10 +7,11 @@ use std::{
     time::Duration,
 };
 
+use crate::stand_in::{Outages, StandIn, Witness};
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use outrigger_agent::stand_in::{Outages, StandIn, Witness};
-use outrigger_model::{AppId, ProbeResult, RevisionId};
+use outrigger_model::session::ProbeResult;
+use outrigger_model::{AppId, RevisionId};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 

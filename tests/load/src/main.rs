@@ -11,6 +11,7 @@ mod report;
 mod resources;
 mod rig;
 mod soak;
+mod stand_in;
 mod usage;
 
 use std::{path::PathBuf, process::ExitCode};

@@ -4,7 +4,8 @@ use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use anyhow::{Result, ensure};
 use outrigger_demo::{progress, to_yaml, wait};
-use outrigger_model::{ProbeResult, timers};
+use outrigger_model::session::ProbeResult;
+use outrigger_model::timers;
 use tokio::time::{Instant, sleep};
 
 use crate::{

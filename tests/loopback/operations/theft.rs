@@ -72,7 +72,7 @@ async fn a_stolen_hub_opens_nothing_once_the_keys_are_replaced() {
     let bytes = fs::read(fleet.path("after.backup")).unwrap();
     assert!(Backup::read(&bytes).unwrap().open(&stolen.seal_keys).is_err());
     let keys = outrigger_wire::Recovery::load(&fleet.path("new.yaml")).unwrap().seal_keys;
-    assert!(Backup::read(&bytes).unwrap().open(&keys).unwrap().tokens.is_empty());
+    assert!(Backup::read(&bytes).unwrap().open(&keys).unwrap().security.tokens.is_empty());
     fleet.await_served(&[SA], &later, EU).await;
 }
 

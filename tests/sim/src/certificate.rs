@@ -1,6 +1,7 @@
 //! The certificate at a site's front door. The apps' probes only connect, so they pass whatever it is.
 
-use outrigger_model::{Certificate, Certificates, Route, WallTime};
+use outrigger_model::session::{Certificate, Certificates};
+use outrigger_model::{Route, WallTime};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Flaw {

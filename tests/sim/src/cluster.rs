@@ -1,6 +1,7 @@
 //! What a member cluster really runs, and whether that works.
 
-use outrigger_model::{AppId, Capacity, Epoch, LastKnownState, RevisionId, Shape, SiteCopy, WriterRole};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{AppId, Capacity, Epoch, LastKnownState, RevisionId, Shape, WriterRole};
 
 use crate::{
     certificate::Flaw,

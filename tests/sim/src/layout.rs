@@ -169,7 +169,7 @@ impl Layout {
         let epoch = Epoch { incarnation: 1, index: 0 };
         let mut fleet =
             Fleet { epoch, source: Some(source()), feature_level: FeatureLevel::NEWEST, ..Fleet::default() };
-        fleet.zones.insert(name("global"), Zone::new(name("global.test")));
+        fleet.dns.zones.insert(name("global"), Zone::new(name("global.test")));
         for (at, hub) in self.hubs.iter().enumerate() {
             fleet.hubs.insert(hub.clone(), self.voter(at, node_id(at)));
         }

@@ -6,9 +6,9 @@ use outrigger_model::listed;
 
 use super::{Applier, concurrently, manifest::Manifest, pass::Pass, prepare::Step};
 use crate::{
-    health::ailment,
     member::{Live, fingerprint},
     object::ObjectKey,
+    object_status::ailment,
 };
 
 impl Applier {

@@ -5,13 +5,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_model::{Drift, Shape, listed};
+use outrigger_model::session::Drift;
+use outrigger_model::{Shape, listed};
 
 use super::{
     manifest::Manifest,
     sharing::{ignored_edits, is_autoscaled},
 };
-use crate::{cron, member::Live, object::ObjectKey, site::CustomResources, stored::Inventory};
+use crate::{
+    cron,
+    member::{Actor, Live},
+    object::ObjectKey,
+    stored::Inventory,
+};
 
 /// A controller that keeps changing the same thing must not fill the audit trail.
 const SAME_DRIFT_PAUSE: Duration = Duration::from_secs(300);
@@ -119,4 +125,11 @@ impl Installed {
             self.drift = Some((Drift { id: rand::random(), description }, Instant::now()));
         }
     }
+}
+
+/// The app's custom resources, and who may read them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct CustomResources {
+    pub keys: BTreeSet<ObjectKey>,
+    pub actor: Actor,
 }

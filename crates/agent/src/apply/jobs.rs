@@ -1,7 +1,8 @@
 //! When a Job runs, and what the inventory remembers of its end. Pure.
 
 use outrigger_manifests::{Moment, is_install_hook, moment};
-use outrigger_model::{RevisionId, SiteCopy, WriterRole};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{RevisionId, WriterRole};
 use serde_json::{Value, json};
 
 use super::{manifest::Manifest, prepare::Step, restarts};

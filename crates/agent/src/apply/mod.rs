@@ -3,22 +3,22 @@
 //! The inventory lists an object before it is created and until it is deleted, so a pass may be cut
 //! short anywhere and nothing is orphaned.
 
-mod claims;
 mod duplicates;
 mod follow;
 mod inspect;
 mod installed;
 mod jobs;
 mod leftovers;
-mod manifest;
-mod pass;
+mod locks;
+pub mod manifest;
+pub mod pass;
 mod pod_security;
-pub mod preflight;
-mod prepare;
+
+pub mod prepare;
 mod progress;
 mod prune;
 mod restarts;
-mod sharing;
+pub mod sharing;
 mod stuck_pods;
 mod tenancy;
 mod volumes;
@@ -36,7 +36,10 @@ use outrigger_model::AppId;
 use tokio::sync::watch;
 
 pub use self::{
-    claims::Claims, installed::Installed, pod_security::check_pods, prepare::RenderInput,
+    installed::{CustomResources, Installed},
+    locks::CreationLocks,
+    pod_security::check_pods,
+    prepare::RenderInput,
     tenancy::check_namespace,
 };
 use self::{
@@ -51,8 +54,8 @@ use crate::{
     cron,
     member::{Actor, ApiError, Member},
     object::{ObjectKey, ObjectRef},
-    site::CustomResources,
-    stored::{self, AppliedRevision, Inventory, Record},
+    record::Record,
+    stored::{self, AppliedRevision, Inventory},
 };
 
 /// For each app.
@@ -60,7 +63,7 @@ const CONCURRENT_REQUESTS: usize = 16;
 
 pub struct Applier {
     member: Arc<dyn Member>,
-    claims: Arc<Claims>,
+    claims: Arc<CreationLocks>,
     app: AppId,
     /// None until the inventory has been read.
     installed: watch::Sender<Option<Installed>>,
@@ -81,7 +84,7 @@ pub struct Applier {
 }
 
 impl Applier {
-    pub fn new(member: Arc<dyn Member>, claims: Arc<Claims>, app: AppId) -> Self {
+    pub fn new(member: Arc<dyn Member>, claims: Arc<CreationLocks>, app: AppId) -> Self {
         let (manifests, written) = Default::default();
         Self {
             member,
@@ -317,7 +320,7 @@ impl Applier {
 }
 
 /// The results are in the order of the requests, so that the error that is reported is stable.
-async fn concurrently<F: Future>(requests: Vec<F>) -> Vec<F::Output> {
+pub async fn concurrently<F: Future>(requests: Vec<F>) -> Vec<F::Output> {
     stream::iter(requests).buffered(CONCURRENT_REQUESTS).collect().await
 }
 

@@ -8,7 +8,8 @@ use outrigger_manifests::{
     pod_security::{Level, violation},
     text,
 };
-use outrigger_model::{AppId, POD_SECURITY_LABEL, SiteCopy};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{AppId, POD_SECURITY_LABEL};
 use serde_json::{Value, json};
 
 use super::{

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use outrigger_manifests::{Bundle, Moment, missing_keys, moment, removal};
-use outrigger_model::{AppId, SiteCopy, joined};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{AppId, joined};
 
 use super::{
     concurrently,
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     member::{Actor, ApiError, Live, Member},
     object::ObjectKey,
-    stored::Record,
+    record::Record,
 };
 
 /// One site's copy of a revision, in one member.

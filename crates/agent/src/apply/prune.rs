@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use outrigger_manifests::is_kept;
-use outrigger_model::SiteCopy;
+use outrigger_model::session::SiteCopy;
 
 use super::{Applier, concurrently, prepare::Step};
 use crate::{

@@ -1,7 +1,8 @@
 //! What an app that is not trusted may not write. Pure.
 
 use outrigger_manifests::{items, text};
-use outrigger_model::{AppId, POD_SECURITY_LABEL, SiteCopy};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{AppId, POD_SECURITY_LABEL};
 use serde_json::Value;
 
 use super::manifest::Manifest;

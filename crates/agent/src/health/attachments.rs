@@ -6,8 +6,9 @@ use outrigger_manifests::{items, text};
 use outrigger_model::host_matches;
 use serde_json::Value;
 
-use super::{gateway::Parent, served::Rule};
+use super::served::Rule;
 use crate::object::ObjectKey;
+use crate::object_status::gateway::Parent;
 
 /// What has been read to judge one Gateway. An object that is `None` does not exist.
 pub struct GatewayObjects {

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::{
     attachments::{Attachment, GatewayObjects, port_of},
-    gateway::{Answer, Parent},
     served::{Acceptance, Served, customary_listener, for_clients},
 };
+use crate::object_status::gateway::{Answer, Parent};
 
 /// `port` is the route's.
 pub fn served(objects: &GatewayObjects, route: &Route, port: u16) -> Served {

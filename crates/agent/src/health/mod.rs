@@ -6,10 +6,10 @@
 mod attachments;
 mod backends;
 mod front_door;
-mod gateway;
+
 mod ingress;
 mod listeners;
-mod objects;
+
 mod proxied;
 mod proxy;
 mod routes;
@@ -22,16 +22,12 @@ use std::{
     net::IpAddr,
 };
 
-use outrigger_model::{
-    AppId, Availability, Check, FrontDoor, Hostname, IpNet, ProbeResult, RevisionId, Route, SiteReport,
-    WriterRole,
-};
+use outrigger_model::session::{Availability, Check, ProbeResult, SiteReport};
+use outrigger_model::{AppId, FrontDoor, Hostname, IpNet, RevisionId, Route, WriterRole};
 
 use self::routes::Survey;
 pub use self::{
     attachments::GatewayObjects,
-    gateway::{Parent, is_route},
-    objects::ailment,
     proxy::{Proxies, Proxy, proxy_of},
     routes::RouteMemory,
     served::Acceptance,
@@ -50,7 +46,7 @@ pub type Resolved = BTreeMap<String, BTreeSet<IpAddr>>;
 pub struct Facts<'a> {
     pub app: &'a AppId,
     pub wanted: &'a RevisionId,
-    /// See [`outrigger_model::SiteCopy::is_strict`].
+    /// See [`outrigger_model::session::SiteCopy::is_strict`].
     pub is_strict: bool,
     pub routes: &'a [Route],
     pub new_routes: &'a BTreeSet<Hostname>,

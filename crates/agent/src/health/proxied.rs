@@ -1,6 +1,7 @@
 //! The front door of a route through an Ingress or a Gateway, and whether anything stands behind it. Pure.
 
-use outrigger_model::{FrontDoor, RevisionFailure, Route, Serving};
+use outrigger_model::session::RevisionFailure;
+use outrigger_model::{FrontDoor, Route, Serving};
 
 use super::{
     Facts, Finding, Proxy,

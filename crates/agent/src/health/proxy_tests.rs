@@ -4,10 +4,10 @@ use outrigger_model::{Backend, HealthCheck, Serving};
 use serde_json::{Value, json};
 
 use super::{
-    gateway::GATEWAY_API,
     tests::{Change, World, assessment, update},
     *,
 };
+use crate::object_status::gateway::GATEWAY_API;
 use crate::{
     member::{Service, ServicePort, Workload},
     object::ObjectRef,

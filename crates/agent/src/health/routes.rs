@@ -5,7 +5,8 @@ use std::{
     net::IpAddr,
 };
 
-use outrigger_model::{Backend, FrontDoor, HTTPS_PORT, Hostname, RevisionFailure, Route, Serving};
+use outrigger_model::session::RevisionFailure;
+use outrigger_model::{Backend, FrontDoor, HTTPS_PORT, Hostname, Route, Serving};
 
 use super::{
     Facts, Finding,

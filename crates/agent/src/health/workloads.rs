@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use outrigger_model::{RevisionFailure, RevisionId, joined};
+use outrigger_model::session::RevisionFailure;
+use outrigger_model::{RevisionId, joined};
 
 use super::{Facts, Finding};
 use crate::{

@@ -1,6 +1,7 @@
 //! Runs each hook's Job once, and deletes it when the hubs have taken its result or no longer want it.
 
-use outrigger_model::{Hook, HookCall, SiteCopy};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{Hook, HookCall};
 use tokio::time::Instant;
 
 use super::{HookRunner, job, writer::has_ended};

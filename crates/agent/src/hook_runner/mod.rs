@@ -9,14 +9,16 @@ mod writer;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use outrigger_model::{AppId, FencingToken, Hook, HookCall, HookResults, Intent, SiteCopy, WriterRole};
+use outrigger_model::session::{Intent, SiteCopy};
+use outrigger_model::{AppId, FencingToken, Hook, HookCall, HookResults, WriterRole};
 use tokio::{sync::watch, time::Instant};
 
 pub use self::job::manifest as hook_job;
 use crate::{
     member::{ApiError, Member},
     notify::set_if_changed,
-    stored::{self, Ledger, Record},
+    record::Record,
+    stored::{self, Ledger},
 };
 
 /// While a move or a hook may be waiting.

@@ -10,7 +10,8 @@ use super::HookRunner;
 use crate::{
     member::{Actor, ApiError, Live},
     object::ObjectRef,
-    stored::{self, Inventory, Record},
+    record::Record,
+    stored::{self, Inventory},
 };
 
 /// Masking anything shorter would hide ordinary words and numbers, and protect nothing.

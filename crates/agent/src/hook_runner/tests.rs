@@ -5,7 +5,8 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use outrigger_model::{Hook, HookCall, HookEpoch, HookSpec, RevisionId, SiteCopy};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{Hook, HookCall, HookEpoch, HookSpec, RevisionId};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 

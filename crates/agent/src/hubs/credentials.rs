@@ -9,7 +9,8 @@ use super::Hubs;
 use crate::{
     backoff::Backoff,
     member::Member,
-    stored::{self, Identity, Membership, Record},
+    record::Record,
+    stored::{self, Identity, Membership},
 };
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);

@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 use tonic::{Streaming, transport::Channel};
 
 use super::Hubs;
-use crate::site::Revisions;
+use crate::revisions::Revisions;
 
 /// Before the next hub is asked too. Much less would triple the load of hubs that are only busy.
 const HEAD_START: Duration = Duration::from_secs(2);

@@ -16,7 +16,8 @@ use crate::{
     backoff::Backoff,
     last_cause::LastCause,
     member::{ApiError, Member},
-    stored::{self, Identity, Membership, Obeyed, Record},
+    record::Record,
+    stored::{self, Identity, Membership, Obeyed},
 };
 
 const JOIN_TIMEOUT: Duration = Duration::from_secs(10);

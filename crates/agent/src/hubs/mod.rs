@@ -62,7 +62,7 @@ impl Hubs {
         Moment(self.started.elapsed())
     }
 
-    pub fn heard(&self) -> usize {
+    pub fn connected(&self) -> usize {
         self.pool.borrow().connected()
     }
 

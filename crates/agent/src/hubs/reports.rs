@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, stream};
 use outrigger_agent_core::{HubPool, ReportSender, Step};
-use outrigger_model::{AgentMessage, Report};
+use outrigger_model::session::{AgentMessage, Report};
 use tokio::{sync::watch, time::sleep};
 
 use super::Hubs;

@@ -5,7 +5,8 @@ use std::{convert::Infallible, sync::Arc};
 use anyhow::{Context, anyhow};
 use futures::{StreamExt, stream};
 use outrigger_agent_core::{HubPool, ReportSender, Silence, Watchdog, WorkReceiver, heartbeat_of};
-use outrigger_model::{HubContent, HubMessage, HubStatus, timers::HEARTBEAT};
+use outrigger_model::session::{HubContent, HubMessage, HubStatus};
+use outrigger_model::timers::HEARTBEAT;
 use outrigger_wire::{
     agent::{AttendRequest, Hello, agent_service_client::AgentServiceClient, attend_request},
     describe,

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 #[cfg(test)]
 pub use self::kubernetes::tests as testing;
 pub use self::{embedded::Embedded, kubernetes::Kubernetes, live::*, view::*};
-use crate::{object::ObjectRef, stored::Record};
+use crate::{object::ObjectRef, record::Record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Scope {

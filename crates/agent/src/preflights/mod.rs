@@ -1,5 +1,6 @@
 //! Keeps the answer to each preflight that the hubs ask for up to date.
 
+mod checks;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -7,7 +8,8 @@ mod verdict;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use outrigger_kube::semaphore::ApiSemaphore;
-use outrigger_model::{AppId, Preflight};
+use outrigger_model::AppId;
+use outrigger_model::session::Preflight;
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout_at},
@@ -16,13 +18,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::verdict::Verdict;
 use crate::{
-    apply::{
-        RenderInput,
-        preflight::{Checker, Shared},
-    },
+    apply::RenderInput,
     backoff::Backoff,
     inbox::LatestWork,
     member::{Cache, Pod},
+    preflights::checks::{Checker, Shared},
     reporter::Reporter,
     site::{Context, fetch},
 };

@@ -1,9 +1,9 @@
-use outrigger_model::PreflightResult;
+use outrigger_model::session::PreflightResult;
 
 use super::*;
 use crate::{
-    apply::preflight::tests::{Scene, plain},
     member::ApiError,
+    preflights::checks::tests::{Scene, plain},
 };
 
 const QUICKLY: Pace = Pace {
@@ -15,7 +15,7 @@ const QUICKLY: Pace = Pace {
 #[tokio::test]
 async fn an_answer_does_not_outlive_an_outage_whether_requests_fail_or_hang() {
     let scene = Scene::new(vec![plain(1)]).await;
-    let (reporter, semaphore) = (Reporter::new(), ApiSemaphore::default());
+    let (reporter, semaphore) = (Reporter::default(), ApiSemaphore::default());
     let until = async |unknown: Option<&str>| {
         let is_it = |result: &PreflightResult| match (unknown, &result.unknown) {
             (Some(words), Some(text)) => text.contains(words),

@@ -3,7 +3,8 @@
 //! Each change is a raft commit and may raise an alert. One check can be misled by a request that fails, or by a
 //! quota that lags behind its pods, so bad news is reported only when the next check agrees.
 
-use outrigger_model::{PreflightResult, RevisionId};
+use outrigger_model::RevisionId;
+use outrigger_model::session::PreflightResult;
 
 const TOO_SLOW: &str =
     "the check does not end in time; see whether its API server or an admission webhook hangs";

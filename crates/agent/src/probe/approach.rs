@@ -1,7 +1,8 @@
 //! What one check asks of a front door, given how that is served. Pure.
 
+use outrigger_model::session::Check;
 use outrigger_model::{
-    Check, CheckOptions, HTTP_PORT, HTTPS_PORT, HealthCheck, Listener, ListenerProtocol, Routing, Serving,
+    CheckOptions, HTTP_PORT, HTTPS_PORT, HealthCheck, Listener, ListenerProtocol, Routing, Serving,
 };
 
 /// One way in which the app may be reached.

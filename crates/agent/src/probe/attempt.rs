@@ -12,7 +12,7 @@ use futures::{
     future::{join_all, select_ok},
     stream::FuturesUnordered,
 };
-use outrigger_model::Check;
+use outrigger_model::session::Check;
 use tokio::time::{Instant, timeout_at};
 
 use super::{

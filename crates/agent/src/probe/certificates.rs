@@ -7,7 +7,7 @@ use std::{
 };
 
 use futures::future::{join_all, select_ok};
-use outrigger_model::{Certificate, Certificates};
+use outrigger_model::session::{Certificate, Certificates};
 use tokio::{sync::watch, time::timeout};
 
 use super::{Prober, address, connect::connect};

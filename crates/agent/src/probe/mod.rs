@@ -22,7 +22,8 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use outrigger_agent_core::{Probing, Sample};
-use outrigger_model::{Check, Moment, ProbeKey, ProbeResult, ProbeTiming};
+use outrigger_model::session::{Check, ProbeKey, ProbeResult};
+use outrigger_model::{Moment, ProbeTiming};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::task::AbortOnDropHandle;
 

@@ -8,8 +8,9 @@ use std::{
     },
 };
 
+use outrigger_model::session::Certificates;
 use outrigger_model::{
-    Certificates, FrontDoor, HealthCheck, Listener, ListenerProtocol, Routing, Serving, timers::PROBE_TIMEOUT,
+    FrontDoor, HealthCheck, Listener, ListenerProtocol, Routing, Serving, timers::PROBE_TIMEOUT,
 };
 use rustls::pki_types::PrivateKeyDer;
 use tokio::{
@@ -311,7 +312,7 @@ async fn the_certificate_is_read_at_the_first_port_that_speaks_tls() {
     let (_doors, wanted) =
         watch::channel(TlsDoors::from([(SERVED.into(), door.clone()), ("other.test".into(), door)]));
     let (sender, mut found) = watch::channel(Certificates::new());
-    let prober = Prober::new(true, Arc::new(Reporter::new()));
+    let prober = Prober::new(true, Arc::new(Reporter::default()));
     tokio::select! {
         () = prober.follow_certificates(wanted, sender) => unreachable!(),
         changed = tokio::time::timeout(Duration::from_secs(30), found.changed()) => changed.unwrap().unwrap(),

@@ -144,7 +144,7 @@ async fn every_check_must_pass() {
 
 #[tokio::test]
 async fn a_hung_site_fails_after_three_seconds_and_only_new_checks_or_a_stall_start_afresh() {
-    let reporter = Arc::new(Reporter::new());
+    let reporter = Arc::new(Reporter::default());
     let prober = Prober::new(true, reporter.clone());
     let (_never_answers, hung) = listen(http()).await;
     let (subject, subjects) = watch::channel(Subject { checks: vec![hung.clone()], ..Subject::default() });

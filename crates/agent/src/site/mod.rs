@@ -9,36 +9,32 @@ mod resolve;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
 use outrigger_kube::semaphore;
-use outrigger_manifests::Bundle;
-use outrigger_model::{AppId, Intent, IpNet, RevisionId, SiteCopy, Work};
+use outrigger_model::session::{Intent, SiteCopy, Work};
+use outrigger_model::{AppId, IpNet};
 use tokio::{
     sync::watch,
     task::{AbortHandle, JoinSet},
 };
 
-pub use self::{converge::fetch, operator_pvcs::CustomResources};
+pub use self::converge::fetch;
 use crate::{
-    apply::{Applier, Claims},
+    apply::{Applier, CreationLocks},
     backoff::Backoff,
     inbox::LatestWork,
     member::{ApiError, Member, View},
     notify::set_if_changed,
     probe::Prober,
+    record::Record,
     reporter::Reporter,
-    stored::{self, Obeyed, Record},
+    revisions::Revisions,
+    stored::{self, Obeyed},
 };
-
-#[async_trait]
-pub trait Revisions: Send + Sync + 'static {
-    async fn fetch(&self, revision: &RevisionId, without_secrets: bool) -> anyhow::Result<Bundle>;
-}
 
 #[derive(Clone)]
 pub struct Context {
     pub member: Arc<dyn Member>,
-    pub claims: Arc<Claims>,
+    pub claims: Arc<CreationLocks>,
     pub semaphore: Arc<semaphore::ApiSemaphore>,
     pub cache: Arc<cache::RevisionCache>,
     pub revisions: Arc<dyn Revisions>,

@@ -2,9 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use outrigger_model::{
-    AppId, Availability, Certificates, Check, Intent, ProbeResult, ProbeTiming, SiteReport,
-};
+use outrigger_model::session::{Availability, Certificates, Check, Intent, ProbeResult, SiteReport};
+use outrigger_model::{AppId, ProbeTiming};
 use tokio::sync::watch;
 
 use super::{Context, LastPass, SiteAssignment, operator_pvcs, proxies, resolve};

@@ -10,6 +10,7 @@ use outrigger_model::MAX_NAMED;
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
+    apply::CustomResources,
     member::{Actor, ApiError, Live, Member},
     notify::set_if_changed,
     object::{ObjectKey, ObjectRef},
@@ -21,13 +22,6 @@ const EAGER_FOR: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_secs(30);
 /// Enough for a pod, its ReplicaSet, its Deployment and a resource that the operator keeps for itself.
 const MAX_OWNER_DEPTH: usize = 4;
-
-/// The app's custom resources, and who may read them.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct CustomResources {
-    pub keys: BTreeSet<ObjectKey>,
-    pub actor: Actor,
-}
 
 /// Never returns. An app with no custom resource costs no request.
 pub async fn keep_current(

@@ -6,16 +6,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use outrigger_model::{AppId, Backend, Hostname, Intent, RevisionId, Route};
+use outrigger_model::session::Intent;
+use outrigger_model::{AppId, Backend, Hostname, RevisionId, Route};
 use tokio::sync::watch;
 
 use super::SiteAssignment;
 use crate::{
     apply::Installed,
-    health::{Acceptance, GatewayObjects, Parent, Proxies, Proxy, is_route, proxy_of},
+    health::{Acceptance, GatewayObjects, Proxies, Proxy, proxy_of},
     member::{Actor, ApiError, Member, Selector},
     notify::set_if_changed,
     object::{ObjectKey, ObjectRef},
+    object_status::gateway::{Parent, is_route},
     stored::Inventory,
 };
 

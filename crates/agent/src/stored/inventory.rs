@@ -29,7 +29,7 @@ pub struct Inventory {
     pub service_account: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_trusted: bool,
-    /// A [strict](outrigger_model::SiteCopy::is_strict) revision has been here. Only then are the fields below
+    /// A [strict](outrigger_model::session::SiteCopy::is_strict) revision has been here. Only then are the fields below
     /// written. It stays set, so that going back to an older revision undoes what the strict one did.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_strict: bool,

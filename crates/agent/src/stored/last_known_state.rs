@@ -11,22 +11,17 @@ use aws_lc_rs::digest::{SHA256, digest};
 use outrigger_model::LastKnownState;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    MAX_RECORD_BYTES, Record,
-    format::{DAMAGED, decode, decode_index, encode, encode_index},
+use super::format::{DAMAGED, decode, decode_index, encode, encode_index};
+use crate::record::{MAX_RECORD_BYTES, Record};
+use crate::{
+    member::{ApiError, Member},
+    record::Slot,
 };
-use crate::member::{ApiError, Member};
 
 /// With room to spare for an object's metadata under etcd's limit on a request.
 const PART_BYTES: usize = 768 << 10;
 /// Enough for the largest state that `encode` takes, even if it does not compress at all.
 const MAX_PARTS: usize = 64;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Slot {
-    A,
-    B,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Index {

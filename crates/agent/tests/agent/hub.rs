@@ -11,7 +11,8 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
-use outrigger_model::{Epoch, HubContact, Report, RevisionId, Work, timers};
+use outrigger_model::session::{HubContact, Report, Work};
+use outrigger_model::{Epoch, RevisionId, timers};
 use outrigger_wire::{
     CertificateAuthority, Identity, JoinToken, Keyring, LONG_LIFETIME,
     agent::{

@@ -9,6 +9,7 @@ use std::{
 
 use hub::{DEADLINE, Hub, authority};
 use outrigger_agent::{Cluster, Options};
+use outrigger_model::session::*;
 use outrigger_model::*;
 use serde_json::{Value, json};
 use tempfile::TempDir;

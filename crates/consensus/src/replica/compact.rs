@@ -2,7 +2,7 @@
 //!
 //! Encoding a large state takes long enough to cost a leader its term, so the replica's owner does it aside.
 
-use super::Replica;
+use super::RaftNode;
 use crate::log::Cut;
 use crate::record::Snapshot;
 use crate::{Encoder, NodeError, StateMachine};
@@ -17,7 +17,7 @@ pub struct Compaction {
     encode: Encoder,
 }
 
-/// An encoded snapshot, for [`Replica::process`] to store.
+/// An encoded snapshot, for [`RaftNode::process`] to store.
 pub struct FinishedCompaction(Snapshot);
 
 impl Compaction {
@@ -27,7 +27,7 @@ impl Compaction {
     }
 }
 
-impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
+impl<Machine: StateMachine, Ticket> RaftNode<Machine, Ticket> {
     /// Whoever takes one runs it, and hands the result to a later `process`. No other begins until then.
     pub fn take_compaction(&mut self) -> Option<Compaction> {
         self.compaction.take()

@@ -1,6 +1,6 @@
 //! One member of a raft group, with no thread, clock or socket: what goes into it.
 //!
-//! The caller feeds it any number of inputs and then calls [`Replica::process`], which syncs once for
+//! The caller feeds it any number of inputs and then calls [`RaftNode::process`], which syncs once for
 //! all of them. Given the same seed, disk and inputs, it does the same. After an error, drop it.
 
 mod compact;
@@ -20,7 +20,7 @@ use crate::record::{Entry, Position};
 use crate::{Config, Disk, Effects, Incoming, Members, NodeError, ProposeError, Seed, StateMachine, Status};
 
 /// A `Ticket` is whatever the caller needs to pass an answer on to the proposer.
-pub struct Replica<Machine, Ticket> {
+pub struct RaftNode<Machine, Ticket> {
     raw: RawNode<Log>,
     writer: Writer,
     machine: Machine,
@@ -42,7 +42,7 @@ pub struct Replica<Machine, Ticket> {
     read: (u64, u64),
 }
 
-impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
+impl<Machine: StateMachine, Ticket> RaftNode<Machine, Ticket> {
     /// Restores `machine` from the snapshot. The first `process` applies the rest and publishes.
     pub fn new(disk: Disk, config: Config, mut machine: Machine, seed: u64) -> Result<Self, NodeError> {
         let id = disk.node_id();

@@ -2,12 +2,12 @@
 
 use raft::eraftpb;
 
-use super::{FinishedCompaction, Replica};
+use super::{FinishedCompaction, RaftNode};
 use crate::log::{Change, Cut};
 use crate::record::{Entry, Position, Snapshot};
 use crate::{Effects, Lane, NodeError, Outgoing, ProposeError, StateMachine};
 
-impl<Machine: StateMachine, Ticket> Replica<Machine, Ticket> {
+impl<Machine: StateMachine, Ticket> RaftNode<Machine, Ticket> {
     /// Does all that the inputs so far call for, and then stores the compaction that has `finished`, if one has.
     pub fn process(
         &mut self,

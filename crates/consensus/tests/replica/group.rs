@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use bytes::Bytes;
 use outrigger_consensus::{
-    Answer, Compaction, Config, Disk, Effects, Incoming, Lane, Outgoing, Replica, Status,
+    Answer, Compaction, Config, Disk, Effects, Incoming, Lane, Outgoing, RaftNode, Status,
 };
 
 use crate::support::{List, Memory, View};
@@ -12,7 +12,7 @@ use crate::support::{List, Memory, View};
 pub const IDS: [u64; 3] = [1, 2, 3];
 
 pub struct Member {
-    pub replica: Replica<List, usize>,
+    pub replica: RaftNode<List, usize>,
     pub disk: Memory,
     pub view: View,
     pub compaction: Option<Compaction>,
@@ -82,7 +82,7 @@ impl Group {
         let disk = Disk::with_backend(memory.clone(), "hub", id).unwrap();
         let list = List::default();
         let view = list.view.clone();
-        let replica = Replica::new(disk, self.config.clone(), list, self.seed * 10 + id).unwrap();
+        let replica = RaftNode::new(disk, self.config.clone(), list, self.seed * 10 + id).unwrap();
         self.members.insert(id, Member { replica, disk: memory, view, compaction: None });
         self.process(id, vec![]);
     }
@@ -91,7 +91,7 @@ impl Group {
         self.start(id, self.members[&id].disk.copy());
     }
 
-    pub fn replica(&mut self, id: u64) -> &mut Replica<List, usize> {
+    pub fn replica(&mut self, id: u64) -> &mut RaftNode<List, usize> {
         &mut self.members.get_mut(&id).unwrap().replica
     }
 

@@ -13,7 +13,8 @@ use hickory_proto::{
     rr::{Name, RecordType},
 };
 use outrigger_dns::{Answers, Responder, Transport};
-use outrigger_model::{Epoch, Hostname, NameServer, Publication, Record, Zone};
+use outrigger_model::traffic::{Record, TrafficTable};
+use outrigger_model::{Epoch, Hostname, NameServer, Zone};
 
 fn zone(domain: &str, name_servers: &[(&str, &[&str])]) -> Zone {
     let name_servers = name_servers.iter().map(|(hostname, addresses)| NameServer {
@@ -25,7 +26,7 @@ fn zone(domain: &str, name_servers: &[(&str, &[&str])]) -> Zone {
 
 fn serving(zones: impl Into<Vec<Zone>>, records: impl IntoIterator<Item = Record>) -> Answers {
     let (zones, records) = (zones.into(), records.into_iter().map(Arc::new).collect());
-    Answers::new(Arc::new(Publication { epoch: Epoch { index: 42, ..Epoch::default() }, zones, records }))
+    Answers::new(Arc::new(TrafficTable { epoch: Epoch { index: 42, ..Epoch::default() }, zones, records }))
 }
 
 fn respond(answers: Option<&Answers>, query: &[u8], transport: Transport) -> Option<Vec<u8>> {

@@ -8,7 +8,8 @@ use hickory_proto::{
 };
 use ipnet::IpNet;
 use outrigger_dns::{Answers, GeoIpDatabase, Responder, Transport};
-use outrigger_model::{Area, Policy, Publication, Record, Side, Target, Zone};
+use outrigger_model::traffic::{Policy, Record, Side, Target, TrafficTable};
+use outrigger_model::{Area, Zone};
 
 use crate::{serving, with_options, zone};
 
@@ -183,7 +184,7 @@ fn a_changed_record_replaces_its_answer_and_leaves_the_old_answers_whole() {
     let before = serving([areas()], [record(Policy::All, &[1])]);
     let records = vec![Arc::new(record(Policy::All, &[1, 1]))];
     let (after, changed) =
-        before.next(Arc::new(Publication { records, ..Publication::clone(before.publication()) }));
+        before.next(Arc::new(TrafficTable { records, ..TrafficTable::clone(before.publication()) }));
     assert_eq!(changed, after.publication().records);
     let seen = [before, after].map(|answers| ask(&mut Responder::new(None, 1), &answers, "127.0.0.1", "").0);
     assert_eq!(seen, [EAST.to_owned(), format!("{EAST} {WEST}")]);

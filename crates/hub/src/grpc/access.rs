@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use outrigger_model::{AccessChange, AppId, Rights, UserRole};
+use outrigger_model::AppId;
+use outrigger_model::access::{AccessChange, Rights, UserRole};
 use outrigger_state::AdminChange;
 use outrigger_wire::{Caller, Identity};
 use tonic::{Request, Status};
@@ -128,7 +129,7 @@ pub fn check_on_record(hub: &Hub, caller: &Caller) -> Result<(), Status> {
     let fleet = hub.view();
     match &caller.identity {
         Some(Identity::Hub(name)) => {
-            let roster = hub.roster.borrow();
+            let roster = hub.raft.roster.borrow();
             // An empty hub knows of no others. It takes only its first snapshot from them.
             match roster.hubs.is_empty() || roster.hubs.contains_key(name) {
                 true => Ok(()),
@@ -141,7 +142,7 @@ pub fn check_on_record(hub: &Hub, caller: &Caller) -> Result<(), Status> {
         }
         Some(Identity::Replica(name)) => {
             hub.group()?;
-            match fleet.replicas.get(name).is_some_and(|it| caller.has_key(&it.key_fingerprint)) {
+            match fleet.dns.replicas.get(name).is_some_and(|it| caller.has_key(&it.key_fingerprint)) {
                 true => Ok(()),
                 false => Err(Status::permission_denied(
                     "this replica was removed or replaced; run `outrigger dns add` again",
@@ -157,7 +158,7 @@ fn record_new_admin(hub: &Hub, caller: &Caller) {
     let Caller { identity: Some(admin @ Identity::Admin(name)), key_fingerprint: Some(key) } = caller else {
         return;
     };
-    if hub.view().access.admits_new_admin(name) {
+    if hub.view().security.access.admits_new_admin(name) {
         let change = AccessChange::RecordAdmin { name: name.clone(), key_fingerprint: key.clone() };
         hub.record(admin, AdminChange::Access(change).into());
     }
@@ -187,7 +188,7 @@ pub fn rights_of(hub: &Hub, caller: &Caller) -> Result<Rights, Status> {
             "the hubs were restored, and hear only whoever did that until every agent has reported or they run `outrigger hub resume`",
         ));
     }
-    caller.rights(&fleet.access).ok_or_else(|| match hub.is_current() {
+    caller.rights(&fleet.security.access).ok_or_else(|| match hub.is_current() {
         true => Status::permission_denied(
             "this user was removed or replaced; an admin can run `outrigger user add`",
         ),

@@ -87,7 +87,7 @@ impl AdminService for Admin {
         Ok(Response::new(DescribeHubResponse {
             name: hub.identity.name.to_string(),
             region: hub.identity.region.to_string(),
-            node_id: hub.node_id,
+            node_id: hub.raft.node_id,
             founding: hub.group().ok().map(|group| founding::describe(&group.founding)),
             snapshot_index: hub.raft_status().snapshot_index,
             feature_level: FeatureLevel::NEWEST.number(),

@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
-use outrigger_model::{Epoch, LastKnownState, RevisionId, Subscription};
+use outrigger_model::session::Subscription;
+use outrigger_model::{Epoch, LastKnownState, RevisionId};
 use outrigger_wire::{
     agent::{
         AttendRequest, AttendResponse, FetchRevisionRequest, FetchRevisionResponse, RenewLeaseRequest,
@@ -131,7 +132,7 @@ impl AgentService for Agents {
         let agent_caller = AgentCaller::of(&request)?;
         let FetchRevisionRequest { revision, without_secrets, max_bytes } = request.into_inner();
         let (id, cluster): (RevisionId, _) = (parse(&revision)?, &agent_caller.cluster);
-        let mut work = self.hub.work.subscribe();
+        let mut work = self.hub.sessions.work.subscribe();
         let is_assigned = work.wait_for(|work| work.may_have(cluster, &id, without_secrets));
         let may_have = matches!(timeout(CATCH_UP, is_assigned).await, Ok(Ok(_)));
         let fleet = self.hub.view();

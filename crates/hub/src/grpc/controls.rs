@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{AppId, Control, Fleet, HoldKind, Order, Place, Rights};
+use outrigger_model::access::Rights;
+use outrigger_model::{AppId, Control, Fleet, HoldKind, Order, Place};
 use outrigger_planner::{
     check_control, check_drain_keeps_data, check_drain_targets, rollback_target, stranded_by_drain,
 };

@@ -10,10 +10,8 @@ use std::{
 
 use outrigger_api::{Found, MAX_INPUT_BYTES, find_holder, take_objects, to_app};
 use outrigger_manifests::{Bundle, ObjectChange};
-use outrigger_model::{
-    App, AppId, AppSpec, Declaration, Fleet, NOT_REPORTED_YET, Plan, Role, SUSPENSION, Sealed, WriterRole,
-    listed,
-};
+use outrigger_model::status::{NOT_REPORTED_YET, SUSPENSION};
+use outrigger_model::{App, AppId, AppSpec, Declaration, Fleet, Plan, Role, Sealed, WriterRole, listed};
 use outrigger_state::{Change, Revision};
 use outrigger_wire::admin::{self, DiffAppRequest, DiffAppResponse, Difference};
 use serde_json::Value;
@@ -129,7 +127,7 @@ fn sites(plan: &Plan) -> Described {
     let sites = plan.sites.iter().map(|(cluster, site)| {
         let sizes = site.shape.replicas.iter().map(|(workload, count)| format!(", {workload} at {count}"));
         let writer_role = match site.shape.writer_role {
-            _ if plan.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster) => {
+            _ if plan.lifecycle.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster) => {
                 ", as the writer"
             }
             Some(WriterRole::Replicate) => ", as a replica",
@@ -165,7 +163,7 @@ fn names(view: &View, spec: &AppSpec, plan: &Plan) -> Described {
         };
         (route.hostname.to_string(), answer)
     });
-    let former = plan.former_routes.iter().filter(|former| !former.addresses.is_empty());
+    let former = plan.edits.former_routes.iter().filter(|former| !former.addresses.is_empty());
     let former = former.map(|former| {
         (
             former.route.hostname.to_string(),

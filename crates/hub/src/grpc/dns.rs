@@ -1,9 +1,8 @@
 //! The admin calls about zones, DNS replicas and publishers.
 
-use outrigger_hub_core::RecordBuilder;
-use outrigger_model::{
-    Control, Declaration, Fleet, HoldKind, PublisherTarget, Replica, Rights, Subject, UserRole,
-};
+use outrigger_hub_core::TableBuilder;
+use outrigger_model::access::{Rights, UserRole};
+use outrigger_model::{Control, Declaration, Fleet, HoldKind, PublisherTarget, Replica, Subject};
 use outrigger_state::Change;
 use outrigger_wire::{FILE_LIFETIME, Identity, admin::*, check_address};
 use tonic::Status;
@@ -28,19 +27,23 @@ pub fn describe(hub: &Hub, view: View, with_publication: bool) -> Result<GetDnsR
             .by_outputs
             .get(&name)
             .map_or(0, |confirmed| confirmed.last_complete),
-        problem: fleet.publisher_problems.get(&name).cloned().unwrap_or_default(),
+        problem: fleet.dns.publisher_problems.get(&name).cloned().unwrap_or_default(),
         name,
     };
-    let replicas =
-        fleet.replicas.iter().map(|(name, replica)| follower(name.to_string(), "Replica", &replica.address));
-    let publishers = fleet.zones.iter().flat_map(|(name, zone)| {
+    let replicas = fleet
+        .dns
+        .replicas
+        .iter()
+        .map(|(name, replica)| follower(name.to_string(), "Replica", &replica.address));
+    let publishers = fleet.dns.zones.iter().flat_map(|(name, zone)| {
         zone.publishers.iter().map(|one| match &one.target {
             PublisherTarget::Rfc2136 { server, .. } => follower(one.id(name), "RFC2136", server),
             PublisherTarget::Endpoints { .. } => follower(one.id(name), "DNSEndpoint", ""),
         })
     });
-    let pack =
-        || outrigger_wire::pack(&RecordBuilder::default().publish(fleet).with_pins(&hub.pins.current()));
+    let pack = || {
+        outrigger_wire::pack(&TableBuilder::default().publish(fleet).with_pins(&hub.traffic.pins.current()))
+    };
     Ok(GetDnsResponse {
         hub: view.own_name.to_string(),
         current: view.is_current,
@@ -102,10 +105,9 @@ pub async fn release(
 ) -> Result<ReleaseDnsResponse, Status> {
     let write = Write::new(user, request.request_id, request.reason)?;
     let admit = |fleet: &Fleet| {
-        let mut former = fleet
-            .apps
-            .iter()
-            .flat_map(|(id, app)| app.plan.former_routes.iter().map(move |it| (id, &it.route.hostname)));
+        let mut former = fleet.apps.iter().flat_map(|(id, app)| {
+            app.plan.edits.former_routes.iter().map(move |it| (id, &it.route.hostname))
+        });
         if let Some((id, hostname)) = former.find(|(_, hostname)| hostname.as_str() == request.name) {
             check_reach(rights, Some(id))?;
             return checked(fleet, Control::ReleaseName(hostname.clone()), &write);
@@ -122,8 +124,8 @@ pub async fn release(
 
 /// The deletion that the source has held back. If it has another domain for the zone, it then declares that.
 fn delete_held_zone(fleet: &Fleet, wanted: &str) -> Result<Change, Status> {
-    let by_domain = fleet.zones.iter().find(|(_, zone)| zone.domain.as_str() == wanted);
-    let found = by_domain.or_else(|| fleet.zones.iter().find(|(name, _)| name.as_str() == wanted));
+    let by_domain = fleet.dns.zones.iter().find(|(_, zone)| zone.domain.as_str() == wanted);
+    let found = by_domain.or_else(|| fleet.dns.zones.iter().find(|(name, _)| name.as_str() == wanted));
     let Some(((name, _), source)) = found.zip(fleet.source.clone()) else {
         return Err(Status::not_found(format!(
             "{wanted} is neither a zone nor a name that has lost its route; see `outrigger status`"

@@ -4,9 +4,9 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
-use outrigger_model::{
-    AppId, ClusterName, Event, EventKind, Fleet, Rights, SourceId, UNNAMED_SOURCE, WallTime,
-};
+use outrigger_model::access::Rights;
+use outrigger_model::status::UNNAMED_SOURCE;
+use outrigger_model::{AppId, ClusterName, Event, EventKind, Fleet, SourceId, WallTime};
 use outrigger_wire::{
     Caller,
     admin::{self, ListEventsRequest, ListEventsResponse, WatchEventsResponse},
@@ -118,7 +118,7 @@ impl Reader {
 
     /// A reader that starts at 0 asked only for what is kept.
     fn dropped(&self, fleet: &Fleet) -> u64 {
-        let oldest = fleet.events.front().filter(|_| self.after > 0);
+        let oldest = fleet.trail.events.front().filter(|_| self.after > 0);
         oldest.map_or(0, |oldest| oldest.sequence.saturating_sub(self.after).saturating_sub(1))
     }
 
@@ -126,7 +126,7 @@ impl Reader {
         let (limit, since) = (self.limit.take().unwrap_or(usize::MAX), self.since.take().unwrap_or_default());
         let older = self.older_acts(fleet);
         let newest_first =
-            fleet.events.iter().rev().take_while(|event| event.sequence > self.after).chain(older);
+            fleet.trail.events.iter().rev().take_while(|event| event.sequence > self.after).chain(older);
         let may_see =
             |event: &Event| event.note.app.as_ref().map_or(rights.covers_fleet(), |app| rights.covers(app));
         let wanted = newest_first.filter(|event| event.time >= since && may_see(event) && self.wants(event));
@@ -141,11 +141,12 @@ impl Reader {
 
     /// Those that have outlasted the routine events of their time, newest first.
     fn older_acts<'a>(&self, fleet: &'a Fleet) -> Vec<&'a Arc<Event>> {
-        let unread = self.after.saturating_add(1)..fleet.events.front().map_or(0, |oldest| oldest.sequence);
+        let unread =
+            self.after.saturating_add(1)..fleet.trail.events.front().map_or(0, |oldest| oldest.sequence);
         if unread.is_empty() {
             return Vec::new();
         }
-        let mut acts = Vec::from_iter(fleet.acts.iter().filter(|act| unread.contains(&act.sequence)));
+        let mut acts = Vec::from_iter(fleet.trail.acts.iter().filter(|act| unread.contains(&act.sequence)));
         acts.sort_unstable_by_key(|act| std::cmp::Reverse(act.sequence));
         acts
     }
@@ -205,7 +206,10 @@ mod tests {
             let note = Note::new(EventKind::Frozen, "");
             Arc::new(Event { sequence, time: WallTime(0), actor: String::new(), request_id: None, note })
         });
-        Fleet { events: events.collect(), ..Fleet::default() }
+        Fleet {
+            trail: outrigger_model::AuditTrail { events: events.collect(), ..Default::default() },
+            ..Fleet::default()
+        }
     }
 
     #[test]
@@ -231,8 +235,8 @@ mod tests {
     #[test]
     fn acts_outlast_routine_events_and_are_read_in_pages() {
         let mut fleet = trail(8..=9);
-        for event in trail(1..=3).events {
-            fleet.acts.keep(&Arc::new(Event { actor: "user admin".into(), ..Event::clone(&event) }));
+        for event in trail(1..=3).trail.events {
+            fleet.trail.acts.keep(&Arc::new(Event { actor: "user admin".into(), ..Event::clone(&event) }));
         }
         let read = |after, limit, acts_only| {
             let mut reader =

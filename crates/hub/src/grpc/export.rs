@@ -3,7 +3,8 @@
 use anyhow::Result;
 use outrigger_api::export;
 use outrigger_manifests::{is_secret, text};
-use outrigger_model::{App, AppId, Claim, EventKind, Fleet, PublisherTarget, Rights, Secret, UserRole};
+use outrigger_model::access::{Rights, UserRole};
+use outrigger_model::{App, AppId, Claim, EventKind, Fleet, PublisherTarget, Secret};
 use outrigger_wire::{
     Identity,
     admin::{ExportResourcesRequest, ExportResourcesResponse},
@@ -76,7 +77,7 @@ pub fn page(
 
 fn members_and_zones(fleet: &Fleet, seal: &Seal) -> Result<Vec<Value>> {
     let mut objects = Vec::from_iter(fleet.members.iter().map(|(name, member)| export::member(name, member)));
-    for (name, zone) in &fleet.zones {
+    for (name, zone) in &fleet.dns.zones {
         for publisher in &zone.publishers {
             if let PublisherTarget::Rfc2136 { secret: Secret::Sealed { id, bytes }, .. } = &publisher.target {
                 objects.push(export::publisher_secret(

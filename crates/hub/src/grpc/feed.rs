@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use outrigger_model::{Epoch, Publication};
+use outrigger_model::Epoch;
+use outrigger_model::traffic::TrafficTable;
 use outrigger_wire::{
     Identity,
     dns::{FollowRequest, FollowResponse, feed_service_server::FeedService},
@@ -23,7 +24,7 @@ type Packed = Arc<(Vec<u8>, Vec<u8>)>;
 pub struct Feed {
     hub: Arc<Hub>,
     /// Packed once for all replicas, and again only when a record has changed.
-    last: Mutex<Option<(Arc<Publication>, Packed)>>,
+    last: Mutex<Option<(Arc<TrafficTable>, Packed)>>,
 }
 
 impl Feed {
@@ -31,10 +32,10 @@ impl Feed {
         Self { hub, last: Mutex::default() }
     }
 
-    async fn pack(&self, publication: Arc<Publication>) -> Result<Packed, Status> {
+    async fn pack(&self, publication: Arc<TrafficTable>) -> Result<Packed, Status> {
         let mut last = self.last.lock().await;
         let is_same =
-            |old: &Publication| (&old.zones, &old.records) == (&publication.zones, &publication.records);
+            |old: &TrafficTable| (&old.zones, &old.records) == (&publication.zones, &publication.records);
         if let Some((_, packed)) = last.as_ref().filter(|(old, _)| is_same(old)) {
             return Ok(packed.clone());
         }
@@ -56,7 +57,8 @@ impl FeedService for Feed {
         self.hub.confirm(name.as_str(), applied, Default::default());
         self.hub.liveness().replica_trust.insert(name, trust_generation);
 
-        let (mut served, mut pins) = (self.hub.served.subscribe(), self.hub.pins.subscribe());
+        let (mut served, mut pins) =
+            (self.hub.traffic.unpinned.subscribe(), self.hub.traffic.pins.subscribe());
         let news = async {
             tokio::select! {
                 _ = async { served.wait_for(|served| served.as_ref().is_some_and(|it| it.epoch > applied)).await.is_ok() } => {}
@@ -65,7 +67,7 @@ impl FeedService for Feed {
         };
         let _ = timeout(WAIT, news).await;
         check_on_record(&self.hub, &caller(&request))?;
-        let (publication, fleet) = (self.hub.served.borrow().clone(), self.hub.view());
+        let (publication, fleet) = (self.hub.traffic.unpinned.borrow().clone(), self.hub.view());
         let publication =
             publication.ok_or_else(|| Status::unavailable("this hub is empty, or behind the others"))?;
         let epoch = publication.epoch;
@@ -74,9 +76,9 @@ impl FeedService for Feed {
             epoch: Some(epoch.into()),
             publication: if *digest == held || epoch <= applied { Vec::new() } else { bytes.clone() },
             digest: digest.clone(),
-            pins: write_pins(&self.hub.pins.current()),
+            pins: write_pins(&self.hub.traffic.pins.current()),
             hubs: write_contacts(&fleet.hub_contacts()),
-            access: serde_json::to_vec(&fleet.access).map_err(internal)?,
+            access: serde_json::to_vec(&fleet.security.access).map_err(internal)?,
             trust_generation: fleet.trust_generation(),
         }))
     }

@@ -45,7 +45,7 @@ impl JoinService for Join {
             return Err(invalid(format!("cluster_uid must have 1 to {MAX_UID_BYTES} bytes")));
         }
         let (fleet, token_hash) = (self.hub.view(), token_hash(&secret));
-        if !fleet.tokens.contains_key(&token_hash) && !self.may_guess() {
+        if !fleet.security.tokens.contains_key(&token_hash) && !self.may_guess() {
             return Err(Status::resource_exhausted("too many joins with unknown tokens; try again"));
         }
         let identity = Identity::Agent(cluster.clone());

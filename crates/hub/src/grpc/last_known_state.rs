@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use futures::{Stream, TryStreamExt};
-use outrigger_model::{Epoch, LastKnownState, MAX_LAST_KNOWN_STATE_BYTES, Revoked};
+use outrigger_model::access::Revoked;
+use outrigger_model::{Epoch, LastKnownState, MAX_LAST_KNOWN_STATE_BYTES};
 use outrigger_state::AdminChange;
 use outrigger_wire::{Identity, agent::UploadLastKnownStateRequest, read_last_known_apps};
 use tokio::{sync::Semaphore, time::timeout};

@@ -51,7 +51,8 @@ pub async fn back_up(
     let (write, app): (_, AppId) = (Write::new(user, request_id, reason)?, parse(&app)?);
     let receipt = give(hub, write, |_| Control::BackUp(app.clone())).await?;
     let (fleet, suffix) = (hub.view(), format!("-{}", receipt.order_id));
-    let backup = find(&fleet, &app)?.plan.backups.iter().find(|backup| backup.name.ends_with(&suffix));
+    let backup =
+        find(&fleet, &app)?.plan.lifecycle.backups.iter().find(|backup| backup.name.ends_with(&suffix));
     Ok(BackUpAppResponse { receipt: Some(receipt), backup: text(backup.map(|backup| &backup.name)) })
 }
 
@@ -69,7 +70,7 @@ pub async fn restore(
     let mut receipt = write.commit(hub, admit).await?;
     if !receipt.changed {
         receipt.order_id =
-            find(&hub.view(), &app)?.plan.restore.as_ref().map_or(0, |standing| standing.order);
+            find(&hub.view(), &app)?.plan.lifecycle.restore.as_ref().map_or(0, |standing| standing.order);
     }
     Ok(RestoreAppResponse { receipt: Some(receipt) })
 }
@@ -84,5 +85,5 @@ pub fn backups(fleet: &Fleet, app: &AppId) -> Result<ListBackupsResponse, Status
         tested_in: text(backup.tested.as_ref().map(|tested| &tested.cluster)),
         failure: text(backup.failure()),
     };
-    Ok(ListBackupsResponse { backups: find(fleet, app)?.plan.backups.iter().map(view).collect() })
+    Ok(ListBackupsResponse { backups: find(fleet, app)?.plan.lifecycle.backups.iter().map(view).collect() })
 }

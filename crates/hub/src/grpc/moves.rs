@@ -128,7 +128,7 @@ async fn give(
     let view = View::of(hub);
     // The same order stood already. It may have ended since, so its id is taken from the trail.
     if is_wanted && !receipt.changed {
-        let mut notes = view.fleet.events.iter().rev().map(|event| &event.note);
+        let mut notes = view.fleet.trail.events.iter().rev().map(|event| &event.note);
         let given = notes.find(|note| note.kind == EventKind::Ordered && note.app.as_ref() == Some(id));
         receipt.order_id = given.and_then(|note| note.order).unwrap_or(0);
     }

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use outrigger_manifests::{is_secret, title};
-use outrigger_model::{Fleet, KeyReplacement, PublisherTarget};
+use outrigger_model::access::KeyReplacement;
+use outrigger_model::{Fleet, PublisherTarget};
 use outrigger_state::AdminChange;
 use outrigger_wire::{
     Caller, Identity, SealKey,
@@ -46,7 +47,7 @@ pub async fn replace(
     let write = Write::new(user, request_id, reason)?;
     let authority = read_authority(&ca_pem, &ca_key_pem)?;
     let admit = |fleet: &Fleet| {
-        if fleet.seal_key.as_ref() == Some(&seal_key_id) {
+        if fleet.security.seal_key.as_ref() == Some(&seal_key_id) {
             return Ok(None);
         }
         check_bundle(hub, &ca_pem, &proof)?;
@@ -69,7 +70,7 @@ pub async fn replace(
     };
     let receipt = Some(write.change_control_plane(hub, admit).await?);
     let (fleet, seal) = (hub.view(), hub.seal());
-    let pins = hub.pins.current().in_force().map(|(hostname, _)| hostname.to_string()).collect();
+    let pins = hub.traffic.pins.current().in_force().map(|(hostname, _)| hostname.to_string()).collect();
     Ok(ReplaceKeysResponse { receipt, pins, ..blocking(move || Ok(exposed(&fleet, &seal))).await? })
 }
 
@@ -78,9 +79,9 @@ fn exposed(fleet: &Fleet, seal: &Seal) -> ReplaceKeysResponse {
     let mut found = ReplaceKeysResponse::default();
     let parts = (fleet.hubs.keys().cloned().map(Identity::Hub))
         .chain(fleet.agents.keys().cloned().map(Identity::Agent))
-        .chain(fleet.replicas.keys().cloned().map(Identity::Replica));
+        .chain(fleet.dns.replicas.keys().cloned().map(Identity::Replica));
     found.parts.extend(parts.map(|part| part.to_string()));
-    for (name, zone) in &fleet.zones {
+    for (name, zone) in &fleet.dns.zones {
         let with_keys =
             zone.publishers.iter().filter(|one| matches!(one.target, PublisherTarget::Rfc2136 { .. }));
         found.publishers.extend(with_keys.map(|one| one.id(name)));

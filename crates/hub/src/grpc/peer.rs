@@ -6,7 +6,8 @@ use std::{
 };
 
 use outrigger_hub_core::RelayedReport;
-use outrigger_model::{Epoch, FeatureLevel, HubName, Report, ReportVersion, timers::COMMIT_DEADLINE};
+use outrigger_model::session::{Report, ReportVersion};
+use outrigger_model::{Epoch, FeatureLevel, HubName, timers::COMMIT_DEADLINE};
 use outrigger_wire::{
     Identity,
     peer::{
@@ -18,7 +19,7 @@ use outrigger_wire::{
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Reply, blocking, gather, identity, invalid, parse};
-use crate::hub::{Group, Hub};
+use crate::{hub::Hub, raft::Group};
 
 /// The largest snapshot that a hub will take in.
 const MAX_MESSAGE_BYTES: usize = 1 << 30;
@@ -50,7 +51,7 @@ impl Peer {
                 );
             });
         })?;
-        let roster = self.hub.roster.borrow();
+        let roster = self.hub.raft.roster.borrow();
         match identity(request)? {
             Identity::Hub(name) if let Some(hub) = roster.hubs.get(&name) => Ok((group, name, hub.node_id)),
             other => Err(Status::permission_denied(format!("{other} is not in this raft group"))),
@@ -69,7 +70,7 @@ impl PeerService for Peer {
                 return Err(Status::resource_exhausted("the raft message is over 1 GiB"));
             }
             message.extend(frame);
-            if !self.hub.roster.borrow().has(&name, from) {
+            if !self.hub.raft.roster.borrow().has(&name, from) {
                 return Err(Status::permission_denied(format!("hub {name} has left this raft group")));
             }
             if last {
@@ -100,7 +101,7 @@ impl PeerService for Peer {
     }
 
     async fn relay(&self, request: Request<RelayRequest>) -> Reply<RelayResponse> {
-        let (group, known) = (self.hub.group()?, self.hub.roster.borrow().clone());
+        let (group, known) = (self.hub.group()?, self.hub.raft.roster.borrow().clone());
         // The caller may have joined while this hub was away.
         if let Some(roster) = request.get_ref().roster.clone() {
             self.hub.learn(roster.try_into().map_err(invalid)?);
@@ -123,7 +124,7 @@ impl PeerService for Peer {
         let heard = heard.into_iter().map(relayed_report).collect::<Result<_, _>>()?;
         let receipt = self.hub.liveness().take_relay(name, applied.index, heard, self.hub.now());
         if receipt.has_new_evidence {
-            self.hub.planner_wakeup.notify_one();
+            self.hub.sessions.planner_wakeup.notify_one();
         }
         Ok(Response::new(RelayResponse {
             wanted: receipt.wanted.iter().map(ToString::to_string).collect(),
@@ -136,7 +137,7 @@ impl PeerService for Peer {
         Ok(Response::new(IntroduceResponse {
             name: hub.identity.name.to_string(),
             region: hub.identity.region.to_string(),
-            node_id: hub.node_id,
+            node_id: hub.raft.node_id,
             empty: hub.group().is_err(),
             fleet: hub.seal().fleet_name(),
             feature_level: FeatureLevel::NEWEST.number(),

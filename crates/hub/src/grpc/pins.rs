@@ -19,7 +19,7 @@ impl PinService for Pins {
         // An empty hub does not know who has been shut out, and would spread their pins once it was added.
         self.0.group()?;
         let offered = offered_pins(request)?;
-        let (pins, unsaved) = self.0.pins.exchange(offered).await;
+        let (pins, unsaved) = self.0.traffic.pins.exchange(offered).await;
         Ok(Response::new(ExchangePinsResponse {
             pins: write_pins(&pins),
             unsaved: unsaved.unwrap_or_default(),

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{AppId, ClusterName, EventKind, Fleet, Region, Rights, listed};
+use outrigger_model::access::Rights;
+use outrigger_model::{AppId, ClusterName, EventKind, Fleet, Region, listed};
 use outrigger_planner::Inputs;
 use outrigger_wire::admin::{ExplainAppResponse, Forecast, Standing, WhatIfResponse};
 use tonic::Status;
@@ -12,7 +13,7 @@ use super::views::{View, find, text, timestamp};
 pub fn explain(view: &View, id: &AppId) -> Result<ExplainAppResponse, Status> {
     let app = find(&view.fleet, id)?;
     let explanation = ask(view, |inputs| outrigger_planner::explain(inputs, id, app))?;
-    let mut events = view.fleet.events.iter().rev().filter(|event| event.note.app.as_ref() == Some(id));
+    let mut events = view.fleet.trail.events.iter().rev().filter(|event| event.note.app.as_ref() == Some(id));
     let moved = events.find(|event| {
         event.note.kind == EventKind::TrafficMoved && Some(&event.note.message) == app.plan.last_move.as_ref()
     });
@@ -70,7 +71,7 @@ pub fn ask<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> Result<T, 
 pub fn with_inputs<T>(view: &View, question: impl FnOnce(Inputs<'_>) -> T) -> T {
     // With no leader, nobody has recorded which hubs are gone.
     let absent_hubs =
-        view.fleet.hubs.keys().filter(|hub| !view.live.hubs_heard.contains(*hub)).cloned().collect();
+        view.fleet.hubs.keys().filter(|hub| !view.live.connected_hubs.contains(*hub)).cloned().collect();
     let alone = (!view.is_current).then(|| Fleet { absent_hubs, ..Fleet::clone(&view.fleet) });
     question(view.live.with(alone.as_ref().unwrap_or(&view.fleet), outrigger_wire::wall_time()))
 }

@@ -1,6 +1,7 @@
 //! The admin calls that replace the CA.
 
-use outrigger_model::{Fleet, TrustChange, TrustStep, listed};
+use outrigger_model::access::{TrustChange, TrustStep};
+use outrigger_model::{Fleet, listed};
 use outrigger_state::AdminChange;
 use outrigger_wire::{CertificateAuthority, Identity, admin::*};
 use tonic::Status;
@@ -70,7 +71,7 @@ fn lagging_hubs(hub: &Hub, fleet: &Fleet) -> Vec<String> {
 pub fn waits_for(hub: &Hub, fleet: &Fleet) -> Vec<String> {
     let mut lagging = lagging_hubs(hub, fleet);
     // Once the old CA is dropped, these still trust it until they have renewed again.
-    if fleet.trust.as_ref().is_some_and(|trust| !matches!(trust.step, TrustStep::Switched { .. })) {
+    if fleet.security.trust.as_ref().is_some_and(|trust| !matches!(trust.step, TrustStep::Switched { .. })) {
         lagging.extend(hub.liveness().unrenewed(fleet));
     }
     lagging

@@ -3,7 +3,8 @@
 use std::{pin::pin, sync::Arc};
 
 use outrigger_hub_core::{HubView, Received, ReportReceiver, WorkSender};
-use outrigger_model::{ClusterName, HubMessage, Intent, Subscription, Work, timers::STREAM_IDLE};
+use outrigger_model::session::{HubMessage, Intent, Subscription, Work};
+use outrigger_model::{ClusterName, timers::STREAM_IDLE};
 use outrigger_wire::agent::{AttendRequest, AttendResponse};
 use tokio::{
     sync::{mpsc, watch},
@@ -38,7 +39,7 @@ pub async fn receive_reports(
         }
         match received {
             Received::Nothing => {}
-            Received::Planning => hub.planner_wakeup.notify_one(),
+            Received::Planning => hub.sessions.planner_wakeup.notify_one(),
             Received::Subscription(latest) => drop(subscription.send_replace(latest)),
         }
     }
@@ -50,7 +51,7 @@ pub async fn send_work(
     mut subscription: watch::Receiver<Subscription>,
     outgoing: &Outgoing,
 ) -> Result<(), Status> {
-    let notifier = hub.notifier(&agent.cluster);
+    let notifier = hub.sessions.notifier(&agent.cluster);
     let mut sender = WorkSender::new(agent.cluster.clone(), *subscription.borrow());
     loop {
         // Made before the poll, so that no change falls in between.
@@ -72,7 +73,7 @@ pub async fn send_work(
 fn poll(hub: &Hub, agent: &AgentCaller, sender: &mut WorkSender) -> Result<Option<HubMessage>, Status> {
     let fleet = hub.view();
     agent.check(&fleet)?;
-    let work = hub.work.borrow().clone();
+    let work = hub.sessions.work.borrow().clone();
     let view = HubView { fleet: &fleet, work: &work, is_leading: hub.is_leading() };
     let mut message = sender.poll(view, hub.now());
     if let Some(work) = message.as_mut().and_then(|message| message.content.work_mut()) {

@@ -46,7 +46,7 @@ fn compare(
     resources: BTreeMap<Subject, Result<Declaration<Vec<u8>>, String>>,
 ) -> Vec<SourceDifference> {
     let members = fleet.members.keys().map(Subject::member);
-    let zones = fleet.zones.keys().map(|name| Subject::new("DNSZone", name));
+    let zones = fleet.dns.zones.keys().map(|name| Subject::new("DNSZone", name));
     let held = members.chain(zones).chain(fleet.apps.keys().map(Subject::app));
     let mut changes =
         BTreeMap::from_iter(held.map(|subject| (subject, ("Missing", "it stays as it is".to_owned()))));
@@ -80,7 +80,7 @@ fn what_changes(fleet: &Fleet, seal: &Seal, declaration: Declaration<Vec<u8>>) -
             spec.apply_policy.is_restricted = app.spec.apply_policy.is_restricted;
             spec.apply_policy.prune_delay = app.spec.apply_policy.prune_delay;
         }
-        Declaration::PutZone { name, zone } => drop(seal.seal_secrets(zone, fleet.zones.get(name))),
+        Declaration::PutZone { name, zone } => drop(seal.seal_secrets(zone, fleet.dns.zones.get(name))),
         _ => {}
     }
     would_change(fleet, &declaration).then_some("its spec differs, or is declared afresh")

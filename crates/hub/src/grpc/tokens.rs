@@ -35,7 +35,7 @@ pub async fn create(
     hub.commit(&command(user, Some(request_id), change)).await?;
 
     let fleet = hub.view();
-    let issued = (fleet.tokens.get(&hash))
+    let issued = (fleet.security.tokens.get(&hash))
         .ok_or_else(|| Status::failed_precondition("this request_id was used before; send a new one"))?;
     let hubs = fleet.hubs.values().map(|hub| hub.address.clone()).collect();
     let token = JoinToken { cluster, secret, ca_pem: hub.trusted_pem(&fleet), hubs };

@@ -1,8 +1,7 @@
 //! The admin calls that let users in, and shut users and agents out.
 
-use outrigger_model::{
-    self as model, AccessChange, AppId, Fleet, MAX_USERS, Rights, UserRole, is_made_by_init,
-};
+use outrigger_model::access::{AccessChange, MAX_USERS, Rights, UserRole, is_made_by_init};
+use outrigger_model::{self as model, AppId, Fleet};
 use outrigger_state::AdminChange;
 use outrigger_wire::{FILE_LIFETIME, Identity, admin::*};
 use tonic::Status;
@@ -13,15 +12,15 @@ use crate::hub::Hub;
 const MAX_NAMESPACES: usize = 100;
 
 pub fn list(fleet: &Fleet) -> ListUsersResponse {
-    let users = fleet.access.users.iter().map(|(name, model::User { rights, .. })| User {
+    let users = fleet.security.access.users.iter().map(|(name, model::access::User { rights, .. })| User {
         name: name.clone(),
         role: rights.role.as_str().to_owned(),
         namespaces: rights.namespaces.iter().cloned().collect(),
     });
     ListUsersResponse {
         users: users.collect(),
-        admins: fleet.access.admin_keys.keys().cloned().collect(),
-        removed_admins: fleet.access.removed_admins.iter().cloned().collect(),
+        admins: fleet.security.access.admin_keys.keys().cloned().collect(),
+        removed_admins: fleet.security.access.removed_admins.iter().cloned().collect(),
     }
 }
 
@@ -56,16 +55,16 @@ pub async fn add(hub: &Hub, admin: Identity, request: AddUserRequest) -> Result<
     let write = Write::new(admin, request.request_id, request.reason)?;
     let User { name, role, namespaces } = request.user.unwrap_or_default();
     let rights = read_rights(&role, namespaces)?;
-    if is_made_by_init(&name) || hub.view().access.admin_keys.contains_key(&name) {
+    if is_made_by_init(&name) || hub.view().security.access.admin_keys.contains_key(&name) {
         return Err(invalid(format!("the name {name} is kept for `outrigger init`; choose another")));
     }
     check_is_another(&write, &name)?;
     // The certificate leaves this hub only once the user is on record.
     let fleet = hub.view();
     let signed = sign(hub, &fleet, &request.csr_pem, &Identity::User(name.clone()), FILE_LIFETIME)?;
-    let user = model::User { rights, key_fingerprint: signed.key_fingerprint };
-    let admit = |fleet: &Fleet| match fleet.access.users.len() < MAX_USERS
-        || fleet.access.users.contains_key(&name)
+    let user = model::access::User { rights, key_fingerprint: signed.key_fingerprint };
+    let admit = |fleet: &Fleet| match fleet.security.access.users.len() < MAX_USERS
+        || fleet.security.access.users.contains_key(&name)
     {
         true => Ok(Some(AdminChange::Access(AccessChange::AddUser(name, user)))),
         false => {
@@ -84,8 +83,8 @@ pub async fn remove(
     let write = Write::new(admin, request_id, reason)?;
     check_is_another(&write, &name)?;
     let admit = |fleet: &Fleet| {
-        let is_known = fleet.access.users.contains_key(&name)
-            || fleet.access.admin_keys.contains_key(&name)
+        let is_known = fleet.security.access.users.contains_key(&name)
+            || fleet.security.access.admin_keys.contains_key(&name)
             || is_made_by_init(&name);
         Ok(is_known.then_some(AdminChange::Access(AccessChange::RemoveUser(name))))
     };

@@ -7,9 +7,11 @@ use std::{
 };
 
 use outrigger_hub_core::PlannerInput;
+use outrigger_model::access::Rights;
+use outrigger_model::status::PinnedNames;
+use outrigger_model::traffic::Pins;
 use outrigger_model::{
-    App, AppId, Backup, ClusterName, FeatureLevel, Fleet, HubName, PinnedNames, Pins, Rights, Route, Site,
-    Subject, WallTime, timers,
+    App, AppId, Backup, ClusterName, FeatureLevel, Fleet, HubName, Route, Site, Subject, WallTime, timers,
 };
 use outrigger_planner::able_standbys;
 use outrigger_state::Rejection;
@@ -57,7 +59,7 @@ impl View {
             is_current,
             own_name: hub.identity.name.clone(),
 
-            pins: hub.pins.current(),
+            pins: hub.traffic.pins.current(),
         }
     }
 
@@ -73,7 +75,7 @@ impl View {
 
     pub fn status(self) -> admin::GetStatusResponse {
         let fleet = &self.fleet;
-        let zones = fleet.zones.iter();
+        let zones = fleet.dns.zones.iter();
         let refusals = fleet.refusals.iter();
         let former = fleet.apps.values().flat_map(|app| app.served_former_routes());
         let retained = fleet.retained.iter().map(|(id, retained)| {
@@ -193,7 +195,7 @@ impl View {
             freeze: self.fleet.freeze_of(id).map(orders::of_hold),
             home_clusters: app.plan.homes.iter().map(ToString::to_string).collect(),
             waiting: pinned.reword(app.plan.waiting.as_deref().unwrap_or_default()),
-            writer: app.plan.writer_lease.as_ref().map(|writer_lease| admin::Writer {
+            writer: app.plan.lifecycle.writer_lease.as_ref().map(|writer_lease| admin::Writer {
                 cluster: writer_lease.cluster.to_string(),
                 step: writer_lease.step.name().to_owned(),
                 fencing_token: writer_lease.token.0,

@@ -70,7 +70,8 @@ impl Write {
     }
 
     fn receipt(&self, fleet: &Fleet) -> Receipt {
-        let own = fleet.events.iter().filter(|event| event.request_id.as_ref() == Some(&self.scoped_id));
+        let own =
+            fleet.trail.events.iter().filter(|event| event.request_id.as_ref() == Some(&self.scoped_id));
         let order_id = own.clone().rev().find_map(|event| event.note.order).unwrap_or(0);
         let events: Vec<_> = own.map(|event| events::view(event)).collect();
         Receipt { changed: !events.is_empty(), order_id, events }

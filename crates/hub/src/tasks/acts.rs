@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use outrigger_model::{AccessChange, EventKind, Hostname, Pin, listed};
+use outrigger_model::access::AccessChange;
+use outrigger_model::traffic::Pin;
+use outrigger_model::{EventKind, Hostname, listed};
 use outrigger_state::{AdminChange, Change, Command};
 use tokio::time::{sleep, timeout};
 
@@ -17,7 +19,7 @@ impl Hub {
     /// Does not wait. Hubs of the first release could not read the entry, so until the upgrade is finished none is made.
     pub fn record(&self, actor: impl ToString, change: Change) {
         let command = command(actor, Some(outrigger_wire::request_id()), change);
-        if self.view().keeps_data() && self.unrecorded.0.try_send(command).is_err() {
+        if self.view().keeps_data() && self.trail.unrecorded.0.try_send(command).is_err() {
             tracing::warn!("too much is waiting for the audit trail, so an entry is dropped");
         }
     }
@@ -28,7 +30,7 @@ impl Hub {
 }
 
 pub async fn record_queued(hub: Arc<Hub>) {
-    let mut queue = hub.unrecorded.1.lock().await;
+    let mut queue = hub.trail.unrecorded.1.lock().await;
     while let Some(command) = queue.recv().await {
         while is_new(&hub, &command) && matches!(hub.commit(&command).await, Err(CommitError::NoQuorum)) {
             sleep(RETRY).await;
@@ -42,14 +44,14 @@ fn is_new(hub: &Hub, command: &Command) -> bool {
         Change::AdminChange {
             admin_change: AdminChange::Access(AccessChange::RecordAdmin { name, .. }),
             ..
-        } => hub.view().access.admits_new_admin(name),
+        } => hub.view().security.access.admits_new_admin(name),
         _ => true,
     }
 }
 
 /// Every hub has the pins on its disk, so whichever leads next records one that was made with no quorum.
 pub async fn record_pins(hub: Arc<Hub>) {
-    let (mut changes, mut recorded) = (hub.pins.subscribe(), BTreeSet::new());
+    let (mut changes, mut recorded) = (hub.traffic.pins.subscribe(), BTreeSet::new());
     loop {
         let (pins, fleet) = (changes.borrow_and_update().clone(), hub.view());
         if fleet.keeps_data() && hub.is_leading() && hub.is_current() {
@@ -60,7 +62,7 @@ pub async fn record_pins(hub: Arc<Hub>) {
                     continue;
                 }
                 let entry = entry_for(name, pin);
-                if fleet.acts.iter().any(|act| act.request_id == entry.request_id)
+                if fleet.trail.acts.iter().any(|act| act.request_id == entry.request_id)
                     || hub.commit(&entry).await.is_ok()
                 {
                     recorded.insert(key);

@@ -12,18 +12,20 @@ pub async fn prepare(hub: Arc<Hub>) {
     let mut gatherer = Gatherer::default();
     loop {
         let fleet = changes.borrow_and_update().clone();
-        let before = hub.work.borrow().clone();
+        let before = hub.sessions.work.borrow().clone();
         if let Some(due) = gatherer.wait_until(&before.fleet, &fleet, Tuning::DEFAULT, hub.now()) {
             drop((fleet, before));
-            // Further changes can only put that time off.
-            sleep(due.since(hub.now())).await;
+            tokio::select! {
+            () = sleep(due.since(hub.now())) => {}
+            Ok(()) = changes.changed() => {}
+            }
             continue;
         }
         let hub = &hub;
         block_in_place(move || {
             let after = Arc::new(before.next(&fleet));
-            hub.work.send_replace(after.clone());
-            after.changed_since(&before).for_each(|cluster| hub.notifier(cluster).notify_waiters());
+            hub.sessions.work.send_replace(after.clone());
+            after.changed_since(&before).for_each(|cluster| hub.sessions.notifier(cluster).notify_waiters());
         });
         if changes.changed().await.is_err() {
             return;

@@ -1,12 +1,13 @@
-//! Keeps this hub's DNS answers in step with its applied state, and withholds them when that is known
+//! Keeps this hub's traffic table in step with its applied state, and withholds it when that is known
 //! to be stale, so that resolvers ask another hub.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::ready, sync::Arc, time::Duration};
 
 use outrigger_dns::Authority;
-use outrigger_hub_core::{DEBOUNCE, Freshness, RecordBuilder};
+use outrigger_hub_core::{DEBOUNCE, Freshness, TableBuilder};
 use outrigger_model::Fleet;
 use outrigger_state::Change;
+use outrigger_traffic::NameServer;
 use outrigger_wire::{
     dns::{ExchangePinsRequest, pin_service_client::PinServiceClient},
     wall_time, write_pins,
@@ -17,19 +18,28 @@ use tokio::{
 };
 use tonic::transport::Channel;
 
-use super::TICK;
+use super::{TICK, output::drive};
 use crate::hub::Hub;
 
 const SHARE_EVERY: Duration = Duration::from_secs(2);
 
-pub async fn publish(hub: Arc<Hub>, authority: Authority) {
-    let (mut changes, mut pins) = (hub.fleet.subscribe(), hub.pins.subscribe());
+pub async fn serve(hub: Arc<Hub>, authority: Authority) {
+    let open = || ready(Ok(NameServer { authority: authority.clone(), clock: wall_time }));
+    let note_progress = |_| {
+        hub.loops.dns.note(hub.now());
+        ready(())
+    };
+    drive(&hub, open, note_progress).await;
+}
+
+pub async fn build_table(hub: Arc<Hub>) {
+    let (mut changes, mut pins) = (hub.fleet.subscribe(), hub.traffic.pins.subscribe());
     let (mut freshness, mut record_builder, mut served) =
-        (Freshness::default(), RecordBuilder::default(), None);
+        (Freshness::default(), TableBuilder::default(), None);
     loop {
         let (fleet, pinned) = (changes.borrow_and_update().clone(), pins.borrow_and_update().clone());
         let now = hub.now();
-        hub.dns_round.note(now);
+        hub.loops.table.note(now);
         let newest = hub.liveness().newest_within_reach(now);
         let wanted = freshness
             .epoch_to_serve(&fleet, newest, hub.is_current(), now)
@@ -37,20 +47,18 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
             .map(|epoch| (epoch, pinned));
         if wanted != served {
             block_in_place(|| {
-                let publication = wanted.as_ref().map(|(_, pinned)| {
-                    let publication = record_builder.publish(&fleet);
-                    authority.serve(Arc::new(publication.with_pins(pinned)), wall_time);
-                    Arc::new(publication)
-                });
+                let publication = wanted.as_ref().map(|_| Arc::new(record_builder.publish(&fleet)));
+                let pinned =
+                    publication.as_ref().zip(wanted.as_ref()).map(|(table, (_, pins))| table.with_pins(pins));
+                hub.traffic.table.send_replace(pinned.map(Arc::new));
                 if publication.is_none() {
                     tracing::warn!(
                         applied = fleet.epoch.index,
                         newest,
                         "behind the other hubs, or no longer one of them; DNS answers SERVFAIL"
                     );
-                    authority.withhold();
                 }
-                hub.served.send_replace(publication);
+                hub.traffic.unpinned.send_replace(publication);
             });
             served = wanted;
             // Each publication looks at every record, so the commits that follow closely share one.
@@ -67,7 +75,7 @@ pub async fn publish(hub: Arc<Hub>, authority: Authority) {
 
 /// The planner words its decisions as if DNS followed them, which a pinned name does not.
 pub fn show_pins(hub: &Hub, fleet: &Fleet, entries: &mut [Change]) {
-    let pins = hub.pins.current();
+    let pins = hub.traffic.pins.current();
     for entry in entries {
         if let Change::Decide { decisions, .. } = entry {
             decisions.iter_mut().for_each(|decision| fleet.show_pins_in(decision, &pins));
@@ -79,7 +87,7 @@ pub fn show_pins(hub: &Hub, fleet: &Fleet, entries: &mut [Change]) {
 pub async fn share_pins(hub: Arc<Hub>, channel: Channel) {
     let mut client = PinServiceClient::new(channel);
     loop {
-        let pins = write_pins(&hub.pins.current());
+        let pins = write_pins(&hub.traffic.pins.current());
         if !pins.is_empty() {
             // The relay says when that hub cannot be reached.
             let _ = timeout(SHARE_EVERY, client.exchange_pins(ExchangePinsRequest { pins })).await;

@@ -13,15 +13,12 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{
-    commit::command,
-    hub::{Group, Hub},
-};
+use crate::{commit::command, hub::Hub, raft::Group};
 
 const ENTRIES_AT_ONCE: usize = 16;
 
 pub async fn lead(hub: Arc<Hub>) {
-    let group = hub.group.wait().await;
+    let group = hub.raft.group.wait().await;
     let mut statuses = group.node.status();
     let mut lead = Lead::default();
 
@@ -38,7 +35,7 @@ pub async fn lead(hub: Arc<Hub>) {
             );
         }
         let began = hub.now();
-        hub.planner_round.note(began);
+        hub.loops.planner.note(began);
         let input = status.leading.then(|| hub.liveness().planner_input(&fleet, &hub.identity.name, began));
         let round = || lead.round(status.term, &fleet, input, began, outrigger_wire::wall_time());
         let mut entries = if status.leading { block_in_place(round) } else { round() };
@@ -55,7 +52,7 @@ pub async fn lead(hub: Arc<Hub>) {
 
 async fn wait_until_due(hub: &Hub, scheduler: &mut Scheduler, statuses: &mut watch::Receiver<Status>) {
     tokio::select! {
-        () = hub.planner_wakeup.notified() => scheduler.trigger(),
+        () = hub.sessions.planner_wakeup.notified() => scheduler.trigger(),
         // The status holds the applied index, so this is also every commit.
         Ok(()) = statuses.changed() => scheduler.trigger(),
         () = sleep(scheduler.due().since(hub.now())) => {}
@@ -71,7 +68,7 @@ async fn propose(hub: &Hub, group: &Group, entries: Vec<Change>) {
     });
     let mut outcomes = proposals.buffered(ENTRIES_AT_ONCE);
     while let Some(outcome) = outcomes.next().await {
-        hub.planner_round.note(hub.now());
+        hub.loops.planner.note(hub.now());
         if !matches!(outcome, Ok(Ok((_, Ok(()))))) {
             return tracing::warn!(?outcome, "a decision was not committed");
         }

@@ -23,7 +23,7 @@ static FAILOVERS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 });
 
 pub async fn narrate(hub: Arc<Hub>) {
-    let mut trail = hub.trail.subscribe();
+    let mut trail = hub.trail.events.subscribe();
     LazyLock::force(&VERDICTS);
     LazyLock::force(&FAILOVERS);
     loop {

@@ -16,15 +16,16 @@ use tokio::{
 
 use super::{dns, relay};
 use crate::{
-    hub::{Group, Hub},
-    transport::{FRAME_BYTES, SNAPSHOT_DEADLINE},
+    hub::Hub,
+    raft::Group,
+    transport::{FRAME_BYTES, SNAPSHOT_DEADLINE, open_link},
 };
 
 const SEED_RETRY: Duration = Duration::from_secs(2);
 
 pub async fn keep_linked(hub: Arc<Hub>) {
-    let group = hub.group.wait().await;
-    let (mut states, mut rosters) = (hub.fleet.subscribe(), hub.roster.subscribe());
+    let group = hub.raft.group.wait().await;
+    let (mut states, mut rosters) = (hub.fleet.subscribe(), hub.raft.roster.subscribe());
     let (mut linked, mut was_displaced) = (BTreeMap::<(u64, String), JoinSet<()>>::new(), false);
     let mut trust_generation = hub.view().trust_generation();
     loop {
@@ -34,16 +35,16 @@ pub async fn keep_linked(hub: Arc<Hub>) {
         };
         // Whoever had the old CA's key may have sent a list so far ahead that no true one would replace it.
         if std::mem::replace(&mut trust_generation, generation) != generation {
-            hub.roster.send_replace(roster.clone());
+            hub.raft.roster.send_replace(roster.clone());
         }
         hub.learn(roster);
         let mut others = rosters.borrow_and_update().hubs.clone();
-        others.retain(|_, other| other.node_id != hub.node_id);
+        others.retain(|_, other| other.node_id != hub.raft.node_id);
         let key = |other: &HubRecord| (other.node_id, other.address.clone());
         for ((node_id, _), _) in
             linked.extract_if(.., |held, _| others.values().all(|other| key(other) != *held))
         {
-            hub.links.close(node_id);
+            hub.raft.links.close(node_id);
             // Raft would wait for ever on one that was on its way.
             group.node.report_snapshot(node_id, false);
         }
@@ -64,7 +65,7 @@ pub async fn keep_linked(hub: Arc<Hub>) {
 
 fn link(hub: &Arc<Hub>, name: &HubName, other: &HubRecord) -> JoinSet<()> {
     let mut tasks = JoinSet::new();
-    match hub.links.open(hub, name, other, &mut tasks) {
+    match open_link(hub, name, other, &mut tasks) {
         Ok(channel) => {
             tasks.spawn(relay::relay(hub.clone(), name.clone(), channel.clone()));
             tasks.spawn(dns::share_pins(hub.clone(), channel));
@@ -75,7 +76,7 @@ fn link(hub: &Arc<Hub>, name: &HubName, other: &HubRecord) -> JoinSet<()> {
 }
 
 pub async fn seed_learners(hub: Arc<Hub>) {
-    let group = hub.group.wait().await;
+    let group = hub.raft.group.wait().await;
     loop {
         sleep(RELAY_INTERVAL).await;
         let (fleet, is_leading) = (hub.view(), hub.raft_status().leading);

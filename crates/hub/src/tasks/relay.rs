@@ -46,8 +46,8 @@ fn request(hub: &Hub, relay: &Relay) -> RelayRequest {
     RelayRequest {
         applied: Some(hub.view().epoch.into()),
         heard: heard.collect(),
-        node_id: hub.node_id,
-        roster: Some((&*hub.roster.borrow()).into()),
+        node_id: hub.raft.node_id,
+        roster: Some((&*hub.raft.roster.borrow()).into()),
         format: outrigger_state::FORMAT.into(),
         source: hub.source_readers.source_of(&hub.identity.name),
         reads_source: hub.source_readers.is_reading(&hub.identity.name, hub.now()),

@@ -13,8 +13,12 @@ pub async fn renew_certificate(hub: Arc<Hub>) {
     loop {
         let validity = Validity::of(&hub.keyring.credentials().certificate_pem);
         let wait = validity.map_or(Duration::ZERO, |validity| validity.wait(wall_time()));
-        let changed =
-            async { changes.wait_for(|fleet| fleet.trust != trust).await.map(|fleet| fleet.trust.clone()) };
+        let changed = async {
+            changes
+                .wait_for(|fleet| fleet.security.trust != trust)
+                .await
+                .map(|fleet| fleet.security.trust.clone())
+        };
         match tokio::time::timeout(wait.max(TICK), changed).await {
             Ok(Ok(latest)) => trust = latest,
             _ if wait.is_zero() => {}

@@ -49,7 +49,8 @@ impl Webhook {
     }
 
     pub(crate) async fn notify(self, hub: Arc<Hub>) {
-        let (mut trail, mut waiting) = (hub.trail.subscribe(), VecDeque::<(Instant, Arc<Event>)>::new());
+        let (mut trail, mut waiting) =
+            (hub.trail.events.subscribe(), VecDeque::<(Instant, Arc<Event>)>::new());
         let dropped = NOTICES.with_label_values(&["dropped"]);
         loop {
             sleep(PACE).await;

@@ -7,7 +7,8 @@ mod pin;
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result};
-use outrigger_model::{Epoch, Hostname, Publication, ReplicaName, Zone, listed};
+use outrigger_model::traffic::TrafficTable;
+use outrigger_model::{Epoch, Hostname, ReplicaName, Zone, listed};
 use outrigger_wire::{
     ClientConfig, Credentials,
     admin::{
@@ -162,7 +163,7 @@ async fn describe(fleet: &Fleet, with_publication: bool) -> Result<GetDnsRespons
     Ok(described)
 }
 
-pub(super) fn publication(described: &GetDnsResponse) -> Result<Publication> {
+pub(super) fn publication(described: &GetDnsResponse) -> Result<TrafficTable> {
     outrigger_wire::unpack(
         &described.publication,
         Epoch { incarnation: described.incarnation, index: described.applied_index },
@@ -170,7 +171,7 @@ pub(super) fn publication(described: &GetDnsResponse) -> Result<Publication> {
 }
 
 /// The one that is named, or else all.
-fn zones<'a>(publication: &'a Publication, domain: Option<&Hostname>) -> Result<Vec<&'a Zone>> {
+fn zones<'a>(publication: &'a TrafficTable, domain: Option<&Hostname>) -> Result<Vec<&'a Zone>> {
     let zones = Vec::from_iter(
         publication.zones.iter().filter(|zone| domain.is_none_or(|domain| zone.domain == *domain)),
     );

@@ -3,7 +3,8 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use outrigger_model::{HubContact, HubName};
+use outrigger_model::HubName;
+use outrigger_model::session::HubContact;
 use outrigger_wire::{ClientConfig, Identity, LONG_LIFETIME, Recovery, check_address, wall_time};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use outrigger_model::FAILOVER_READY;
+use outrigger_model::status::FAILOVER_READY;
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 //! What whoever is on call should see first, on the page and in the terminal.
 
-use outrigger_model::{ALL_APPS, FAILOVER_READY, PINNED, READY, RECONCILING, STALLED, SUSPENDED};
+use outrigger_model::ALL_APPS;
+use outrigger_model::status::{FAILOVER_READY, PINNED, READY, RECONCILING, STALLED, SUSPENDED};
 use serde::Serialize;
 
 use super::{App, Condition, Order, Status};

@@ -115,14 +115,14 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
             true => Err(format!("hub {hub} is in touch, so nothing waits for it")),
         },
         Control::Hold(HoldKind::ExcuseDns(name)) => {
-            let publishers = fleet.zones.iter().flat_map(|(zone, it)| it.publisher_ids(zone));
-            let known = Vec::from_iter(fleet.replicas.keys().map(ToString::to_string).chain(publishers));
+            let publishers = fleet.dns.zones.iter().flat_map(|(zone, it)| it.publisher_ids(zone));
+            let known = Vec::from_iter(fleet.dns.replicas.keys().map(ToString::to_string).chain(publishers));
             let unknown =
                 || format!("there is no DNS replica or publisher {name:?}; see `outrigger dns list`");
             known.contains(name).then_some(()).ok_or_else(unknown)
         }
         Control::SetReplica(name, Some(_))
-            if fleet.replicas.len() >= MAX_REPLICAS && !fleet.replicas.contains_key(name) =>
+            if fleet.dns.replicas.len() >= MAX_REPLICAS && !fleet.dns.replicas.contains_key(name) =>
         {
             Err(format!("there are {MAX_REPLICAS} DNS replicas already; remove one"))
         }
@@ -157,7 +157,7 @@ pub fn check_control(fleet: &Fleet, control: &Control) -> Result<(), String> {
 
 /// Tells a repeat, which must succeed, from a slip of the finger, which must not.
 fn was_ever(fleet: &Fleet, is_meant: impl Fn(&Note) -> bool) -> bool {
-    fleet.events.iter().any(|event| is_meant(&event.note))
+    fleet.trail.events.iter().any(|event| is_meant(&event.note))
 }
 
 fn check_exists(fleet: &Fleet, place: &Place) -> Result<(), String> {
@@ -219,8 +219,9 @@ fn check_forget(fleet: &Fleet, place: &Place) -> Result<(), String> {
     if !fleet.agents.keys().any(is_there) && !was_ever(fleet, |note| note.cluster.iter().any(is_there)) {
         check_exists(fleet, place)?;
     }
-    let is_heard = |cluster: &&ClusterName| matches!(fleet.link(cluster), Link::Reporting | Link::ApiLost);
-    if let Some(cluster) = fleet.agents.keys().filter(|cluster| is_there(cluster)).find(is_heard) {
+    let is_connected =
+        |cluster: &&ClusterName| matches!(fleet.link(cluster), Link::Reporting | Link::ApiLost);
+    if let Some(cluster) = fleet.agents.keys().filter(|cluster| is_there(cluster)).find(is_connected) {
         return Err(format!(
             "{cluster}'s agent is still heard; run `outrigger cluster drain {cluster}`, and then stop the agent"
         ));

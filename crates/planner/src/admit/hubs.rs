@@ -6,7 +6,7 @@ use outrigger_model::{Fleet, HubChange, HubName, HubStep, MAX_HUBS, listed};
 pub fn check_hub_change(
     fleet: &Fleet,
     change: &HubChange,
-    is_heard: impl Fn(&HubName) -> bool,
+    is_connected: impl Fn(&HubName) -> bool,
 ) -> Result<(), String> {
     let HubChange { name, node_id, step } = change;
     let held = fleet.hubs.get(name);
@@ -33,13 +33,13 @@ pub fn check_hub_change(
         }
         HubStep::Remove => {
             let left = fleet.voters().map(|(voter, _)| voter).filter(|voter| *voter != name);
-            let (heard, unheard): (Vec<_>, Vec<_>) = left.partition(|voter| is_heard(voter));
-            if heard.is_empty() && unheard.is_empty() {
+            let (heard, disconnected): (Vec<_>, Vec<_>) = left.partition(|voter| is_connected(voter));
+            if heard.is_empty() && disconnected.is_empty() {
                 Err(format!("hub {name} is the last one with a vote; add another first"))
-            } else if heard.len() <= unheard.len() {
+            } else if heard.len() <= disconnected.len() {
                 Err(format!(
                     "the rest would have no quorum, since {} cannot be reached; bring that back, or remove it first",
-                    listed(unheard)
+                    listed(disconnected)
                 ))
             } else {
                 Ok(())
@@ -68,7 +68,7 @@ mod tests {
             ("abcde", "", "de", "a", Some("no quorum")),
             ("a", "b", "", "a", Some("the last one")),
         ];
-        for (voters, learners, unheard, name, refusal) in cases {
+        for (voters, learners, disconnected, name, refusal) in cases {
             let mut fleet = Fleet::default();
             for letter in voters.chars().chain(learners.chars()) {
                 let mut hub = HubRecord::voter(letter.into(), "eu".parse().unwrap(), letter.to_string());
@@ -76,8 +76,8 @@ mod tests {
                 fleet.hubs.insert(letter.to_string().parse().unwrap(), hub);
             }
             let change = HubChange { name: name.parse().unwrap(), node_id: 0, step: HubStep::Remove };
-            let outcome = check_hub_change(&fleet, &change, |hub| !unheard.contains(hub.as_str()));
-            assert_eq!(outcome.is_err(), refusal.is_some(), "{voters} {unheard} {name}");
+            let outcome = check_hub_change(&fleet, &change, |hub| !disconnected.contains(hub.as_str()));
+            assert_eq!(outcome.is_err(), refusal.is_some(), "{voters} {disconnected} {name}");
             assert!(outcome.err().unwrap_or_default().contains(refusal.unwrap_or_default()));
         }
     }

@@ -20,7 +20,7 @@ pub fn token_to_fence(
     cluster: &ClusterName,
 ) -> Result<Option<FencingToken>, String> {
     let plan = &find(fleet, id)?.plan;
-    match plan.writer_lease.as_ref().ok_or("it has no single writer")? {
+    match plan.lifecycle.writer_lease.as_ref().ok_or("it has no single writer")? {
         writer_lease if writer_lease.cluster == *cluster && writer_lease.step == Step::Fence => {
             Ok(Some(writer_lease.token))
         }
@@ -36,7 +36,8 @@ pub fn token_to_fence(
 }
 
 pub fn check_override(fleet: &Fleet, id: &AppId, hook: Hook) -> Result<(), String> {
-    let is_failing = find(fleet, id)?.plan.hooks.get(&hook).is_some_and(|run| run.failure.is_some());
+    let is_failing =
+        find(fleet, id)?.plan.lifecycle.hooks.get(&hook).is_some_and(|run| run.failure.is_some());
     is_failing
         .then_some(())
         .ok_or_else(|| format!("no {hook} hook holds it up by failing; see `outrigger app explain {id}`"))
@@ -54,14 +55,14 @@ pub fn check_backup(fleet: &Fleet, id: &AppId) -> Result<(), String> {
 /// `is_unlisted` lets a name through that only the store knows, such as one from before the app was deleted.
 pub fn backup_to_restore(fleet: &Fleet, id: &AppId, name: &str, is_unlisted: bool) -> Result<String, String> {
     let app = with_hook(fleet, id, Hook::Restore)?;
-    if let Some(standing) = app.plan.restore.as_ref().filter(|standing| standing.backup != name)
-        && app.plan.hooks.get(&Hook::Restore).is_none_or(|run| run.failure.is_none())
+    if let Some(standing) = app.plan.lifecycle.restore.as_ref().filter(|standing| standing.backup != name)
+        && app.plan.lifecycle.hooks.get(&Hook::Restore).is_none_or(|run| run.failure.is_none())
     {
         return Err(format!("backup {} is being restored; wait for that", standing.backup));
     }
     let is_a_name =
         (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-    match app.plan.backups.iter().find(|backup| backup.name == name).map(Backup::is_good) {
+    match app.plan.lifecycle.backups.iter().find(|backup| backup.name == name).map(Backup::is_good) {
         Some(true) => Ok(name.to_owned()),
         Some(false) => Err(format!("backup {name} has not succeeded; see `outrigger app backups {id}`")),
         None if is_unlisted && is_a_name => Ok(name.to_owned()),

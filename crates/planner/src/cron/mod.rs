@@ -143,7 +143,7 @@ impl Cron {
             Some(site) => {
                 site.has_failed() && !sites.judgement(&owner).takes_clients && !context.is_reporting(&owner)
             }
-            None => timers.cron.unheard.has_held(
+            None => timers.cron.disconnected.has_held(
                 !context.is_reporting(&owner),
                 context.app.spec.failover.tolerate,
                 &context.clock,

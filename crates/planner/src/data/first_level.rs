@@ -8,7 +8,7 @@ use outrigger_model::{DataRecord, DatabaseReplica, Plan};
 pub fn read(plan: &Plan) -> Option<DataRecord> {
     let mut current = BTreeSet::from_iter(plan.published().map(|(cluster, _)| cluster.clone()));
     let mut record = DataRecord::default();
-    if let Some(writer) = &plan.writer_lease {
+    if let Some(writer) = &plan.lifecycle.writer_lease {
         if let Some(newest) = &writer.newest {
             record.previous = current.into_iter().find(|published| published != newest);
             current = BTreeSet::from([newest.clone()]);
@@ -26,7 +26,7 @@ pub fn read(plan: &Plan) -> Option<DataRecord> {
 
 /// With `None`, clears those fields.
 pub fn write(record: Option<&DataRecord>, plan: &mut Plan) {
-    let Some(writer) = &mut plan.writer_lease else { return };
+    let Some(writer) = &mut plan.lifecycle.writer_lease else { return };
     writer.newest = record.and_then(|record| record.current.first().cloned());
     writer.last_backup = record.and_then(|record| record.final_backup.clone());
     for (cluster, site) in &mut plan.sites {

@@ -92,7 +92,7 @@ impl Data<'_> {
     /// What is lost if the cluster takes over, or why that is more than the terms allow.
     pub fn takeover(&self, cluster: &ClusterName, terms: Terms) -> Result<Takeover, Refusal> {
         if let Some(ordered) =
-            self.app.plan.restore.as_ref().filter(|_| self.app.spec.single_writer.is_some())
+            self.app.plan.lifecycle.restore.as_ref().filter(|_| self.app.spec.single_writer.is_some())
         {
             return Ok(Takeover { source: Source::Backup(ordered.backup.clone()), loss: Loss::Unknown });
         }
@@ -142,7 +142,7 @@ impl Data<'_> {
         if !can_back_up || by_replica.as_ref().err().is_none_or(|refusal| refusal.is_temporary) {
             return by_replica;
         }
-        if self.app.plan.writer_lease.as_ref().is_some_and(|writer| writer.may_write()) {
+        if self.app.plan.lifecycle.writer_lease.as_ref().is_some_and(|writer| writer.may_write()) {
             return Ok(lossless(Source::FinalBackup));
         }
         Err(Refusal::temporary(format!(

@@ -65,7 +65,7 @@ impl Data<'_> {
 
     fn note_outage(&mut self, sites: &Sites) {
         let Some(record) = &mut self.record else { return };
-        let may_write = self.app.plan.writer_lease.as_ref().is_none_or(|writer| writer.may_write());
+        let may_write = self.app.plan.lifecycle.writer_lease.as_ref().is_none_or(|writer| writer.may_write());
         let is_served = may_write
             && record.previous.is_none()
             && !record.current.is_empty()
@@ -80,7 +80,8 @@ impl Data<'_> {
     fn find_replicas(&mut self, sites: &Sites) {
         let Some(record) = &self.record else { return };
         // With nothing to copy from, a replica may pass its checks and hold nothing.
-        let is_writing = self.app.plan.writer_lease.as_ref().is_none_or(|writer| writer.step == Step::Write);
+        let is_writing =
+            self.app.plan.lifecycle.writer_lease.as_ref().is_none_or(|writer| writer.step == Step::Write);
         let is_fed = is_writing
             && record.unserved_since.is_none()
             && record.current.iter().all(|cluster| sites.is_verified(cluster));
@@ -119,10 +120,11 @@ impl Data<'_> {
                 (site.has_failed() && !judgement.is_serving) || is_given_up
             })
         };
-        let is_unheard = |cluster: &ClusterName| {
+        let is_disconnected = |cluster: &ClusterName| {
             !context.is_reporting(cluster) || !self.fleet.members.contains_key(cluster)
         };
-        let Some(writer) = self.app.plan.writer_lease.as_ref().filter(|writer| writer.step != Step::Write)
+        let Some(writer) =
+            self.app.plan.lifecycle.writer_lease.as_ref().filter(|writer| writer.step != Step::Write)
         else {
             self.record.iter_mut().for_each(|record| record.has_unwatched_writer = false);
             return self.has_lost(has_failed);
@@ -132,12 +134,12 @@ impl Data<'_> {
         let is_revoked = writer.step == Step::Fence && writer.duration.is_none() && !writer.is_vouched_for;
         let mut is_planned = writer.is_planned;
         if let Some(record) = &mut self.record {
-            record.has_unwatched_writer |= is_revoked && is_unheard(&writer.cluster);
+            record.has_unwatched_writer |= is_revoked && is_disconnected(&writer.cluster);
             record.has_unwatched_writer &= is_revoked;
-            is_planned |= record.has_unwatched_writer && !is_unheard(&writer.cluster);
+            is_planned |= record.has_unwatched_writer && !is_disconnected(&writer.cluster);
         }
         // Demoting a writer, or backing it up, may well fail its health check.
-        !is_planned || self.has_lost(|cluster| has_failed(cluster) && is_unheard(cluster))
+        !is_planned || self.has_lost(|cluster| has_failed(cluster) && is_disconnected(cluster))
     }
 
     /// Whether clients may be sent to a site of an app that has no single writer.
@@ -164,11 +166,12 @@ impl Data<'_> {
     }
 
     fn note_loss(&mut self, cluster: &ClusterName) {
-        if self.is_current(cluster) || self.app.plan.restore.is_some() || !self.fleet.keeps_data() {
+        if self.is_current(cluster) || self.app.plan.lifecycle.restore.is_some() || !self.fleet.keeps_data() {
             return;
         }
         let mut terms = self.terms(cluster);
-        terms.is_planned &= self.app.plan.writer_lease.as_ref().is_none_or(|writer| writer.is_planned);
+        terms.is_planned &=
+            self.app.plan.lifecycle.writer_lease.as_ref().is_none_or(|writer| writer.is_planned);
         terms.accepts_any_loss = true;
         if let Ok(takeover) = self.takeover(cluster, terms)
             && takeover.loss != Loss::Nothing
@@ -239,7 +242,7 @@ impl Data<'_> {
         let is_older = match source {
             Source::Backup(name) => {
                 let holds_it = |backup: &Backup| backup.migration.as_ref() == Some(&migration.revision);
-                !self.app.plan.backups.iter().any(|backup| backup.name == *name && holds_it(backup))
+                !self.app.plan.lifecycle.backups.iter().any(|backup| backup.name == *name && holds_it(backup))
             }
             Source::Replica | Source::Elsewhere => {
                 let lag = record.replicas.get(cluster).and_then(|replica| replica.lag);
@@ -273,7 +276,8 @@ impl Data<'_> {
         if let Some(record) = &mut self.record {
             record.replicas.retain(|cluster, _| copying.contains(cluster));
             record.unmigrated.retain(|cluster| {
-                let is_next = plan.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster);
+                let is_next =
+                    plan.lifecycle.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster);
                 is_next || record.current.contains(cluster) || record.previous.as_ref() == Some(cluster)
             });
             record.failover_loss = failover_loss;

@@ -74,10 +74,10 @@ impl Lifecycle {
             .backups
             .iter_mut()
             .find(|backup| backup.taken.is_none())
-            .filter(|_| !context.app.plan.hooks.contains_key(&Hook::Restore))
+            .filter(|_| !context.app.plan.lifecycle.hooks.contains_key(&Hook::Restore))
         {
             // One that is under way during a migration may not hold it.
-            let run = context.app.plan.hooks.get(&Hook::Backup);
+            let run = context.app.plan.lifecycle.hooks.get(&Hook::Backup);
             if run.is_none_or(|run| run.backup.as_ref() != Some(&backup.name) || run.cluster != *cluster) {
                 backup.migration = data.migration_in(cluster);
             }
@@ -92,7 +92,7 @@ impl Lifecycle {
     fn shorten_history(&mut self, context: &Context<'_>) {
         let (plan, keep) = (&context.app.plan, context.app.spec.backups.keep);
         let newest = [Backup::is_verified, Backup::is_usable].map(|test| plan.newest_backup(test));
-        let being_read = plan.hooks.values().filter_map(|run| run.backup.as_ref());
+        let being_read = plan.lifecycle.hooks.values().filter_map(|run| run.backup.as_ref());
         let needed =
             Vec::from_iter(newest.into_iter().flatten().map(|backup| &backup.name).chain(being_read));
         let mut newer = [0, 0];
@@ -107,7 +107,7 @@ impl Lifecycle {
 
     pub(super) fn test_backups(&mut self, context: &Context<'_>) {
         let (app, now) = (context.app, context.inputs.wall);
-        let begun = app.plan.hooks.get(&Hook::TestRestore);
+        let begun = app.plan.lifecycle.hooks.get(&Hook::TestRestore);
         let tests = self.backups.iter().filter_map(|backup| backup.tested.as_ref());
         let last = tests.map(|test| (test.time, test.failure.is_some())).max();
         let is_due = app.spec.hooks.contains_key(&Hook::TestRestore)
@@ -133,7 +133,7 @@ impl Lifecycle {
     /// A single writer's restore is a step of its lease instead, with the writer stopped.
     pub(super) fn restore_in_place(&mut self, context: &Context<'_>, data: &mut Data<'_>) {
         let Some(asked) = self.restore.clone() else { return };
-        let is_idle = context.app.plan.hooks.contains_key(&Hook::Restore)
+        let is_idle = context.app.plan.lifecycle.hooks.contains_key(&Hook::Restore)
             || self.backups.iter().all(|backup| backup.taken.is_some());
         if !context.app.spec.hooks.contains_key(&Hook::Restore) {
             self.end_restore(Err("the app no longer has a restore hook".to_owned()));

@@ -22,7 +22,7 @@ impl Lifecycle {
         if !spec.hooks.contains_key(&Hook::Lag) || is_revoked {
             return;
         }
-        let begun = context.app.plan.hooks.get(&Hook::Lag).map(|run| &run.cluster);
+        let begun = context.app.plan.lifecycle.hooks.get(&Hook::Lag).map(|run| &run.cluster);
         let heard = record.replicas.iter_mut().filter(|(cluster, _)| context.is_reporting(cluster));
         let due = heard.filter(|(cluster, replica)| {
             begun == Some(cluster)
@@ -68,7 +68,8 @@ impl Lifecycle {
         };
         let Ok(takeover) = data.takeover(cluster, data.terms(cluster)) else { return false };
         let Source::Backup(newest) = takeover.source else { return false };
-        let begun = context.app.plan.hooks.get(&Hook::Restore).filter(|run| run.cluster == *cluster);
+        let begun =
+            context.app.plan.lifecycle.hooks.get(&Hook::Restore).filter(|run| run.cluster == *cluster);
         if begun.is_none() && !sites.is_verified(cluster) {
             return false;
         }
@@ -106,7 +107,8 @@ impl Lifecycle {
 
     /// Whether a hook could reach the database there. Its health check may well fail until it is migrated.
     fn is_up(&self, context: &Context<'_>, sites: &Sites, cluster: &ClusterName) -> bool {
-        let has_begun = context.app.plan.hooks.get(&Hook::Migrate).is_some_and(|run| run.cluster == *cluster);
+        let has_begun =
+            context.app.plan.lifecycle.hooks.get(&Hook::Migrate).is_some_and(|run| run.cluster == *cluster);
         let Some(writer) = &self.writer_lease else {
             return has_begun || sites.judgement(cluster).is_rolled_out;
         };

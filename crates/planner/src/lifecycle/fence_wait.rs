@@ -1,6 +1,7 @@
 //! Says what a writer that has been revoked is waiting for.
 
-use outrigger_model::{Availability, WriterLease, WriterRole};
+use outrigger_model::session::Availability;
+use outrigger_model::{WriterLease, WriterRole};
 
 use crate::{context::Context, evidence::own_report, sites::Sites};
 

@@ -28,14 +28,14 @@ impl Hooks {
     pub fn collect(context: &Context<'_>, timers: &mut AppTimers) -> Self {
         let (app, now) = (context.app, context.inputs.now);
         let is_same = |run: &HookRun, phase| (run.epoch, run.is_running) == phase;
-        timers
-            .hooks
-            .retain(|hook, (phase, _)| app.plan.hooks.get(hook).is_some_and(|run| is_same(run, *phase)));
+        timers.hooks.retain(|hook, (phase, _)| {
+            app.plan.lifecycle.hooks.get(hook).is_some_and(|run| is_same(run, *phase))
+        });
         // Its agent follows no Job meanwhile.
         if context.is_suspended() {
             timers.hooks.clear();
         }
-        let earlier = app.plan.hooks.iter().map(|(hook, run)| {
+        let earlier = app.plan.lifecycle.hooks.iter().map(|(hook, run)| {
             let age = now.since(timers.hooks.entry(*hook).or_insert(((run.epoch, run.is_running), now)).1);
             let result = result_of(context, *hook, run);
             let timeout = app.spec.hooks.get(hook).map(|spec| spec.timeout).unwrap_or_default();
@@ -98,7 +98,7 @@ impl Hooks {
         backup: Option<&str>,
     ) -> bool {
         let outcome = self.once(context, hook, cluster, backup);
-        if let (Some(Err(failure)), Some(run)) = (&outcome, context.app.plan.hooks.get(&hook)) {
+        if let (Some(Err(failure)), Some(run)) = (&outcome, context.app.plan.lifecycle.hooks.get(&hook)) {
             self.kept
                 .insert(hook, HookRun { is_running: false, failure: Some(failure.clone()), ..run.clone() });
         }
@@ -137,7 +137,7 @@ fn result_of(context: &Context<'_>, hook: Hook, run: &HookRun) -> Option<Result<
     let result = report.hooks.get(&(hook, run.epoch))?.clone();
     // In a planned move with no verify hook, this is what shows that the replica has the last writes.
     let is_proof = hook == Hook::Lag
-        && context.app.plan.writer_lease.as_ref().is_some_and(|writer| writer.step == Step::Verify);
+        && context.app.plan.lifecycle.writer_lease.as_ref().is_some_and(|writer| writer.step == Step::Verify);
     match report.lag {
         Some(behind) if is_proof && !behind.is_zero() => {
             Some(Err(format!("the replica is {behind:?} behind")))
@@ -170,17 +170,27 @@ fn describe(context: &Context<'_>, hook: Hook, run: &HookRun) -> Waiting {
 /// What one site's agent is to run now. `None` for an app that has no hooks.
 pub fn calls(id: &AppId, app: &App, cluster: &ClusterName) -> Option<Vec<HookCall>> {
     let plan = &app.plan;
-    let running = plan.hooks.iter().filter(|(_, run)| run.is_running && run.cluster == *cluster);
+    let running = plan.lifecycle.hooks.iter().filter(|(_, run)| run.is_running && run.cluster == *cluster);
     let calls = running.filter_map(|(hook, run)| {
-        let kept =
-            plan.backups.iter().filter(|backup| backup.is_good()).map(|Backup { name, .. }| name.as_str());
+        let kept = plan
+            .lifecycle
+            .backups
+            .iter()
+            .filter(|backup| backup.is_good())
+            .map(|Backup { name, .. }| name.as_str());
         let variables = [
             ("APP", Some(id.to_string())),
             ("CLUSTER", Some(cluster.to_string())),
             ("HOOK", Some(hook.to_string())),
             ("EPOCH", Some(run.epoch.to_string())),
-            ("FENCING_TOKEN", plan.writer_lease.as_ref().map(|writer_lease| writer_lease.token.to_string())),
-            ("PLANNED", plan.writer_lease.as_ref().map(|writer_lease| writer_lease.is_planned.to_string())),
+            (
+                "FENCING_TOKEN",
+                plan.lifecycle.writer_lease.as_ref().map(|writer_lease| writer_lease.token.to_string()),
+            ),
+            (
+                "PLANNED",
+                plan.lifecycle.writer_lease.as_ref().map(|writer_lease| writer_lease.is_planned.to_string()),
+            ),
             ("BACKUP", run.backup.clone()),
             ("KEEP", (*hook == Hook::Backup).then(|| Vec::from_iter(kept).join(" "))),
         ];

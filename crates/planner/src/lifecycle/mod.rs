@@ -11,7 +11,8 @@ mod writer;
 mod writer_role;
 
 use outrigger_model::{
-    Backup, Claim, ClusterName, Health, Hook, Note, Plan, Restore, Role, Site, Step, Upgrade, WriterLease,
+    Backup, Claim, ClusterName, Health, Hook, LifecyclePlan, Note, Plan, Restore, Role, Site, Step, Upgrade,
+    WriterLease,
 };
 
 use self::{hooks::Hooks, setback::has_failed_for_too_long};
@@ -51,16 +52,16 @@ impl Lifecycle {
     ) -> Self {
         let plan = &context.app.plan;
         let mut next = Self {
-            writer_lease: plan.writer_lease.clone(),
-            upgrade: plan.upgrade.clone(),
-            backups: plan.backups.clone(),
-            restore: plan.restore.clone(),
+            writer_lease: plan.lifecycle.writer_lease.clone(),
+            upgrade: plan.lifecycle.upgrade.clone(),
+            backups: plan.lifecycle.backups.clone(),
+            restore: plan.lifecycle.restore.clone(),
             hooks: Hooks::collect(context, timers),
             waiting: None,
             notes: Vec::new(),
         };
         if context.app.claim == Claim::Deleted {
-            next.say_farewell(context, data);
+            next.run_pre_delete(context, data);
         } else if context.is_suspended() {
             next.hooks.keep_all();
         } else {
@@ -95,8 +96,8 @@ impl Lifecycle {
     pub fn write_into(self, plan: &mut Plan) -> Vec<Note> {
         let (runs, mut notes) = self.hooks.finish();
 
-        (plan.writer_lease, plan.upgrade, plan.hooks) = (self.writer_lease, self.upgrade, runs);
-        (plan.backups, plan.restore) = (self.backups, self.restore);
+        let Self { writer_lease, upgrade, backups, restore, .. } = self;
+        plan.lifecycle = LifecyclePlan { writer_lease, hooks: runs, upgrade, backups, restore };
         notes.extend(self.notes);
         notes
     }
@@ -109,7 +110,7 @@ impl Lifecycle {
                 .iter()
                 .all(|writer_lease| writer_lease.may_write() && writer_lease.cluster == *cluster)
         };
-        let began_in = plan.hooks.get(&hook).map(|run| &run.cluster);
+        let began_in = plan.lifecycle.hooks.get(&hook).map(|run| &run.cluster);
         let is_up = |cluster, site: &Site| site.health != Health::Starting || began_in == Some(cluster);
         // A writer may be asked to hand over before it is verified, or has entered DNS.
         let is_leaving = self
@@ -125,9 +126,9 @@ impl Lifecycle {
     }
 
     /// The hook starts in the round in which the app leaves DNS, and so only once.
-    fn say_farewell(&mut self, context: &Context<'_>, data: &Data<'_>) {
+    fn run_pre_delete(&mut self, context: &Context<'_>, data: &Data<'_>) {
         let plan = &context.app.plan;
-        let begun = plan.hooks.get(&Hook::PreDelete);
+        let begun = plan.lifecycle.hooks.get(&Hook::PreDelete);
         let first = plan.published().next().map(|(cluster, _)| data.current().next().unwrap_or(cluster));
         let can_run = |cluster: &&ClusterName| {
             !context.is_suspended()

@@ -7,12 +7,19 @@ use crate::{context::Context, data::Data, timers::AppTimers};
 
 /// What is failing in a planned move of the writer.
 pub fn move_failure(plan: &Plan) -> Option<String> {
-    let writer = plan.writer_lease.as_ref().filter(|writer| writer.is_planned && plan.restore.is_none())?;
+    let writer = plan
+        .lifecycle
+        .writer_lease
+        .as_ref()
+        .filter(|writer| writer.is_planned && plan.lifecycle.restore.is_none())?;
     let hooks: &[Hook] = match &writer.step {
         Step::Write | Step::Fence => return None,
         Step::BackUp { .. } => {
-            let last =
-                plan.backups.iter().rfind(|backup| backup.taken.is_some() && backup.cause == SWITCHOVER)?;
+            let last = plan
+                .lifecycle
+                .backups
+                .iter()
+                .rfind(|backup| backup.taken.is_some() && backup.cause == SWITCHOVER)?;
             return Some(format!("the backup hook fails: {}", last.taken.as_ref()?.failure.as_ref()?));
         }
         Step::Demote => &[Hook::Demote],
@@ -21,7 +28,7 @@ pub fn move_failure(plan: &Plan) -> Option<String> {
         Step::Promote => &[Hook::Promote],
     };
     hooks.iter().find_map(|hook| {
-        let run = plan.hooks.get(hook).filter(|run| !run.is_overridden)?;
+        let run = plan.lifecycle.hooks.get(hook).filter(|run| !run.is_overridden)?;
         Some(format!("the {hook} hook fails in {}: {}", run.cluster, run.failure.as_ref()?))
     })
 }
@@ -35,7 +42,9 @@ pub fn has_failed_for_too_long(context: &Context<'_>, timers: &mut AppTimers) ->
 /// Whether the writer is to stay where its data is. A drain tries again after `startTimeout`.
 pub fn gives_up_a_move(context: &Context<'_>, data: &Data<'_>, timers: &mut AppTimers) -> bool {
     let now = context.inputs.now;
-    let Some(writer) = context.app.plan.writer_lease.as_ref().filter(|_| !data.is_lost) else { return false };
+    let Some(writer) = context.app.plan.lifecycle.writer_lease.as_ref().filter(|_| !data.is_lost) else {
+        return false;
+    };
     let can_return = data.current().any(|cluster| context.is_reporting(cluster));
     let has_returned = writer.is_arriving() && data.is_current(&writer.cluster);
     // With the loss accepted, the move goes on without the hooks that would have prevented it.

@@ -39,11 +39,11 @@ impl Lifecycle {
         let wanted = context.inputs.fleet.target_of(context.id, app);
         if self.upgrade.is_none() && needs_migration(app, wanted) {
             // The rollout would wait for these too, with the app disconnected.
-            let unheard = sites
+            let disconnected = sites
                 .all
                 .iter()
                 .find(|(name, site)| site.is_wanted() && !site.has_failed() && !context.is_reporting(name));
-            let obstacle = unheard
+            let obstacle = disconnected
                 .map(|(name, _)| format!("{name}'s agent"))
                 .or(app.order.as_ref().map(ToString::to_string));
             if let Some(obstacle) = obstacle {

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use outrigger_model::session::Availability;
 use outrigger_model::{
-    Availability, Bug, ClusterName, EventKind, FencingToken, Health, Hook, Note, SingleWriter, Stage, Step,
-    WriterLease,
+    Bug, ClusterName, EventKind, FencingToken, Health, Hook, Note, SingleWriter, Stage, Step, WriterLease,
 };
 
 use super::Lifecycle;
@@ -44,7 +44,7 @@ impl Move<'_> {
     }
 
     /// Whether the site's agent could run a hook there, or start a writer.
-    fn is_heard(&self, cluster: &ClusterName) -> bool {
+    fn is_connected(&self, cluster: &ClusterName) -> bool {
         own_report(self.context, cluster).is_some()
     }
 
@@ -90,7 +90,7 @@ impl Lifecycle {
     ) {
         let (app, now) = (context.app, context.inputs.now);
         let Some(policy) = app.spec.single_writer else { return };
-        let before = app.plan.writer_lease.as_ref();
+        let before = app.plan.lifecycle.writer_lease.as_ref();
         let revoked = before.filter(|writer| writer.step == Step::Fence).map(|writer| writer.token);
         timers.revoked.take_if(|(token, _)| Some(*token) != revoked);
         let revoked_for = revoked.map(|token| now.since(timers.revoked.get_or_insert((token, now)).1));
@@ -220,7 +220,7 @@ impl Lifecycle {
         if is_lost {
             return then(Step::Fence);
         }
-        if !at.is_heard(cluster) && !may_lose_writes(data, to) {
+        if !at.is_connected(cluster) && !may_lose_writes(data, to) {
             self.waiting = Some(Waiting::WritersAgent(cluster.clone()));
             return None;
         }
@@ -246,10 +246,10 @@ impl Lifecycle {
         }
         let Some(to) = at.to.filter(|to| *to != cluster) else {
             // A restart undoes the demotion. With no agent to carry that out, it would only stop the writer.
-            return if at.is_heard(cluster) { then(Step::Fence) } else { None };
+            return if at.is_connected(cluster) { then(Step::Fence) } else { None };
         };
         let is_gone = at.sites.judgement(cluster).is_past_tolerate || has_failed_to_start(at.sites, cluster);
-        let is_in_the_way = at.is_failing || (is_gone && !at.is_heard(cluster));
+        let is_in_the_way = at.is_failing || (is_gone && !at.is_connected(cluster));
         if is_in_the_way && may_lose_writes(data, to) {
             return Some(WriterLease { step: Step::Fence, is_planned: false, ..writer.clone() });
         }
@@ -321,7 +321,8 @@ impl Lifecycle {
             _ if data.has_database_replica(cluster) && hook != Hook::Restore => true,
             _ => site.is_some_and(|site| site.is_stopped()) && at.sites.judgement(cluster).is_serving,
         };
-        let has_begun = at.context.app.plan.hooks.get(&hook).is_some_and(|run| run.cluster == *cluster);
+        let has_begun =
+            at.context.app.plan.lifecycle.hooks.get(&hook).is_some_and(|run| run.cluster == *cluster);
         if at.has(hook) && !is_ready && !has_begun {
             self.waiting = Some(Waiting::HookPreparing(cluster.clone(), hook));
             return false;

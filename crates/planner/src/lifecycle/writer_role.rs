@@ -14,7 +14,8 @@ use crate::{
 
 /// No move is under way.
 pub fn is_settled(plan: &Plan) -> bool {
-    plan.writer_lease
+    plan.lifecycle
+        .writer_lease
         .iter()
         .all(|writer_lease| writer_lease.step == Step::Write && plan.is_published(&writer_lease.cluster))
 }

@@ -42,10 +42,10 @@ pub fn judge_trial(
         rollout.has_passed = true;
         return timers.trial = None;
     }
-    let is_heard = context.is_reporting(cluster);
+    let is_connected = context.is_reporting(cluster);
     // The revision may be why it failed, so a short silence must not pass the trial on to another site.
     let patience = if rollout.has_passed { Duration::ZERO } else { context.app.spec.failover.tolerate };
-    if clock.lost.has_held(site.has_failed() && !is_heard, patience, &context.clock) {
+    if clock.lost.has_held(site.has_failed() && !is_connected, patience, &context.clock) {
         return timers.trial = None;
     }
     let Judgement { is_serving, is_rolled_out, is_past_tolerate, .. } = sites.judgement(cluster);
@@ -55,14 +55,14 @@ pub fn judge_trial(
     // A single writer is about to be stopped for that, which would end the trial with no verdict.
     let is_given_up =
         site.shape.writer_role.is_some() && site.has_failed() && is_past_tolerate && !trial.had_failed;
-    let is_to_blame =
-        clock.failing.has_held(is_heard && is_failing, BLAME, &context.clock) || (is_heard && is_given_up);
+    let is_to_blame = clock.failing.has_held(is_connected && is_failing, BLAME, &context.clock)
+        || (is_connected && is_given_up);
     // A site that has rolled the revision out may be resized during its trial, and gets `timeout` again for that.
     let is_resizing = site.is_converged() && !is_rolled_out;
     let has_resized_too_long = clock.resizing.has_held(is_resizing, policy.timeout, &context.clock);
     let has_its_pods = is_rolled_out || (is_resizing && !has_resized_too_long);
     // A site that keeps an object for the prune delay has not begun to try the revision without it.
-    let is_trying = is_heard && !report.is_some_and(|report| report.awaits_prune);
+    let is_trying = is_connected && !report.is_some_and(|report| report.awaits_prune);
     let is_late = clock.heard.has_held(is_trying, policy.timeout.saturating_add(policy.soak), &context.clock)
         && !(is_serving && has_its_pods && !loses_a_backend);
     let failure =

@@ -1,3 +1,4 @@
+use outrigger_model::session::*;
 use outrigger_model::*;
 use outrigger_planner::{Outcome, explain, what_if};
 
@@ -97,7 +98,7 @@ fn whatif_foretells_what_the_loss_then_does() {
 #[test]
 fn whatif_moves_nothing_when_the_quorum_would_be_lost() {
     let mut world = World::serving(|_| {});
-    world.hubs_heard.retain(|hub| hub.as_str() != "ap");
+    world.connected_hubs.retain(|hub| hub.as_str() != "ap");
     world.step();
     let forecast = what_if(world.inputs(), &"eu".parse().unwrap(), &world.pins);
     assert_eq!((forecast.keeps_quorum, forecast.apps[0].outcome), (false, Outcome::Stranded));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use outrigger_model::status::*;
 use outrigger_model::{Hook::*, *};
 use outrigger_planner::backup_to_restore;
 
@@ -21,7 +22,7 @@ fn scheduled(spec: &mut AppSpec) {
 }
 
 fn phases(world: &World) -> Vec<&'static str> {
-    world.app().plan.backups.iter().map(|backup| backup.phase()).collect()
+    world.app().plan.lifecycle.backups.iter().map(|backup| backup.phase()).collect()
 }
 
 fn without_replicas(spec: &mut AppSpec) {
@@ -64,7 +65,7 @@ fn a_restore_on_demand_stops_the_writer_and_holds_it_until_the_hook_has_passed()
     let mut world = World::serving(without_replicas);
     assert!(backup_to_restore(&world.fleet, &id(), "1-2", false).unwrap_err().contains("has no backup"));
     assert!(backup_to_restore(&world.fleet, &id(), "'; drop", true).is_err());
-    let backup = world.app().plan.backups[0].name.clone();
+    let backup = world.app().plan.lifecycle.backups[0].name.clone();
     world.failing_hooks.insert(Restore);
     world.control(Control::Restore { app: id(), backup }).unwrap();
     world.run(120);
@@ -100,16 +101,21 @@ fn a_switchover_outlasts_a_silent_agent_and_a_failed_backup_and_restores_only_it
     assert_eq!(world.writers(), ["eu-1"]);
     world.failing_hooks.clear();
     world.run(15);
-    let restored =
-        world.fleet.events.iter().find(|event| event.note.message.starts_with("the restore hook")).unwrap();
+    let restored = world
+        .fleet
+        .trail
+        .events
+        .iter()
+        .find(|event| event.note.message.starts_with("the restore hook"))
+        .unwrap();
     assert_eq!((world.dns(), phases(&world)), (vec!["us-1"], vec!["Verified", "Failed", "Succeeded"]));
-    assert!(restored.note.message.contains(&world.app().plan.backups[2].name), "{restored:?}");
+    assert!(restored.note.message.contains(&world.app().plan.lifecycle.backups[2].name), "{restored:?}");
 }
 
 #[test]
 fn a_restore_waits_for_a_backup_under_way_and_no_failover_undoes_it() {
     let mut world = World::serving(without_replicas);
-    let backup = world.app().plan.backups[0].name.clone();
+    let backup = world.app().plan.lifecycle.backups[0].name.clone();
     world.hooks();
     world.hanging_hooks.insert(Backup);
     world.control(Control::BackUp(id())).unwrap();

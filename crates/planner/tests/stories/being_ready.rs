@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use outrigger_model::status::*;
+use outrigger_model::traffic::*;
 use outrigger_model::*;
 use outrigger_planner::{Outcome, check_drain_targets, what_if, work_by_cluster};
 
@@ -80,9 +82,15 @@ fn each_obstacle_is_named_by_failover_ready_and_by_whatif_alike() {
             "app failover",
             false,
         ),
-        (|_| {}, |w| w.hubs_heard.retain(|hub| hub.as_str() != "ap"), "Blocked", "bring hub ap back", false),
+        (
+            |_| {},
+            |w| w.connected_hubs.retain(|hub| hub.as_str() != "ap"),
+            "Blocked",
+            "bring hub ap back",
+            false,
+        ),
         (|_| {}, |w| w.control(Control::Hold(HoldKind::Freeze(None))).unwrap(), "Blocked", "freeze", false),
-        (|_| {}, |w| w.fleet.zones.clear(), "Blocked", "no DNSZone", false),
+        (|_| {}, |w| w.fleet.dns.zones.clear(), "Blocked", "no DNSZone", false),
     ];
     for (edit, obstruct, reason, words, is_refused) in rows {
         let mut world = World::serving(edit);

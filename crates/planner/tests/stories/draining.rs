@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 use outrigger_planner::stranded_by_drain;
 

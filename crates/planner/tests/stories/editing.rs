@@ -23,7 +23,7 @@ fn a_wrong_port_is_tried_on_the_standby_and_the_app_still_fails_over() {
     world.put(1, port(81));
     world.run(200);
     assert_nothing_moved(&world);
-    let failure = world.app().plan.route_edit.as_ref().unwrap().failure.clone().unwrap();
+    let failure = world.app().plan.edits.route_edit.as_ref().unwrap().failure.clone().unwrap();
     assert!(failure.starts_with("in us-1"), "{failure}");
     world.kill("eu-1");
     world.run(10);
@@ -38,7 +38,7 @@ fn a_wrong_port_that_comes_with_a_return_to_the_good_revision_is_tried_too() {
     world.put(1, port(81));
     world.run(200);
     assert_nothing_moved(&world);
-    assert!(world.app().plan.route_edit.is_some());
+    assert!(world.app().plan.edits.route_edit.is_some());
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn a_new_port_goes_from_site_to_site_with_the_revisions_that_open_it() {
     assert!(!world.app().plan.sites[&name("us-1")].has_earlier_routes);
     world.run(120);
     assert_nothing_moved(&world);
-    assert_eq!((world.runs().as_str(), &world.app().plan.route_edit), ("eu-1 3x4, us-1 3x4", &None));
+    assert_eq!((world.runs().as_str(), &world.app().plan.edits.route_edit), ("eu-1 3x4, us-1 3x4", &None));
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn a_drill_moves_stays_returns_and_is_timed() {
         assert_eq!((world.dns(), world.app().order.clone()), (vec!["eu-1"], None));
         world.run(20);
         assert_eq!(world.sites(), before);
-        let notes = world.fleet.events.iter().map(|event| &event.note);
+        let notes = world.fleet.trail.events.iter().map(|event| &event.note);
         let timed = notes.filter(|note| note.order == Some(id) && note.took_ms > Some(0));
         assert_eq!(
             Vec::from_iter(timed.map(|note| note.kind)),

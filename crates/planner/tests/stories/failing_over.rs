@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 
 use crate::world::*;
@@ -150,7 +151,7 @@ fn failover_ready_names_what_is_missing() {
             |world| world.fleet.hubs.retain(|name, _| name.as_str() == "eu"),
             "quorum; run hubs in three regions",
         ),
-        (|world| world.hubs_heard.retain(|name| name.as_str() != "ap"), "quorum; bring hub ap back"),
+        (|world| world.connected_hubs.retain(|name| name.as_str() != "ap"), "quorum; bring hub ap back"),
         (
             |world| ["us-1", "ap-1"].iter().for_each(|cluster| world.move_to_eu(cluster)),
             "its standby is in eu too",

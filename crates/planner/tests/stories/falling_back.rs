@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use outrigger_model::status::*;
 use outrigger_model::*;
 
 use crate::world::*;

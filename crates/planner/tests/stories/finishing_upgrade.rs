@@ -50,7 +50,7 @@ fn until_then_a_writers_plan_has_only_what_the_first_release_reads_and_finishing
     world.order(None, Some("us-1")).unwrap();
     world.run(60);
     let (plan, copies) = (world.app().plan.clone(), world.copies.clone());
-    assert_eq!((plan.data, plan.writer_lease.unwrap().newest), (None, Some(name("us-1"))));
+    assert_eq!((plan.data, plan.lifecycle.writer_lease.unwrap().newest), (None, Some(name("us-1"))));
     assert!(plan.sites[&name("eu-1")].has_replica);
 
     finish_upgrade(&mut world, None);

@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 use outrigger_planner::Planner;
 use outrigger_state::{Change, Command};
@@ -91,7 +92,7 @@ fn a_decision_that_was_made_before_a_freeze_does_not_land_after_it() {
     let decisions = Planner::default().round(world.inputs(), usize::MAX).decisions;
     assert!(decisions[0].plan.is_published(&name("us-1")));
     world.control(Control::Hold(HoldKind::Freeze(None))).unwrap();
-    let change = Change::Decide { term: 1, hubs_heard: vec![], links: vec![], decisions };
+    let change = Change::Decide { term: 1, connected_hubs: vec![], links: vec![], decisions };
     let command = Command { time: WallTime(0), actor: "planner".into(), request_id: None, change };
     outrigger_state::apply(&mut world.fleet, 1000, 1, command).unwrap();
     assert_eq!(world.dns(), ["eu-1"]);

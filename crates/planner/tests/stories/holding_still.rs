@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 
 use crate::world::*;
@@ -62,7 +63,8 @@ fn silence_moves_nothing() {
         world.run(600);
         assert_eq!((world.sites().as_str(), world.dns()), (sites, vec!["eu-1"]), "{name}");
         assert!(
-            world.fleet.events.iter().any(|event| event.note.kind.is_warning()) || name.contains("cut off")
+            world.fleet.trail.events.iter().any(|event| event.note.kind.is_warning())
+                || name.contains("cut off")
         );
         CLUSTERS.iter().for_each(|cluster| world.heal(cluster));
         world.run(2);

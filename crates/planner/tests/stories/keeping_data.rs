@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use outrigger_model::status::*;
 use outrigger_model::{Hook::*, *};
 use outrigger_planner::{Outcome, check_drain_keeps_data, explain, what_if};
 
@@ -194,7 +195,7 @@ fn a_writer_that_awaits_its_fence_is_stalled_and_is_never_called_stopped() {
     assert!(holding.contains("may still be running") && !holding.contains("eu-1 is stopped"), "{holding}");
     assert_eq!(world.condition(STALLED).reason, "AwaitingFence");
     assert!(world.sites().starts_with("eu-1 Active Unknown"), "{}", world.sites());
-    let token = world.app().plan.writer_lease.as_ref().unwrap().token;
+    let token = world.app().plan.lifecycle.writer_lease.as_ref().unwrap().token;
     world.control(Control::Fence { app: id(), token }).unwrap();
     world.run(5);
     assert_eq!(world.dns(), ["us-1"]);
@@ -311,9 +312,14 @@ fn a_demotion_that_fails_the_health_check_does_not_give_up_the_last_backup() {
     assert!(!world.hooks().contains("restore"));
     world.hanging_hooks.clear();
     world.run(10);
-    let restored =
-        world.fleet.events.iter().find(|event| event.note.message.starts_with("the restore hook")).unwrap();
-    assert!(restored.note.message.contains(&world.app().plan.backups[1].name), "{restored:?}");
+    let restored = world
+        .fleet
+        .trail
+        .events
+        .iter()
+        .find(|event| event.note.message.starts_with("the restore hook"))
+        .unwrap();
+    assert!(restored.note.message.contains(&world.app().plan.lifecycle.backups[1].name), "{restored:?}");
     assert_eq!((world.dns(), world.count(EventKind::DataLost)), (vec!["us-1"], 0));
 }
 
@@ -360,7 +366,11 @@ fn a_planned_move_whose_hook_keeps_failing_gives_the_writer_back() {
             for _ in 0..200 {
                 world.run(1);
                 assert_eq!((world.writers(), world.dns()), (vec!["eu-1"], vec!["eu-1"]), "{hook}");
-                assert_eq!(world.app().plan.writer_lease.as_ref().unwrap().step, Step::Write, "{hook}");
+                assert_eq!(
+                    world.app().plan.lifecycle.writer_lease.as_ref().unwrap().step,
+                    Step::Write,
+                    "{hook}"
+                );
             }
             assert_eq!(world.count(EventKind::OrderAbandoned), usize::from(!is_drain), "{hook}");
         }

@@ -1,5 +1,6 @@
 //! The hooks around an upgrade.
 
+use outrigger_model::status::*;
 use outrigger_model::{Hook::*, *};
 
 use crate::{

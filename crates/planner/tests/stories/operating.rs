@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 
 use crate::world::*;
@@ -33,7 +34,7 @@ fn a_site_outlasts_the_answers_from_before_its_ttl_was_lowered() {
     assert_eq!(world.dns(), ["ap-1"]);
     assert!(world.running.contains_key(&name("eu-1")), "the old TTL and the drain time are not over");
     world.run(2);
-    assert_eq!((world.sites().as_str(), world.app().plan.former_ttl), ("ap-1 Active Healthy", None));
+    assert_eq!((world.sites().as_str(), world.app().plan.edits.former_ttl), ("ap-1 Active Healthy", None));
 }
 
 #[test]
@@ -119,7 +120,7 @@ fn an_order_is_audited_with_who_when_and_on_what_evidence() {
     world.run(1);
     let issued = Issued { reason: "paged".into(), ..Issued::default() };
     let id = world.give(Order { from: Some(name("eu-1")), issued, ..Order::default() });
-    let event = world.fleet.events.back().unwrap().clone();
+    let event = world.fleet.trail.events.back().unwrap().clone();
     assert_eq!((&*event.actor, event.time, event.note.order), ("test", WallTime(6000), Some(id)));
     assert_eq!(event.note.message, "ordered a move from eu-1 (paged)");
     assert!(event.note.evidence.as_ref().unwrap().starts_with("eu-1 Active Down (probes fail from ap"));

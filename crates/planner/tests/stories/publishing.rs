@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 
 use crate::world::*;
@@ -83,5 +84,5 @@ fn no_app_keeps_a_name_servers_name() {
     let server = NameServer { hostname: "web.global.test".parse().unwrap(), addresses: Vec::new() };
     put_zone(&mut world, |zone| zone.name_servers.push(server));
     assert_eq!(world.condition(STALLED).reason, "NameNotAllowed");
-    assert_eq!(world.fleet.claimed_routes(&id(), world.app()).count(), 0);
+    assert_eq!(world.fleet.granted_routes(&id(), world.app()).count(), 0);
 }

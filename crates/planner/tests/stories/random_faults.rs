@@ -1,3 +1,4 @@
+use outrigger_model::status::*;
 use outrigger_model::*;
 use proptest::{prelude::*, test_runner::RngSeed};
 

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use outrigger_model::status::*;
 use outrigger_model::*;
 use outrigger_planner::rollback_target;
 use outrigger_state::{AdminChange, Change};

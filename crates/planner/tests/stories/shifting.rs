@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use outrigger_model::traffic::*;
 use outrigger_model::*;
 use outrigger_planner::failback_order;
 

@@ -1,12 +1,14 @@
 //! What conditions, events and lists say must be true of the app.
 
+use outrigger_model::status::*;
+use outrigger_model::traffic::*;
 use outrigger_model::*;
 use outrigger_planner::able_standbys;
 
 use crate::{world::*, writing::writer};
 
 fn verdicts(world: &World) -> Vec<String> {
-    let notes = world.fleet.events.iter().map(|event| &event.note);
+    let notes = world.fleet.trail.events.iter().map(|event| &event.note);
     let kinds = [EventKind::SiteHealthy, EventKind::SiteImpaired, EventKind::SiteDown];
     notes.filter(|note| kinds.contains(&note.kind)).map(|note| note.message.clone()).collect()
 }
@@ -138,7 +140,7 @@ fn a_move_of_a_pinned_name_does_not_say_that_traffic_moved() {
     let mut world = World::serving(|_| {});
     world.order(None, Some("us-1")).unwrap();
     world.run(5);
-    let notes = Vec::from_iter(world.fleet.events.iter().map(|event| event.note.clone()));
+    let notes = Vec::from_iter(world.fleet.trail.events.iter().map(|event| event.note.clone()));
     let plan = world.app().plan.clone();
     let planned = Decision { app: id(), based_on: 0, plan, ends_order: false, next_order: None, notes };
 

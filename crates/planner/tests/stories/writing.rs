@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use outrigger_model::status::*;
 use outrigger_model::{Hook::*, *};
 use outrigger_planner::token_to_fence;
 
@@ -28,7 +29,7 @@ fn replicated(lease: Option<u64>) -> World {
 }
 
 fn writer_lease(world: &World) -> &WriterLease {
-    world.app().plan.writer_lease.as_ref().unwrap()
+    world.app().plan.lifecycle.writer_lease.as_ref().unwrap()
 }
 
 fn is_leased(world: &World, cluster: &str, token: FencingToken) -> bool {

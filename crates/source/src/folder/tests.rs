@@ -199,11 +199,11 @@ async fn a_link_to_a_folder_that_has_gone_is_named_and_deletes_nothing() {
 async fn a_zone_stays_for_as_long_as_it_has_a_name() {
     let mut bench = Bench::settled().await;
     let name: outrigger_model::Hostname = "web.a.test".parse().unwrap();
-    bench.hub.edit(|fleet| fleet.hostnames.insert(name.clone(), "demo/web".parse().unwrap()));
+    bench.hub.edit(|fleet| fleet.dns.hostnames.insert(name.clone(), "demo/web".parse().unwrap()));
     bench.remove("b.yml");
     assert_eq!(bench.passes(6).await, ["refuse DNSZone z"]);
     assert!(bench.refusal("DNSZone z").contains("web.a.test; remove those routes"));
-    bench.hub.edit(|fleet| fleet.hostnames.remove(&name));
+    bench.hub.edit(|fleet| fleet.dns.hostnames.remove(&name));
     assert_eq!(bench.passes(2).await[0], "delete DNSZone z");
 }
 
@@ -212,7 +212,7 @@ async fn a_domain_that_would_drop_a_name_is_taken_only_with_the_annotation() {
     let mut bench = Bench::settled().await;
     bench
         .hub
-        .edit(|fleet| fleet.hostnames.insert("web.a.test".parse().unwrap(), "demo/web".parse().unwrap()));
+        .edit(|fleet| fleet.dns.hostnames.insert("web.a.test".parse().unwrap(), "demo/web".parse().unwrap()));
     for (domain, release, expected) in
         [("b.test", "false", "refuse"), ("web.a.test", "false", "put"), ("b.test", "true", "put")]
     {

@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use kube::{CustomResourceExt, ResourceExt, runtime::watcher::Event};
 use outrigger_api::{AppBackup, AppBackupStatus, Status};
 use outrigger_kube::semaphore::ApiSemaphore;
-use outrigger_model::{AppId, Backup, Condition, Fleet, Hook, READY, STALLED, conditions};
+use outrigger_model::status::{Condition, READY, STALLED, conditions};
+use outrigger_model::{AppId, Backup, Fleet, Hook};
 
 use super::{
     Context,
@@ -98,7 +99,7 @@ async fn reconcile(Context { cluster, declarer, .. }: &Context, namespace: &str,
                 declarer.intake.declare(&declarer.source, request).await?;
             }
             let fleet = declarer.fleet();
-            let mut backups = fleet.apps.get(&id).into_iter().flat_map(|app| &app.plan.backups);
+            let mut backups = fleet.apps.get(&id).into_iter().flat_map(|app| &app.plan.lifecycle.backups);
             let backup = backups.find(|backup| backup.request.as_ref() == Some(&uid));
             (progress(&fleet, &id, backup), backup.map(|backup| backup.name.clone()))
         }

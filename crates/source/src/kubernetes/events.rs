@@ -10,7 +10,8 @@ use kube::{
     api::{DynamicObject, ObjectMeta},
 };
 use outrigger_api::{API_VERSION, GlobalAppStatus, Kind};
-use outrigger_model::{self as model, EventKind, Fleet, STALLED};
+use outrigger_model::status::STALLED;
+use outrigger_model::{self as model, EventKind, Fleet};
 
 use crate::{declarer::Outcome, key::Key, rules::bounded};
 
@@ -22,7 +23,11 @@ pub struct Notice {
 }
 
 pub fn after(fleet: &Fleet, sequence: u64) -> impl Iterator<Item = &model::Event> {
-    fleet.events.range(fleet.events.partition_point(|event| event.sequence <= sequence)..).map(AsRef::as_ref)
+    fleet
+        .trail
+        .events
+        .range(fleet.trail.events.partition_point(|event| event.sequence <= sequence)..)
+        .map(AsRef::as_ref)
 }
 
 /// The resource that an event is shown on. Refusals are told by `refusal`, for every kind alike.

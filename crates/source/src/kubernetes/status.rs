@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use outrigger_api::{Condition, GlobalAppStatus, Kind, SiteStatus, Status, Summary, WriterStatus};
-use outrigger_model::{
-    self as model, App, AppId, ClusterName, FAILOVER_READY, Fleet, Origin, PINNED, Pins, SUSPENDED,
-    UNNAMED_SOURCE, WallTime, conditions, joined,
-};
+use outrigger_model::status::{FAILOVER_READY, PINNED, SUSPENDED, UNNAMED_SOURCE, conditions};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{self as model, App, AppId, ClusterName, Fleet, Origin, WallTime, joined};
 use outrigger_planner::able_standbys;
 use serde_json::{Value, json};
 
@@ -43,7 +42,7 @@ pub fn next(
     if let Some(app) = seen.key.app(fleet).filter(|_| !matches!(seen.outcome, Outcome::Ignored(_))) {
         status.active_clusters = app.plan.published().map(|(name, _)| name.to_string()).collect();
         status.summary = seen.key.app_id().map(|id| summary(fleet, &id, app, seen.now));
-        status.writer = app.plan.writer_lease.as_ref().map(|writer_lease| WriterStatus {
+        status.writer = app.plan.lifecycle.writer_lease.as_ref().map(|writer_lease| WriterStatus {
             cluster: writer_lease.cluster.to_string(),
             step: writer_lease.step.name().to_owned(),
             fencing_token: writer_lease.token.0.cast_signed(),
@@ -84,7 +83,12 @@ fn summary(fleet: &Fleet, id: &AppId, app: &App, now: Timestamp) -> Summary {
     }
 }
 
-pub fn stamp(condition: model::Condition, previous: &Status, generation: i64, now: Timestamp) -> Condition {
+pub fn stamp(
+    condition: model::status::Condition,
+    previous: &Status,
+    generation: i64,
+    now: Timestamp,
+) -> Condition {
     let status = if condition.status { "True" } else { "False" };
     let unchanged = previous.conditions.iter().find(|old| old.kind == condition.kind && old.status == status);
     Condition {
@@ -112,15 +116,15 @@ fn to_seconds(time: Timestamp) -> String {
     format!("{time:.0}")
 }
 
-pub fn waiting(reason: &'static str, message: &str) -> Vec<model::Condition> {
+pub fn waiting(reason: &'static str, message: &str) -> Vec<model::status::Condition> {
     conditions(Err((reason, message.to_owned())), None, None)
 }
 
-pub fn stalled(reason: &'static str, message: &str) -> Vec<model::Condition> {
+pub fn stalled(reason: &'static str, message: &str) -> Vec<model::status::Condition> {
     conditions(Err((reason, String::new())), None, Some((reason, message.to_owned())))
 }
 
-fn derive(seen: &Observation) -> Vec<model::Condition> {
+fn derive(seen: &Observation) -> Vec<model::status::Condition> {
     let of_fleet = seen.fleet.and_then(|fleet| of_fleet(fleet, seen.key, seen.pins)).unwrap_or_default();
     let is_this_version = seen.fleet.is_some_and(|fleet| {
         rules::is_declared(fleet, seen.key) && seen.key.app(fleet).is_none_or(|app| app.origin == seen.origin)
@@ -144,7 +148,7 @@ fn derive(seen: &Observation) -> Vec<model::Condition> {
     own
 }
 
-fn of_fleet(fleet: &Fleet, key: &Key, pins: &Pins) -> Option<Vec<model::Condition>> {
+fn of_fleet(fleet: &Fleet, key: &Key, pins: &Pins) -> Option<Vec<model::status::Condition>> {
     Some(match key.kind {
         Kind::ClusterMember => fleet.member_conditions(&key.name.parse().ok()?),
         Kind::DNSZone => fleet.zone_conditions(&key.name.parse().ok()?),

@@ -10,7 +10,8 @@ use crate::{key::Key, rules};
 
 /// Of one kind. `all` lists those that the source has.
 pub fn concerned(old: &Fleet, new: &Fleet, kind: Kind, all: impl FnOnce() -> Vec<Key>) -> Vec<Key> {
-    let has_new_setting = old.zones != new.zones || old.publisher_problems != new.publisher_problems;
+    let has_new_setting =
+        old.dns.zones != new.dns.zones || old.dns.publisher_problems != new.dns.publisher_problems;
     // `FailoverReady` depends on whether the hubs would keep a quorum.
     let has_new_quorum = old.hubs != new.hubs || old.absent_hubs != new.absent_hubs;
     if old.source != new.source
@@ -34,7 +35,7 @@ pub fn concerned(old: &Fleet, new: &Fleet, kind: Kind, all: impl FnOnce() -> Vec
         // Its condition names the routes whose policy its publishers cannot express.
         Kind::DNSZone => {
             let has_changed = |name: &&_| old.zone_conditions(name) != new.zone_conditions(name);
-            keys.extend(new.zones.keys().filter(has_changed).map(|name| named(name)));
+            keys.extend(new.dns.zones.keys().filter(has_changed).map(|name| named(name)));
         }
         Kind::GlobalApp => keys.extend(new.apps_since(old).map(|(id, ..)| Key::of_app(id))),
     }
@@ -73,7 +74,7 @@ mod tests {
         assert_eq!(woken(|fleet| fleet.source = Some(SourceId("other".into()))), keys);
         let issue_token = |fleet: &mut Fleet| {
             let note = Note::new(EventKind::TokenIssued, "").cluster(&"eu-1".parse().unwrap());
-            fleet.events.push_back(Arc::new(Event {
+            fleet.trail.events.push_back(Arc::new(Event {
                 request_id: None,
                 sequence: 1,
                 time: WallTime(0),

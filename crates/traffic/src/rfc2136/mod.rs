@@ -7,6 +7,7 @@ mod plan;
 use std::{
     collections::BTreeSet,
     net::SocketAddr,
+    sync::Arc,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -16,10 +17,11 @@ use hickory_proto::{
     rr::{RecordType, TSigVerifier, TSigner, rdata::tsig::TsigAlgorithm},
 };
 use outrigger_dns::client::{self, Conversation};
-use outrigger_model::{Hostname, Publication};
+use outrigger_model::Hostname;
+use outrigger_model::traffic::TrafficTable;
 
 use self::plan::{Change, View};
-use crate::{Output, Pending, PendingNames, Rejected};
+use crate::{Output, Pending, PendingNames, Rejected, Writers};
 
 /// How far the server's clock may be from ours.
 const FUDGE_SECONDS: u16 = 300;
@@ -51,6 +53,7 @@ pub struct Rfc2136 {
 struct Forbidden(&'static str);
 
 impl Output for Rfc2136 {
+    const WRITERS: Writers = Writers::Leader;
     const REREAD_AFTER: Duration = Duration::from_secs(30);
 
     fn reread(&mut self) {
@@ -58,7 +61,7 @@ impl Output for Rfc2136 {
         self.forbidden.drain(..self.forbidden.len().min(FORBIDDEN_RETRIES_PER_READ));
     }
 
-    async fn apply(&mut self, publication: &Publication) -> Result<PendingNames> {
+    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
         let outcome = self.publish(publication).await;
         outcome.with_context(|| format!("cannot update {}", self.server))
     }
@@ -80,7 +83,7 @@ impl Rfc2136 {
         })
     }
 
-    async fn publish(&mut self, publication: &Publication) -> Result<PendingNames> {
+    async fn publish(&mut self, publication: &TrafficTable) -> Result<PendingNames> {
         // Taken, so that it is read again if this fails or is cut short.
         let (mut view, is_read) = match self.view.take() {
             Some(view) => (view, false),

@@ -7,7 +7,8 @@ use std::{
     net::IpAddr,
 };
 
-use outrigger_model::{Epoch, Hostname, Publication};
+use outrigger_model::traffic::TrafficTable;
+use outrigger_model::{Epoch, Hostname};
 
 use crate::Rejected;
 
@@ -68,7 +69,7 @@ pub fn check_fence(view: &View, fleet: &str, domain: &Hostname, epoch: Epoch) ->
 /// The changes, and the names that cannot be published because they are someone else's.
 pub fn changes(
     view: &View,
-    publication: &Publication,
+    publication: &TrafficTable,
     domain: &Hostname,
     fleet: &str,
 ) -> (Vec<Change>, Vec<String>) {

@@ -1,6 +1,7 @@
 //! Changes to an agent's work or report.
 
-use outrigger_model::{AppId, Delta, Dropped, InvalidName, Report, Work};
+use outrigger_model::session::{Delta, Dropped, Report, Work};
+use outrigger_model::{AppId, InvalidName};
 
 use super::InvalidMessage;
 use crate::agent::{self, dropped::Probe};

@@ -1,6 +1,7 @@
 //! Lists of hubs.
 
-use outrigger_model::{HubContact, HubRecord, Roster};
+use outrigger_model::session::HubContact;
+use outrigger_model::{HubRecord, Roster};
 
 use super::InvalidMessage;
 use crate::{agent, peer};

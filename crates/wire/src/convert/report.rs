@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use outrigger_model::{
-    AppId, Availability, Capacity, Certificate, Certificates, Drift, FeatureLevel, FencingToken, MAX_NAMED,
-    PreflightResult, ProbeResult, Report, ReportVersion, Resources, RevisionFailure, SiteReport, WallTime,
+use outrigger_model::session::{
+    Availability, Certificate, Certificates, Drift, PreflightResult, ProbeResult, Report, ReportVersion,
+    RevisionFailure, SiteReport,
 };
+use outrigger_model::{AppId, Capacity, FeatureLevel, FencingToken, MAX_NAMED, Resources, WallTime};
 
 use super::{
     InvalidMessage, cron, lifecycle, read_counts, read_front_door, read_shape, write_front_door, write_shape,

@@ -1,7 +1,8 @@
 //! Routes and their checks.
 
+use outrigger_model::session::Check;
 use outrigger_model::{
-    Backend, Check, CheckOptions, HealthCheck, Listener, ListenerProtocol, Route, Routing, Serving,
+    Backend, CheckOptions, HealthCheck, Listener, ListenerProtocol, Route, Routing, Serving,
 };
 
 use super::{InvalidMessage, Known, read_front_door, read_port, write_front_door};

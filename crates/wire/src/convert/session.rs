@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use outrigger_model::{AgentMessage, Epoch, HubContent, HubMessage, HubStatus, Subscription};
+use outrigger_model::Epoch;
+use outrigger_model::session::{AgentMessage, HubContent, HubMessage, HubStatus, Subscription};
 
 use super::InvalidMessage;
 use crate::agent::{self, attend_request::Message as FromAgent, attend_response::Message as FromHub};

@@ -3,9 +3,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use outrigger_model::access::Revoked;
+use outrigger_model::session::{Assignment, Intent, Preflight, ProbeTarget, SiteCopy, Work};
 use outrigger_model::{
-    ApplyPolicy, Assignment, FailoverTrace, HookCall, HookEpoch, Intent, LastKnownApps, Preflight,
-    ProbeTarget, ProbeTiming, Revoked, SiteCopy, WallTime, Work,
+    ApplyPolicy, FailoverTrace, HookCall, HookEpoch, LastKnownApps, ProbeTiming, WallTime,
 };
 
 use super::{

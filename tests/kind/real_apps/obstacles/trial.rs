@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use outrigger_demo::{Fleet, Region, WebApp, progress, wait};
-use outrigger_model::FAILOVER_READY;
+use outrigger_model::status::FAILOVER_READY;
 use serde_json::{Value, json};
 
 use crate::support::*;

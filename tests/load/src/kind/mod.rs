@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
 use kube::{Client, api::PostParams};
 use outrigger_demo::{Fleet, condition, progress, wait};
-use outrigger_model::{FAILOVER_READY, READY};
+use outrigger_model::status::{FAILOVER_READY, READY};
 use outrigger_wire::admin::ListAppsRequest;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};

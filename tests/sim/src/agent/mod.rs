@@ -10,7 +10,8 @@ mod view;
 use std::{sync::Arc, time::Duration};
 
 use outrigger_agent_core::{Finding, Gate, HubPool, Offer, Pulse, first_report, update_report};
-use outrigger_model::{Fleet, HubMessage, Moment, ProbeKey, Report, Work};
+use outrigger_model::session::{HubMessage, ProbeKey, Report, Work};
+use outrigger_model::{Fleet, Moment};
 
 use self::{preflights::Check, probes::Probe, sites::Site, streams::Stream};
 use crate::{

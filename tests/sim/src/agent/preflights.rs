@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_agent_core::{Finding, update_report};
-use outrigger_model::{Preflight, PreflightResult, Shape, Work};
+use outrigger_model::Shape;
+use outrigger_model::session::{Preflight, PreflightResult, Work};
 
 use super::Agent;
 use crate::{

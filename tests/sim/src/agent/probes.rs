@@ -1,7 +1,8 @@
 //! An agent's probes of front doors, across the simulated network.
 
 use outrigger_agent_core::{Finding, Probing, Sample, update_report};
-use outrigger_model::{Moment, ProbeResult, ProbeTiming};
+use outrigger_model::session::ProbeResult;
+use outrigger_model::{Moment, ProbeTiming};
 
 use super::{Agent, AgentInput};
 use crate::{

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use outrigger_agent_core::{Finding, update_report};
-use outrigger_model::{
-    Assignment, Availability, Fleet, Intent, LastKnownState, Moment, ProbeResult, RevisionId,
-};
+use outrigger_model::session::{Assignment, Availability, Intent, ProbeResult};
+use outrigger_model::{Fleet, LastKnownState, Moment, RevisionId};
 
 use super::{Agent, probes::Probe, view::View};
 use crate::{

@@ -3,9 +3,8 @@
 use outrigger_agent_core::{
     Finding, ReportSender, Silence, Step, Watchdog, WorkReceiver, heartbeat_of, update_report,
 };
-use outrigger_model::{
-    AgentMessage, Fleet, HubContent, HubMessage, LastKnownState, Moment, Subscription, Work,
-};
+use outrigger_model::session::{AgentMessage, HubContent, HubMessage, Subscription, Work};
+use outrigger_model::{Fleet, LastKnownState, Moment};
 use outrigger_planner::work_by_cluster;
 
 use super::{Agent, AgentInput, TICK};

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use outrigger_model::{
-    Availability, CronReport, FencingToken, FrontDoor, HookResults, Intent, RevisionFailure, RevisionId,
-    Shape, SiteReport, WriterRole,
-};
+use outrigger_model::session::{Availability, Intent, RevisionFailure, SiteReport};
+use outrigger_model::{CronReport, FencingToken, FrontDoor, HookResults, RevisionId, Shape, WriterRole};
 
 use crate::{
     certificate::{Flaw, certificates},

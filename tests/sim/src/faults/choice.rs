@@ -121,7 +121,7 @@ pub fn obstacle(kind: Kind, app: usize, env: &mut Env) -> Fault {
     let mut cluster = random.index(layout.clusters.len());
     if let Some(plan) = judge.fleet().apps.get(&layout.apps[app]).map(|app| &app.plan) {
         let standbys = plan.sites.keys().filter(|name| !plan.is_published(name));
-        let targets = Vec::from_iter(standbys.chain(&plan.candidates));
+        let targets = Vec::from_iter(standbys.chain(&plan.readiness.candidates));
         if !targets.is_empty() && random.percent(60) {
             cluster = layout.cluster(random.pick(&targets));
         }

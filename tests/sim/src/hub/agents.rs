@@ -1,7 +1,8 @@
 //! The connections that carry a hub's sessions. What goes over them is the shipped code's to decide.
 
 use outrigger_hub_core::{HubView, Received, ReportReceiver, WorkSender};
-use outrigger_model::{AgentMessage, LastKnownState, Moment, Subscription, WallTime, timers::STREAM_IDLE};
+use outrigger_model::session::{AgentMessage, Subscription};
+use outrigger_model::{LastKnownState, Moment, WallTime, timers::STREAM_IDLE};
 use outrigger_state::{AdminChange, Command};
 
 use super::Hub;

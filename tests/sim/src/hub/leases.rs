@@ -24,11 +24,11 @@ impl Hub {
         *reads += 1;
         waiting.drain(..waiting.len().saturating_sub(MAX_WAITING));
         waiting.push((*reads, cluster, Request::open(request, KEY).expect("a guard signed it")));
-        self.replica.begin_read(*reads);
+        self.raft.begin_read(*reads);
     }
 
     pub(super) fn grant_leases(&mut self, env: &mut Env) {
-        let confirmed = self.replica.confirmed_read();
+        let confirmed = self.raft.confirmed_read();
         for (_, cluster, request) in self.leases.waiting.extract_if(.., |(read, ..)| Some(*read) <= confirmed)
         {
             let layout = &env.truth.layout;

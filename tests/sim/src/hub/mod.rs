@@ -14,7 +14,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use outrigger_consensus::{Answer, Config, Incoming, NodeError, Replica, Status};
+use outrigger_consensus::{Answer, Config, Incoming, NodeError, RaftNode, Status};
 use outrigger_hub_core::{Freshness, Gatherer, Lead, Liveness, Machine, Progress, RelayedReport};
 use outrigger_model::{ClusterName, Fleet, HubChange, HubName, Moment, WallTime, timers::COMMIT_DEADLINE};
 use outrigger_planner::WorkIndex;
@@ -89,7 +89,7 @@ pub struct Hub {
     at: usize,
     node_id: u64,
     clock: Clock,
-    replica: Replica<Machine<Steps>, Ticket>,
+    raft: RaftNode<Machine<Steps>, Ticket>,
     snapshot_thread: SnapshotThread,
     steps: mpsc::Receiver<Step>,
     answers: Vec<(Ticket, Answer<Outcome>)>,
@@ -156,7 +156,7 @@ impl Hub {
             at,
             node_id,
             clock: env.new_clock(),
-            replica: Replica::new(disk, config, machine, env.random.any())?,
+            raft: RaftNode::new(disk, config, machine, env.random.any())?,
             snapshot_thread: SnapshotThread::default(),
             steps,
             answers: Vec::new(),
@@ -185,16 +185,16 @@ impl Hub {
         let now = self.clock.read(env.now);
         match input {
             HubInput::Tick => self.tick(now, env)?,
-            HubInput::Quiet => self.replica.save_commit()?,
+            HubInput::Quiet => self.raft.save_commit()?,
             HubInput::Wake => {}
             // It is for the hub that had this address before.
             HubInput::Raft { to, .. } if to != self.node_id => {}
             HubInput::Raft { from, to, bytes } => {
                 let message = Incoming::decode(from, to, &bytes);
-                self.replica.step(message.expect("a hub refused another's well-meant raft message"))?;
+                self.raft.step(message.expect("a hub refused another's well-meant raft message"))?;
                 self.process(env)?;
             }
-            HubInput::SnapshotSent { to, delivered } => self.replica.report_snapshot(to, delivered),
+            HubInput::SnapshotSent { to, delivered } => self.raft.report_snapshot(to, delivered),
             HubInput::Relay { from, call, applied, heard } => {
                 self.hear_relay(from, call, applied, heard, env)
             }
@@ -248,7 +248,7 @@ impl Hub {
     }
 
     pub fn seed_for(&self, learner: u64) -> Option<Vec<u8>> {
-        self.replica.seed().for_learner(learner).filter(|_| self.status.leading)
+        self.raft.seed().for_learner(learner).filter(|_| self.status.leading)
     }
 
     /// As the admin API checks it.
@@ -261,7 +261,7 @@ impl Hub {
     fn tick(&mut self, now: Moment, env: &mut Env) -> Result<(), NodeError> {
         env.deliver(env.now + self.clock.sleep(TICK), Input::Hub(self.at, HubInput::Tick));
         self.liveness.tick(now);
-        self.replica.tick();
+        self.raft.tick();
         self.process(env)?;
         self.serve(env);
         self.send_all_work(env);
@@ -293,7 +293,7 @@ impl Hub {
     }
 
     fn propose(&mut self, command: Vec<u8>, ticket: Ticket, env: &mut Env) -> Result<(), NodeError> {
-        self.replica.propose(
+        self.raft.propose(
             [(command, ticket)],
             &mut Outlet { node_id: self.node_id, env, answers: &mut self.answers },
         );
@@ -304,11 +304,11 @@ impl Hub {
         let finished = self.snapshot_thread.take_finished(env);
         let mut outlet = Outlet { node_id: self.node_id, env, answers: &mut self.answers };
         // What happened before a failed write has happened all the same.
-        let outcome = self.replica.process(finished, &mut outlet);
-        if let Some(compaction) = self.replica.take_compaction() {
+        let outcome = self.raft.process(finished, &mut outlet);
+        if let Some(compaction) = self.raft.take_compaction() {
             self.snapshot_thread.start(compaction, env);
         }
-        let status = self.replica.status();
+        let status = self.raft.status();
         if status != self.status {
             let is_elected = status.leading && (!self.status.leading || status.term != self.status.term);
             self.status = status;
@@ -346,7 +346,7 @@ impl Hub {
                 }
             }
         }
-        if self.replica.has_unsaved_commit() {
+        if self.raft.has_unsaved_commit() {
             env.deliver(env.now + self.clock.sleep(QUIET), Input::Hub(self.at, HubInput::Quiet));
         }
     }

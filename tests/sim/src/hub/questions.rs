@@ -1,6 +1,7 @@
 //! What a hub works out for an operator from its own state and its own agents' reports.
 
-use outrigger_model::{Pins, Region, WallTime};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{Region, WallTime};
 use outrigger_planner::{Forecast, Inputs};
 
 use super::Hub;

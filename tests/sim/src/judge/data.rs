@@ -39,8 +39,12 @@ pub fn note_change(env: &mut Env, after: &Fleet) {
     let Some(app) = after.apps.get(&env.truth.layout.apps[APP]) else { return };
     let Some(cluster) = env.truth.data.last_reached else { return };
     // The successor of a move may be lost too, before the client has reached it.
-    let successor =
-        app.plan.writer_lease.as_ref().map_or(cluster, |writer| env.truth.layout.cluster(&writer.cluster));
+    let successor = app
+        .plan
+        .lifecycle
+        .writer_lease
+        .as_ref()
+        .map_or(cluster, |writer| env.truth.layout.cluster(&writer.cluster));
     let has_sites = !app.plan.sites.is_empty();
     env.judge.data.site_was_lost |=
         has_sites && [cluster, successor].iter().any(|at| is_lost(env, after, app, *at));
@@ -77,7 +81,7 @@ pub fn check_data(env: &mut Env, cluster: usize) {
         env.counts.note(Count::LosslessMove);
     }
 
-    let is_writing = app.plan.writer_lease.as_ref().is_none_or(|writer| writer.may_write());
+    let is_writing = app.plan.lifecycle.writer_lease.as_ref().is_none_or(|writer| writer.may_write());
     let is_seen_serving = app.plan.sites.get(name).is_some_and(|site| {
         matches!(site.health, Health::Healthy | Health::Unobserved | Health::Starting)
             && !is_lost(env, &fleet, app, cluster)

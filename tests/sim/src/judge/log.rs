@@ -71,7 +71,7 @@ pub fn applied(env: &mut Env, hub: usize, index: u64, term: u64, bytes: Vec<u8>)
 /// A state that a hub shows, be it from entries, a snapshot or its disk, is the one that the log gives.
 pub fn published(env: &mut Env, hub: usize, fleet: &Fleet) {
     let Some((_, entry)) = env.judge.log.range(..=fleet.epoch.index).next_back() else { return };
-    let (truth, last_event) = (&entry.fleet, |fleet: &Fleet| fleet.events.back().cloned());
+    let (truth, last_event) = (&entry.fleet, |fleet: &Fleet| fleet.trail.events.back().cloned());
     let is_same = (&fleet.apps, &fleet.holds, &fleet.members, &fleet.agents, last_event(fleet))
         == (&truth.apps, &truth.holds, &truth.members, &truth.agents, last_event(truth));
     if !is_same {

@@ -117,6 +117,7 @@ impl Case<'_> {
                 || self
                     .old
                     .plan
+                    .lifecycle
                     .writer_lease
                     .as_ref()
                     .is_some_and(|writer_lease| writer_lease.cluster != *name)

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use outrigger_model::traffic::Record;
 use outrigger_model::{
-    AppId, Claim, Control, Declaration, Fleet, Record, Route,
+    AppId, Claim, Control, Declaration, Fleet, Route,
     timers::{DETECTION_WINDOW, SILENCE},
 };
 use outrigger_state::Change;

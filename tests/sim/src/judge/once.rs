@@ -45,7 +45,7 @@ pub fn note_change(env: &mut Env, before: &Fleet, after: &Fleet) {
             ledger.replaced.insert(env.truth.layout.cluster(&former));
         }
     }
-    for event in after.events.iter().rev().take_while(|event| event.sequence > before.last_event()) {
+    for event in after.trail.events.iter().rev().take_while(|event| event.sequence > before.last_event()) {
         match event.note.kind {
             EventKind::ScheduleMissed => {
                 ledger.alerted_at = env.now;

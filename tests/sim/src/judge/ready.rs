@@ -3,7 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use outrigger_model::{App, AppId, Condition, FAILOVER_READY, Fleet, Pins};
+use outrigger_model::status::{Condition, FAILOVER_READY};
+use outrigger_model::traffic::Pins;
+use outrigger_model::{App, AppId, Fleet};
 
 use super::{
     fail, forecasts,
@@ -109,7 +111,7 @@ fn expect(env: &Env, at: usize, app: &App, region: usize) -> Expectation {
 fn move_of_data(app: &App) -> Time {
     let Some(writer) = app.spec.single_writer else { return START + COMMIT };
     // A writer may still hold a lease from before an edit shortened it.
-    let granted = app.plan.writer_lease.as_ref().and_then(|writer_lease| writer_lease.duration);
+    let granted = app.plan.lifecycle.writer_lease.as_ref().and_then(|writer_lease| writer_lease.duration);
     let lease = millis(granted.max(writer.lease).unwrap_or_default());
     let fencing = lease + lease / 9 + COMMIT;
     fencing + 2 * COMMIT + START

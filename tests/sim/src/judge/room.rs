@@ -38,7 +38,8 @@ pub fn check_decision(env: &mut Env, decided_at: Time, before: &Fleet, after: &F
 /// An app waits for room where it has left its data, its writer or its CronJobs.
 fn has_no_choice(cluster: &ClusterName, app: &App) -> bool {
     let has_data = app.plan.data.as_ref().is_some_and(|record| record.current.contains(cluster));
-    let has_writer = app.plan.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster);
+    let has_writer =
+        app.plan.lifecycle.writer_lease.as_ref().is_some_and(|writer| writer.cluster == *cluster);
     let has_cron_jobs = app.plan.cron.as_ref().is_some_and(|cron| cron.owner.as_ref() == Some(cluster));
     app.order.is_some() || has_data || has_writer || has_cron_jobs
 }

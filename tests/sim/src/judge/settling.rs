@@ -42,11 +42,11 @@ pub fn has_settled(env: &mut Env, hubs: &[Option<Hub>], healed: Time) -> bool {
 
 /// Whether an entry only starts or ends a scheduled backup or a measurement of lag. Those go on in a fleet at rest.
 pub fn is_routine(change: &Change, before: &Fleet) -> bool {
-    let Change::Decide { hubs_heard, links, decisions, .. } = change else { return false };
+    let Change::Decide { connected_hubs, links, decisions, .. } = change else { return false };
     let rest = |plan: &Plan| {
         let mut plan = plan.clone();
-        plan.hooks.retain(|hook, _| !matches!(hook, Hook::Lag | Hook::Backup));
-        plan.backups.clear();
+        plan.lifecycle.hooks.retain(|hook, _| !matches!(hook, Hook::Lag | Hook::Backup));
+        plan.lifecycle.backups.clear();
         plan.data
             .iter_mut()
             .flat_map(|data| data.replicas.values_mut())
@@ -56,20 +56,21 @@ pub fn is_routine(change: &Change, before: &Fleet) -> bool {
     let is_routine = |decision: &outrigger_model::Decision| {
         let Some(app) = before.apps.get(&decision.app) else { return false };
         // A scheduled backup may push an older one of any cause off the list.
-        let mut unscheduled = decision.plan.backups.iter().filter(|backup| backup.cause != "the schedule");
+        let mut unscheduled =
+            decision.plan.lifecycle.backups.iter().filter(|backup| backup.cause != "the schedule");
         // The first good backup after failed ones lets a failover go ahead again.
         let mut plan = decision.plan.clone();
-        if plan.blockers.is_empty() {
-            plan.blockers.clone_from(&app.plan.blockers);
+        if plan.readiness.blockers.is_empty() {
+            plan.readiness.blockers.clone_from(&app.plan.readiness.blockers);
             if let Some((after, before)) = plan.data.as_mut().zip(app.plan.data.as_ref()) {
                 after.failover_loss.clone_from(&before.failover_loss);
             }
         }
         !decision.ends_order
-            && unscheduled.all(|backup| app.plan.backups.contains(backup))
+            && unscheduled.all(|backup| app.plan.lifecycle.backups.contains(backup))
             && rest(&app.plan) == rest(&plan)
     };
-    hubs_heard.is_empty() && links.is_empty() && decisions.iter().all(is_routine)
+    connected_hubs.is_empty() && links.is_empty() && decisions.iter().all(is_routine)
 }
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {

@@ -10,7 +10,7 @@ pub fn tell(env: &mut Env, command: &Command, before: &Fleet, after: &Fleet) {
         return;
     }
     let index = after.epoch.index;
-    for event in after.events.iter().skip_while(|event| before.events.contains(event)) {
+    for event in after.trail.events.iter().skip_while(|event| before.trail.events.contains(event)) {
         let app = event.note.app.as_ref().map_or(String::new(), |app| format!("{app}: "));
         env.tell(format_args!("entry {index}: {} {app}{}", event.note.kind, event.note.message));
     }

@@ -21,10 +21,11 @@ pub fn note_change(env: &mut Env, before: &Fleet, after: &Fleet) {
         env.counts.note(Count::DeclaredAgain);
     }
     let news = after
+        .trail
         .events
         .iter()
         .rev()
-        .take_while(|event| Some(event.sequence) > before.events.back().map(|last| last.sequence));
+        .take_while(|event| Some(event.sequence) > before.trail.events.back().map(|last| last.sequence));
     for event in news.filter(|event| event.note.kind == EventKind::WriterFenced) {
         env.counts.note(if event.note.message.contains("lease") {
             Count::LeaseWait

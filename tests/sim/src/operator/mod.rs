@@ -142,7 +142,11 @@ impl Operator {
             });
             // Restored hubs may hold no revision that can start, and a new one would wait for a backup for ever.
             let blocks_its_fix = app.is_some_and(|app| {
-                app.plan.upgrade.as_ref().is_some_and(|upgrade| matches!(upgrade.stage, Stage::BackUp { .. }))
+                app.plan
+                    .lifecycle
+                    .upgrade
+                    .as_ref()
+                    .is_some_and(|upgrade| matches!(upgrade.stage, Stage::BackUp { .. }))
                     && fleet.no_usable_revision(app).is_some()
                     && app.plan.published().all(|(_, site)| site.overdue)
             });

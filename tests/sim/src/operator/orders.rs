@@ -92,7 +92,8 @@ pub fn choose_control(app: usize, hub: &Hub, env: &mut Env) -> Result<Change, St
 /// The next step in joining a forgotten cluster again: its token, and then the join.
 pub fn rejoin(cluster: &ClusterName, fleet: &Fleet, now: Time) -> Change {
     let cluster = cluster.clone();
-    match fleet.tokens.iter().find(|(_, token)| token.cluster == cluster && token.spent_by.is_none()) {
+    match fleet.security.tokens.iter().find(|(_, token)| token.cluster == cluster && token.spent_by.is_none())
+    {
         None => Change::IssueToken { hash: format!("{cluster} {now}"), cluster, expires: WallTime(u64::MAX) },
         Some((hash, _)) => {
             let (key_fingerprint, cluster_uid) = (hash.clone(), cluster.to_string());
@@ -106,7 +107,7 @@ pub fn fence(fleet: &Fleet, env: &mut Env) -> Option<Change> {
     let app = env.truth.layout.apps[APP].clone();
     let plan = &fleet.apps.get(&app)?.plan;
     let is_stuck = |site: &Site| site.overdue && !fleet.holds_revision(&site.revision);
-    let writer_lease = plan.writer_lease.as_ref().filter(|writer_lease| {
+    let writer_lease = plan.lifecycle.writer_lease.as_ref().filter(|writer_lease| {
         writer_lease.step == Step::Fence && plan.sites.get(&writer_lease.cluster).is_none_or(is_stuck)
     })?;
     let site = &mut env.truth.clusters[env.truth.layout.cluster(&writer_lease.cluster)].sites[APP];

@@ -6,7 +6,8 @@ mod sharing;
 use std::net::Ipv4Addr;
 
 use outrigger_manifests::Bundle;
-use outrigger_model::{ApplyPolicy, RevisionId, Shape, SiteCopy};
+use outrigger_model::session::SiteCopy;
+use outrigger_model::{ApplyPolicy, RevisionId, Shape};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use outrigger_model::{AppId, Availability, SiteReport};
+use outrigger_model::AppId;
+use outrigger_model::session::{Availability, SiteReport};
 
 use super::*;
 use crate::{

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     object::{ObjectKey, ObjectRef},
-    stored::{MAX_RECORD_BYTES, Record},
+    record::{MAX_RECORD_BYTES, Record},
 };
 
 const CLUSTER_FILE: &str = "cluster";

@@ -34,7 +34,7 @@ use self::{discovery::Discovery, holder::Holder};
 use super::{
     Actor, ApiError, Cache, Changes, FIELD_MANAGER, GuardKit, Live, Member, Pod, Scope, Selector, View, Write,
 };
-use crate::{object::ObjectRef, stored::Record};
+use crate::{object::ObjectRef, record::Record};
 
 const RECORD_KEY: &str = "record.json";
 

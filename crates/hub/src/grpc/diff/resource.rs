@@ -20,7 +20,7 @@ pub fn diff(fleet: &Fleet, json: &[u8]) -> Result<DiffResourceResponse, Status> 
     let resource: Value = serde_json::from_slice(json).map_err(|_| invalid("the resource is not JSON"))?;
     let (before, after, mut effects) = if resource["kind"] == "DNSZone" {
         let (name, zone) = to_zone(&resource).map_err(invalid)?.without_secrets();
-        let before = fleet.zones.get(&name).map(|before| export::zone(&name, before));
+        let before = fleet.dns.zones.get(&name).map(|before| export::zone(&name, before));
         (before, export::zone(&name, &zone), effects_on_names(fleet, &name, zone))
     } else {
         let (name, member) = to_member(&resource).map_err(invalid)?;
@@ -39,13 +39,13 @@ pub fn diff(fleet: &Fleet, json: &[u8]) -> Result<DiffResourceResponse, Status> 
 
 fn effects_on_names(fleet: &Fleet, name: &ZoneName, zone: Zone) -> Vec<String> {
     if let Some((holder, _)) =
-        fleet.zones.iter().find(|(other, held)| *other != name && held.domain == zone.domain)
+        fleet.dns.zones.iter().find(|(other, held)| *other != name && held.domain == zone.domain)
     {
         return vec![format!("it would be refused: DNSZone {holder} has that domain")];
     }
     let (domain, mut edited) = (zone.domain.clone(), fleet.clone());
-    edited.zones.insert(name.clone(), zone);
-    let effects = fleet.hostnames.iter().filter_map(|(hostname, id)| {
+    edited.dns.zones.insert(name.clone(), zone);
+    let effects = fleet.dns.hostnames.iter().filter_map(|(hostname, id)| {
         let is_served =
             |fleet: &Fleet| fleet.zone_of(hostname).is_some() && fleet.denier_of(id, hostname).is_none();
         let left =

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use futures::{StreamExt, future::join_all, stream};
 use hickory_proto::rr::RecordType;
 use outrigger_dns::client;
-use outrigger_model::{Hostname, Policy, Publication, Record, Zone, listed};
+use outrigger_model::traffic::{Policy, Record, TrafficTable};
+use outrigger_model::{Hostname, Zone, listed};
 use serde_json::json;
 
 use super::{delegation, describe, publication, zones};
@@ -104,7 +105,7 @@ impl Servers {
         Ok(all)
     }
 
-    async fn check_servers(&self, publication: &Publication, zone: &Zone) -> Vec<Finding> {
+    async fn check_servers(&self, publication: &TrafficTable, zone: &Zone) -> Vec<Finding> {
         let mut servers = Vec::from_iter(self.server.iter().map(ToString::to_string));
         for server in zone.name_servers.iter().filter(|_| self.server.is_empty()) {
             servers.extend(server.addresses.iter().map(|address| SocketAddr::new(*address, 53).to_string()));
@@ -125,7 +126,7 @@ impl Servers {
     }
 }
 
-async fn check_server(server: &str, publication: &Publication, zone: &Zone) -> Result<String> {
+async fn check_server(server: &str, publication: &TrafficTable, zone: &Zone) -> Result<String> {
     let (server, soa) =
         (client::locate(server).await?, client::question(zone.domain.as_str(), RecordType::SOA)?);
     for reply in [client::ask(server, &soa).await?, client::ask_over_tcp(server, &soa).await?] {

@@ -9,7 +9,8 @@ use std::{
 
 use anyhow::{Result, bail, ensure};
 use futures::future::join_all;
-use outrigger_model::{self as model, Hostname, Pins, Publication, listed};
+use outrigger_model::traffic::{Pins, TrafficTable};
+use outrigger_model::{self as model, Hostname, listed};
 use outrigger_wire::{
     admin::GetDnsRequest,
     channel,
@@ -112,7 +113,7 @@ async fn exchange(channel: &Channel, pins: &Pins) -> Result<Held> {
 }
 
 impl Target {
-    fn check_name(&self, publication: &Publication) -> Result<()> {
+    fn check_name(&self, publication: &TrafficTable) -> Result<()> {
         let name = &self.hostname;
         let Some(zone) = publication.zone_of(name) else {
             bail!("no DNSZone covers {name}, so no server would answer for it")
@@ -177,7 +178,7 @@ impl Target {
         // It must outrank a pin from someone whose clock is ahead of this one.
         let latest = reached.iter().filter_map(|pins| pins.0.get(name)).map(|pin| pin.stamp).max();
         let stamp = wall_time().0.max(latest.map_or(0, |latest| latest.saturating_add(1)));
-        let pin = model::Pin { stamp, addresses, actor: String::new(), reason: self.reason.reason };
+        let pin = model::traffic::Pin { stamp, addresses, actor: String::new(), reason: self.reason.reason };
         let offer = &Pins([(name.clone(), pin.clone())].into());
         let outcomes = join_all(servers.iter().zip(before).map(async |((server, channel), before)| {
             let outcome = match before {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::future::try_join_all;
-use outrigger_model::HubContact;
+use outrigger_model::session::HubContact;
 use outrigger_wire::{
     HubClient,
     admin::{BootstrapRequest, DescribeHubRequest, DescribeHubResponse, Founder, Founding, GetStatusRequest},

@@ -3,7 +3,8 @@
 use std::{cell::OnceCell, path::PathBuf};
 
 use anyhow::{Context, Result};
-use outrigger_model::{HubContact, HubName, Region, joined};
+use outrigger_model::session::HubContact;
+use outrigger_model::{HubName, Region, joined};
 use outrigger_wire::{
     Recovery,
     admin::{self, AddHubRequest, GetStatusResponse, ListHubsRequest, RemoveHubRequest, UpdateHubRequest},

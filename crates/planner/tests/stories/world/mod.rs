@@ -9,6 +9,9 @@ use std::{
     time::Duration,
 };
 
+use outrigger_model::session::*;
+use outrigger_model::status::*;
+use outrigger_model::traffic::*;
 use outrigger_model::*;
 use outrigger_planner::{
     Confirmations, Inputs, Observations, Planner, WorkIndex, check_control, check_order, check_target,
@@ -77,7 +80,7 @@ pub struct World {
     pub service_ports: BTreeMap<u8, u16>,
     /// How far ahead the wall clock of the hub that stamps commands is.
     pub wall_clock_ahead_ms: u64,
-    pub hubs_heard: BTreeSet<HubName>,
+    pub connected_hubs: BTreeSet<HubName>,
     pub commits: usize,
     /// What each cluster really runs of `demo/web`, and of every app.
     pub running: BTreeMap<ClusterName, RevisionId>,
@@ -158,7 +161,7 @@ impl World {
             feature_level: FeatureLevel::NEWEST,
             ..Fleet::default()
         };
-        fleet.zones.insert("global".parse().unwrap(), Zone::new("global.test".parse().unwrap()));
+        fleet.dns.zones.insert("global".parse().unwrap(), Zone::new("global.test".parse().unwrap()));
         for (node_id, cluster) in (1..).zip(CLUSTERS) {
             let region: Region = cluster[..2].parse().unwrap();
             fleet.hubs.insert(
@@ -171,7 +174,7 @@ impl World {
             fleet.agents.insert(name(cluster), Arc::new(agent));
         }
         Self {
-            hubs_heard: fleet.hubs.keys().cloned().collect(),
+            connected_hubs: fleet.hubs.keys().cloned().collect(),
             fleet,
             hub_lags: false,
             pins: Pins::default(),
@@ -261,11 +264,11 @@ impl World {
     }
 
     pub fn inputs(&self) -> Inputs<'_> {
-        let Self { fleet, observations, hubs_heard, confirmations, now, .. } = self;
+        let Self { fleet, observations, connected_hubs, confirmations, now, .. } = self;
         Inputs {
             fleet,
             observations,
-            hubs_heard,
+            connected_hubs,
             confirmations,
             now: *now,
             wall: WallTime(now.0.as_millis() as u64),
@@ -339,7 +342,7 @@ impl World {
         let inputs = Inputs {
             fleet: &self.fleet,
             observations: &self.observations,
-            hubs_heard: &self.hubs_heard,
+            connected_hubs: &self.connected_hubs,
             confirmations: &self.confirmations,
             now: self.now,
             wall: WallTime(self.now.0.as_millis() as u64),
@@ -352,7 +355,7 @@ impl World {
         if !changes.is_empty() {
             self.commit(Change::Decide {
                 term: 1,
-                hubs_heard: changes.hubs_heard,
+                connected_hubs: changes.connected_hubs,
                 links: changes.links,
                 decisions: changes.decisions,
             });
@@ -416,6 +419,6 @@ impl World {
     }
 
     pub fn count(&self, kind: EventKind) -> usize {
-        self.fleet.events.iter().filter(|event| event.note.kind == kind).count()
+        self.fleet.trail.events.iter().filter(|event| event.note.kind == kind).count()
     }
 }

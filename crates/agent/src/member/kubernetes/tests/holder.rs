@@ -9,7 +9,7 @@ use super::{
     SECOND,
     server::{Reply, Server},
 };
-use crate::{member::Member, stored::Record};
+use crate::{member::Member, record::Record};
 
 async fn cluster() -> Server {
     let stored = Mutex::new(Value::Null);

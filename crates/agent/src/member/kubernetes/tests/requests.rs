@@ -98,7 +98,7 @@ async fn a_request_is_sent_again_after_retry_after_and_no_sooner() {
 #[tokio::test]
 async fn an_api_server_that_sheds_load_counts_as_lost_only_if_that_lasts() {
     let server = Server::start(|_| Some(Reply::too_many_requests(4))).await;
-    let reporter = Arc::new(Reporter::new());
+    let reporter = Arc::new(Reporter::default());
     let (mut report, began) = (reporter.subscribe(), Instant::now());
     tokio::spawn(report_reachability(server.member(), reporter));
     timeout(20 * SECOND, report.wait_for(|report| !report.api_reachable)).await.unwrap().unwrap();

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use outrigger_model::{Hostname, Pin, Pins, listed};
+use outrigger_model::traffic::{Pin, Pins};
+use outrigger_model::{Hostname, listed};
 
 use super::Held;
 

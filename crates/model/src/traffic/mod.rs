@@ -1,0 +1,6 @@
+//! What name servers and publishers go by.
+
+mod pins;
+mod publication;
+
+pub use self::{pins::*, publication::*};
