@@ -69,7 +69,7 @@ impl Browser {
         .await
     }
 
-    pub async fn record_builder(&self, keys: &str) {
+    pub async fn table_builder(&self, keys: &str) {
         let strokes =
             keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|it| json!({"type": it, "value": key})));
         let keyboard = json!({"type": "key", "id": "keyboard", "actions": Vec::from_iter(strokes)});
@@ -80,9 +80,9 @@ impl Browser {
     pub async fn follow(&self, link: &str) {
         for _ in 0..60 {
             if self.eval("document.activeElement.textContent").await == link {
-                return self.record_builder(ENTER).await;
+                return self.table_builder(ENTER).await;
             }
-            self.record_builder(TAB).await;
+            self.table_builder(TAB).await;
         }
         panic!("Tab never reached {link}");
     }

@@ -59,7 +59,7 @@ async fn the_page_follows_a_failover_by_itself_keeps_markup_as_text_and_says_whe
     browser.follow("Failovers").await;
     browser.shows(&["test/web Traffic moved", "eu-1 is Down", "ap-1 is Healthy"]).await;
     browser.photograph("failovers").await;
-    browser.record_builder("/web").await;
+    browser.table_builder("/web").await;
     eventually("the search", async || {
         (browser.eval("document.querySelectorAll('.failover').length").await == 1).then_some(()).context("no")
     })

@@ -24,7 +24,7 @@ fn updater(server: &Server, fleet: &str, secret: &str) -> Rfc2136 {
 }
 
 /// Each record is the name's first labels and its addresses.
-fn publication(index: u64, records: &[&str]) -> TrafficTable {
+fn table(index: u64, records: &[&str]) -> TrafficTable {
     let record = |line: &&str| {
         let (name, addresses) = line.split_once(' ').unwrap();
         let addresses = addresses.split(' ').map(|address| address.parse::<IpAddr>().unwrap()).collect();
@@ -42,8 +42,8 @@ fn publication(index: u64, records: &[&str]) -> TrafficTable {
     }
 }
 
-async fn refusal(updater: &mut Rfc2136, publication: &TrafficTable) -> String {
-    let error = updater.apply(publication).await.unwrap_err();
+async fn refusal(updater: &mut Rfc2136, table: &TrafficTable) -> String {
+    let error = updater.apply(table).await.unwrap_err();
     assert!(error.is::<Rejected>(), "the driver would not back off after: {error:#}");
     format!("{error:#}")
 }
@@ -57,14 +57,14 @@ async fn a_name_that_the_key_may_not_update_holds_back_no_other() {
     let server = Server::authority(Brand::BindForbidding("locked.global.test"), "test", "").await;
     let mut allowed = updater(&server, "a", SECRET);
     for (index, address) in [(1, "192.0.2.1"), (2, "192.0.2.2")] {
-        let both = publication(index, &["locked 192.0.2.9", &format!("web {address}")]);
+        let both = table(index, &["locked 192.0.2.9", &format!("web {address}")]);
         assert_eq!(allowed.apply(&both).await.unwrap(), pending(&["locked"], Pending::Forbidden));
         assert_eq!(server.dig("web.global.test locked.global.test").await.trim(), address);
         allowed.reread();
     }
 
     let server = Server::authority(Brand::BindForbidding("_outrigger.global.test"), "test", "").await;
-    let said = refusal(&mut updater(&server, "a", SECRET), &publication(1, &["web 192.0.2.1"])).await;
+    let said = refusal(&mut updater(&server, "a", SECRET), &table(1, &["web 192.0.2.1"])).await;
     assert!(said.contains("it refused the update"), "{said}");
 }
 
@@ -98,7 +98,7 @@ async fn only_our_own_records_are_written_repaired_and_deleted() {
         let theirs = "mail.global A 192.0.2.25\nalias.global CNAME ns\nweb.global TXT theirs\n";
         let server = Server::authority(brand, "test", theirs).await;
         let wanted = ["web 192.0.2.1 2001:db8::1", "*.apps 192.0.2.2", "mail 192.0.2.3", "alias 192.0.2.4"];
-        let refused = updater(&server, "a", SECRET).apply(&publication(1, &wanted)).await.unwrap();
+        let refused = updater(&server, "a", SECRET).apply(&table(1, &wanted)).await.unwrap();
         assert_eq!(refused, pending(&["mail", "alias"], Pending::NotOurs), "{brand:?}");
         let all = "web.global.test A web.global.test AAAA x.apps.global.test A mail.global.test A web.global.test TXT";
         let seen = async || Vec::from_iter(server.dig(all).await.split_whitespace()).join(" ");
@@ -107,17 +107,15 @@ async fn only_our_own_records_are_written_repaired_and_deleted() {
 
         server.edit("test", "add web.global.test. 5 A 192.0.2.99\ndelete *.apps.global.test. A").await;
         assert_ne!(seen().await, whole, "{brand:?}");
-        updater(&server, "a", SECRET).apply(&publication(1, &wanted)).await.unwrap();
+        updater(&server, "a", SECRET).apply(&table(1, &wanted)).await.unwrap();
         assert_eq!(seen().await, whole, "{brand:?}");
 
-        assert!(
-            refusal(&mut updater(&server, "b", SECRET), &publication(9, &[])).await.contains("another fleet")
-        );
-        let unsigned = refusal(&mut updater(&server, "a", "d3Jvbmc="), &publication(9, &[])).await;
+        assert!(refusal(&mut updater(&server, "b", SECRET), &table(9, &[])).await.contains("another fleet"));
+        let unsigned = refusal(&mut updater(&server, "a", "d3Jvbmc="), &table(9, &[])).await;
         assert!(unsigned.contains("the key's name and secret"), "{brand:?}: {unsigned}");
 
-        let fresh = TrafficTable { epoch: Epoch { incarnation: 2, index: 1 }, ..publication(0, &[]) };
-        updater(&server, "a", SECRET).apply(&publication(2, &wanted[1..])).await.unwrap();
+        let fresh = TrafficTable { epoch: Epoch { incarnation: 2, index: 1 }, ..table(0, &[]) };
+        updater(&server, "a", SECRET).apply(&table(2, &wanted[1..])).await.unwrap();
         updater(&server, "a", SECRET).apply(&fresh).await.unwrap();
         assert_eq!(
             seen().await,
@@ -132,16 +130,16 @@ async fn the_server_itself_refuses_a_thawed_leader_and_all_of_a_spoiled_update()
     for brand in BRANDS {
         let server = Server::authority(brand, "test", "").await;
         let (mut old, mut new) = (updater(&server, "a", SECRET), updater(&server, "a", SECRET));
-        old.apply(&publication(1, &["web 192.0.2.1"])).await.unwrap();
-        new.apply(&publication(5, &["web 192.0.2.1"])).await.unwrap();
+        old.apply(&table(1, &["web 192.0.2.1"])).await.unwrap();
+        new.apply(&table(5, &["web 192.0.2.1"])).await.unwrap();
 
         // It knows nothing of its successor, so the update is sent.
-        let stale = publication(2, &["web 192.0.2.2"]);
+        let stale = table(2, &["web 192.0.2.2"]);
         assert!(refusal(&mut old, &stale).await.contains("someone else has written"), "{brand:?}");
         assert!(refusal(&mut old, &stale).await.contains("a later leader"), "{brand:?}");
 
         server.edit("test", "add taken.global.test. 5 A 192.0.2.99").await;
-        let both = publication(6, &["web 192.0.2.3", "taken 192.0.2.4"]);
+        let both = table(6, &["web 192.0.2.3", "taken 192.0.2.4"]);
         assert!(refusal(&mut new, &both).await.contains("someone else has written"), "{brand:?}");
         assert_eq!(server.dig("web.global.test").await, "192.0.2.1", "{brand:?}");
         assert_eq!(new.apply(&both).await.unwrap(), pending(&["taken"], Pending::NotOurs), "{brand:?}");
@@ -155,9 +153,9 @@ async fn a_zone_too_large_for_one_message_is_written_and_read_back() {
     let lines = Vec::from_iter(lines.iter().map(String::as_str));
     for brand in BRANDS {
         let server = Server::authority(brand, "test", "").await;
-        updater(&server, "a", SECRET).apply(&publication(1, &lines)).await.unwrap();
+        updater(&server, "a", SECRET).apply(&table(1, &lines)).await.unwrap();
         assert_eq!(server.dig("app-1999.global.test").await, "192.0.2.1", "{brand:?}");
-        updater(&server, "a", SECRET).apply(&publication(2, &lines[..1])).await.unwrap();
+        updater(&server, "a", SECRET).apply(&table(2, &lines[..1])).await.unwrap();
         assert_eq!(
             server.dig("app-1999.global.test app-0.global.test").await.trim(),
             "192.0.2.1",

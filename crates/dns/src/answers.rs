@@ -41,40 +41,40 @@ fn key(name: &str) -> Arc<[u8]> {
 }
 
 impl Answers {
-    pub fn new(publication: Arc<TrafficTable>) -> Self {
-        let apexes = publication.zones.iter().map(|zone| Apex::new(zone, &publication)).collect();
-        let mut answers = Self { source: publication.clone(), apexes, names: Arc::default() };
-        for zone in &publication.zones {
+    pub fn new(table: Arc<TrafficTable>) -> Self {
+        let apexes = table.zones.iter().map(|zone| Apex::new(zone, &table)).collect();
+        let mut answers = Self { source: table.clone(), apexes, names: Arc::default() };
+        for zone in &table.zones {
             answers.add_name(&zone.domain);
             for server in zone::name_servers(zone) {
-                answers.set(&zone::name_server_record(&publication, server), true);
+                answers.set(&zone::name_server_record(&table, server), true);
             }
         }
-        publication.records.iter().for_each(|record| answers.set(record, false));
+        table.records.iter().for_each(|record| answers.set(record, false));
         answers
     }
 
     /// A failover changes a few records and a new app adds some, so only those are encoded. They are returned
     /// too, along with all that follow a record that has gone or moved.
-    pub fn next(&self, publication: Arc<TrafficTable>) -> (Self, Vec<Arc<Record>>) {
+    pub fn next(&self, table: Arc<TrafficTable>) -> (Self, Vec<Arc<Record>>) {
         let mut old = self.source.records.iter().peekable();
         let is_new = |new: &&Arc<Record>| {
             old.next_if(|old| Arc::ptr_eq(old, new) || old.hostname == new.hostname)
                 .is_none_or(|old| old != *new)
         };
-        let changed = Vec::from_iter(publication.records.iter().filter(is_new).cloned());
+        let changed = Vec::from_iter(table.records.iter().filter(is_new).cloned());
         // Any that is left over has gone or moved.
-        if self.source.zones != publication.zones || old.next().is_some() {
-            return (Self::new(publication), changed);
+        if self.source.zones != table.zones || old.next().is_some() {
+            return (Self::new(table), changed);
         }
-        let mut next = Self { source: publication.clone(), ..self.clone() };
+        let mut next = Self { source: table.clone(), ..self.clone() };
         for record in &changed {
             next.set(record, false);
         }
         (next, changed)
     }
 
-    pub fn publication(&self) -> &Arc<TrafficTable> {
+    pub fn table(&self) -> &Arc<TrafficTable> {
         &self.source
     }
 

@@ -35,25 +35,25 @@ impl Authority {
     }
 
     /// Call it from one task only. `clock` is read once the answers are in force, to time a failover's step.
-    pub fn serve(&self, publication: Arc<TrafficTable>, clock: fn() -> WallTime) {
+    pub fn serve(&self, table: Arc<TrafficTable>, clock: fn() -> WallTime) {
         let before = self.answers.load_full().unwrap_or_default();
-        let has_places = publication
+        let has_places = table
             .zones
             .iter()
             .flat_map(|zone| &zone.areas)
             .any(|area| !area.countries.is_empty() || !area.continents.is_empty());
-        if has_places && self.geoip.is_none() && before.publication().zones != publication.zones {
+        if has_places && self.geoip.is_none() && before.table().zones != table.zones {
             tracing::warn!(
                 "a DNSZone's areas name countries or continents, which match no client here; pass --geoip"
             );
         }
-        let (answers, changed) = before.next(publication);
+        let (answers, changed) = before.next(table);
         self.answers.store(Some(Arc::new(answers)));
-        trace_failovers(before.publication(), &changed, clock());
+        trace_failovers(before.table(), &changed, clock());
     }
 
-    pub fn serves(&self, publication: &Arc<TrafficTable>) -> bool {
-        self.answers.load().as_ref().is_some_and(|answers| Arc::ptr_eq(answers.publication(), publication))
+    pub fn serves(&self, table: &Arc<TrafficTable>) -> bool {
+        self.answers.load().as_ref().is_some_and(|answers| Arc::ptr_eq(answers.table(), table))
     }
 
     /// Goes back to SERVFAIL, which sends resolvers to another server.

@@ -14,7 +14,7 @@ impl Authority {
     pub fn measure(&self, gauges: &Gauges) {
         LazyLock::force(&QUERIES);
         let answers = self.answers.load();
-        let records = answers.as_ref().map_or(0, |answers| answers.publication().records.len());
+        let records = answers.as_ref().map_or(0, |answers| answers.table().records.len());
         gauges.one("outrigger_dns_serving", "0 while every answer is SERVFAIL.", u8::from(answers.is_some()));
         gauges.one("outrigger_dns_records", "The names of routes that it answers for.", records as f64);
     }

@@ -43,18 +43,18 @@ pub fn contact(domain: &Hostname) -> Hostname {
 }
 
 /// Serial numbers wrap by design (RFC 1982).
-pub fn serial(publication: &TrafficTable) -> u32 {
-    publication.epoch.index as u32
+pub fn serial(table: &TrafficTable) -> u32 {
+    table.epoch.index as u32
 }
 
-pub fn name_server_record(publication: &TrafficTable, name_server: Hostname) -> Record {
-    let addresses = addresses_of(publication, &name_server);
+pub fn name_server_record(table: &TrafficTable, name_server: Hostname) -> Record {
+    let addresses = addresses_of(table, &name_server);
     Record::plain(name_server, Duration::from_secs(NAME_SERVER_TTL.into()), addresses)
 }
 
 /// Whichever zones give them.
-fn addresses_of(publication: &TrafficTable, name_server: &Hostname) -> BTreeSet<IpAddr> {
-    let all = publication.zones.iter().flat_map(|zone| &zone.name_servers);
+fn addresses_of(table: &TrafficTable, name_server: &Hostname) -> BTreeSet<IpAddr> {
+    let all = table.zones.iter().flat_map(|zone| &zone.name_servers);
     all.filter(|server| server.hostname == *name_server).flat_map(|server| server.addresses.clone()).collect()
 }
 
@@ -90,15 +90,15 @@ pub struct Apex {
 }
 
 impl Apex {
-    pub fn new(zone: &Zone, publication: &TrafficTable) -> Self {
+    pub fn new(zone: &Zone, table: &TrafficTable) -> Self {
         let (domain, servers) = (&zone.domain, name_servers(zone));
         let (mut name_servers, mut glue) = (Records::default(), Records::default());
         for server in &servers {
             let mut name = Vec::new();
             Relative::new(server, domain).write(AS_ASKED, &mut name);
             name_servers.add(&AS_ASKED, NS, NAME_SERVER_TTL, &name);
-            if publication.zone_of(server).is_some() {
-                glue.add_addresses(&name, NAME_SERVER_TTL, &addresses_of(publication, server));
+            if table.zone_of(server).is_some() {
+                glue.add_addresses(&name, NAME_SERVER_TTL, &addresses_of(table, server));
             }
         }
         Self {

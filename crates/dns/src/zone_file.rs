@@ -10,26 +10,22 @@ use crate::{
     zone::{self, NAME_SERVER_TTL, NEGATIVE_TTL, SOA_TIMERS},
 };
 
-pub fn zone_file(publication: &TrafficTable, zone: &Zone) -> String {
+pub fn zone_file(table: &TrafficTable, zone: &Zone) -> String {
     let (domain, servers) = (&zone.domain, zone::name_servers(zone));
     let (primary, contact) = (servers.first().unwrap_or(domain), zone::contact(domain));
-    let (serial, timers) = (zone::serial(publication), SOA_TIMERS.map(|timer| timer.to_string()).join(" "));
+    let (serial, timers) = (zone::serial(table), SOA_TIMERS.map(|timer| timer.to_string()).join(" "));
     let mut lines = vec![
-        format!("; {domain} at epoch {}", publication.epoch),
+        format!("; {domain} at epoch {}", table.epoch),
         format!("{domain}. {NEGATIVE_TTL} IN SOA {primary}. {contact}. {serial} {timers}"),
     ];
     lines.extend(servers.iter().map(|server| format!("{domain}. {NAME_SERVER_TTL} IN NS {server}.")));
 
-    let mut records = BTreeMap::from_iter(
-        publication.records_in(domain).map(|record| (record.hostname.clone(), record.clone())),
-    );
-    for server in publication
-        .zones
-        .iter()
-        .flat_map(zone::name_servers)
-        .filter(|name| publication.zone_of(name) == Some(zone))
+    let mut records =
+        BTreeMap::from_iter(table.records_in(domain).map(|record| (record.hostname.clone(), record.clone())));
+    for server in
+        table.zones.iter().flat_map(zone::name_servers).filter(|name| table.zone_of(name) == Some(zone))
     {
-        records.insert(server.clone(), zone::name_server_record(publication, server));
+        records.insert(server.clone(), zone::name_server_record(table, server));
     }
     for (name, record) in records {
         if record.targets.is_empty() {

@@ -7,7 +7,7 @@ use outrigger_model::{App, Fleet, Moment};
 use crate::Tuning;
 
 /// Twice this is under the time after which an agent leaves a hub for being behind the others.
-const LONGEST_GATHERING: Duration = Duration::from_secs(1);
+const WAIT_FOR_A_FULL_BATCH: Duration = Duration::from_secs(1);
 
 /// The more apps have changed, the longer a hub goes on gathering changes. So each agent gets
 /// them in one message, and when a region is lost the answers move before agents are set to work.
@@ -35,7 +35,7 @@ impl Gatherer {
             self.first_failover = Some(now);
         }
         let start = self.first_failover.unwrap_or(*self.first_change.get_or_insert(now));
-        let due = start + LONGEST_GATHERING * changed as u32 / batch;
+        let due = start + WAIT_FOR_A_FULL_BATCH * changed as u32 / batch;
         if now < due {
             return Some(due);
         }

@@ -11,7 +11,7 @@ use outrigger_model::{
     timers::{DETECTION_WINDOW, DNS_LAG},
 };
 
-/// Makes each state's publication, with no work for the apps that have not changed since the last.
+/// Makes each state's table, with no work for the apps that have not changed since the last.
 #[derive(Default)]
 pub struct TableBuilder {
     fleet: Arc<Fleet>,

@@ -7,13 +7,12 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use outrigger_consensus::{Disk, Node};
-use outrigger_hub_core::{Machine, Observer};
-use outrigger_model::{Epoch, Event, FeatureLevel, Fleet, HubRecord, MAX_HUBS};
+use outrigger_hub_core::Machine;
+use outrigger_model::{Epoch, FeatureLevel, Fleet, HubRecord, MAX_HUBS};
 use outrigger_state::{decode_fleet, encode_fleet};
 use outrigger_wire::{Validity, admin, seal_key_id};
-use tokio::sync::{broadcast, watch};
 
-use crate::{backup::Backup, hub::Hub, raft::Group};
+use crate::{backup::Backup, broadcaster::Broadcaster, hub::Hub, raft::Group};
 
 /// The state that a group of these founders begins with.
 pub fn first_state(founding: &admin::Founding) -> Result<Fleet> {
@@ -143,28 +142,5 @@ impl Hub {
         let node = Node::start(disk, self.settings.raft.clone(), machine, self.raft.links.clone())?;
         self.learn(self.view().roster());
         self.raft.group.set(Group { node, founding }).map_err(|_| anyhow!("raft is already running"))
-    }
-}
-
-/// Shows each applied state and event to the rest of the hub.
-struct Broadcaster {
-    fleet: watch::Sender<Arc<Fleet>>,
-    trail: broadcast::Sender<Arc<Event>>,
-}
-
-impl Observer for Broadcaster {
-    fn applied(
-        &mut self,
-        _index: u64,
-        _term: u64,
-        _command: &[u8],
-        events: impl Iterator<Item = Arc<Event>>,
-    ) {
-        // Nobody listens yet while the log is replayed.
-        events.for_each(|event| drop(self.trail.send(event)));
-    }
-
-    fn published(&mut self, fleet: Arc<Fleet>) {
-        self.fleet.send_replace(fleet);
     }
 }

@@ -3,6 +3,7 @@
 //! `hub` holds what they share, `tasks` run in the background, and `grpc` answers calls.
 
 mod backup;
+mod broadcaster;
 mod commit;
 mod exemptions;
 mod express;

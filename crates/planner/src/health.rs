@@ -45,6 +45,7 @@ pub fn judge(
 
     let no_endpoints =
         timers.no_endpoints.track(evidence.availability() == Some(Availability::NoEndpoints), now);
+    // The verdict changes when this runs out, so the clock has to requeue the app then.
     timers.no_endpoints.has_lasted(NO_ENDPOINTS, &context.clock);
     let found = verdict(&evidence, no_endpoints, now);
     let is_serving =

@@ -30,7 +30,7 @@ pub struct Copy {
 
 #[derive(Default)]
 struct Held {
-    publication: Arc<TrafficTable>,
+    table: Arc<TrafficTable>,
     digest: Vec<u8>,
     saved: Epoch,
     /// Since when it has known of a newer epoch, and could not read that.
@@ -41,8 +41,8 @@ impl Copy {
     pub fn open(data_dir: &Path, authority: Authority) -> Result<Self> {
         let path = data_dir.join("records.json");
         let stored: Option<Arc<TrafficTable>> = outrigger_dns::load(&path)?;
-        let publication = stored.clone().unwrap_or_default();
-        let held = Mutex::new(Held { saved: publication.epoch, publication, ..Held::default() });
+        let table = stored.clone().unwrap_or_default();
+        let held = Mutex::new(Held { saved: table.epoch, table, ..Held::default() });
         Ok(Self {
             pins: PinBoard::open(data_dir)?,
             path,
@@ -71,10 +71,10 @@ impl Copy {
         let (mut held, epoch) =
             (self.held.clone().lock_owned().await, reply.epoch.map(Epoch::from).unwrap_or_default());
         self.heard.send_replace(Instant::now());
-        if epoch > held.publication.epoch {
+        if epoch > held.table.epoch {
             let read = match reply.publication.is_empty() {
                 true if reply.digest == held.digest => {
-                    Ok(TrafficTable { epoch, ..TrafficTable::clone(&held.publication) })
+                    Ok(TrafficTable { epoch, ..TrafficTable::clone(&held.table) })
                 }
                 // Another hub's reply came in between. The next call asks again.
                 true => return Ok(()),
@@ -83,15 +83,15 @@ impl Copy {
             if read.is_err() && held.lacking_since.get_or_insert_with(Instant::now).elapsed() >= DNS_LAG {
                 self.served.send_replace(None);
             }
-            (held.publication, held.digest, held.lacking_since) = (Arc::new(read?), reply.digest, None);
-            self.served.send_replace(Some(held.publication.clone()));
+            (held.table, held.digest, held.lacking_since) = (Arc::new(read?), reply.digest, None);
+            self.served.send_replace(Some(held.table.clone()));
         }
-        if held.saved < held.publication.epoch {
+        if held.saved < held.table.epoch {
             // The write keeps the lock, since it goes on if this call is dropped.
             let path = self.path.clone();
-            let save = move || outrigger_dns::save(&path, &held.publication).map(|()| held);
+            let save = move || outrigger_dns::save(&path, &held.table).map(|()| held);
             held = tokio::task::spawn_blocking(save).await??;
-            held.saved = held.publication.epoch;
+            held.saved = held.table.epoch;
         }
         ensure!(
             epoch.incarnation >= held.saved.incarnation,
@@ -104,12 +104,9 @@ impl Copy {
     pub async fn keep_serving(self: Arc<Self>) {
         let (mut served, mut pins) = (self.served.subscribe(), self.pins.subscribe());
         loop {
-            let (publication, pinned) =
-                (served.borrow_and_update().clone(), pins.borrow_and_update().clone());
-            match publication {
-                Some(publication) => {
-                    self.authority.serve(Arc::new(publication.with_pins(&pinned)), wall_time)
-                }
+            let (table, pinned) = (served.borrow_and_update().clone(), pins.borrow_and_update().clone());
+            match table {
+                Some(table) => self.authority.serve(Arc::new(table.with_pins(&pinned)), wall_time),
                 None => self.authority.withhold(),
             }
             tokio::select! {
@@ -128,12 +125,12 @@ mod tests {
 
     use super::*;
 
-    fn reply(index: u64, publication: &TrafficTable) -> FollowResponse {
-        let (publication, digest) = outrigger_wire::pack(publication).unwrap();
+    fn reply(index: u64, table: &TrafficTable) -> FollowResponse {
+        let (table, digest) = outrigger_wire::pack(table).unwrap();
         FollowResponse {
             epoch: Some(Epoch { incarnation: 1, index }.into()),
             digest,
-            publication,
+            publication: table,
             ..FollowResponse::default()
         }
     }

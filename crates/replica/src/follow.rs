@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use anyhow::anyhow;
 use outrigger_model::HubName;
 use outrigger_wire::{
-    MAX_PUBLICATION_BYTES, describe,
+    MAX_TABLE_BYTES, describe,
     dns::{FollowRequest, feed_service_client::FeedServiceClient},
 };
 use tokio::time::{sleep, timeout};
@@ -14,7 +14,7 @@ use tonic::transport::Channel;
 
 use crate::{copy::Copy, standing::Standing};
 
-/// For the hub's wait, and a large publication on a slow link.
+/// For the hub's wait, and a large table on a slow link.
 const PATIENCE: Duration = Duration::from_secs(20);
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -39,7 +39,7 @@ pub async fn follow_all(copy: Arc<Copy>, standing: Arc<Standing>) {
 }
 
 async fn follow(copy: Arc<Copy>, standing: Arc<Standing>, hub: HubName, channel: Channel) {
-    let mut client = FeedServiceClient::new(channel).max_decoding_message_size(MAX_PUBLICATION_BYTES);
+    let mut client = FeedServiceClient::new(channel).max_decoding_message_size(MAX_TABLE_BYTES);
     let mut last_cause = None;
     loop {
         let trust_generation = *standing.saved_trust.borrow();

@@ -41,9 +41,9 @@ pub fn parse_url(text: &str) -> Result<Url> {
 }
 
 impl Poster {
-    /// It goes through the proxy that `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` name.
     pub fn new(url: Url) -> Result<Self> {
-        let client = || Client::builder().timeout(PATIENCE).redirect(Policy::none());
+        // `HTTPS_PROXY` is for API servers here, and the path of this URL is often a secret.
+        let client = || Client::builder().no_proxy().timeout(PATIENCE).redirect(Policy::none());
         // The image has no certificates of its own.
         let mozillas =
             webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter().flat_map(|root| Certificate::from_der(root));

@@ -40,8 +40,8 @@ impl Output for Confirmer {
         self.seen.clear();
     }
 
-    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
-        let served = publication.records_in(&self.domain).filter(|record| !record.targets.is_empty());
+    async fn apply(&mut self, table: &Arc<TrafficTable>) -> Result<PendingNames> {
+        let served = table.records_in(&self.domain).filter(|record| !record.targets.is_empty());
         let wanted = BTreeMap::from_iter(served.map(|record| (record.hostname.clone(), record.addresses())));
         self.seen.retain(|name, addresses| wanted.get(name) == Some(addresses));
         let unseen = Vec::from_iter(wanted.keys().filter(|name| !self.seen.contains_key(name)).cloned());

@@ -77,8 +77,8 @@ impl Output for Endpoints {
     }
 
     /// Whether the names are in force is for the [`crate::Confirmer`] to say.
-    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
-        self.write(Some(publication)).await.context(CANNOT_WRITE)?;
+    async fn apply(&mut self, table: &Arc<TrafficTable>) -> Result<PendingNames> {
+        self.write(Some(table)).await.context(CANNOT_WRITE)?;
         Ok(PendingNames::new())
     }
 }
@@ -101,13 +101,13 @@ impl Endpoints {
         })
     }
 
-    /// With no publication, only marks what is there as out of date.
-    async fn write(&mut self, publication: Option<&TrafficTable>) -> Result<()> {
+    /// With no table, only marks what is there as out of date.
+    async fn write(&mut self, table: Option<&TrafficTable>) -> Result<()> {
         let present = match self.present.take() {
             Some(present) => present,
             None => self.list().await?,
         };
-        let mut wanted = self.wanted(&present, publication);
+        let mut wanted = self.wanted(&present, table);
         let names = wanted.keys().chain(present.keys().filter(|name| !wanted.contains_key(*name)));
         let is_due = |name: &&String| wanted.get(*name) != present.get(*name) || self.failed.contains(*name);
         let due = Vec::from_iter(names.filter(is_due).cloned());
@@ -152,14 +152,14 @@ impl Endpoints {
     fn wanted(
         &self,
         present: &BTreeMap<String, Value>,
-        publication: Option<&TrafficTable>,
+        table: Option<&TrafficTable>,
     ) -> BTreeMap<String, Value> {
         let mut wanted = present.clone();
         wanted.values_mut().for_each(|body| body["metadata"]["labels"][CURRENT_LABEL] = json!("false"));
-        let Some(publication) = publication else { return wanted };
-        let author = format!("{} {}", publication.epoch.incarnation, self.domain);
+        let Some(table) = table else { return wanted };
+        let author = format!("{} {}", table.epoch.incarnation, self.domain);
         wanted.retain(|_, body| body["metadata"]["annotations"][AUTHOR_ANNOTATION] != author);
-        for record in publication.records_in(&self.domain).filter(|record| !record.targets.is_empty()) {
+        for record in table.records_in(&self.domain).filter(|record| !record.targets.is_empty()) {
             let name = match record.hostname.under_wildcard() {
                 Some(rest) => format!("{}-wildcard.{rest}", self.publisher),
                 None => format!("{}.{}", self.publisher, record.hostname),

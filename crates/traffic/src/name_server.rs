@@ -27,9 +27,9 @@ impl Output for NameServer {
         Ok(())
     }
 
-    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
-        if !self.authority.serves(publication) {
-            tokio::task::block_in_place(|| self.authority.serve(publication.clone(), self.clock));
+    async fn apply(&mut self, table: &Arc<TrafficTable>) -> Result<PendingNames> {
+        if !self.authority.serves(table) {
+            tokio::task::block_in_place(|| self.authority.serve(table.clone(), self.clock));
         }
         Ok(PendingNames::new())
     }

@@ -32,11 +32,11 @@ pub trait Output: Send {
         async { Ok(()) }
     }
 
-    /// Brings the service in line with the publication. Every name that is not returned is acknowledged, so an old
+    /// Brings the service in line with the table. Every name that is not returned is acknowledged, so an old
     /// site that it led to may be removed.
     fn apply(
         &mut self,
-        publication: &Arc<TrafficTable>,
+        table: &Arc<TrafficTable>,
     ) -> impl Future<Output = anyhow::Result<PendingNames>> + Send;
 }
 

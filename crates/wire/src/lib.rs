@@ -11,10 +11,10 @@ mod files;
 mod identity;
 mod keyring;
 mod pins;
-mod publication;
 mod renewal;
 mod server;
 mod severable;
+mod table;
 mod tls;
 mod token;
 
@@ -35,9 +35,9 @@ pub use files::{ClientConfig, HubIdentity, Recovery, SealKey, proof_of_bundle, s
 pub use identity::{Caller, Credentials, Identity};
 pub use keyring::Keyring;
 pub use pins::{offered_pins, read_pins, write_pins};
-pub use publication::{MAX_PUBLICATION_BYTES, pack, unpack};
 pub use renewal::{Renewed, Validity, renew, renew_when_due};
 pub use server::{Connection, accept};
+pub use table::{MAX_TABLE_BYTES, pack, unpack};
 pub use token::{InvalidToken, JoinToken};
 
 /// Nested as the proto packages are, because generated code finds other packages by relative path.

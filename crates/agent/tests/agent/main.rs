@@ -162,19 +162,13 @@ async fn an_app_is_served_updated_left_alone_and_removed() {
 }
 
 #[tokio::test]
-async fn only_a_small_revision_shares_the_streams_connection() {
+async fn a_revision_comes_by_a_connection_of_its_own() {
     let (hub, dir, port) = (Hub::start("eu", authority()).await, TempDir::new().unwrap(), free_port());
-    let (small, mut large) = (web(port, json!(1)), web(port, json!(1)));
-    let noise = String::from_iter((0..4000u64).map(|it| format!("{:x}", it.wrapping_pow(17))));
-    large[0]["metadata"]["annotations"] = json!({"noise": noise});
+    hub.hold(&revision(1), &web(port, json!(1)));
+    assign(&hub, 1, run(1));
     let agent = Agent::start(&dir, Some(&hub.token));
-    // One connection is for joining.
-    for (number, objects, connections) in [(1, small, 2), (2, large, 3)] {
-        hub.hold(&revision(number), &objects);
-        assign(&hub, number.into(), run(number));
-        hub.is_told("available", is(Availability::Available, Some(number))).await;
-        assert_eq!(hub.heard.borrow().connections, connections, "revision {number}");
-    }
+    hub.is_told("available", is(Availability::Available, Some(1))).await;
+    assert_eq!(hub.heard.borrow().connections, 3, "to join, for the session and for revisions");
     agent.stop().await;
 }
 

@@ -184,8 +184,8 @@ fn a_changed_record_replaces_its_answer_and_leaves_the_old_answers_whole() {
     let before = serving([areas()], [record(Policy::All, &[1])]);
     let records = vec![Arc::new(record(Policy::All, &[1, 1]))];
     let (after, changed) =
-        before.next(Arc::new(TrafficTable { records, ..TrafficTable::clone(before.publication()) }));
-    assert_eq!(changed, after.publication().records);
+        before.next(Arc::new(TrafficTable { records, ..TrafficTable::clone(before.table()) }));
+    assert_eq!(changed, after.table().records);
     let seen = [before, after].map(|answers| ask(&mut Responder::new(None, 1), &answers, "127.0.0.1", "").0);
     assert_eq!(seen, [EAST.to_owned(), format!("{EAST} {WEST}")]);
 }

@@ -48,7 +48,7 @@ async fn udp_follows_the_authority_without_the_runtime() {
     tokio::task::yield_now().await;
 
     assert_eq!(ask_over_udp(address), ResponseCode::ServFail);
-    authority.serve(answers().publication().clone(), WallTime::default);
+    authority.serve(answers().table().clone(), WallTime::default);
     assert_eq!(ask_over_udp(address), ResponseCode::NoError);
     authority.withhold();
     assert_eq!(ask_over_udp(address), ResponseCode::ServFail);
@@ -57,7 +57,7 @@ async fn udp_follows_the_authority_without_the_runtime() {
 #[tokio::test]
 async fn tcp_answers_a_pipeline_in_full() {
     let authority = Authority::default();
-    authority.serve(answers().publication().clone(), WallTime::default);
+    authority.serve(answers().table().clone(), WallTime::default);
     let mut stream = TcpStream::connect(start(&authority)).await.unwrap();
 
     let cases = [("hundred.global.test.", 100), ("nope.global.test.", 0), ("web.global.test.", 2)];
@@ -103,7 +103,7 @@ async fn a_port_is_refused_with_advice_until_its_holders_stop() {
 #[tokio::test]
 async fn a_network_over_its_rate_is_sent_to_tcp_which_is_not_limited() {
     let authority = Authority::new(&Settings { rate_limit: NonZeroU32::new(5), geoip: None }).unwrap();
-    authority.serve(answers().publication().clone(), WallTime::default);
+    authority.serve(answers().table().clone(), WallTime::default);
     let address = start(&authority);
     let question = query("web.global.test.", RecordType::A).to_vec().unwrap();
     let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();

@@ -32,17 +32,16 @@ impl Feed {
         Self { hub, last: Mutex::default() }
     }
 
-    async fn pack(&self, publication: Arc<TrafficTable>) -> Result<Packed, Status> {
+    async fn pack(&self, table: Arc<TrafficTable>) -> Result<Packed, Status> {
         let mut last = self.last.lock().await;
-        let is_same =
-            |old: &TrafficTable| (&old.zones, &old.records) == (&publication.zones, &publication.records);
+        let is_same = |old: &TrafficTable| (&old.zones, &old.records) == (&table.zones, &table.records);
         if let Some((_, packed)) = last.as_ref().filter(|(old, _)| is_same(old)) {
             return Ok(packed.clone());
         }
-        let copy = publication.clone();
+        let copy = table.clone();
         let packed =
             tokio::task::spawn_blocking(move || outrigger_wire::pack(&copy)).await.map_err(internal)?;
-        Ok(last.insert((publication, Arc::new(packed.map_err(internal)?))).1.clone())
+        Ok(last.insert((table, Arc::new(packed.map_err(internal)?))).1.clone())
     }
 }
 
@@ -67,11 +66,10 @@ impl FeedService for Feed {
         };
         let _ = timeout(WAIT, news).await;
         check_on_record(&self.hub, &caller(&request))?;
-        let (publication, fleet) = (self.hub.traffic.unpinned.borrow().clone(), self.hub.view());
-        let publication =
-            publication.ok_or_else(|| Status::unavailable("this hub is empty, or behind the others"))?;
-        let epoch = publication.epoch;
-        let (bytes, digest) = &*self.pack(publication).await?;
+        let (table, fleet) = (self.hub.traffic.unpinned.borrow().clone(), self.hub.view());
+        let table = table.ok_or_else(|| Status::unavailable("this hub is empty, or behind the others"))?;
+        let epoch = table.epoch;
+        let (bytes, digest) = &*self.pack(table).await?;
         Ok(Response::new(FollowResponse {
             epoch: Some(epoch.into()),
             publication: if *digest == held || epoch <= applied { Vec::new() } else { bytes.clone() },

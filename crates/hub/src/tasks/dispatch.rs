@@ -16,8 +16,8 @@ pub async fn prepare(hub: Arc<Hub>) {
         if let Some(due) = gatherer.wait_until(&before.fleet, &fleet, Tuning::DEFAULT, hub.now()) {
             drop((fleet, before));
             tokio::select! {
-            () = sleep(due.since(hub.now())) => {}
-            Ok(()) = changes.changed() => {}
+                () = sleep(due.since(hub.now())) => {}
+                Ok(()) = changes.changed() => {}
             }
             continue;
         }

@@ -34,7 +34,7 @@ pub async fn serve(hub: Arc<Hub>, authority: Authority) {
 
 pub async fn build_table(hub: Arc<Hub>) {
     let (mut changes, mut pins) = (hub.fleet.subscribe(), hub.traffic.pins.subscribe());
-    let (mut freshness, mut record_builder, mut served) =
+    let (mut freshness, mut table_builder, mut served) =
         (Freshness::default(), TableBuilder::default(), None);
     loop {
         let (fleet, pinned) = (changes.borrow_and_update().clone(), pins.borrow_and_update().clone());
@@ -47,21 +47,23 @@ pub async fn build_table(hub: Arc<Hub>) {
             .map(|epoch| (epoch, pinned));
         if wanted != served {
             block_in_place(|| {
-                let publication = wanted.as_ref().map(|_| Arc::new(record_builder.publish(&fleet)));
-                let pinned =
-                    publication.as_ref().zip(wanted.as_ref()).map(|(table, (_, pins))| table.with_pins(pins));
+                let traffic_table = wanted.as_ref().map(|_| Arc::new(table_builder.publish(&fleet)));
+                let pinned = traffic_table
+                    .as_ref()
+                    .zip(wanted.as_ref())
+                    .map(|(table, (_, pins))| table.with_pins(pins));
                 hub.traffic.table.send_replace(pinned.map(Arc::new));
-                if publication.is_none() {
+                if traffic_table.is_none() {
                     tracing::warn!(
                         applied = fleet.epoch.index,
                         newest,
                         "behind the other hubs, or no longer one of them; DNS answers SERVFAIL"
                     );
                 }
-                hub.traffic.unpinned.send_replace(publication);
+                hub.traffic.unpinned.send_replace(traffic_table);
             });
             served = wanted;
-            // Each publication looks at every record, so the commits that follow closely share one.
+            // Each table looks at every record, so the commits that follow closely share one.
             sleep(DEBOUNCE).await;
         }
         // A commit or a pin is served at once; the tick only moves the timers.

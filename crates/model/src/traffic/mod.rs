@@ -1,6 +1,6 @@
 //! What name servers and publishers go by.
 
 mod pins;
-mod publication;
+mod table;
 
-pub use self::{pins::*, publication::*};
+pub use self::{pins::*, table::*};

@@ -163,7 +163,7 @@ async fn describe(fleet: &Fleet, with_publication: bool) -> Result<GetDnsRespons
     Ok(described)
 }
 
-pub(super) fn publication(described: &GetDnsResponse) -> Result<TrafficTable> {
+pub(super) fn traffic_table(described: &GetDnsResponse) -> Result<TrafficTable> {
     outrigger_wire::unpack(
         &described.publication,
         Epoch { incarnation: described.incarnation, index: described.applied_index },
@@ -171,25 +171,25 @@ pub(super) fn publication(described: &GetDnsResponse) -> Result<TrafficTable> {
 }
 
 /// The one that is named, or else all.
-fn zones<'a>(publication: &'a TrafficTable, domain: Option<&Hostname>) -> Result<Vec<&'a Zone>> {
+fn zones<'a>(traffic_table: &'a TrafficTable, domain: Option<&Hostname>) -> Result<Vec<&'a Zone>> {
     let zones = Vec::from_iter(
-        publication.zones.iter().filter(|zone| domain.is_none_or(|domain| zone.domain == *domain)),
+        traffic_table.zones.iter().filter(|zone| domain.is_none_or(|domain| zone.domain == *domain)),
     );
-    anyhow::ensure!(!publication.zones.is_empty(), "there is no DNSZone; create one");
-    let all = listed(publication.zones.iter().map(|zone| &zone.domain));
+    anyhow::ensure!(!traffic_table.zones.is_empty(), "there is no DNSZone; create one");
+    let all = listed(traffic_table.zones.iter().map(|zone| &zone.domain));
     anyhow::ensure!(!zones.is_empty(), "there is no such zone; the domains are {all}");
     Ok(zones)
 }
 
 async fn export(globals: &Globals, domain: Option<&Hostname>) -> Result<()> {
-    let publication = publication(&describe(&Fleet::open(globals)?, true).await?)?;
-    let zones = zones(&publication, domain)?;
+    let traffic_table = traffic_table(&describe(&Fleet::open(globals)?, true).await?)?;
+    let zones = zones(&traffic_table, domain)?;
     let [zone] = zones[..] else {
         anyhow::bail!("name one of the domains: {}", listed(zones.iter().map(|zone| &zone.domain)))
     };
-    let file = outrigger_dns::zone_file(&publication, zone);
+    let file = outrigger_dns::zone_file(&traffic_table, zone);
     globals.output.print(
-        &json!({"domain": zone.domain, "epoch": publication.epoch.to_string(), "zoneFile": file}),
+        &json!({"domain": zone.domain, "epoch": traffic_table.epoch.to_string(), "zoneFile": file}),
         &file,
     )
 }

@@ -61,8 +61,8 @@ impl Output for Rfc2136 {
         self.forbidden.drain(..self.forbidden.len().min(FORBIDDEN_RETRIES_PER_READ));
     }
 
-    async fn apply(&mut self, publication: &Arc<TrafficTable>) -> Result<PendingNames> {
-        let outcome = self.publish(publication).await;
+    async fn apply(&mut self, table: &Arc<TrafficTable>) -> Result<PendingNames> {
+        let outcome = self.publish(table).await;
         outcome.with_context(|| format!("cannot update {}", self.server))
     }
 }
@@ -83,20 +83,20 @@ impl Rfc2136 {
         })
     }
 
-    async fn publish(&mut self, publication: &TrafficTable) -> Result<PendingNames> {
+    async fn publish(&mut self, table: &TrafficTable) -> Result<PendingNames> {
         // Taken, so that it is read again if this fails or is cut short.
         let (mut view, is_read) = match self.view.take() {
             Some(view) => (view, false),
             None => (self.transfer(client::locate(&self.server).await?).await?, true),
         };
-        plan::check_fence(&view, &self.fleet, &self.domain, publication.epoch)?;
-        let (mut changes, not_ours) = plan::changes(&view, publication, &self.domain, &self.fleet);
+        plan::check_fence(&view, &self.fleet, &self.domain, table.epoch)?;
+        let (mut changes, not_ours) = plan::changes(&view, table, &self.domain, &self.fleet);
         let mut pending = PendingNames::from_iter(not_ours.into_iter().map(|name| (name, Pending::NotOurs)));
         let changed = BTreeSet::from_iter(changes.iter().map(|change| &change.name));
         self.forbidden.retain(|name| changed.contains(name));
         let forbidden = BTreeSet::from_iter(&self.forbidden);
         changes.retain(|change| !forbidden.contains(&change.name));
-        let fence = plan::fence(&self.fleet, publication.epoch);
+        let fence = plan::fence(&self.fleet, table.epoch);
         let mut batches = messages::batches(changes);
         // A new leader raises the fence even with nothing to change, or the last could still write.
         if batches.is_empty() && is_read && view.fence.as_ref() != Some(&fence) {

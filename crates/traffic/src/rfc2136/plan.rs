@@ -69,16 +69,16 @@ pub fn check_fence(view: &View, fleet: &str, domain: &Hostname, epoch: Epoch) ->
 /// The changes, and the names that cannot be published because they are someone else's.
 pub fn changes(
     view: &View,
-    publication: &TrafficTable,
+    table: &TrafficTable,
     domain: &Hostname,
     fleet: &str,
 ) -> (Vec<Change>, Vec<String>) {
     let ours = format!("fleet={fleet} ");
-    let mark = format!("{ours}incarnation={} domain={domain}", publication.epoch.incarnation);
+    let mark = format!("{ours}incarnation={} domain={domain}", table.epoch.incarnation);
     // A TXT string holds 255 bytes.
     let mark = mark[..mark.len().min(255)].to_owned();
     let (mut changes, mut refused, mut wanted) = (Vec::new(), Vec::new(), BTreeSet::new());
-    for record in publication.records_in(domain) {
+    for record in table.records_in(domain) {
         let name = record.hostname.as_str();
         wanted.insert(name);
         let held = view.names.get(name).cloned().unwrap_or_default();

@@ -10,7 +10,7 @@ use super::finding::{
     Outcome::{Failed, Passed, Skipped, Warning},
 };
 use crate::{
-    commands::dns::{Servers, publication},
+    commands::dns::{Servers, traffic_table},
     fleet::Fleet,
 };
 
@@ -23,7 +23,7 @@ pub async fn check(fleet: &Fleet, servers: &Servers) -> Vec<Finding> {
 async fn check_all(fleet: &Fleet, servers: &Servers) -> Result<Vec<Finding>> {
     let request = GetDnsRequest { with_publication: true };
     let described = fleet.ask(|mut hub| async move { hub.get_dns(request).await }).await?;
-    let zones = publication(&described)?.zones;
+    let zones = traffic_table(&described)?.zones;
     let mut findings = Vec::new();
     if zones.is_empty() {
         findings.push(Finding::new("dns", "all zones", Skipped, "there is no DNSZone"));

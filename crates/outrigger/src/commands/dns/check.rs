@@ -10,7 +10,7 @@ use outrigger_model::traffic::{Policy, Record, TrafficTable};
 use outrigger_model::{Hostname, Zone, listed};
 use serde_json::json;
 
-use super::{delegation, describe, publication, zones};
+use super::{delegation, describe, traffic_table, zones};
 use crate::{Globals, fleet::Fleet, text};
 
 const AT_ONCE: usize = 32;
@@ -85,9 +85,9 @@ impl Servers {
 
     async fn check_all(&self, fleet: &Fleet, domain: Option<&Hostname>) -> Result<Vec<(Hostname, Finding)>> {
         let described = describe(fleet, true).await?;
-        let (publication, mut all) = (publication(&described)?, Vec::new());
-        for zone in zones(&publication, domain)? {
-            let mut findings = self.check_servers(&publication, zone).await;
+        let (traffic_table, mut all) = (traffic_table(&described)?, Vec::new());
+        for zone in zones(&traffic_table, domain)? {
+            let mut findings = self.check_servers(&traffic_table, zone).await;
             if !self.no_delegation {
                 findings.push(("delegation".to_owned(), delegation::check(zone, self.parent).await));
             }
@@ -105,7 +105,7 @@ impl Servers {
         Ok(all)
     }
 
-    async fn check_servers(&self, publication: &TrafficTable, zone: &Zone) -> Vec<Finding> {
+    async fn check_servers(&self, traffic_table: &TrafficTable, zone: &Zone) -> Vec<Finding> {
         let mut servers = Vec::from_iter(self.server.iter().map(ToString::to_string));
         for server in zone.name_servers.iter().filter(|_| self.server.is_empty()) {
             servers.extend(server.addresses.iter().map(|address| SocketAddr::new(*address, 53).to_string()));
@@ -117,16 +117,14 @@ impl Servers {
                 Err(anyhow::anyhow!("the DNSZone lists none; set nameServers, or pass --server")),
             )];
         }
-        join_all(
-            servers.iter().map(async |server| {
-                (format!("server {server}"), check_server(server, publication, zone).await)
-            }),
-        )
+        join_all(servers.iter().map(async |server| {
+            (format!("server {server}"), check_server(server, traffic_table, zone).await)
+        }))
         .await
     }
 }
 
-async fn check_server(server: &str, publication: &TrafficTable, zone: &Zone) -> Result<String> {
+async fn check_server(server: &str, traffic_table: &TrafficTable, zone: &Zone) -> Result<String> {
     let (server, soa) =
         (client::locate(server).await?, client::question(zone.domain.as_str(), RecordType::SOA)?);
     for reply in [client::ask(server, &soa).await?, client::ask_over_tcp(server, &soa).await?] {
@@ -137,7 +135,7 @@ async fn check_server(server: &str, publication: &TrafficTable, zone: &Zone) -> 
         );
     }
     let records =
-        Vec::from_iter(publication.records_in(&zone.domain).filter(|record| !record.targets.is_empty()));
+        Vec::from_iter(traffic_table.records_in(&zone.domain).filter(|record| !record.targets.is_empty()));
     let outcomes: Vec<_> =
         stream::iter(&records).map(|record| check_record(server, record)).buffered(AT_ONCE).collect().await;
     let wrong = listed(outcomes.into_iter().filter_map(Result::err));

@@ -23,7 +23,7 @@ use tonic::transport::Channel;
 use self::outcome::Outcome;
 use super::{
     super::{arguments::Reason, consent::Consent},
-    publication,
+    traffic_table,
 };
 use crate::{
     Globals,
@@ -113,13 +113,13 @@ async fn exchange(channel: &Channel, pins: &Pins) -> Result<Held> {
 }
 
 impl Target {
-    fn check_name(&self, publication: &TrafficTable) -> Result<()> {
+    fn check_name(&self, traffic_table: &TrafficTable) -> Result<()> {
         let name = &self.hostname;
-        let Some(zone) = publication.zone_of(name) else {
+        let Some(zone) = traffic_table.zone_of(name) else {
             bail!("no DNSZone covers {name}, so no server would answer for it")
         };
         ensure!(!zone.is_name_server(name), "{name} is a name server; change its addresses in the DNSZone");
-        if !publication.records.iter().any(|record| record.hostname == *name) {
+        if !traffic_table.records.iter().any(|record| record.hostname == *name) {
             note(format_args!("warning: no app has a route for {name}, so this pin adds a name"));
         }
         Ok(())
@@ -138,7 +138,7 @@ impl Target {
         {
             Some(described) => {
                 if is_pinning {
-                    self.check_name(&publication(&described)?)?;
+                    self.check_name(&traffic_table(&described)?)?;
                 }
                 let followers = described.followers.into_iter();
                 replicas.extend(followers.filter(|it| it.kind == "Replica").map(|it| it.address));

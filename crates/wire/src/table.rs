@@ -1,4 +1,4 @@
-//! A publication, as it travels to DNS replicas and to the CLI.
+//! A table, as it travels to DNS replicas and to the CLI.
 
 use std::io::Read;
 
@@ -9,11 +9,11 @@ use outrigger_model::Epoch;
 use outrigger_model::traffic::TrafficTable;
 
 /// Unpacked. It holds about a million names.
-pub const MAX_PUBLICATION_BYTES: usize = 256 << 20;
+pub const MAX_TABLE_BYTES: usize = 256 << 20;
 
 /// Its bytes, and a digest of all but its epoch.
-pub fn pack(publication: &TrafficTable) -> Result<(Vec<u8>, Vec<u8>)> {
-    let json = serde_json::to_vec(&(&publication.zones, &publication.records))?;
+pub fn pack(table: &TrafficTable) -> Result<(Vec<u8>, Vec<u8>)> {
+    let json = serde_json::to_vec(&(&table.zones, &table.records))?;
     let mut bytes = Vec::new();
     GzEncoder::new(&json[..], Compression::fast()).read_to_end(&mut bytes)?;
     Ok((bytes, digest(&SHA256, &json).as_ref().to_vec()))
@@ -21,7 +21,7 @@ pub fn pack(publication: &TrafficTable) -> Result<(Vec<u8>, Vec<u8>)> {
 
 pub fn unpack(bytes: &[u8], epoch: Epoch) -> Result<TrafficTable> {
     let mut json = Vec::new();
-    GzDecoder::new(bytes).take(MAX_PUBLICATION_BYTES as u64).read_to_end(&mut json)?;
+    GzDecoder::new(bytes).take(MAX_TABLE_BYTES as u64).read_to_end(&mut json)?;
     let (zones, records) =
         serde_json::from_slice(&json).context("cannot read the hub's records; is it a newer release?")?;
     Ok(TrafficTable { epoch, zones, records })
