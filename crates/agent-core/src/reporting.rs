@@ -36,7 +36,8 @@ pub enum Finding<'a> {
     TrustGeneration(u64),
     LastKnownStateProblem(Option<String>),
     Preflight(&'a AppId, Option<PreflightResult>),
-    /// What was seen before a stall is dropped, since a heartbeat would otherwise vouch for it.
+    /// The health that was seen before a stall is dropped, since a heartbeat would otherwise vouch for it. The
+    /// capacity stays, since a cluster that tells none is taken to have room for anything.
     Stall,
 }
 
@@ -71,7 +72,7 @@ pub fn update_report(report: &mut Report, finding: Finding<'_>) -> bool {
         Finding::Stall => {
             report.sites.clear();
             report.probes.clear();
-            report.capacity = None;
+
             true
         }
     };

@@ -30,7 +30,7 @@ pub enum Step {
 pub struct ReportSender {
     heartbeat: Duration,
     /// What this hub was last asked.
-    stands_by: bool,
+    subscription: Subscription,
     /// The report that the next delta is from.
     sent: Option<Report>,
     last_message: Moment,
@@ -45,7 +45,7 @@ impl ReportSender {
     pub fn new(stands_by: bool, now: Moment) -> Self {
         Self {
             heartbeat: HEARTBEAT,
-            stands_by,
+            subscription: Subscription { obeyed: Epoch::default(), stand_by: stands_by },
             sent: None,
             last_message: now,
             must_answer: false,
@@ -67,7 +67,9 @@ impl ReportSender {
     pub fn poll(&mut self, report: &Report, treatment: Treatment, obeyed: Epoch, now: Moment) -> Step {
         let has_changed = self.sent.as_ref().is_none_or(|sent| sent.version != report.version);
         let is_urgent = has_changed && (!treatment.may_wait || self.sent.is_none());
-        let must_subscribe = self.stands_by != treatment.stands_by;
+        let must_subscribe = self.subscription.stand_by != treatment.stands_by;
+        // Work from a former upstream hub may still arrive. This hub's next delta would then be from the wrong work.
+        let has_newer_work = !treatment.stands_by && obeyed > self.subscription.obeyed;
         let due = if must_subscribe || self.must_answer {
             now
         } else if is_urgent {
@@ -84,9 +86,9 @@ impl ReportSender {
         // Any other message would say that the last report still holds, so a change goes first.
         Step::Send(if has_changed {
             self.report(report, now)
-        } else if must_subscribe {
-            self.stands_by = treatment.stands_by;
-            AgentMessage::Subscribe(Subscription { obeyed, stand_by: self.stands_by })
+        } else if must_subscribe || has_newer_work {
+            self.subscription = Subscription { obeyed, stand_by: treatment.stands_by };
+            AgentMessage::Subscribe(self.subscription)
         } else {
             AgentMessage::Heartbeat
         })
@@ -174,6 +176,15 @@ mod tests {
         ] {
             assert_eq!(poll(&mut sender, sequence, treatment, millis), expected, "{name}");
         }
+    }
+
+    #[test]
+    fn the_upstream_hub_hears_of_newer_work_in_place_of_one_heartbeat() {
+        let (mut sender, obeyed) = (ReportSender::new(false, at(0)), Epoch { incarnation: 1, index: 73 });
+        let mut poll = |millis| sender.poll(&first_report(1), UPSTREAM, obeyed, at(millis));
+        poll(0);
+        assert_eq!(poll(1100), Step::Send(AgentMessage::Subscribe(Subscription { obeyed, stand_by: false })));
+        assert_eq!(poll(2200), Step::Send(AgentMessage::Heartbeat));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use outrigger_model::{Capacity, Resources};
 use tokio::sync::watch;
 
 use crate::{
-    member::{Cache, Member, Pod, View},
+    member::{Cache, Pod, View},
     reporter::Reporter,
 };
 
@@ -32,30 +32,16 @@ pub async fn count_once(
 }
 
 pub async fn report_capacity(
-    member: Arc<dyn Member>,
     mut view: watch::Receiver<View>,
     mut pods: watch::Receiver<Cache<Pod>>,
     reporter: Arc<Reporter>,
 ) {
-    let mut stalled = reporter.subscribe_to_stalls();
-    let mut caught_up_after = reporter.stalls();
     loop {
-        let counted = capacity(&view.borrow_and_update(), &pods.borrow_and_update());
-        let stalls = reporter.stalls();
-        if stalls != caught_up_after {
-            // The caches are from before the stall. The watches refill them once the API server is reached.
-            if member.uid().await.is_ok() {
-                caught_up_after = stalls;
-            }
-            tokio::time::sleep(PACE).await;
-            continue;
-        }
-        reporter.set_capacity(counted);
+        reporter.set_capacity(capacity(&view.borrow_and_update(), &pods.borrow_and_update()));
         tokio::time::sleep(PACE).await;
         tokio::select! {
             Ok(()) = view.changed() => {}
             Ok(()) = pods.changed() => {}
-            Ok(()) = stalled.changed() => {}
             else => return,
         }
     }
@@ -103,11 +89,10 @@ fn capacity(view: &View, pods: &Cache<Pod>) -> Option<Capacity> {
 #[cfg(test)]
 mod tests {
     use outrigger_manifests::Amounts;
-    use tokio_util::task::AbortOnDropHandle;
 
     use super::*;
     use crate::{
-        member::{Embedded, Node, Taint, Workload},
+        member::{Node, Taint, Workload},
         object::ObjectKey,
     };
 
@@ -119,25 +104,6 @@ mod tests {
         [("cpu", millicores), ("memory", bytes), ("pods", pods)]
             .map(|(name, amount)| (name.to_owned(), amount))
             .into()
-    }
-
-    #[tokio::test]
-    async fn after_a_stall_capacity_is_told_again_only_once_the_watches_could_catch_up() {
-        let dir = tempfile::tempdir().unwrap();
-        let member = Arc::new(Embedded::open(dir.path().into(), [127, 0, 0, 1].into()).unwrap());
-        let (_view_sender, view) = watch::channel(View::empty());
-        let (_pods_sender, pods) = watch::channel(Some(BTreeMap::new()));
-        let reporter = Arc::new(Reporter::default());
-        let mut report = reporter.subscribe();
-        let _task =
-            AbortOnDropHandle::new(tokio::spawn(report_capacity(member, view, pods, reporter.clone())));
-        report.wait_for(|report| report.capacity.is_some()).await.unwrap();
-
-        reporter.pretend_to_stall();
-        reporter.stalls();
-        assert_eq!(report.borrow().capacity, None);
-        let told_again = report.wait_for(|report| report.capacity.is_some());
-        tokio::time::timeout(PACE * 20, told_again).await.unwrap().unwrap();
     }
 
     #[test]

@@ -154,7 +154,7 @@ async fn serve_for(member: Arc<dyn Member>, options: Options) -> anyhow::Result<
     tasks.spawn(hubs.clone().keep_sessions());
     tasks.spawn(hubs.clone().keep_credentials(member.clone()));
     tasks.spawn(hubs.keep_last_known_state(member.clone()));
-    tasks.spawn(capacity::report_capacity(member, view, pods.clone(), reporter.clone()));
+    tasks.spawn(capacity::report_capacity(view, pods.clone(), reporter.clone()));
     tasks.spawn(preflights::answer_all(sites.clone(), pods, inbox.subscribe()));
     tasks.spawn(probe::probe_targets(prober, inbox.subscribe(), reporter));
     tasks.spawn(site::run_assignments(sites, inbox.subscribe()));

@@ -114,7 +114,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_change_makes_a_new_version_and_a_stall_drops_what_was_seen() {
+    fn only_a_change_makes_a_new_version_and_a_stall_drops_the_health_that_was_seen() {
         let reporter = Reporter::default();
         let report = reporter.subscribe();
         let target = ("demo/web".parse().unwrap(), "us-1".parse().unwrap(), 1);
@@ -125,7 +125,7 @@ mod tests {
         reporter.pretend_to_stall();
         assert_eq!(reporter.stalls(), 1);
         assert!(report.borrow().probes.is_empty());
-        assert_eq!(report.borrow().capacity, None);
+        assert_eq!(report.borrow().capacity, Some(Capacity::default()));
         assert_eq!(report.borrow().version.sequence, 4);
     }
 }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use outrigger_model::session::{AgentMessage, HubContent, HubMessage, HubStatus, Report, Subscription};
-use outrigger_model::{ClusterName, Fleet, Moment, timers::HEARTBEAT};
+use outrigger_model::{ClusterName, Epoch, Fleet, Moment, timers::HEARTBEAT};
 use outrigger_planner::WorkIndex;
 
 /// Sites, probes and preflights together. Without a limit, deltas could grow a report for ever.
@@ -69,15 +69,27 @@ pub struct WorkSender {
 
     /// What the next delta is from.
     sent: Option<Arc<WorkIndex>>,
+    /// Of the last work or delta that went out.
+    sent_epoch: Epoch,
     heartbeat_due: Moment,
 }
 
 impl WorkSender {
     pub fn new(cluster: ClusterName, subscription: Subscription) -> Self {
-        Self { cluster, subscription, sent: None, heartbeat_due: Moment::default() }
+        Self {
+            cluster,
+            subscription,
+            sent: None,
+            sent_epoch: Epoch::default(),
+            heartbeat_due: Moment::default(),
+        }
     }
 
     pub fn subscribe(&mut self, subscription: Subscription) {
+        if subscription.obeyed > self.sent_epoch {
+            // The agent has taken another hub's work since, which no delta of ours would undo.
+            self.sent = None;
+        }
         self.subscription = subscription;
     }
 
@@ -116,6 +128,7 @@ impl WorkSender {
             None => HubContent::Work(Box::new(index.work(&self.cluster)?)),
         };
         content.work_mut()?.epoch = index.fleet.epoch;
+        self.sent_epoch = index.fleet.epoch;
         Some(content)
     }
 
@@ -131,13 +144,34 @@ impl WorkSender {
 
 #[cfg(test)]
 mod tests {
-    use outrigger_model::session::ProbeResult;
+    use outrigger_model::{Agent, Link, session::ProbeResult};
 
     use super::*;
 
     fn report(results: &[ProbeResult]) -> Report {
         let key = |digest| ("demo/web".parse().unwrap(), "eu-1".parse().unwrap(), digest);
         Report { probes: (0..).map(key).zip(results.iter().cloned()).collect(), ..Report::default() }
+    }
+
+    #[test]
+    fn an_agent_that_took_newer_work_from_another_hub_gets_the_whole_work_again() {
+        let cluster: ClusterName = "eu-1".parse().unwrap();
+        let epoch = |index| Epoch { incarnation: 1, index };
+        let mut sender = WorkSender::new(cluster.clone(), Subscription { obeyed: epoch(0), stand_by: false });
+        let mut sends_whole_work = |index, obeyed| {
+            let agent =
+                Agent { key_fingerprint: String::new(), cluster_uid: String::new(), link: Link::Reporting };
+            let mut fleet = Fleet { epoch: epoch(index), ..Fleet::default() };
+            fleet.agents.insert(cluster.clone(), Arc::new(agent));
+            sender.subscribe(Subscription { obeyed: epoch(obeyed), stand_by: false });
+            matches!(
+                sender.changed_work(&Arc::new(WorkIndex::default().next(&Arc::new(fleet)))),
+                Some(HubContent::Work(_))
+            )
+        };
+        assert!(sends_whole_work(72, 0));
+        assert!(!sends_whole_work(77, 72), "nothing has changed for it");
+        assert!(sends_whole_work(77, 73));
     }
 
     #[test]

@@ -89,13 +89,15 @@ pub fn former_ttl(context: &Context<'_>, timers: &mut AppTimers) -> Option<Forme
 }
 
 fn are_sound(sites: &Sites, wanted: &Wanted) -> bool {
-    // A site that lacks a backend will do, unless one that has them all would be removed for it.
+    // A site that lacks a backend will do, as will one whose agent is silent and so might, unless
+    // one that has them all would be removed for it.
     let whole_site_retires =
         sites.all.values().any(|site| site.role == Role::Retiring && site.health == Health::Healthy);
     let is_sound = |cluster| {
         (sites.all.get(cluster)).is_some_and(|site| match site.health {
             _ if site.has_failed() => false,
-            Health::Healthy | Health::Unobserved => true,
+            Health::Healthy => true,
+            Health::Unobserved => !whole_site_retires,
             _ => sites.is_verified(cluster) && !whole_site_retires,
         })
     };

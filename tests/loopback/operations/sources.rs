@@ -32,23 +32,29 @@ async fn another_source_is_compared_and_promoted_and_deletes_nothing() {
         to_yaml(&[edited.resource.clone(), new.resource.clone()]).unwrap(),
     )
     .unwrap();
+    let await_differences = async |expected: &[&str]| {
+        eventually("the spare source to be read", async || {
+            let shown: serde_json::Value =
+                serde_json::from_str(&fleet.cli("source promote us --dry-run -o json").await.stdout)?;
+            let differences = shown["differences"].as_array().into_iter().flatten();
+            let found = Vec::from_iter(
+                differences.map(|it| format!("{} {}", it["change"], it["subject"]).replace('"', "")),
+            );
+            ensure!(found == expected, "it differs by {found:?}");
+            Ok(())
+        })
+        .await;
+    };
     // The spare source sees this file come and go, which in the primary one would be a deletion.
-    tokio::time::sleep(std::time::Duration::from_millis(1500)).await;
+    await_differences(&["Update GlobalApp test/edited", "Create GlobalApp test/new"]).await;
     fs::remove_file(fleet.path("spare/lacking.yaml")).unwrap();
-
+    await_differences(&[
+        "Update GlobalApp test/edited",
+        "Missing GlobalApp test/lacking",
+        "Create GlobalApp test/new",
+    ])
+    .await;
     fleet.cli("source promote ap").await.fails_with(&["hub ap reads no source"]);
-    let shown = fleet.cli("source promote us --dry-run -o json").await.json();
-    let changes = Vec::from_iter(
-        shown["differences"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|it| format!("{} {}", it["change"], it["subject"]).replace('"', "")),
-    );
-    assert_eq!(
-        changes,
-        ["Update GlobalApp test/edited", "Missing GlobalApp test/lacking", "Create GlobalApp test/new"]
-    );
     assert!(fleet.status(US).await.unwrap().source.ends_with("/source"));
 
     fleet.kill(&["hub-eu"]);

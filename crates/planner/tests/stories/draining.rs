@@ -146,3 +146,16 @@ fn a_drain_leaves_fewer_active_sites_if_it_must() {
         assert_eq!(world.sites(), "eu-1 Active Healthy, ap-1 Active Healthy");
     }
 }
+
+#[test]
+fn a_whole_site_is_not_removed_because_the_agent_of_one_that_lacks_a_backend_goes_silent() {
+    let mut world = World::serving(|spec| spec.placement.standby = 0);
+    world.order(None, Some("us-1")).unwrap();
+    world.run(10);
+    world.faults("us-1").missing_backends = vec!["Service demo/api"];
+    world.run(45);
+    assert_eq!(world.sites(), "eu-1 Retiring Healthy, us-1 Active Degraded");
+    world.faults("us-1").agent_silent = true;
+    world.run(10);
+    assert_eq!(world.sites(), "eu-1 Retiring Healthy, us-1 Active Unobserved");
+}

@@ -101,7 +101,7 @@ impl Agent {
         let now = self.clock.read(env.now);
         if self.pulse.beat(now).is_some() {
             update_report(&mut self.report, Finding::Stall);
-            self.counted.clear();
+
             self.targets.iter_mut().for_each(|(_, probe)| probe.start_afresh(now, env));
             self.sites.iter_mut().for_each(Site::forget_what_was_seen);
         }
