@@ -16,6 +16,8 @@ pub struct Evidence<'a> {
     /// Its agent is heard and reaches its API, whether or not it reports this site. No verdict depends on it.
     pub is_agent_up: bool,
     pub silent_since: Option<Moment>,
+    /// The regions that have a vote, with those that abstain.
+    pub voters: usize,
     pub passes: usize,
     /// The passing votes whose very last probe passed.
     pub clean_passes: usize,
@@ -63,6 +65,7 @@ pub fn gather<'a>(context: &Context<'a>, cluster: &ClusterName, site: &Site) -> 
     let target = (context.id.clone(), cluster.clone(), digest(context.app, site));
     let mut latest = Vec::new();
     for (region, probers) in context.probers.for_site((context.id, context.app), (cluster, site)) {
+        evidence.voters += 1;
         latest.clear();
         latest.extend(
             probers

@@ -21,8 +21,10 @@ pub fn verdict(evidence: &Evidence<'_>, no_endpoints_since: Option<Moment>, now:
     let mut failed_at: Vec<_> = evidence.fails.iter().map(|vote| vote.since).collect();
     failed_at.sort();
 
-    if failed_at.len() >= 2 && failed_at.len() > evidence.passes {
-        return down(failing_votes(evidence), failed_at.get(evidence.passes.max(1)).copied());
+    // Against a vote that passes, a region that abstains counts for the site. Or one silent agent could tip a tie.
+    let needed = if evidence.passes == 0 { 2 } else { evidence.voters / 2 + 1 };
+    if let Some(last_needed) = failed_at.get(needed - 1) {
+        return down(failing_votes(evidence), Some(*last_needed));
     }
     if let Some(since) = no_endpoints_since.filter(|since| now.since(*since) >= NO_ENDPOINTS) {
         return down(agents_word(evidence), Some(since + NO_ENDPOINTS));
@@ -75,6 +77,17 @@ mod tests {
     }
 
     #[test]
+    fn a_region_that_abstains_tips_no_tie_and_delays_no_verdict_that_nobody_disputes() {
+        let region: Region = "us".parse().unwrap();
+        for (passes, health) in [(1, Unobserved), (0, Down)] {
+            let fails =
+                [100, 200].map(|since| FailingVote { region: &region, cause: "timed out", since: at(since) });
+            let evidence = Evidence { voters: 4, passes, fails: fails.into(), ..Evidence::default() };
+            assert_eq!(verdict(&evidence, None, at(9000)).health, health);
+        }
+    }
+
+    #[test]
     fn the_evidence_table() {
         // name, its agent, ms without endpoints, passing votes, failing votes, verdict, evidence complete
         let rows = [
@@ -97,10 +110,16 @@ mod tests {
         let region: Region = "us".parse().unwrap();
         for (name, availability, without_endpoints, passes, fails, health, complete_at) in rows {
             let report = availability.map(|availability| SiteReport::new(availability, ""));
+            let voters = passes + fails as usize;
             let fails =
                 (1..=fails).map(|n| FailingVote { region: &region, cause: "timed out", since: at(n * 100) });
-            let evidence =
-                Evidence { own: report.as_ref(), passes, fails: fails.collect(), ..Evidence::default() };
+            let evidence = Evidence {
+                own: report.as_ref(),
+                voters,
+                passes,
+                fails: fails.collect(),
+                ..Evidence::default()
+            };
             let found = verdict(&evidence, without_endpoints.map(|millis| at(9000 - millis)), at(9000));
             assert_eq!((found.health, found.complete_at), (health, complete_at.map(at)), "{name}");
         }
