@@ -99,6 +99,8 @@ pub mod timers {
     pub const HOOK_RETRY: Duration = Duration::from_secs(10);
     /// The longest pause after a scheduled backup or a test restore that failed.
     pub const BACKUP_RETRY: Duration = Duration::from_secs(300);
+    /// The same for an app with no good backup, which may have nothing to fail over with until it has one.
+    pub const FIRST_BACKUP_RETRY: Duration = Duration::from_secs(60);
     /// For an app whose backups have no schedule.
     pub const MAX_BACKUP_AGE: Duration = Duration::from_secs(24 * 3600);
     pub const MAX_LAG: Duration = Duration::from_secs(30);

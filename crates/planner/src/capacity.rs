@@ -47,7 +47,7 @@ struct Reservation {
 struct Account<'a> {
     capacity: &'a Capacity,
     left: Resources,
-    /// For apps of higher priority that may be about to fail over.
+    /// For apps that come earlier, and may be about to fail over.
     held: Resources,
     /// What the loss of each region would bring here.
     contingent: BTreeMap<Region, Resources>,

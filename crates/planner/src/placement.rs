@@ -209,7 +209,7 @@ pub fn choose_standby(
 }
 
 /// The apps of a lost region are not found Down in the same instant. One that is about to be must not lose
-/// its place to one of lower priority that was found first.
+/// its place to one that was found first, and comes after it in the order in which `FailoverReady` counts room.
 pub fn hold_capacity_if_failing(context: &Context<'_>, sites: &Sites, capacity: &mut FreeCapacity<'_>) {
     let is_failing = |(cluster, site): (&ClusterName, &Site)| {
         site.traffic == Traffic::Published && !site.has_failed() && sites.judgement(cluster).is_in_doubt

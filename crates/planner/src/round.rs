@@ -182,11 +182,11 @@ fn plan<'a>(
     capacity: &mut FreeCapacity<'_>,
 ) -> Vec<Decision> {
     turns.sort_by_key(|turn| Reverse(turn.tracked.priority));
-    for equals in turns.chunk_by_mut(|one, next| one.tracked.priority == next.tracked.priority) {
-        for turn in equals.iter_mut().filter(|turn| turn.is_in_batch) {
+    for turn in turns.iter_mut() {
+        if turn.is_in_batch {
             turn.begin(inputs, probers, capacity);
         }
-        equals.iter_mut().for_each(|turn| turn.hold(capacity));
+        turn.hold(capacity);
     }
 
     let mut decisions = Vec::new();

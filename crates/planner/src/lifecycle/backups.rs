@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use outrigger_model::{
     Backup, Ending, EventKind, Hook, Note, Role, WallTime,
-    timers::{BACKUP_RETRY, HOOK_RETRY},
+    timers::{BACKUP_RETRY, FIRST_BACKUP_RETRY, HOOK_RETRY},
 };
 
 use super::{Lifecycle, writer::SWITCHOVER};
@@ -67,7 +67,9 @@ impl Lifecycle {
         };
         let last = self.backups.last().map(|last| (last.asked, !last.is_good()));
         let is_idle = self.restore.is_none() && self.backups.iter().all(|backup| backup.taken.is_some());
-        if is_idle && spec.backups.every.is_some_and(|every| is_due(context, last, every)) {
+        let longest =
+            if self.backups.iter().any(Backup::is_good) { Duration::MAX } else { FIRST_BACKUP_RETRY };
+        if is_idle && spec.backups.every.is_some_and(|every| is_due(context, last, every.min(longest))) {
             self.ask_for_backup(context, "the schedule");
         }
         if let Some(backup) = self

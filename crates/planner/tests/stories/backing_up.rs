@@ -142,3 +142,18 @@ fn a_writer_that_is_moved_on_before_it_has_entered_dns_is_backed_up_too() {
     world.run(30);
     assert_eq!((world.writers(), world.dns()), (vec!["ap-1"], vec!["ap-1"]));
 }
+
+#[test]
+fn an_app_with_no_good_backup_tries_again_after_a_minute() {
+    let mut world = World::empty();
+    world.failing_hooks.insert(Backup);
+    world.put_app(id(), 1, |spec| {
+        scheduled(spec);
+        spec.backups.every = Some(std::time::Duration::from_secs(3600));
+    });
+    world.run(30);
+    world.failing_hooks.clear();
+    assert_eq!(phases(&world), ["Failed"]);
+    world.run(45);
+    assert_eq!(phases(&world), ["Failed", "Verified"]);
+}

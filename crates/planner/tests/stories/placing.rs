@@ -163,3 +163,20 @@ fn a_standby_that_starts_during_a_rollout_needs_room_for_the_new_revision() {
         assert_eq!(world.app().plan.sites.contains_key(&name("us-1")), has_a_standby, "room for {room}");
     }
 }
+
+#[test]
+fn an_app_that_was_ready_keeps_its_room_from_an_equal_that_is_found_down_first() {
+    let mut world = World::empty();
+    world.faults("us-1").room = Some(4);
+    world.faults("ap-1").room = Some(0);
+    let [ready, other] = ["demo/a", "demo/b"].map(|id| id.parse::<AppId>().unwrap());
+    world.put_app(ready.clone(), 1, |spec| (spec.routes, spec.placement.standby) = (Vec::new(), 0));
+    world.put_app(other.clone(), 1, |spec| spec.placement.standby = 0);
+    world.run(5);
+    assert_eq!([&ready, &other].map(|id| world.fleet.apps[id].plan.has_failover_blocker()), [false, true]);
+    world.faults("eu-1").agent_silent = true;
+    world.run(5);
+    world.kill("eu-1");
+    world.run(80);
+    assert!(world.fleet.apps[&ready].plan.is_published(&name("us-1")));
+}
