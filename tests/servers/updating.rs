@@ -24,7 +24,7 @@ fn updater(server: &Server, fleet: &str, secret: &str) -> Rfc2136 {
 }
 
 /// Each record is the name's first labels and its addresses.
-fn table(index: u64, records: &[&str]) -> TrafficTable {
+fn table(index: u64, records: &[&str]) -> Arc<TrafficTable> {
     let record = |line: &&str| {
         let (name, addresses) = line.split_once(' ').unwrap();
         let addresses = addresses.split(' ').map(|address| address.parse::<IpAddr>().unwrap()).collect();
@@ -35,14 +35,14 @@ fn table(index: u64, records: &[&str]) -> TrafficTable {
         ))
     };
     let zones = vec![Zone::new("global.test".parse().unwrap())];
-    TrafficTable {
+    Arc::new(TrafficTable {
         epoch: Epoch { incarnation: 1, index },
         zones,
         records: records.iter().map(record).collect(),
-    }
+    })
 }
 
-async fn refusal(updater: &mut Rfc2136, table: &TrafficTable) -> String {
+async fn refusal(updater: &mut Rfc2136, table: &Arc<TrafficTable>) -> String {
     let error = updater.apply(table).await.unwrap_err();
     assert!(error.is::<Rejected>(), "the driver would not back off after: {error:#}");
     format!("{error:#}")
@@ -114,7 +114,10 @@ async fn only_our_own_records_are_written_repaired_and_deleted() {
         let unsigned = refusal(&mut updater(&server, "a", "d3Jvbmc="), &table(9, &[])).await;
         assert!(unsigned.contains("the key's name and secret"), "{brand:?}: {unsigned}");
 
-        let fresh = TrafficTable { epoch: Epoch { incarnation: 2, index: 1 }, ..table(0, &[]) };
+        let fresh = Arc::new(TrafficTable {
+            epoch: Epoch { incarnation: 2, index: 1 },
+            ..Arc::unwrap_or_clone(table(0, &[]))
+        });
         updater(&server, "a", SECRET).apply(&table(2, &wanted[1..])).await.unwrap();
         updater(&server, "a", SECRET).apply(&fresh).await.unwrap();
         assert_eq!(

@@ -58,10 +58,9 @@ pub fn ci() -> Result<()> {
     tool::require(&[("cargo-deny", "`cargo install --locked cargo-deny`")])?;
     cargo::run("fmt --all --check")?;
     cargo::run("check --workspace --locked")?;
+    cargo::run("clippy --workspace --all-targets -- -D warnings")?;
     // `--all-targets` leaves out the tests that do not run by default.
-    cargo::run(
-        "clippy --workspace --all-targets --test kind --test servers --test monitoring -- -D warnings",
-    )?;
+    cargo::run("clippy --workspace --test kind --test servers --test monitoring -- -D warnings")?;
     cargo::run(
         "clippy --workspace --all-targets --features outrigger/bugs,outrigger-sim/bugs -- -D warnings",
     )?;
